@@ -1,0 +1,1 @@
+"""Fast local text to speech for Home Assistant."""
