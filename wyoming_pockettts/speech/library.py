@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -92,16 +92,20 @@ class VoiceLibrary:
         details: VoiceDetails,
         *,
         replace: bool = False,
+        vet: Callable[[StoredVoice], object] | None = None,
     ) -> StoredVoice:
         """Store a copy of a recording or state, or with no source a restyled or designed voice.
 
-        Raises VoiceError or LimitError, and then nothing has changed.
+        `vet` sees the voice before it is stored, and may raise. After an error nothing has changed.
         """
         name = clean_name(name)
         _check_origin(details, has_source=source is not None)
         with self._writing(), self._folder.drafting() as draft:
             self._make_room(name, replace=replace)  # Before the slow part, and again after it.
             copy = None if source is None else self._copy(source, draft, name)
+            if vet is not None:
+                voices = {name_key(voice.name): voice for voice in self.scan()}
+                vet(_inherit(StoredVoice(name, details, _speaker(copy, details)), voices))
             (draft / f"{name}{DETAILS_SUFFIX}").write_bytes(format_details(details))
             with self._scanning, self._folder.locked():
                 self._folder.commit(draft, drop=self._make_room(name, replace=replace))
@@ -190,7 +194,7 @@ class VoiceLibrary:
         except VoiceError as error:
             problems[_shown(at_fault)] = str(error)
             return None
-        return StoredVoice(name, details, _speaker(usable[0] if usable else None, details))
+        return StoredVoice(name, details, _speaker(usable[0].path if usable else None, details))
 
     def _copy(self, source: Path | bytes, draft: Path, name: str) -> Path:
         """Check the copy, not the source: what is stored is then what was checked."""
@@ -272,12 +276,12 @@ def _check_origin(details: VoiceDetails, *, has_source: bool) -> None:
         raise VoiceError(f"A voice cannot have both {given[0]} and {given[1]}. Drop one.", given[1])
 
 
-def _speaker(source: VoiceFile | None, details: VoiceDetails) -> Speaker:
+def _speaker(source: Path | None, details: VoiceDetails) -> Speaker:
     if source is None:
         return Speaker(preset=details.base, design=details.design)
-    if source.suffix in STATE_SUFFIXES:
-        return Speaker(state=source.path)
-    return Speaker(sample=source.path, transcript=details.transcript)
+    if source.suffix.lower() in STATE_SUFFIXES:
+        return Speaker(state=source)
+    return Speaker(sample=source, transcript=details.transcript)
 
 
 def _inherit(voice: StoredVoice, voices: Mapping[str, StoredVoice]) -> StoredVoice:
