@@ -1,0 +1,165 @@
+"""Reading a recording that anyone may have made, or made up."""
+
+import io
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from wyoming_pockettts.audio.pcm import Resampler, Samples, no_samples
+from wyoming_pockettts.errors import LimitError, VoiceError
+
+# FFmpeg also knows playlists and scripts, which would open other files and addresses.
+_OPEN_OPTIONS = (
+    ("format_whitelist", "wav,aiff,flac,mp3,aac,ogg,mov,matroska"),
+    ("protocol_whitelist", "none"),
+    # Opening tries a little of every stream; this keeps it from decoding pictures.
+    ("codec_whitelist", "mp3float,mp3,aac,alac,flac,opus,libopus,vorbis,libvorbis"),
+)
+_MIN_RATE, _MAX_RATE = 1000, 768_000
+# Bounds the work, whatever the rate and channels: the longest allowed, in stereo at 96 kHz.
+_VALUES_PER_SECOND = 2 * 96_000
+# Writers that cannot go back put zero, or something from here up, for a WAV file's length.
+_UNKNOWN_WAV_BYTES = 0x7FFF0000
+_MAX_WAV_CHUNKS = 64
+_MAX_OGG_PAGE_BYTES = 65_307
+_MAX_SANE_PEAK = 100.0
+
+_NOT_AUDIO = (
+    "The file is not audio that can be read, or it is damaged or truncated. "
+    "Use a whole WAV, FLAC, MP3, OGG, M4A or WebM file."
+)
+_TRUNCATED = "The recording is truncated: the file stops before its end. Copy or record it again."
+
+
+def decode(source: Path | bytes, rate: int, *, max_seconds: float) -> Samples:
+    """A recording as mono samples at `rate`. Raises VoiceError, or LimitError if it is too long."""
+    import av
+
+    try:
+        with _open(source) as file:
+            if not file.read(1):
+                raise VoiceError("The file is empty. Copy or record it again.")
+            if _wav_is_cut(file) or _ogg_is_cut(file):
+                raise VoiceError(_TRUNCATED)
+            counts_frames = _mp3_counts_frames(file)
+            file.seek(0)
+            options = dict(_OPEN_OPTIONS)
+            with av.open(file, "r", container_options=options, metadata_errors="ignore") as opened:
+                if not opened.streams.audio:
+                    raise VoiceError("The file has no sound in it. Use a recording of speech.")
+                declared = _declared_seconds(opened, counts_frames=counts_frames)
+                return _read(opened, declared, rate, max_seconds)
+    except (av.FFmpegError, ValueError) as error:
+        raise VoiceError(_NOT_AUDIO) from error
+    except OSError as error:
+        raise VoiceError(f"The file cannot be read: {error.strerror}.") from error
+
+
+def _open(source: Path | bytes) -> BinaryIO:
+    if not isinstance(source, Path):
+        return io.BytesIO(source)
+    if source.exists() and not source.is_file():  # Opening a pipe would wait for ever.
+        raise VoiceError(f"{source.name} is not a plain file. Give a recording.")
+    return source.open("rb")
+
+
+def _read(container: Any, declared: float, rate: int, max_seconds: float) -> Samples:
+    too_long = f"The recording is longer than the limit of {max_seconds:g} seconds. Shorten it."
+    if declared > max_seconds + 1:
+        raise LimitError(too_long)
+    parts = []
+    seconds, values, source_rate = 0.0, 0, rate
+    resampler = Resampler(rate, rate)
+    for channels, frame_rate in _frames(container):
+        seconds += len(channels) / frame_rate
+        values += channels.size
+        if seconds > max_seconds:
+            raise LimitError(too_long)
+        if values > max_seconds * _VALUES_PER_SECOND:
+            raise LimitError("The recording holds too much data. Save it in mono at 48 kHz.")
+        if not np.abs(channels).max(initial=0) < _MAX_SANE_PEAK:
+            raise VoiceError("The recording holds values that are not sound. Export it again.")
+        if frame_rate != source_rate:
+            parts.append(resampler.push(no_samples(), last=True))
+            source_rate, resampler = frame_rate, Resampler(frame_rate, rate)
+        parts.append(resampler.push(channels.mean(axis=1)))
+    if seconds < declared * 0.98 - 0.25:  # Codecs pad, and containers round.
+        raise VoiceError(_TRUNCATED)
+    if not seconds:
+        raise VoiceError("The recording is empty: it has a header and no sound. Record it again.")
+    return np.concatenate([*parts, resampler.push(no_samples(), last=True)])
+
+
+def _frames(container: Any) -> Iterator[tuple[Samples, int]]:
+    """Each frame as a row of channels per sample, with its rate. Both may change on the way."""
+    import av
+
+    shape, to_float = None, av.AudioResampler("flt")
+    for frame in container.decode(container.streams.audio[0]):
+        if not _MIN_RATE <= frame.sample_rate <= _MAX_RATE:
+            raise VoiceError(f"A rate of {frame.sample_rate} Hz is not sound. Export it again.")
+        if shape != (current := (frame.format.name, frame.layout.name, frame.sample_rate)):
+            shape, to_float = current, av.AudioResampler("flt")
+        for packed in to_float.resample(frame):
+            values = np.asarray(packed.to_ndarray(), np.float32)
+            yield values.reshape(-1, packed.layout.nb_channels), frame.sample_rate
+
+
+def _declared_seconds(container: Any, *, counts_frames: bool) -> float:
+    """The length that the file itself states; 0 where FFmpeg could only guess from its size."""
+    kind, stream = container.format.name, container.streams.audio[0]
+    if kind in ("aac", "wav", "ogg") or (kind == "mp3" and not counts_frames):
+        return 0.0
+    if stream.duration:
+        return float(stream.duration * stream.time_base)
+    if container.duration and len(container.streams) == 1:
+        return float(container.duration - (container.start_time or 0)) / 1e6
+    return 0.0
+
+
+def _wav_is_cut(file: BinaryIO) -> bool:
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    if file.read(12)[:4] != b"RIFF":
+        return False
+    for _ in range(_MAX_WAV_CHUNKS):
+        header = file.read(8)
+        if len(header) < 8:
+            return True
+        name, length = struct.unpack("<4sI", header)
+        if name == b"data":
+            return bool(size - file.tell() < length < _UNKNOWN_WAV_BYTES)
+        file.seek(length + length % 2, io.SEEK_CUR)
+    return False
+
+
+def _ogg_is_cut(file: BinaryIO) -> bool:
+    """Whether the last page is incomplete. Recorders do not all mark the end of the stream."""
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    if file.read(4) != b"OggS":
+        return False
+    file.seek(max(0, size - _MAX_OGG_PAGE_BYTES))
+    _, found, page = file.read().rpartition(b"OggS\0")
+    if not found:
+        return False
+    if len(page) < 22:
+        return True
+    body_at = 22 + page[21]
+    return len(page) < body_at + sum(page[22:body_at])
+
+
+def _mp3_counts_frames(file: BinaryIO) -> bool:
+    """Whether the first frame, after any ID3 tag, is one that states the number of frames."""
+    file.seek(0)
+    tag, start = file.read(10), 0
+    if tag.startswith(b"ID3"):
+        start = 10 + sum(
+            byte << shift for byte, shift in zip(tag[6:], (21, 14, 7, 0), strict=False)
+        )
+    file.seek(start)
+    frame = file.read(64)
+    return any(mark in frame for mark in (b"Xing", b"Info", b"VBRI"))
