@@ -8,8 +8,8 @@ from wyoming_pockettts.settings.base import SettingsGroup, UserPath
 
 Mode = Literal["none", "custom", "design", "clone"]
 
-# Two minutes. With the longest reference, that fills the model's context.
-MAX_FRAMES = 1500
+
+MAX_FRAMES = 1500  # Two minutes.
 
 
 class QwenSettings(SettingsGroup):
