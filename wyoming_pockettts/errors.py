@@ -42,9 +42,16 @@ class VoiceError(RequestError):
 
 
 class BusyError(PocketTTSError):
-    """Too much is waiting, or the server is stopping. The same request may work later."""
+    """Too much is waiting. The same request may work later."""
 
     code = "busy"
+
+
+class StoppingError(BusyError):
+    """The server is shutting down."""
+
+    def __init__(self) -> None:
+        super().__init__("The server is stopping. Try again when it is back.")
 
 
 class ModelError(PocketTTSError):

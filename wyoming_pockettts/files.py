@@ -52,6 +52,19 @@ def remove_abandoned(folder: Path) -> None:
                 path.unlink()
 
 
+def check_writable(folder: Path, flag: str) -> None:
+    """Make `folder`, or say in one line why it cannot be used. A full disk is no obstacle."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        reason = None if os.access(folder, os.W_OK | os.X_OK) else "it is read-only"
+    except OSError as error:
+        reason = error.strerror
+    if reason:
+        raise SettingsError(
+            f"Cannot write to {folder}: {reason}. Make it writable, or choose another with {flag}."
+        )
+
+
 def read_user_text(path: Path) -> str:
     """Read a file as any editor saved it: UTF-8, UTF-16 or Windows-1252, with any line ending."""
     try:

@@ -1,0 +1,40 @@
+import pytest
+
+from tests.support.tone import ToneModel
+from wyoming_pockettts.settings import Settings
+
+
+@pytest.fixture
+def make_settings(tmp_path):
+    """Settings that touch nothing outside the test's folder and loopback."""
+
+    def make(**changes):
+        values = {
+            "data_dir": tmp_path / "data",
+            "seed": 1,
+            "uri": "tcp://127.0.0.1:0",
+            "http": False,
+            "zeroconf": False,
+            "standby": False,
+        }
+        return Settings(**values | changes)
+
+    return make
+
+
+@pytest.fixture
+def settings(make_settings):
+    return make_settings()
+
+
+@pytest.fixture
+def tone():
+    return ToneModel()
+
+
+@pytest.fixture
+async def service(settings, tone):
+    from wyoming_pockettts.speech.service import SpeechService
+
+    async with SpeechService(settings, [tone]) as opened:
+        yield opened

@@ -1,0 +1,69 @@
+"""Wires the service to its doors, and owns start-up and shutdown."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+import asyncio
+from dataclasses import dataclass
+from typing import TypeVar
+
+from wyoming_pockettts.announce.announcer import Announcer
+from wyoming_pockettts.engines.base import Model
+from wyoming_pockettts.servers.clips import ClipServer
+from wyoming_pockettts.servers.discovery import Discovery, wants_discovery
+from wyoming_pockettts.servers.wyoming.server import WyomingServer
+from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.speech.service import SpeechService
+
+Door = TypeVar("Door")
+
+
+@dataclass(frozen=True)
+class App:
+    """A running server."""
+
+    service: SpeechService
+    announcer: Announcer
+    wyoming: WyomingServer
+    http_port: int | None
+
+
+class _Doors:
+    """Opens doors one by one and closes them all at once, so that their goodbyes overlap."""
+
+    def __init__(self) -> None:
+        self._open: list[AbstractAsyncContextManager[object]] = []
+
+    async def open(self, door: AbstractAsyncContextManager[Door]) -> Door:
+        opened = await door.__aenter__()
+        self._open.append(door)
+        return opened
+
+    async def close(self) -> None:
+        await asyncio.gather(*(door.__aexit__(None, None, None) for door in self._open))
+
+
+@asynccontextmanager
+async def run_app(settings: Settings, models: Sequence[Model] | None = None) -> AsyncIterator[App]:
+    """Serve for the length of the block. Every door is open before any model is ready."""
+    async with AsyncExitStack() as stack:
+        service = await stack.enter_async_context(SpeechService(settings, models))
+        doors = _Doors()
+        stack.push_async_callback(doors.close)
+        wyoming = await doors.open(WyomingServer(service))
+        announcer = await doors.open(Announcer(settings, service))
+        await doors.open(ClipServer(settings, announcer))
+        http_port = None
+        if settings.http:
+            from wyoming_pockettts.servers.http.server import HttpServer
+
+            http = HttpServer(settings, service, announcer)
+            http.wyoming_port = wyoming.port
+            await doors.open(http)
+            http_port = http.port
+        if settings.mqtt:
+            from wyoming_pockettts.servers.mqtt.client import MqttClient
+
+            await doors.open(MqttClient(settings, service, announcer))
+        if wyoming.host and wants_discovery(settings, wyoming.host):
+            await doors.open(Discovery(settings, wyoming.host, wyoming.port))
+        yield App(service, announcer, wyoming, http_port)
