@@ -1,13 +1,12 @@
 """The voice library: the user's own voices, as files in a folder that they may edit."""
 
+import io
 import logging
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
-from wyoming_pockettts.engines.base import Speaker
 from wyoming_pockettts.errors import (
     BusyError,
     LimitError,
@@ -16,6 +15,7 @@ from wyoming_pockettts.errors import (
     VoiceError,
 )
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.speech.stored_voice import StoredVoice, check_origin, inherit, stored_voice
 from wyoming_pockettts.speech.voice_checks import HEAD_BYTES, VoiceChecks, suffix_for
 from wyoming_pockettts.speech.voice_details import (
     VoiceDetails,
@@ -42,14 +42,7 @@ RECLONE_HINT = (
 )
 _SCAN_ATTEMPTS = 3
 
-
-@dataclass(frozen=True)
-class StoredVoice:
-    """A voice of the library."""
-
-    name: str
-    details: VoiceDetails
-    speaker: Speaker
+Vet = Callable[[StoredVoice], object]
 
 
 class VoiceLibrary:
@@ -92,20 +85,19 @@ class VoiceLibrary:
         details: VoiceDetails,
         *,
         replace: bool = False,
-        vet: Callable[[StoredVoice], object] | None = None,
+        vet: Vet | None = None,
     ) -> StoredVoice:
         """Store a copy of a recording or state, or with no source a restyled or designed voice.
 
         `vet` sees the voice before it is stored, and may raise. After an error nothing has changed.
         """
         name = clean_name(name)
-        _check_origin(details, has_source=source is not None)
+        check_origin(details, has_source=source is not None)
         with self._writing(), self._folder.drafting() as draft:
             self._make_room(name, replace=replace)  # Before the slow part, and again after it.
             copy = None if source is None else self._copy(source, draft, name)
             if vet is not None:
-                voices = {name_key(voice.name): voice for voice in self.scan()}
-                vet(_inherit(StoredVoice(name, details, _speaker(copy, details)), voices))
+                vet(inherit(stored_voice(name, copy, details), self.scan()))
             (draft / f"{name}{DETAILS_SUFFIX}").write_bytes(format_details(details))
             with self._scanning, self._folder.locked():
                 self._folder.commit(draft, drop=self._make_room(name, replace=replace))
@@ -114,18 +106,25 @@ class VoiceLibrary:
                     self._checks.approve(VoiceFile.at(path, path.stat()))
         return self.get(name)
 
-    def update(self, name: str, details: VoiceDetails) -> StoredVoice:
+    def would_replace(self, name: str, *, replace: bool) -> bool:
+        """Whether `add` would replace a voice. Raises what it would for this name, but at once."""
+        with self._writing():
+            return bool(self._make_room(clean_name(name), replace=replace))
+
+    def update(self, name: str, details: VoiceDetails, *, vet: Vet | None = None) -> StoredVoice:
         """Change the details that were given. One that is given as None is cleared."""
         name = clean_name(name)
+        voices = self.scan()
         with self._writing(), self._folder.drafting() as draft, self._folder.locked():
-            files = self._files_of(name)
-            notes = [file for file in files if file.suffix == DETAILS_SUFFIX]
+            notes, sources = _sort_out(self._files_of(name))
             old = read_details(notes[0].path).given() if notes else {}
             new = VoiceDetails.parse(old | details.model_dump(exclude_unset=True))
-            _check_origin(new, has_source=len(files) > len(notes))
-            file_name = notes[0].path.name if notes else f"{files[0].path.stem}{DETAILS_SUFFIX}"
-            (draft / file_name).write_bytes(format_details(new))
-            self._folder.commit(draft, drop=notes)
+            check_origin(new, has_source=bool(sources))
+            if vet is not None:
+                vet(inherit(stored_voice(name, sources[0].path if sources else None, new), voices))
+            stem = (notes or sources)[0].path.stem
+            (draft / f"{stem}{DETAILS_SUFFIX}").write_bytes(format_details(new))
+            self._folder.commit(draft, drop=notes[:1])
         return self.get(name)
 
     def remove(self, name: str) -> None:
@@ -135,7 +134,7 @@ class VoiceLibrary:
             voice.name
             for voice in self.scan()
             if name_key(voice.details.base or "") == key != name_key(voice.name)
-            and voice.speaker.preset is None
+            and name_key(voice.speaker.preset or "") != key
         ]
         if users:
             raise VoiceError(
@@ -169,13 +168,10 @@ class VoiceLibrary:
             if voice := self._read_voice(group, problems):
                 voices[key] = voice
         self._checks.save(files)
-        return [_inherit(voices[key], voices) for key in sorted(voices)], problems
+        return [inherit(voices[key], voices.values()) for key in sorted(voices)], problems
 
     def _read_voice(self, group: list[VoiceFile], problems: dict[str, str]) -> StoredVoice | None:
-        # A recording serves every model, so it goes before a state; then the newest wins.
-        group = sorted(group, key=lambda file: (file.suffix in STATE_SUFFIXES, -file.modified))
-        notes = [file for file in group if file.suffix == DETAILS_SUFFIX]
-        sources = [file for file in group if file.suffix != DETAILS_SUFFIX]
+        notes, sources = _sort_out(group)
         at_fault = (sources or notes)[0]
         try:
             clean_name(at_fault.path.stem)
@@ -189,30 +185,28 @@ class VoiceLibrary:
                 problems |= dict.fromkeys(map(_shown, spares), why)
             at_fault = (notes or usable)[0]
             details = read_details(notes[0].path) if notes else VoiceDetails()
-            _check_origin(details, has_source=bool(usable))
+            check_origin(details, has_source=bool(usable))
             name = clean_name((usable or notes)[0].path.stem)
         except VoiceError as error:
             problems[_shown(at_fault)] = str(error)
             return None
-        return StoredVoice(name, details, _speaker(usable[0].path if usable else None, details))
+        return stored_voice(name, usable[0].path if usable else None, details)
 
     def _copy(self, source: Path | bytes, draft: Path, name: str) -> Path:
         """Check the copy, not the source: what is stored is then what was checked."""
-        if isinstance(source, Path):
-            try:
-                with source.open("rb") as file:
-                    content = bytearray(file.read(HEAD_BYTES))
-                    suffix = suffix_for(bytes(content), source.suffix)
-                    while block := file.read(2**20):
-                        content += block
-                        self._checks.limit(suffix, len(content))
-            except OSError as error:
-                raise VoiceError(f"Cannot read {source}: {error.strerror}.") from error
-        else:
-            suffix = suffix_for(source[:HEAD_BYTES])
-            self._checks.limit(suffix, len(source))
-        copy = draft / f"{name}{suffix}"
-        copy.write_bytes(content if isinstance(source, Path) else source)
+        try:
+            stream = source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
+        except OSError as error:
+            raise VoiceError(f"Cannot read {source!s}: {error.strerror}.") from error
+        with stream:
+            block = stream.read(HEAD_BYTES)
+            suffix = suffix_for(block, source.suffix if isinstance(source, Path) else "")
+            copy = draft / f"{name}{suffix}"
+            with copy.open("wb") as file:
+                while block:
+                    self._checks.limit(suffix, file.tell() + len(block))
+                    file.write(block)
+                    block = stream.read(2**20)
         self._checks.check(copy)
         return copy
 
@@ -234,7 +228,7 @@ class VoiceLibrary:
         files = _by_voice(self._folder.files()).get(name_key(name))
         if not files:
             raise _not_stored(name)
-        return sorted(files, key=lambda file: -file.modified)
+        return files
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -254,6 +248,14 @@ def _by_voice(files: Sequence[VoiceFile]) -> dict[str, list[VoiceFile]]:
     return groups
 
 
+def _sort_out(group: Sequence[VoiceFile]) -> tuple[list[VoiceFile], list[VoiceFile]]:
+    """A voice's TOML files and its sources, the best first."""
+    # A recording serves every model, so it goes before a state; then the newest wins.
+    files = sorted(group, key=lambda file: (file.suffix in STATE_SUFFIXES, -file.modified))
+    notes = [file for file in files if file.suffix == DETAILS_SUFFIX]
+    return notes, [file for file in files if file not in notes]
+
+
 def _shown(file: VoiceFile) -> str:
     """The file's name, safe for a log line and for JSON."""
     return "".join(part if part.isprintable() else "?" for part in file.path.name)
@@ -265,31 +267,3 @@ def _not_stored(name: str) -> NotFoundError:
         "a model's own voices cannot be changed.",
         "name",
     )
-
-
-def _check_origin(details: VoiceDetails, *, has_source: bool) -> None:
-    origins = {"a file": has_source, "base": details.base, "design": details.design}
-    given = [origin for origin, value in origins.items() if value]
-    if not given:
-        raise VoiceError("A voice needs a recording, a base voice or a design. Give one of them.")
-    if len(given) > 1:
-        raise VoiceError(f"A voice cannot have both {given[0]} and {given[1]}. Drop one.", given[1])
-
-
-def _speaker(source: Path | None, details: VoiceDetails) -> Speaker:
-    if source is None:
-        return Speaker(preset=details.base, design=details.design)
-    if source.suffix.lower() in STATE_SUFFIXES:
-        return Speaker(state=source)
-    return Speaker(sample=source, transcript=details.transcript)
-
-
-def _inherit(voice: StoredVoice, voices: Mapping[str, StoredVoice]) -> StoredVoice:
-    """A base may be a stored voice too. It lends its speaker, and its details as defaults."""
-    root, values, seen = voice, voice.details.given(), {name_key(voice.name)}
-    while (key := name_key(root.details.base or "")) in voices and key not in seen:
-        seen.add(key)
-        root = voices[key]
-        lent = root.details.model_dump(exclude_none=True, exclude={"description", "design"})
-        values = lent | values
-    return voice if root is voice else StoredVoice(voice.name, VoiceDetails(**values), root.speaker)

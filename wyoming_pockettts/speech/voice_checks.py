@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from wyoming_pockettts.engines.qwen.prompt import read_prompt
 from wyoming_pockettts.errors import LimitError, RequestError, VoiceError
 from wyoming_pockettts.files import write_atomically
 from wyoming_pockettts.settings import Settings
@@ -87,7 +88,7 @@ class VoiceChecks:
         if suffix == ".safetensors":
             _check_pocket_state(path)
         elif suffix == ".pb":
-            _check_qwen_prompt(path)
+            read_prompt(path)
         else:
             from wyoming_pockettts.audio.samples import read_voice_sample
 
@@ -152,9 +153,3 @@ def _check_pocket_state(path: Path) -> None:
             "This is not a Pocket TTS voice state. Export one with `pocket-tts export-voice`, "
             "or use the recording itself."
         )
-
-
-def _check_qwen_prompt(path: Path) -> None:
-    with path.open("rb") as file:
-        if suffix_for(file.read(HEAD_BYTES)) != ".pb":
-            raise VoiceError("This is not a Qwen3 clone prompt. Use the recording itself.")

@@ -12,10 +12,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from wyoming_pockettts.errors import SettingsError, VoiceError
 from wyoming_pockettts.files import read_user_text
+from wyoming_pockettts.languages import language_tag
 from wyoming_pockettts.settings.speech import MAX_SPEED, MAX_TEMPERATURE, MAX_VOLUME, MIN_SPEED
 
 FORMAT_VERSION = 1
 MAX_NAME_CHARS = 100
+HIDDEN_PREFIXES = (".", "~")
 _MAX_NAME_BYTES = 240  # A file name has 255, and the longest suffix takes 12.
 _JOINERS = "\u200c\u200d"  # Invisible, but Persian words and some emoji need them.
 _LANGUAGE = re.compile(r"([a-z]{2,3})(?:[-_]([a-z]{2}|\d{3}))?", re.IGNORECASE | re.ASCII)
@@ -28,8 +30,8 @@ def clean_name(name: str) -> str:
         fault = "be empty"
     elif "/" in name or "\\" in name:
         fault = "contain a slash"
-    elif name.startswith("."):
-        fault = "start with a dot"
+    elif name.startswith(HIDDEN_PREFIXES):
+        fault = "start with a dot or a tilde, as hidden and temporary files do"
     elif "@" in name:
         fault = "contain @, which marks a model in voice@model"
     elif any(_is_control(character) for character in name):
@@ -101,7 +103,7 @@ class VoiceDetails(BaseModel):
     def _check_language(cls, language: str | None) -> str | None:
         if language is None:
             return None
-        if not (match := _LANGUAGE.fullmatch(language)):
+        if not (match := _LANGUAGE.fullmatch(language_tag(language))):
             raise ValueError("use a language code, such as en, de or pt-BR")
         return f"{match[1].lower()}-{match[2].upper()}" if match[2] else match[1].lower()
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from wyoming_pockettts.errors import BusyError
 from wyoming_pockettts.files import PARTIAL_SUFFIX, remove_abandoned
+from wyoming_pockettts.speech.voice_details import HIDDEN_PREFIXES
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mp4", ".webm")
 STATE_SUFFIXES = (".safetensors", ".pb")
@@ -18,7 +19,6 @@ DETAILS_SUFFIX = ".toml"
 # Someone who drops one of these in expects a voice, and is told why there is none.
 FOREIGN_SUFFIXES = (".3gp", ".aac", ".aif", ".aiff", ".amr", ".caf", ".mov", ".onnx", ".wma")
 _LISTED = {*AUDIO_SUFFIXES, *STATE_SUFFIXES, DETAILS_SUFFIX, *FOREIGN_SUFFIXES}
-_LITTER_PREFIXES = (".", "~$", "~syncthing~")
 _PENDING = ".pending-v1"
 _LOCK_SECONDS = 10
 
@@ -64,7 +64,7 @@ class VoiceFolder:
         found = []
         for name in sorted(names):
             path = self.path / name
-            if name.startswith(_LITTER_PREFIXES) or path.suffix.lower() not in _LISTED:
+            if name.startswith(HIDDEN_PREFIXES) or path.suffix.lower() not in _LISTED:
                 continue
             try:
                 status = path.stat()
