@@ -1,0 +1,206 @@
+"""Numbers that count or measure: with signs, ranges, fractions, units and money."""
+
+import re
+from dataclasses import replace
+
+from wyoming_pockettts.text.normalize.amounts import Amount, parse_amount
+from wyoming_pockettts.text.normalize.language import Language, Place
+from wyoming_pockettts.text.normalize.spot import Rule
+from wyoming_pockettts.text.normalize.vocabulary import Noun
+
+from .measures import take_rate, take_symbol
+
+_SCALE = re.compile(r" ?([^\W\d_]{1,12})(\.?)")
+_NO_CENTS = re.compile(r"[.,][-–]{1,2}(?!\w)")
+_LINK = re.compile(r" (\w{1,4}) (?=\d)")
+_OTHER_END = re.compile(r"\d{1,9}(?:[.,]\d{1,9})?")
+
+
+def _parse(language: Language, written: str) -> Amount | None:
+    return parse_amount(written, language.decimal_mark, dot_groups=language.dot_groups)
+
+
+def _quantity(spot: Place) -> str | None:
+    language, first = spot.language, spot["first"]
+    # A space is a thousands mark, except after a label: zone 2 100 W.
+    if " " in first and spot.previous in language.labels and not re.search(" 0", first):
+        return None
+    amounts = [_parse(language, spot["sign"] + spot["inner_sign"] + first)]
+    is_sum = (
+        re.match(r" ?=", spot.right) or spot.previous in language.labels and " " in spot["dash"]
+    )
+    if spot["last"] and not is_sum:
+        amounts.append(_parse(language, spot["last"]))
+    else:
+        spot.end = spot.match.end("first")
+    valid = [amount for amount in amounts if amount]
+    if len(valid) < len(amounts):
+        return None
+
+    spot.take(_NO_CENTS)
+    scale = _take_scale(spot)
+    symbol = spot["currency"] or take_symbol(spot)
+    if not symbol and not scale:
+        return _bare(spot, valid)
+    if not symbol and scale:
+        return _counted(spot, valid, scale) + spot.full_stop()
+    if spot["currency"] and language.currency_codes.get(spot.following):
+        take_symbol(spot)  # $5 USD
+    rate = take_rate(spot)
+    currency = language.currency_codes.get(symbol)
+    unit = language.currencies[currency] if currency else language.units[symbol]
+    if scale:
+        spoken = language.millions_of(_counted(spot, valid, scale), unit.many)
+    elif currency and len(valid) == 1:
+        spoken = _money(spot, valid[0], currency)
+    elif symbol == "%":
+        spoken = _counted(spot, valid, unit, agrees=language.code == "de")
+    else:
+        spoken = _counted(spot, valid, unit)
+    return spoken + rate + spot.full_stop()
+
+
+def _take_scale(spot: Place) -> Noun | None:
+    found = _SCALE.match(spot.right)
+    if not found:
+        return None
+    # One letter is a scale only in a price: $5k.
+    if len(found[1]) == 1 and not spot["currency"] and found[0] != "k":
+        return None
+    for written in (found[1] + found[2], found[1]):
+        if scale := spot.language.scales.get(written):
+            spot.end += found.start(1) + len(written)
+            return scale
+    return None
+
+
+def _range_word(spot: Place) -> str:
+    terms = spot.language.terms
+    return terms["and" if spot.previous in terms["between"].split() else "to"]
+
+
+def _counted(spot: Place, amounts: list[Amount], unit: Noun, *, agrees: bool = True) -> str:
+    language = spot.language
+    *start, last = map(_without_empty_decimals, amounts)
+    spoken = language.count(last, unit, spot) if agrees else f"{language.amount(last)} {unit.one}"
+    if not start:
+        return spoken
+    return f"{_range_start(spot, start[0], unit if agrees else None)} {_range_word(spot)} {spoken}"
+
+
+def _range_start(spot: Place, amount: Amount, counted: Noun | None) -> str:
+    # Away from its noun, a masculine number keeps its full form: de uno a dos días.
+    keeps_form = counted and counted.gender != "f" and spot.language.code != "de"
+    return spot.language.amount(amount, None if keeps_form else counted, spot)
+
+
+def _without_empty_decimals(amount: Amount) -> Amount:
+    return amount if amount.decimals.strip("0") else replace(amount, decimals="")
+
+
+def _money(spot: Place, amount: Amount, currency: str) -> str:
+    language, amount = spot.language, _without_empty_decimals(amount)
+    unit = language.currencies[currency]
+    if not 0 < len(amount.decimals) <= 2 or currency in {"JPY", "KRW", "BTC"}:
+        return language.count(amount, unit, spot)
+    cent = language.cents.get(currency, language.cents["*"])
+    cents = int(amount.decimals.ljust(2, "0"))
+    if not amount.whole:
+        return language.count(Amount(cents, negative=amount.negative), cent, spot)
+    return language.price(language.count(replace(amount, decimals=""), unit, spot), cents, cent)
+
+
+def _bare(spot: Place, amounts: list[Amount]) -> str:
+    """One number or a range with no symbol after it."""
+    language, first = spot.language, spot["first"]
+    written = [first, spot["last"]][: len(amounts)]
+    if spot.following.lower() in language.unit_names:
+        amounts = [_without_empty_decimals(amount) for amount in amounts]
+    elif not spot["sign"] and all(part.isdecimal() for part in written):
+        if any(len(part) > 1 and part[0] == "0" for part in written) or (
+            len(first) > 9 and not first.endswith("000")
+        ):
+            return ", ".join(map(language.digits, written))
+        if all(len(part) == 4 and language.is_year(int(part), spot) for part in written):
+            return f" {_range_word(spot)} ".join(language.year(int(part)) for part in written)
+    elif language.decimal_mark == "." and re.fullmatch(r"\d\d?,\d\d?", first) and len(amounts) == 1:
+        return ", ".join(language.figure(part) for part in first.split(","))
+    if len(amounts) == 1 and (shared := _shared_noun(spot)):
+        return _range_start(spot, amounts[0], shared)
+    counted = language.counted(spot)
+    spoken = language.amount(amounts[-1], counted, spot)
+    if counted and spot.following == counted.one and not spot.right.startswith("-"):
+        # The noun is read too, because a number can change or join it: un'ora.
+        spot.end += len(counted.one) + 1
+        spoken = language.count(amounts[-1], counted, spot)
+    if len(amounts) == 1:
+        return spoken
+    return f"{_range_start(spot, amounts[0], counted)} {_range_word(spot)} {spoken}"
+
+
+def _shared_noun(spot: Place) -> Noun | None:
+    """The noun that the first number of "1 to 2 hours" counts."""
+    language, ahead = spot.language, replace(spot)
+    link = ahead.take(_LINK)
+    links = {language.terms[name] for name in ("to", "and", "or")}
+    if not link or link[1] not in links or not ahead.take(_OTHER_END):
+        return None
+    if spot.previous in language.labels:
+        return None
+    return language.units.get(take_symbol(replace(ahead))) or language.counted(ahead)
+
+
+def _fraction(spot: Place) -> str | None:
+    language = spot.language
+    whole, top, bottom = int(spot["whole"] or 0), int(spot["top"]), int(spot["bottom"])
+    is_usual = bottom in {2, 3, 4, 8, 16} or (top == 1 and bottom in {5, 6, 10, 100})
+    if not (0 < top < bottom and is_usual) or spot.previous in language.labels:
+        return None
+    if symbol := take_symbol(spot):
+        code = language.currency_codes.get(symbol)
+        unit = language.currencies[code] if code else language.units[symbol]
+        return language.fraction_of(whole, top, bottom, unit, spot) + take_rate(spot)
+    counted = language.counted(spot)
+    if counted and spot.following == counted.one:
+        spot.end += len(counted.one) + 1
+        return language.fraction_of(whole, top, bottom, counted, spot)
+    return language.mixed_fraction(whole, top, bottom) if whole else language.fraction(top, bottom)
+
+
+def _ratio(spot: Place) -> str | None:
+    """3/5 stars, or a blood pressure of 120/80."""
+    language, top, bottom = spot.language, int(spot[1]), int(spot[2])
+    if spot[0] in {"24/7", "50/50"}:
+        return f"{language.cardinal(top)} {language.cardinal(bottom)}"
+    spot.end = spot.match.start(2)
+    return f"{language.cardinal(top)} {language.terms['out_of' if top <= bottom else 'over']}"
+
+
+def _exponent(spot: Place) -> str | None:
+    """1.5e-05, which is how a template writes a very small float."""
+    language, mantissa, power = spot.language, _parse(spot.language, spot[1]), int(spot[2])
+    if mantissa is None:
+        return None
+    exponent = language.amount(Amount(abs(power), negative=power < 0))
+    times, raised = language.symbols["×"], language.symbols["^"]
+    spoken = f"{language.amount(mantissa)} {times} {language.cardinal(10)} {raised} {exponent}"
+    unit = language.units.get(take_symbol(spot))
+    return f"{spoken} {unit.many}{take_rate(spot)}" if unit else spoken
+
+
+RULES = (
+    Rule("d", r"(\d(?:\.\d{1,20})?)e([-+]\d{1,3})(?!\d)", _exponent),
+    Rule(
+        "d",
+        r"(?<!/)(?:(?P<whole>\d{1,3})(?:  ?|-))?(?P<top>\d\d?)/(?P<bottom>\d{1,3})(?![./,]?\d)",
+        _fraction,
+    ),
+    Rule("d", r"(?<!/)([1-9]\d{0,3}|0)/([1-9]\d{0,3})(?![./,]?\d)", _ratio),
+    Rule(
+        "dws",
+        r"(?:(?<![^\W_])(?P<sign>[-–]))?(?:(?P<currency>{{currency}}) ?(?P<inner_sign>-)?)?"
+        r"(?!(?<=[\w.])\.)(?P<first>{{number}})"
+        r"(?:(?P<dash>[-–~]| [-–] |\.\.\.?|…)(?:(?P=currency) ?)?(?P<last>-?{{number}})(?![:/]\d))?",
+        _quantity,
+    ),
+)
