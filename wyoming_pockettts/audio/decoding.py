@@ -3,6 +3,7 @@
 import io
 import struct
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -26,6 +27,7 @@ _UNKNOWN_WAV_BYTES = 0x7FFF0000
 _MAX_WAV_CHUNKS = 64
 _MAX_OGG_PAGE_BYTES = 65_307
 _MAX_SANE_PEAK = 100.0
+_CLIPPED_AT = 0.985
 
 _NOT_AUDIO = (
     "The file is not audio that can be read, or it is damaged or truncated. "
@@ -34,8 +36,21 @@ _NOT_AUDIO = (
 _TRUNCATED = "The recording is truncated: the file stops before its end. Copy or record it again."
 
 
+@dataclass(frozen=True)
+class Recording:
+    """Mono samples, and for how long a channel was at full scale before they were mixed."""
+
+    samples: Samples
+    clipped_seconds: float
+
+
 def decode(source: Path | bytes, rate: int, *, max_seconds: float) -> Samples:
     """A recording as mono samples at `rate`. Raises VoiceError, or LimitError if it is too long."""
+    return read_recording(source, rate, max_seconds).samples
+
+
+def read_recording(source: Path | bytes, rate: int, max_seconds: float) -> Recording:
+    """`decode`, with what only the original channels can tell."""
     import av
 
     try:
@@ -49,7 +64,9 @@ def decode(source: Path | bytes, rate: int, *, max_seconds: float) -> Samples:
             options = dict(_OPEN_OPTIONS)
             with av.open(file, "r", container_options=options, metadata_errors="ignore") as opened:
                 if not opened.streams.audio:
-                    raise VoiceError("The file has no sound in it. Use a recording of speech.")
+                    raise VoiceError(
+                        "The file has no sound, or is truncated. Use a whole recording."
+                    )
                 declared = _declared_seconds(opened, counts_frames=counts_frames)
                 return _read(opened, declared, rate, max_seconds)
     except (av.FFmpegError, ValueError) as error:
@@ -66,12 +83,12 @@ def _open(source: Path | bytes) -> BinaryIO:
     return source.open("rb")
 
 
-def _read(container: Any, declared: float, rate: int, max_seconds: float) -> Samples:
+def _read(container: Any, declared: float, rate: int, max_seconds: float) -> Recording:
     too_long = f"The recording is longer than the limit of {max_seconds:g} seconds. Shorten it."
     if declared > max_seconds + 1:
         raise LimitError(too_long)
     parts = []
-    seconds, values, source_rate = 0.0, 0, rate
+    seconds, clipped_seconds, values, source_rate = 0.0, 0.0, 0, rate
     resampler = Resampler(rate, rate)
     for channels, frame_rate in _frames(container):
         seconds += len(channels) / frame_rate
@@ -80,8 +97,11 @@ def _read(container: Any, declared: float, rate: int, max_seconds: float) -> Sam
             raise LimitError(too_long)
         if values > max_seconds * _VALUES_PER_SECOND:
             raise LimitError("The recording holds too much data. Save it in mono at 48 kHz.")
-        if not np.abs(channels).max(initial=0) < _MAX_SANE_PEAK:
+        peak = np.abs(channels).max(initial=0)
+        if not peak < _MAX_SANE_PEAK:
             raise VoiceError("The recording holds values that are not sound. Export it again.")
+        if peak >= _CLIPPED_AT:
+            clipped_seconds += (np.abs(channels) >= _CLIPPED_AT).sum(axis=0).max() / frame_rate
         if frame_rate != source_rate:
             parts.append(resampler.push(no_samples(), last=True))
             source_rate, resampler = frame_rate, Resampler(frame_rate, rate)
@@ -90,7 +110,8 @@ def _read(container: Any, declared: float, rate: int, max_seconds: float) -> Sam
         raise VoiceError(_TRUNCATED)
     if not seconds:
         raise VoiceError("The recording is empty: it has a header and no sound. Record it again.")
-    return np.concatenate([*parts, resampler.push(no_samples(), last=True)])
+    parts.append(resampler.push(no_samples(), last=True))
+    return Recording(np.concatenate(parts), clipped_seconds)
 
 
 def _frames(container: Any) -> Iterator[tuple[Samples, int]]:

@@ -16,15 +16,15 @@ FINISHING_VERSION = 1
 
 
 class Finisher:
-    """Trims, changes speed, levels, limits, fades the two ends and resamples."""
+    """Trims, changes speed, resamples, levels, limits and fades the two ends."""
 
     def __init__(
         self, source_rate: int, rate: int, *, speed: float = 1.0, volume: float = 1.0
     ) -> None:
         self._trimmer = Trimmer(source_rate)
         self._tempo = None if speed == 1 else Tempo(source_rate, speed)
-        self._leveller = Leveller(source_rate, volume)
         self._resampler = Resampler(source_rate, rate)
+        self._leveller = Leveller(rate, volume)  # Last, because resampling makes new peaks.
         self._carried = no_samples()
 
     @property
@@ -50,10 +50,10 @@ class Finisher:
             return b""
         if self._tempo:
             samples = self._tempo.push(samples, last=last)
-        samples = self._leveller.push(samples)
+        samples = self._leveller.push(self._resampler.push(samples, last=last))
         if last:
             samples = np.concatenate((samples, self._leveller.finish()))
-        return to_pcm(self._resampler.push(samples, last=last))
+        return to_pcm(samples)
 
 
 class RawFinisher:

@@ -175,7 +175,7 @@ class _Compressor:
         self._container: Any = av.open(file, "w", codec.container, container_options=options)
         rates = av.Codec(codec.name, "w").audio_rates or [rate]
         nearest = min((each for each in rates if each >= rate), default=max(rates))
-        self._stream = self._container.add_stream(
+        self._stream: Any = self._container.add_stream(
             codec.name, nearest, options=dict(codec.options), layout="mono"
         )
         if codec.bit_rate:

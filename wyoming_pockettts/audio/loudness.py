@@ -9,7 +9,7 @@ from wyoming_pockettts.audio.pcm import Samples, no_samples
 
 # By `Meter`, this is where Pocket TTS's default voice lies, which is then left nearly as it is.
 TARGET_DB = -15.0
-# One decibel is left for the overshoot of resamplers and lossy codecs.
+# One decibel is left for the overshoot of lossy codecs and players.
 CEILING = 0.89
 
 _MOST_CORRECTION_DB = 12.0

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from wyoming_pockettts.audio.blocks import power_of
-from wyoming_pockettts.audio.decoding import decode
+from wyoming_pockettts.audio.decoding import decode, read_recording
 from wyoming_pockettts.audio.loudness import TARGET_DB, levelled, speech_level
 from wyoming_pockettts.audio.pcm import Samples
 from wyoming_pockettts.errors import VoiceError
@@ -18,7 +18,7 @@ _WINDOW_SECONDS = 0.02
 _SILENT_DB = -55.0
 # Against the loud windows of the same recording.
 _PAUSE_DB = -30.0
-_CLIPPED_AT, _MOST_CLIPPED_SHARE = 0.985, 0.01
+_MOST_CLIPPED_SHARE = 0.01
 _SANE_LEVEL_DB = 10.0
 # In windows: quiet at an end is left alone up to the first, and else cut down to the second.
 _LONG_QUIET, _KEPT_QUIET = 25, 5
@@ -34,19 +34,20 @@ def read_voice_sample(
     Each step is taken only if it is needed, so a clean sample at `rate` comes back unchanged.
     Raises VoiceError or LimitError with the reason.
     """
-    samples = decode(source, rate, max_seconds=max_seconds)
+    recording = read_recording(source, rate, max_seconds)
+    samples = recording.samples
     window = round(rate * _WINDOW_SECONDS)
     if len(samples) < MIN_SPEECH_SECONDS * rate:
         raise _too_short(len(samples) / rate)
     samples = _trimmed(samples, window)
-    if keep_seconds is not None and len(samples) > keep_seconds * rate:
-        samples = _cut_at_pause(samples[: int(keep_seconds * rate)], window, rate)
-    clipped = np.count_nonzero(np.abs(samples) >= _CLIPPED_AT) / len(samples)
+    clipped = min(1.0, recording.clipped_seconds * rate / len(samples))
     if clipped > _MOST_CLIPPED_SHARE:
         raise VoiceError(
             f"The recording is clipped: {clipped:.0%} of it is at full scale, and a clone would "
             "copy the distortion. Record again with less gain, or further from the microphone."
         )
+    if keep_seconds is not None and len(samples) > keep_seconds * rate:
+        samples = _cut_at_pause(samples[: int(keep_seconds * rate)], window, rate)
     centred = samples - samples.mean()
     if abs(speech_level(centred, rate) - TARGET_DB) > _SANE_LEVEL_DB:
         return levelled(centred, rate)

@@ -106,7 +106,7 @@ def recognise_path(path: Path, settings: Settings) -> "PiperModel | None":
         voices = sorted(each for each in path.glob("*.onnx") if _config_file(each).is_file())
         if len(voices) > 1:
             raise ModelError(
-                f"{path} holds {len(voices)} Piper voices. Name each file, as in --model {voices[0]}."
+                f"{path} holds {len(voices)} Piper voices. Name one, as in --model {voices[0]}."
             )
         return recognise_path(voices[0], settings) if voices else None
     if path.suffix != ".onnx" or not path.is_file():

@@ -261,7 +261,7 @@ def _network_error(
             f"{endpoint}/{repo} and {cure}. If not, check its name and any proxy or firewall."
         )
     if status == HTTPStatus.NOT_FOUND:
-        asked = error.request.url.path
+        asked = error.response.url.path  # type: ignore[attr-defined]
         return ModelError(f"{start} the hub has no {asked} (404). Check the name and revision.")
     if status == HTTPStatus.TOO_MANY_REQUESTS:
         return ModelError(

@@ -1,0 +1,99 @@
+import io
+import wave
+from contextlib import closing
+
+import numpy as np
+import pytest
+import soundfile
+
+from tests.audio.signals import RATE, ffmpeg, level, strongest_frequency, tone
+from wyoming_pockettts.audio.formats import FORMATS, encode, open_encoder, wav_header
+from wyoming_pockettts.audio.pcm import from_pcm, to_pcm
+from wyoming_pockettts.errors import RequestError
+
+PCM = to_pcm(tone(1.3, pitch=440))
+FILES = [name for name in FORMATS if name != "pcm"]
+# A stream of these has no place to say how much its codec added at the ends.
+MOST_PADDING = {"mp3": 1105 + 1152, "aac": 1024 + 1024}
+
+
+def streamed(name, pcm=PCM, rate=RATE, size=3840):
+    with closing(open_encoder(name, rate)) as encoder:
+        parts = [encoder.push(pcm[at : at + size]) for at in range(0, len(pcm), size)]
+        return [*parts, encoder.finish()]
+
+
+def heard_by_ffmpeg(content, tmp_path, rate=RATE):
+    (tmp_path / "audio").write_bytes(content)
+    return from_pcm(ffmpeg("-i", tmp_path / "audio", "-f", "s16le", "-ar", rate, "-"))
+
+
+@pytest.mark.parametrize("rate", [8000, 22050, RATE, 30_000, 96_000])
+@pytest.mark.parametrize("name", FILES)
+def test_ffmpeg_reads_a_stream_at_its_length_pitch_and_level(name, rate, tmp_path):
+    content = b"".join(streamed(name, to_pcm(tone(1.3, pitch=440, rate=rate)), rate))
+    samples = heard_by_ffmpeg(content, tmp_path, rate)
+    padding = MOST_PADDING.get(name, 0) * max(1, rate / 48000)
+    assert -2 <= len(samples) - 1.3 * rate <= padding + 2
+    assert strongest_frequency(samples, rate) == pytest.approx(440, abs=1)
+    assert level(samples[rate // 2 : rate]) == pytest.approx(-15, abs=1)
+
+
+@pytest.mark.parametrize("name", ["wav", "flac"])
+def test_lossless_streams_are_exact(name, tmp_path):
+    assert to_pcm(heard_by_ffmpeg(b"".join(streamed(name)), tmp_path)) == PCM
+
+
+@pytest.mark.parametrize("name", ["wav", "opus", "mp3"])
+def test_libsndfile_reads_a_stream(name):
+    samples, rate = soundfile.read(io.BytesIO(b"".join(streamed(name))))
+    assert 0 <= len(samples) - 1.3 * rate <= MOST_PADDING.get(name, 0)
+
+
+@pytest.mark.parametrize("name", ["wav", "flac", "opus", "mp3"])
+def test_a_whole_file_states_its_exact_length(name):
+    assert soundfile.info(io.BytesIO(encode(PCM, RATE, name))).duration == pytest.approx(1.3)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_bytes_leave_with_the_first_frame_and_every_later_one(name):
+    # AAC's first packet needs two blocks of 1024 samples.
+    first_frame = to_pcm(tone(0.086 if name == "aac" else 0.075))
+    others = [to_pcm(tone(0.08))] * 10
+    with closing(open_encoder(name, RATE)) as encoder:
+        assert all(encoder.push(frame) for frame in (first_frame, *others))
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_what_has_left_can_be_played(name, tmp_path):
+    samples = heard_by_ffmpeg(b"".join(streamed(name)[:5]), tmp_path)
+    assert np.count_nonzero(np.abs(samples) > 0.01) > 0.25 * RATE
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_the_bytes_do_not_depend_on_how_the_input_is_cut(name):
+    assert b"".join(streamed(name, size=202)) == b"".join(streamed(name, size=20_000))
+
+
+@pytest.mark.parametrize("pcm", [b"", bytes(2)])
+@pytest.mark.parametrize("name", FILES)
+def test_nothing_to_say_is_still_a_file(name, pcm, tmp_path):
+    for content in (b"".join(streamed(name, pcm)), encode(pcm, RATE, name)):
+        assert len(heard_by_ffmpeg(content, tmp_path)) < 0.2 * RATE
+
+
+def test_pcm_is_untouched_and_wav_is_as_the_standard_library_writes_it():
+    assert b"".join(streamed("pcm")) == encode(PCM, RATE, "pcm") == PCM
+    with wave.open(file := io.BytesIO(), "wb") as writer:
+        writer.setparams((1, 2, RATE, 0, "NONE", ""))
+        writer.writeframes(PCM)
+    assert encode(PCM, RATE, "wav") == file.getvalue()
+
+
+def test_a_length_that_wav_cannot_state_is_left_open():
+    assert wav_header(RATE, 2**33) == wav_header(RATE)
+
+
+def test_an_unknown_format_lists_the_choices():
+    with pytest.raises(RequestError, match="mp3, opus, aac, flac, wav, pcm"):
+        open_encoder("wma", RATE)
