@@ -185,8 +185,10 @@ def test_any_text_is_a_name(library, name):
 
 @pytest.mark.parametrize(
     "name",
-    ["../x", "/x", "a\\b", "..", " .x", "", " ", "a@b", "a\0", "a\nb", "\u202ex", "\udc80", "~$x"]
-    + ["x" * 101, "あ" * 90],
+    [
+        *("../x", "/x", "a\\b", "..", " .x", "~$x", "", " ", "a@b"),
+        *("a\0", "a\nb", "\u202ex", "\udc80", "x" * 101, "あ" * 90),
+    ],
     ids=ascii,
 )
 def test_a_path_is_no_name(library, tmp_path, name):
