@@ -59,7 +59,7 @@ class SpeechBody(Body):
 
     input: str | None = Field(default=None, description="The text.", examples=["Good morning."])
     model: Name | None = Field(default=None, description="A served model, or one of OpenAI's.")
-    voice: Name | VoiceId | None = Field(default=None, description="A voice, or one of OpenAI's.")
+    voice: Name | None = Field(default=None, description="A voice, or one of OpenAI's.")
     instructions: Prose | None = Field(default=None, description="A style, for Qwen3 models.")
     speed: float | None = Field(default=None, ge=MIN_SPEED, le=MAX_SPEED)
     response_format: AudioFormat | None = Field(default=None, description="Default: mp3.")
@@ -76,7 +76,7 @@ class SpeechBody(Body):
     repetition_penalty: float | None = Field(default=None, ge=0.1, le=10)
     qts_conditioning: QtsConditioning | None = None
 
-    @field_validator("voice", mode="before")
+    @field_validator("voice", mode="before", json_schema_input_type=Name | VoiceId | None)
     @classmethod
     def _unwrap_voice(cls, voice: object) -> object:
         return voice["id"] if isinstance(voice, dict) and "id" in voice else voice
@@ -129,7 +129,7 @@ class SpeechBody(Body):
         )
 
     async def _voice(self, service: SpeechService) -> str | None:
-        name = self.voice.id if isinstance(self.voice, VoiceId) else self.voice
+        name = self.voice
         if name and name.lower() in OPENAI_VOICES:
             # The user may have given one of these names to a voice of their own.
             known = (voice.name for voice in await service.voices())

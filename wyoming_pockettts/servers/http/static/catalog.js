@@ -2,6 +2,8 @@
 
 import { call } from "./api.js";
 
+const ENGINES = { pocket: "Pocket TTS", qwen: "Qwen3-TTS", piper: "Piper" };
+
 /** Sends "list" when the voices have been read, and "choice" when another is chosen. */
 class Catalog extends EventTarget {
   voices = [];
@@ -25,6 +27,12 @@ class Catalog extends EventTarget {
     const changed = JSON.stringify(voice) !== JSON.stringify(this.chosen);
     this.chosen = voice;
     if (changed) this.dispatchEvent(new Event("choice"));
+  }
+
+  /** A model's name, after that of its engine. */
+  describeModel(name) {
+    const engine = ENGINES[this.models.find((model) => model.id === name)?.kind];
+    return engine ? `${engine} · ${name}` : name;
   }
 
   followsInstructions(voice) {

@@ -16,7 +16,7 @@ async function preview(voice) {
 
 function row(voice, index) {
   const id = `voice-${index}`;
-  const about = voice.description === voice.name ? voice.model : voice.description;
+  const about = voice.description === voice.name ? catalog.describeModel(voice.model) : voice.description;
   return element(
     "div",
     { className: "voice", voice },

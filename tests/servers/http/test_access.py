@@ -1,0 +1,119 @@
+import logging
+import socket
+
+import pytest
+
+from tests.support.tools import free_port
+from wyoming_pockettts.errors import SettingsError
+from wyoming_pockettts.servers.http.access import Access
+
+KEY = "correct-horse"
+NORMALIZE = {"method": "POST", "path": "/v1/normalize", "json": {"input": "1"}}
+SITE = "https://chat.example.org"
+
+
+@pytest.mark.parametrize("address", ["0.0.0.0:1", "[::]:1", "192.168.1.2:1", "tts.lan:1"])
+def test_beyond_loopback_there_must_be_a_key_or_the_word_for_none(make_settings, address):
+    for keyless in ({}, {"api_key": ""}, {"http_allow": ["127.0.0.1"]}):
+        with pytest.raises(SettingsError, match=r"--api-key.*--http-without-key"):
+            Access(make_settings(http=address, **keyless))
+    Access(make_settings(http=address, api_key=KEY))
+    Access(make_settings(http=address, http_without_key=True))
+
+
+async def test_every_route_but_the_page_and_health_needs_the_key(serve):
+    server = await serve(api_key=KEY)
+    for path, operations in (await server.ask("GET", "/openapi.json"))["paths"].items():
+        for method in operations if path != "/health" else ():
+            await server.ask(method, path.replace("{", "").replace("}", ""), 401)
+    await server.ask("GET", "/")
+    assert set(await server.ask("GET", "/health")) == {"status", "state"}
+    for wrong in ("Bearer", f"Bearer {KEY}x", f"Bearer {KEY[:-1]}", f"Basic {KEY}", "Bearer é"):
+        await server.ask(**NORMALIZE, status=401, headers={"Authorization": wrong})
+    right = {"Authorization": f"bearer {KEY}"}
+    await server.ask(**NORMALIZE, headers=right)
+    assert "models" in await server.ask("GET", "/health", headers=right)
+
+
+async def test_malformed_http_does_not_put_the_key_in_the_log(serve, caplog):
+    server = await serve(api_key=KEY)
+    caplog.set_level(logging.DEBUG)
+    reader, _ = await server.connect(f"GET / HTTP/1.1\r\nAuthorization Bearer {KEY}\r\n".encode())
+    assert b"400" in await reader.readline()
+    assert "malformed" in caplog.text
+    assert KEY not in caplog.text
+
+
+async def test_only_known_names_and_addresses_are_answered(serve):
+    server = await serve(http_host=["TTS.lan"])
+    for host in (
+        "localhost:1",
+        "[::1]:1",
+        "10.0.0.2",
+        "tts.lan.",
+        "Tts.Lan:80",
+        socket.gethostname(),
+    ):
+        await server.ask("GET", "/health", headers={"Host": host})
+    for host in ("example.org", "localhost.example.org", "127.0.0.1.example.org", "localhost:1@x"):
+        refusal = await server.ask("GET", "/health", 403, headers={"Host": host})
+        assert "--http-host" in refusal["error"]["message"]
+
+
+async def test_only_allowed_peers_connect(serve):
+    ingress = await serve(http_allow=["127.0.0.0/24"], http_host=["*"])
+    home = {"Host": "home.example.org:8123", "Origin": "http://home.example.org:8123"}
+    await ingress.ask(**NORMALIZE, headers=home)
+    closed = await serve(http_allow=["172.30.32.2"])
+    refusal = await closed.ask("GET", "/", 403, headers={"X-Forwarded-For": "172.30.32.2"})
+    assert "--http-allow" in refusal["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Origin": SITE}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Origin": "http://localhost:2", "Host": "localhost:1"}, 403),
+        ({"Sec-Fetch-Site": "cross-site"}, 403),
+        ({"Sec-Fetch-Site": "same-site"}, 403),
+        ({"Origin": "http://localhost:1", "Host": "localhost:1"}, 200),
+        ({"Origin": SITE, "Sec-Fetch-Site": "same-origin"}, 200),
+        ({"Origin": SITE, "X-Forwarded-Host": "chat.example.org"}, 200),
+    ],
+)
+async def test_other_sites_cannot_write(server, headers, status):
+    await server.ask(**NORMALIZE, status=status, headers=headers)
+
+
+@pytest.mark.parametrize(("origins", "allowed"), [([], None), ([f"{SITE}/"], SITE), (["*"], "*")])
+async def test_cors_is_off_until_it_is_configured(serve, origins, allowed):
+    server = await serve(cors_origin=origins, api_key=KEY)
+    url = f"{server.url}/v1/audio/speech"
+    headers = {"Origin": SITE, "Sec-Fetch-Site": "cross-site"}
+    asking = {
+        "Access-Control-Request-Method": "POST",
+        "Access-Control-Request-Headers": "authorization",
+    }
+    async with server.client.options(url, headers=headers | asking) as preflight:
+        assert preflight.headers.get("Access-Control-Allow-Origin") == allowed
+        assert preflight.ok == bool(allowed)
+    headers["Authorization"] = f"Bearer {KEY}"
+    async with server.client.post(url, headers=headers, json={"input": "Hi."}) as response:
+        assert response.headers.get("Access-Control-Allow-Origin") == allowed
+        assert response.status == (200 if allowed else 403)
+
+
+async def test_the_page_serves_only_its_own_files(server):
+    for name in ("..%2Fserver.py", "%2e%2e", "x.js", "%00"):
+        reader, _ = await server.connect(
+            f"GET /static/{name} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()
+        )
+        assert b"404" in await reader.readline()
+
+
+async def test_a_port_in_use_is_one_clear_line(serve):
+    address = f"127.0.0.1:{free_port()}"
+    await serve(http=address)
+    with pytest.raises(SettingsError, match=f"{address}: Address already in use.*--http"):
+        await serve(http=address)

@@ -1,0 +1,41 @@
+import asyncio
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from wyoming_pockettts.servers.http.openapi import document
+from wyoming_pockettts.servers.http.server import HttpServer
+
+CHECKS = "not_a_server_error,content_type_conformance,response_schema_conformance"
+
+
+async def test_the_document_has_exactly_the_routes_of_the_api(server):
+    service = server.app.service
+    app = HttpServer(service.settings, service, server.app.announcer).app
+    served = {
+        (route.method.lower(), route.resource.canonical)
+        for route in app.router.routes()
+        if route.method != "HEAD" and re.match("/(v1|health|metrics)", route.resource.canonical)
+    }
+    paths = document()["paths"]
+    assert {(method, path) for path in paths for method in paths[path]} == served
+
+
+@pytest.mark.timeout(200)
+async def test_schemathesis_finds_no_server_error(serve, tmp_path):
+    server = await serve(target={"den": "command:sh -c 'cat > /dev/null'"}, max_waiting_jobs=1000)
+    process = await asyncio.create_subprocess_exec(
+        Path(sys.executable).with_name("schemathesis"),
+        *("run", f"{server.url}/openapi.json", "--url", server.url, "--checks", CHECKS),
+        *("--seed", "1", "--max-examples", "5", "--phases", "examples,fuzzing"),
+        *("--exclude-path", "/v1/announcements/events"),  # It never ends.
+        cwd=tmp_path,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.STDOUT,
+    )
+    report = (await process.communicate())[0].decode()
+    assert process.returncode == 0, report
+    operations = sum(map(len, document()["paths"].values()))
+    assert f"Tested: {operations - 1}" in report

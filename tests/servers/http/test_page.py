@@ -1,0 +1,232 @@
+"""The web page in a real Chromium."""
+
+import asyncio
+import re
+import shlex
+import threading
+import wave
+from contextlib import asynccontextmanager
+
+import aiohttp
+import pytest
+from aiohttp import web
+from playwright.async_api import async_playwright, expect
+
+from tests.servers.http.conftest import form
+from tests.support.server import PATIENCE, until
+from tests.support.tone import ToneModel
+from tests.support.tools import require_program
+from tests.support.voice_files import recording
+
+PREFIX = "/api/hassio_ingress/token"
+MARKUP = "<img src=x onerror=alert(1)>"
+OFFLINE_FLAGS = (
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+)
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture
+async def page(serve, tmp_path):
+    """Fails its test on any console error or alert. Opened after `serve`, so closed before it."""
+    microphone, errors = tmp_path / "microphone.wav", []
+    microphone.write_bytes(recording(8, rate=48_000))
+    fakes = (
+        "--use-fake-device-for-media-stream",
+        f"--use-file-for-fake-audio-capture={microphone}",
+    )
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(
+            executable_path=require_program("chromium"), args=[*OFFLINE_FLAGS, *fakes]
+        )
+        opened = await browser.new_page(permissions=["microphone"])
+
+        async def answer(dialog):
+            errors.extend([dialog.message] if dialog.type == "alert" else [])
+            await dialog.accept()
+
+        opened.on("console", lambda line: line.type == "error" and errors.append(line.text))
+        opened.on("pageerror", lambda error: errors.append(error.message))
+        opened.on("dialog", answer)
+        yield opened
+        await browser.close()
+    assert errors == []
+
+
+@asynccontextmanager
+async def prefix_proxy(server):
+    """Serves `server` under a prefix only, as Home Assistant's ingress does."""
+
+    async def forward(request):
+        url, body = server.url + request.raw_path.removeprefix(PREFIX), await request.read()
+        async with client.request(request.method, url, headers=request.headers, data=body) as real:
+            response = web.StreamResponse(status=real.status, headers=real.headers)
+            response.headers.popall("Transfer-Encoding", None)
+            await response.prepare(request)
+            async for chunk in real.content.iter_any():
+                await response.write(chunk)
+        return response
+
+    app = web.Application()
+    app.router.add_route("*", PREFIX + "/{rest:.*}", forward)
+    runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
+    await runner.setup()
+    async with aiohttp.ClientSession() as client:
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        yield f"http://127.0.0.1:{runner.addresses[0][1]}{PREFIX}"
+        await runner.cleanup()
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+async def speak_and_download(page, server):
+    await page.get_by_label("What should the house say?").fill("It is 21 °C.")
+    await expect(page.locator("#spoken")).to_contain_text("twenty-one degrees")
+    await button(page, "Speak").click()
+    await expect(page.locator("#first-audio")).to_have_text(re.compile(r"\d+ m?s"))
+    async with page.expect_download() as download:
+        await button(page, "Download").click()
+    with wave.open(str(await (await download.value).path())) as file:
+        assert file.readframes(file.getnframes()) == await server.speak("It is 21 °C.")
+
+
+async def stop_midway(page, server):
+    await page.get_by_label("What should the house say?").fill("On and on it goes. " * 1000)
+    await button(page, "Speak").click()
+    await expect(page.locator("#length")).to_have_text(re.compile(r"\d\d\.\d s"))
+    await button(page, "Stop").click()
+    await expect(button(page, "Stop")).to_be_disabled()
+    await server.poll("/metrics", lambda text: b"cancellations_total 1" in text)
+
+
+async def clone_from_the_microphone(page, tone):
+    await button(page, "Clone a voice").click()
+    await button(page, "Record").click()
+    dialog = page.get_by_role("dialog")
+    await dialog.get_by_label("Name").fill(MARKUP)
+    await button(page, "Add voice").click()  # Without consent, it is not sent.
+    await expect(page.locator("#record-time")).to_have_text(re.compile("[3-9] s"))
+    await button(page, "Stop recording").click()
+    await dialog.get_by_label("my own voice").check()
+    await button(page, "Add voice").click()
+    await expect(page.locator(".voice:has(:checked) strong")).to_have_text(MARKUP)
+    await expect(page.locator("main img")).to_have_count(0)
+    await button(page, f"Preview {MARKUP}").click()
+    await until(lambda: tone.utterances[-1].speaker.sample)
+
+
+async def edit_the_lexicon(page, tone):
+    await page.get_by_role("link", name="Lexicon").click()
+    await page.get_by_label("Your pronunciations").fill("Siobhan = shiv awn\nnot a rule")
+    await page.get_by_label("Try a sentence").fill("Siobhan is here.")
+    await button(page, "Save and hear").click()
+    await expect(page.locator("#try-spoken")).to_have_text("shiv awn is here.")
+    await expect(page.get_by_role("alert")).to_contain_text("2")
+    await until(lambda: tone.utterances[-1].text == "shiv awn is here.")
+
+
+async def announce(page):
+    await page.get_by_role("link", name="Announce").click()
+    await page.get_by_label("Tell the house").fill("Dinner.")
+    await page.get_by_role("checkbox", name="den").check()
+    await button(page, "Announce").click()
+    await expect(page.locator("#events .badge")).to_have_text(["done", "playing", "queued"])
+
+
+@pytest.mark.parametrize("prefixed", [False, True])
+async def test_a_household_uses_the_whole_page(serve, page, tone, tmp_path, prefixed):
+    players = {name: f"cat > {shlex.quote(str(tmp_path / name))}" for name in ("den", "attic")}
+    server = await serve(
+        target={name: f"command:sh -c {shlex.quote(line)}" for name, line in players.items()}
+    )
+    url = await server.stack.enter_async_context(prefix_proxy(server)) if prefixed else server.url
+    asked = []
+    page.on("request", lambda request: asked.append(request.url.removeprefix("blob:")))
+    await page.goto(f"{url}/")
+    await speak_and_download(page, server)
+    await stop_midway(page, server)
+    await clone_from_the_microphone(page, tone)
+    await edit_the_lexicon(page, tone)
+    await announce(page)
+    assert (tmp_path / "den").stat().st_size > 0
+    assert not (tmp_path / "attic").exists()
+    await page.get_by_role("link", name="Status").click()
+    await expect(page.locator("#wyoming-port")).to_have_text(str(server.app.wyoming.port))
+    await expect(page.locator("#latency rect")).to_have_count(
+        len(server.app.service.metrics.recent)
+    )
+    assert all(address.startswith(url.removesuffix(PREFIX)) for address in asked)
+
+
+async def test_playback_recovers_from_an_underrun(serve, gate, page):
+    await page.goto((await serve()).url)
+    await page.get_by_label("What should the house say?").fill("The washing is done, at long last.")
+    await button(page, "Speak").click()
+    position = (
+        "import('./static/player.js').then(({player}) => player.clip.seconds - player.position)"
+    )
+    await expect(page.locator("#length")).to_have_text(re.compile(r"\d"))
+    await until(gate.reached.is_set)
+    while await page.evaluate(position) > 0:  # noqa: ASYNC110
+        await asyncio.sleep(0.05)
+    await expect(button(page, "Stop")).to_be_enabled()
+    gate.open()
+    await expect(page.locator("#underruns")).to_have_text(re.compile("[1-9]"))
+    await expect(button(page, "Stop")).to_be_disabled()
+    assert await page.evaluate(position) < 0.02
+
+
+async def test_voices_by_keyboard_on_a_phone(serve, page, tone):
+    server = await serve([tone, ToneModel("ton", ("de",), voices=("juergen",))])
+    await server.ask("POST", "/v1/audio/voices", data=form(name="w" * 100, base="alba"))
+    await page.set_viewport_size({"width": 320, "height": 640})
+    await page.goto(server.url)
+    await expect(page.locator("#voice-list legend")).to_have_text(["English", "German"])
+    await page.locator("#speak-voice").press("Enter")
+    await page.keyboard.press("Tab")
+    await page.keyboard.press("Enter")
+    await expect(button(page, "Preview alba")).to_have_attribute("aria-pressed", "true")
+    await page.keyboard.press("Shift+Tab")
+    await page.keyboard.press("ArrowDown")
+    assert await button(page, "Stop").is_disabled(), "changing the voice stops the preview"
+
+    await button(page, "Settings of marius").press("Enter")
+    await page.get_by_role("dialog").get_by_label("Speed").fill("0.8")
+    await page.get_by_label("Use this voice when none is named").check()
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#speak-voice")).to_contain_text("my marius")
+    default = await server.app.service.default_voice()
+    assert (default.speaker.preset, default.details.speed) == ("marius", 0.8)
+    await button(page, "Settings of my marius").click()
+    await button(page, "Delete").click()
+    await expect(page.locator("#speak-voice")).to_contain_text("alba")
+
+    await page.get_by_text("w" * 100).first.click()
+    for view in ("Speak", "Lexicon", "Announce", "Status"):
+        await page.get_by_role("link", name=view).click()
+        await expect(page.get_by_role("region", name=view)).to_be_visible()
+        assert await page.evaluate("document.documentElement.scrollWidth") <= 320, view
+
+
+async def test_the_page_asks_for_the_key_and_shows_a_download(serve, page):
+    arrived = threading.Event()
+
+    def download(progress):
+        progress.report("downloading", 30_000_000, 120_000_000)
+        arrived.wait(PATIENCE)
+
+    await page.goto((await serve([ToneModel(before_load=download)], api_key="horse")).url)
+    for key in ("donkey", "horse"):
+        await page.get_by_label("API key", exact=True).fill(key)
+        await button(page, "Unlock").click()
+        await expect(page.get_by_text("That is not the key.")).to_be_visible(visible=key != "horse")
+    await expect(page.locator("#banner")).to_contain_text("30 of 120 MB")
+    arrived.set()
+    await expect(page.locator("#banner")).to_be_hidden()
+    await page.reload()
+    await button(page, "Preview marius").click()
+    await expect(page.locator("#spoken-by")).to_contain_text("tone")

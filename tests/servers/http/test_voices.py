@@ -1,0 +1,118 @@
+import io
+from urllib.parse import quote
+
+import numpy as np
+import openai
+import pytest
+import soundfile
+
+from tests.servers.http.conftest import JOBS, form
+from tests.support.voice_files import recording
+
+VOICES = "/v1/audio/voices"
+
+
+def hours_of_silence():
+    file = io.BytesIO()
+    with soundfile.SoundFile(file, "w", 8000, 1, format="FLAC") as flac:
+        for _ in range(120):
+            flac.write(np.zeros(60 * 8000, np.int16))
+    return file.getvalue()
+
+
+async def names(server):
+    return [voice["id"] for voice in (await server.ask("GET", VOICES))["voices"]]
+
+
+def leftovers(server):
+    return list((server.app.service.settings.data_dir / "uploads").glob("*"))
+
+
+async def test_the_openai_client_adds_uses_and_deletes_a_voice(server, tone):
+    async with openai.AsyncOpenAI(base_url=f"{server.url}/v1", api_key="unused") as client:
+        voice = await client.audio.voices.create(name="Oma", audio_sample=recording(), consent="c")
+        await client.audio.speech.create(model="tts-1", voice={"id": voice.id}, input="Hello.")
+        assert tone.utterances[0].speaker.sample.name == "Oma.wav"
+        assert (await client.audio.voices.delete(voice.id)).deleted
+    assert await names(server) == ["alba", "marius"]
+    assert not leftovers(server)
+
+
+@pytest.mark.parametrize("name", ["<img src=x onerror=alert(1)>", "Zoë {100%} #1?", "おばあちゃん"])
+async def test_any_name_works_in_paths_and_headers(server, name):
+    await server.ask("POST", VOICES, data=form(name=name, audio_sample=recording(kind="OGG")))
+    path = f"{VOICES}/{quote(name, safe='')}"
+    assert (await server.ask("GET", f"{path}/preview")).startswith(b"RIFF")
+    await server.ask("DELETE", path)
+    await server.ask("DELETE", path, 404)
+    await server.ask("GET", f"{path}/preview", 404)
+
+
+async def test_a_voice_keeps_its_defaults_and_can_be_the_default(server, tone):
+    await server.ask("POST", VOICES, data=form(name="calm", base="marius", speed="0.5"))
+    changed = await server.ask("PATCH", f"{VOICES}/calm", json={"temperature": 0.2, "speed": None})
+    assert changed["details"] == {"base": "marius", "temperature": 0.2}
+    await server.ask("PUT", "/v1/audio/default-voice", json={"voice": "calm"})
+    assert (await server.ask("GET", VOICES))["default"] == "calm"
+    await server.speak()
+    assert tone.utterances[0].sampling.temperature == 0.2
+    refusal = await server.ask("PATCH", f"{VOICES}/calm", 400, json={"speed": 9})
+    assert refusal["error"]["param"] == "speed"
+
+
+async def test_a_voice_is_replaced_only_on_request(server):
+    await server.ask("POST", VOICES, data=form(name="me", base="alba"))
+    await server.ask("POST", VOICES, 400, data=form(name="me", base="marius"))
+    again = await server.ask("POST", VOICES, data=form(name="me", base="marius", replace="true"))
+    assert again["details"] == {"base": "marius"}
+    assert "clear_cache" in again["notice"]
+
+
+@pytest.mark.parametrize(
+    ("make", "status", "words"),
+    [
+        (lambda: b"%PDF-1.7 " * 1000, 400, "audio"),
+        (lambda: b"", 400, "empty"),
+        (hours_of_silence, 400, "600"),
+        (lambda: bytes(2**20 + 1), 413, "1 MiB"),
+    ],
+)
+async def test_a_bad_upload_is_refused_and_leaves_nothing(serve, make, status, words):
+    server, sample = await serve(max_upload_mb=1), make()
+    refusal = await server.ask("POST", VOICES, status, data=form(name="x", audio_sample=sample))
+    assert words in refusal["error"]["message"]
+    job = form(request='{"text": "Hello."}', ref_wav=sample)
+    assert words in (await server.ask("POST", f"{JOBS}/multipart", status, data=job))["error"]
+    assert await names(server) == ["alba", "marius"]
+    assert not leftovers(server)
+
+
+@pytest.mark.parametrize(
+    ("parts", "words"),
+    [
+        ({"name": "../x", "base": "alba"}, "slash"),
+        ({"base": "alba"}, "empty"),
+        ({"name": "x"}, "needs a recording"),
+        ({"name": "x", "base": "alba", "sped": "1"}, "speed"),
+        ({"name": "x", "file": b"RIFF\xff\xfe"}, "audio_sample"),
+    ],
+)
+async def test_a_bad_form_says_what_is_wrong(server, parts, words):
+    assert words in (await server.ask("POST", VOICES, 400, data=form(**parts)))["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"",
+        b"no boundary here",
+        b"--b\r\nContent-Disposition: form-data; name=audio_sample\r\n\r\ncut sho",
+        b"--b\r\nContent-Disposition: form-data\r\n\r\nx\r\n--b--\r\n",
+        b"--b\r\nno header\r\n\r\nx\r\n--b--\r\n",
+        b"--b\r\nContent-Type: multipart/mixed; boundary=c\r\n\r\n--c--\r\n--b--\r\n",
+    ],
+)
+async def test_a_broken_form_is_a_bad_request(server, body):
+    headers = {"Content-Type": "multipart/form-data; boundary=b"}
+    await server.ask("POST", VOICES, 400, data=body, headers=headers)
+    assert not leftovers(server)
