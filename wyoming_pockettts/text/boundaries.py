@@ -20,6 +20,12 @@ _INITIAL = regex.compile(r"\p{L}\.")
 _DOTTED = regex.compile(r"(?:\p{L}{1,2}\.-?)+\p{L}\.")  # U.S., Ph.D., J.-P.
 _ORDINAL = regex.compile(r"(?:[0-9]{1,3}\.[-–/]?){1,2}")  # 3., 24.12., 3.-5.
 _ITEM_NUMBER = regex.compile(r"[0-9]{1,2}\.")
+_NO_VOWEL = regex.compile(r"[B-DF-HJ-NP-TV-XZb-df-hj-np-tv-xz][b-df-hj-np-tv-xz]{1,4}\.")
+_GERMAN_COMPOUND = regex.compile(r"\p{Lu}.*(?:str|nr|pl|temp)\.")  # Hauptstr.
+_DEGREE = regex.compile(r"\p{Ll}{2,4}\.")  # Dr. med.
+_DRIVE = regex.compile(r"(?r)[0-9] (?:\p{Lu}\p{L}+ ){1,3}Dr\.$")
+_CLITIC = regex.compile(r"['’‘][stnk]")  # 's Avonds
+_RUN_ON = regex.compile(r"(?r)(?:^|\s)\p{L}{2,20}[.!?]$")
 _LOWER_CASE_NAME = regex.compile(r"\p{Ll}+(?:\p{Lu}|[._]\p{L}{2,}_|_)")  # iPhone, sensor.a_b
 
 
@@ -38,6 +44,7 @@ class NextWord:
 
     def __init__(self, text: str, *, complete: bool) -> None:
         self._text = text.lstrip(_OPENERS)
+        self._written = text
         self._complete = complete
 
     @property
@@ -49,6 +56,10 @@ class NextWord:
         if not self._complete:
             raise Undecided
         return self._text
+
+    @property
+    def takes_no_capital(self) -> bool:
+        return bool(_LOWER_CASE_NAME.match(self.whole) or _CLITIC.fullmatch(self._written))
 
     @property
     def letters(self) -> str:
@@ -72,6 +83,16 @@ def ends_in_comma(text: str) -> bool:
     return text.rstrip(CLOSERS).endswith(_COMMAS)
 
 
+def lacks_space(text: str, following: str) -> bool:
+    """Whether a sentence may end between the two, though no space does.
+
+    Chinese and Japanese write none, and a model's replies may be joined as in "I will look.It is".
+    """
+    if text.rstrip(CLOSERS).endswith((*WIDE_STOPS, *WIDE_COMMAS)):
+        return True
+    return following[0].isupper() and _RUN_ON.match(text) is not None
+
+
 class Boundaries:
     """One language's rules. In doubt a sentence goes on: a wrong cut is heard, a missed one not."""
 
@@ -81,17 +102,24 @@ class Boundaries:
         self._german = base == "de"
         self._titles = frozenset(title.replace(" ", "") for title in known.titles)
         self._others = frozenset(other.replace(" ", "") for other in known.others)
+        self._parts = frozenset(  # EE. UU.
+            form[: form.index(".") + 1] for form in self._others if form.count(".") > 1
+        )
         self._starters = cues.STARTERS.get(base, frozenset())
         self._links = cues.LINKS.get(base, frozenset())
 
-    def ends_sentence(self, text: str, space: Space, following: NextWord) -> bool:
-        """Whether `text`, the sentence so far, is over."""
+    def ends_sentence(self, text: str, space: Space, following: NextWord, *, listing: bool) -> bool:
+        """Whether `text`, the sentence so far, is over. In a `listing`, lines need no capital."""
+        if text.rstrip(CLOSERS).endswith(tuple(WIDE_STOPS)):
+            return True
+        if space is Space.NONE:
+            return self._starts_sentence(following) and following.whole.rstrip(",")[-1].isalpha()
         if ends_in_stop(text):
             return self._ends_at_stop(text, space, following)
-        if space < Space.EMOJI or text.endswith(",") or following.first.islower():
+        if space < Space.EMOJI or text.endswith(",") or self.leads_on(text):
             return False
-        if self.leads_on(text):
-            return False
+        if following.first.islower():
+            return space >= Space.LINE and (listing or text.endswith(":"))
         return space >= Space.LINE or self._starts_sentence(following)
 
     def looks_finished(self, text: str, space: Space) -> bool:
@@ -121,10 +149,8 @@ class Boundaries:
 
     def _ends_at_stop(self, text: str, space: Space, following: NextWord) -> bool:
         bare = text.rstrip(CLOSERS)
-        if bare.endswith(tuple(WIDE_STOPS)):
-            return True
         before, word = _last_words(bare)
-        if bare == text and self._is_title(before, word):
+        if bare == text and self._is_title(before, word) and not _DRIVE.match(text):
             return False
         if space is Space.PARAGRAPH:
             return True
@@ -134,9 +160,7 @@ class Boundaries:
         if following.first.islower():
             # Only where no capital is to be expected: the writer uses none, or the name has none.
             return (plain and bare == text and not bare.endswith(("…", ".."))) and (
-                text[0].islower()
-                or space is Space.LINE
-                or _LOWER_CASE_NAME.match(following.whole) is not None
+                text[0].islower() or space is Space.LINE or following.takes_no_capital
             )
         settle = self._ends_at_number if _ORDINAL.fullmatch(word) else self._ends_at_abbreviation
         return plain or settle(before, word, space, following)
@@ -176,16 +200,21 @@ class Boundaries:
     def _is_title(self, before: str, word: str) -> bool:
         if before[-1:].isdigit() and word in {"ms.", "m.", "mm.", "mg."}:
             return False  # A unit that is spelt like a title.
+        if self._german and before == "Dr." and _DEGREE.fullmatch(word):
+            return True
         return word.lower() in self._titles or (before + word).lower() in self._titles
 
     def _may_abbreviate(self, before: str, word: str) -> bool:
         lower = word.lower()
         return bool(
             lower in self._others
+            or lower in self._parts
             or lower in cues.BEFORE_NUMBER
             or (before + word).lower() in self._others
             or _INITIAL.fullmatch(word)
             or _DOTTED.fullmatch(word)
+            or (_NO_VOWEL.fullmatch(word) and not before[-1:].isdigit())
+            or (self._german and _GERMAN_COMPOUND.fullmatch(word))
         )
 
     @staticmethod

@@ -13,6 +13,7 @@ from wyoming_pockettts.files import MAX_USER_FILE_BYTES, read_user_text, write_a
 from wyoming_pockettts.text.lexicon_format import (
     EVERY_LANGUAGE,
     TEMPLATE,
+    TOKEN,
     Contents,
     WordRule,
     language_key,
@@ -25,10 +26,6 @@ _LOGGER = logging.getLogger(__name__)
 PATTERN_SECONDS = 0.1  # For all patterns together, on one sentence.
 MAX_RESULT_CHARS = 4000  # What a sentence may grow to.
 _KEPT_LANGUAGES = 16
-
-# Scripts without spaces have no whole words to find, so there each character is one.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
-_TOKEN = regex.compile(rf"(?V1)[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+|\S")
 
 
 class Lexicon:
@@ -153,11 +150,11 @@ class _Words:
             self._exact[written] = rule.said
             if not written.isupper():  # US is not us.
                 self._any_case[written.casefold()] = rule.said
-            if tokens := _TOKEN.findall(written):
+            if tokens := TOKEN.findall(written):
                 self._lengths.setdefault(tokens[0].casefold(), set()).add(len(tokens))
 
     def replace(self, text: str) -> str:
-        tokens = list(_TOKEN.finditer(text))
+        tokens = list(TOKEN.finditer(text))
         parts: list[str] = []
         done, room = 0, MAX_RESULT_CHARS - len(text)
         for index, token in enumerate(tokens):

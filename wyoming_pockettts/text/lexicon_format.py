@@ -1,5 +1,6 @@
 """The lexicon file: its lines, and what is wrong with them."""
 
+import time
 import unicodedata
 from dataclasses import dataclass, field
 
@@ -14,6 +15,8 @@ MAX_LINE_CHARS = 500
 MAX_WORDS = 20_000
 MAX_PATTERNS = 200
 MAX_PROBLEMS = 100
+MAX_PHRASE_TOKENS = 24
+COMPILE_SECONDS = 3.0  # Of CPU, for all patterns. Ordinary ones take a millisecond each.
 
 TEMPLATE = f"""\
 [version {VERSION}]
@@ -25,9 +28,13 @@ TEMPLATE = f"""\
 # Lines below a heading such as [de] or [en, fr] are for those languages only.
 """
 
+# Scripts without spaces have no whole words to find, so there each character is one.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+TOKEN = regex.compile(rf"(?V1)[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+|\S")
+
 _VERSION = regex.compile(r"\[\s*version[\s=:]*([0-9]{1,9})\s*\]", regex.IGNORECASE)
-_COMMENT = regex.compile(r"\s+#(?:\s.*)?$")
-_PATTERN_LINE = regex.compile(r"/(?P<source>.+?)/(?P<flags>[a-z]*)\s*=\s*(?P<said>.*)")
+_COMMENT = regex.compile(r"\s#(?:\s.*)?$")
+_PATTERN_LINE = regex.compile(r"/(?P<source>.+?)/(?P<flags>i?)\s*=\s*(?P<said>.*)")
 _WORD_LINE = regex.compile(r"(?P<written>(?:\\.|[^\\=]|\\$)*+)=(?P<said>.*)")
 _ESCAPE = regex.compile(r"\\([=#/\[\\])")
 _QUOTED = regex.compile(r"""["“„]([^"“”]*)["”“]""")
@@ -69,12 +76,13 @@ def parse(text: str) -> Contents:
     contents = Contents()
     languages = frozenset({EVERY_LANGUAGE})
     words = patterns = 0
-    for number, raw in enumerate(unicodedata.normalize("NFC", text).split("\n"), start=1):
+    deadline = time.thread_time() + COMPILE_SECONDS
+    for number, raw in enumerate(text.split("\n"), start=1):
         line = _INVISIBLE.sub("", raw).strip()
         if not line or line.startswith("#"):
             continue
         try:
-            line = _without_comment(line)
+            line = _tidied(line)
             if version := _VERSION.fullmatch(line):
                 if int(version[1]) > VERSION:
                     return Contents(problems=[_too_new(number, version[1])])
@@ -84,7 +92,7 @@ def parse(text: str) -> Contents:
             elif line.startswith("/"):
                 _check_room(patterns, MAX_PATTERNS, "patterns")
                 patterns += 1
-                contents.entries.append(Entry(number, languages, _pattern_rule(line)))
+                contents.entries.append(Entry(number, languages, _pattern_rule(line, deadline)))
             else:
                 _check_room(words, MAX_WORDS, "words")
                 contents.entries.append(Entry(number, languages, _word_rule(line)))
@@ -102,10 +110,10 @@ def _too_new(number: int, version: str) -> str:
     )
 
 
-def _without_comment(line: str) -> str:
+def _tidied(line: str) -> str:
     if len(line) > MAX_LINE_CHARS:
         raise ValueError(f"it is over {MAX_LINE_CHARS} characters. Shorten it")
-    return _COMMENT.sub("", line)
+    return unicodedata.normalize("NFC", _COMMENT.sub("", line)).rstrip()
 
 
 def _check_room(count: int, limit: int, what: str) -> None:
@@ -123,9 +131,11 @@ def _languages(line: str) -> frozenset[str]:
     return frozenset(map(language_key, codes))
 
 
-def _pattern_rule(line: str) -> PatternRule:
+def _pattern_rule(line: str, deadline: float) -> PatternRule:
+    if time.thread_time() > deadline:
+        raise ValueError("the lines above took too long to load. Simplify their patterns")
     found = _PATTERN_LINE.fullmatch(line)
-    if not found or found["flags"] not in {"", "i"}:
+    if not found:
         raise ValueError("write a pattern as /pattern/ = what to say, or /pattern/i for any case")
     said = _unquoted(found["said"])
     return PatternRule.compile(found["source"], said, ignore_case=found["flags"] == "i")
@@ -138,6 +148,8 @@ def _word_rule(line: str) -> WordRule:
     written = " ".join(_ESCAPE.sub(r"\1", _unquoted(found["written"])).split())
     if not written:
         raise ValueError("there is no word before the = sign")
+    if len(TOKEN.findall(written)) > MAX_PHRASE_TOKENS:
+        raise ValueError(f"the left side has over {MAX_PHRASE_TOKENS} words and marks. Shorten it")
     return WordRule(written, " ".join(_unquoted(found["said"]).split()))
 
 

@@ -7,6 +7,7 @@ import regex
 
 from wyoming_pockettts.text import cues, syntax
 from wyoming_pockettts.text.boundaries import Space, base_language
+from wyoming_pockettts.text.lines import LineWriter
 from wyoming_pockettts.text.lookahead import Lookahead, Undecided
 from wyoming_pockettts.text.segments import PARAGRAPH_GAP, SENTENCE_GAP, Style
 from wyoming_pockettts.text.splitter import Splitter
@@ -14,7 +15,8 @@ from wyoming_pockettts.text.tags import Controls, Tag
 
 MAX_TAG_CHARS = 2000  # A longer tag or link is text.
 MAX_DOUBTFUL_CHARS = 4000  # How far a block that may be a slip of the pen is held back.
-_MAX_CLOSER_CHARS = 64
+_MAX_CLOSER_CHARS = _MAX_EMPHASIS_CHARS = 64
+_MAX_RULE_CHARS = 500
 
 
 class MarkupReader:
@@ -30,11 +32,8 @@ class MarkupReader:
         self._splitter = splitter
         self._ahead = Lookahead()
         self._hidden_until: regex.Pattern[str] | None = None
-        self._line_start = True  # No text on this line yet.
-        self._line_gap: float | None = None  # Set if this line is a phrase of its own.
-        self._previous = "\n"  # The last character of text.
-        self._last_mark = "\n"  # The same, but for spaces.
-        self._new_cell = False
+        self._line = LineWriter(controls, splitter)
+        self._counting = False  # A numbered list has begun.
 
     def feed(self, text: str) -> None:
         """Read `text`, whose only line break is the line feed."""
@@ -51,7 +50,7 @@ class MarkupReader:
                 if self._hidden_until:
                     self._ahead.skip_past(self._hidden_until, _MAX_CLOSER_CHARS)
                     self._hidden_until = None
-                elif not (self._line_start and self._read_line_start()):
+                elif not (self._line.is_empty and self._read_line_start()):
                     self._read_inline()
 
     def _read_line_start(self) -> bool:
@@ -60,50 +59,50 @@ class MarkupReader:
             return True
         if ahead.peek().isalpha():
             return False
-        if found := ahead.match(syntax.RULE, MAX_TAG_CHARS):
-            self._begin_phrase(SENTENCE_GAP if "|" in found[0] else PARAGRAPH_GAP)
-            ahead.skip(len(found[0]) - 1)
+        if found := ahead.match(syntax.RULE, _MAX_RULE_CHARS):
+            self._line.end_phrase(SENTENCE_GAP if "|" in found[0] else PARAGRAPH_GAP)
+            ahead.skip(len(found[0]))
         elif found := ahead.match(syntax.HEADING):
-            self._begin_phrase(PARAGRAPH_GAP)
+            self._line.begin_phrase(PARAGRAPH_GAP)
             ahead.skip(len(found[0]))
         elif found := ahead.match(syntax.BULLET) or ahead.match(syntax.CHECKBOX):
-            self._begin_phrase(SENTENCE_GAP)
+            self._line.begin_phrase(SENTENCE_GAP)
             ahead.skip(len(found["mark"]))
         elif found := ahead.match(syntax.QUOTE):
             ahead.skip(1)
-        elif (found := ahead.match(syntax.NUMBERED)) and not self._is_ordinal(found["mark"]):
-            self._begin_phrase(SENTENCE_GAP)
-            self._write(f"{found['number']}, ")
+        elif (found := ahead.match(syntax.NUMBERED)) and not self._is_ordinal(found):
+            self._line.begin_phrase(SENTENCE_GAP)
+            self._line.write(f"{found['number']}, ")
+            self._counting = True
             ahead.skip(len(found[0]))
         else:
             return False
         return True
 
-    def _is_ordinal(self, mark: str) -> bool:
+    def _is_ordinal(self, start: regex.Match[str]) -> bool:
         """In German, "3. Mai" starts a line as a list item does."""
-        if mark != "." or base_language(self._controls.style.language or self._language) != "de":
+        language = base_language(self._controls.style.language or self._language)
+        if start["mark"] != "." or language != "de":
             return False
+        if int(start["number"]) > 1 and not self._counting:
+            return True
         found = self._ahead.match(syntax.NUMBERED_WORD)
         return found is not None and found["word"].lower() in cues.AFTER_GERMAN_ORDINAL
-
-    def _begin_phrase(self, gap: float) -> None:
-        self._splitter.end_phrase(gap)
-        self._line_gap = max(gap, self._line_gap or 0)
 
     def _read_inline(self) -> None:
         ahead = self._ahead
         if text := ahead.take(syntax.PLAIN):
-            self._write(text)
+            self._line.write(text)
         elif ahead.take(syntax.EMOJI):
-            self._write_space(Space.EMOJI)
+            self._line.write_space(Space.EMOJI)
         elif not ahead.take(syntax.INVISIBLE) and not self._read_mark(ahead.peek()):
-            self._write(ahead.peek())
+            self._line.write(ahead.peek())
             ahead.skip(1)
 
     def _read_mark(self, mark: str) -> bool:
         """Read the markup that starts with `mark`, if it is any."""
         if mark in "!:;":
-            return self._previous.isspace() and (self._read_link() or self._read_smiley())
+            return self._line.previous.isspace() and (self._read_link() or self._read_smiley())
         reader = {
             "\n": self._read_line_end,
             "*": self._read_emphasis,
@@ -121,33 +120,29 @@ class MarkupReader:
 
     def _read_line_end(self) -> bool:
         self._ahead.skip(1)
-        if self._line_gap is not None:
-            self._splitter.end_phrase(self._line_gap)
-        self._write_space(Space.LINE)
-        self._line_start, self._line_gap, self._new_cell = True, None, False
-        self._last_mark = "\n"
+        self._line.end()
         return True
 
     def _read_emphasis(self) -> bool:
         """Drop the marks without pairing them, except in living_room, 3*4 and 3 * 4."""
-        found = self._ahead.match(syntax.EMPHASIS)
+        found = self._ahead.match(syntax.EMPHASIS, _MAX_EMPHASIS_CHARS)
         if not found:
-            self._ahead.skip(1)
+            self._ahead.skip(_MAX_EMPHASIS_CHARS)
             return True
-        marks, before, after = found["marks"], self._previous, found["after"]
+        marks, before, after = found["marks"], self._line.previous, found["after"]
         if marks[0] == "_":
             is_text = before.isalnum() and after.isalnum()
         else:
             between_digits = before.isdigit() and after.isdigit()
-            spaced = before.isspace() and after == " " and not self._line_start
+            spaced = before.isspace() and after == " " and not self._line.is_empty
             is_text = between_digits or (spaced and marks == "*")
         if is_text:
-            self._write(marks)
+            self._line.write(marks)
         self._ahead.skip(len(marks))
         return True
 
     def _read_tildes(self) -> bool:
-        if self._line_start and self._read_fence():
+        if self._line.is_empty and self._read_fence():
             return True
         return self._skip(syntax.STRIKE)
 
@@ -156,7 +151,7 @@ class MarkupReader:
         if self._read_fence():
             return True
         if found := self._ahead.match(syntax.INLINE_CODE):
-            self._write(_without_pictures(found["code"]))
+            self._line.write(_without_pictures(found["code"]))
         self._ahead.skip(len(found[0]) if found else 1)
         return True
 
@@ -164,8 +159,9 @@ class MarkupReader:
         if not (found := self._ahead.match(syntax.FENCE)):
             return False
         self._splitter.end_phrase(PARAGRAPH_GAP)  # Now, so that it need not wait for the block.
+        sure = self._line.is_empty and syntax.CODE_LANGUAGE.fullmatch(found["info"]) is not None
         closer = syntax.fence_closer(found["fence"])
-        self._hide(len(found[0]), closer, len(found["fence"]), doubtful=not found["info"])
+        self._hide(len(found[0]), closer, len(found["fence"]), doubtful=not sure)
         return True
 
     def _hide(
@@ -179,34 +175,38 @@ class MarkupReader:
             self._hidden_until = closer
 
     def _read_cell_border(self) -> bool:
-        self._ahead.skip(1)
-        if self._line_start:
-            self._begin_phrase(SENTENCE_GAP)
+        if not self._skip(syntax.EMPTY_CELL):
+            self._ahead.skip(1)
+        if self._line.is_empty:
+            self._line.begin_phrase(SENTENCE_GAP)
         else:
-            self._new_cell = True  # The comma waits for a cell that has something in it.
+            self._line.begin_cell()
         return True
 
     def _read_heading_end(self) -> bool:
-        in_heading = self._line_gap == PARAGRAPH_GAP and self._previous == " "
+        in_heading = self._line.gap == PARAGRAPH_GAP and self._line.previous == " "
         return in_heading and self._skip(syntax.HEADING_END)
 
     def _read_smiley(self) -> bool:
         if found := self._skip(syntax.SMILEY) or self._skip(syntax.SHORTCODE):
-            self._write_space(Space.EMOJI)
+            self._line.write_space(Space.EMOJI)
         return found
 
     def _read_escape(self) -> bool:
+        if self._ahead.match(syntax.TYPED_LINE_BREAK):
+            self._ahead.replace(2, "\n")
+            return True
         if found := self._ahead.match(syntax.ESCAPE):
             if found["mark"] == "\n":
                 self._ahead.skip(1)
             else:
-                self._write(found["mark"])
+                self._line.write(found["mark"])
                 self._ahead.skip(2)
         return found is not None
 
     def _read_entity(self) -> bool:
         if found := self._ahead.match(syntax.ENTITY):
-            self._write(_without_pictures(html.unescape(found[0])))
+            self._line.write(_without_pictures(html.unescape(found[0])))
             self._ahead.skip(len(found[0]))
         return found is not None
 
@@ -236,7 +236,7 @@ class MarkupReader:
         elif found := ahead.match(syntax.ADDRESS, MAX_TAG_CHARS) or ahead.match(
             syntax.CDATA, MAX_TAG_CHARS
         ):
-            self._write(_without_pictures(found["text"]))
+            self._line.write(_without_pictures(found["text"]))
             ahead.skip(len(found[0]))
         else:
             return self._skip(syntax.DECLARATION)
@@ -247,8 +247,8 @@ class MarkupReader:
         if opens and tag.name in syntax.HIDDEN_ELEMENTS:
             # In mid-sentence it may only be talked about. Elsewhere, it is a reply cut short.
             closer = syntax.element_closer(tag.name)
-            self._hide(length, closer, length, doubtful=self._last_mark.isalnum())
-            self._write_space(Space.BLANK)
+            self._hide(length, closer, length, doubtful=self._line.last_mark.isalnum())
+            self._line.write_space(Space.BLANK)
             self._splitter.stalled()  # No words will come for a while.
             return
         if opens and tag.name in {"sub", "say-as"} and self._read_replaced(tag):
@@ -260,13 +260,11 @@ class MarkupReader:
             if not tag.closing:
                 self._splitter.add_sound(self._controls.pause_of(tag))
         elif tag.name in syntax.PHRASE_ELEMENTS:
-            self._splitter.end_phrase(syntax.PHRASE_ELEMENTS[tag.name])
-            self._previous = self._last_mark = "\n"
-            self._new_cell = False
+            self._line.end_phrase(syntax.PHRASE_ELEMENTS[tag.name])
         elif tag.name in {"td", "th"}:
-            self._new_cell = True
+            self._line.begin_cell()
         elif opens and not (tag.attributes or self._is_known(tag.name)):
-            self._write(written_name)  # Press <Enter>
+            self._line.write(written_name)  # Press <Enter>
 
     def _is_known(self, name: str) -> bool:
         return name in syntax.SILENT_ELEMENTS or ":" in name or self._controls.in_ssml
@@ -277,12 +275,10 @@ class MarkupReader:
         if not found:
             return False
         if tag.name == "sub" and "alias" in tag.attributes:
-            self._write(_without_pictures(tag.attributes["alias"]))
+            self._line.write(_without_pictures(tag.attributes["alias"]))
         elif tag.name == "say-as" and (kind := tag.attributes.get("interpret-as")):
             if text := " ".join(_without_pictures(html.unescape(found["text"])).split()):
-                self._before_text(text)
-                form = tag.attributes.get("format")
-                self._splitter.add_say_as(text, kind.lower(), form, self._controls.style)
+                self._line.write_say_as(text, kind.lower(), tag.attributes.get("format"))
         else:
             return False
         self._ahead.skip(len(found[0]))
@@ -293,24 +289,6 @@ class MarkupReader:
         if found := self._ahead.match(pattern):
             self._ahead.skip(len(found["mark"]))
         return found is not None
-
-    def _write(self, text: str) -> None:
-        if text:
-            self._before_text(text)
-            self._splitter.add_text(text, self._controls.style)
-
-    def _before_text(self, text: str) -> None:
-        if bare := text.rstrip():
-            if self._new_cell:
-                comma = "" if self._last_mark in ".,;:!?\n" else " ,"
-                self._splitter.add_text(f"{comma} ", self._controls.style)
-            self._line_start = self._new_cell = False
-            self._last_mark = bare[-1]
-        self._previous = text[-1]
-
-    def _write_space(self, space: Space) -> None:
-        self._splitter.add_space(space)
-        self._previous = " "
 
 
 def _without_pictures(text: str) -> str:

@@ -1,6 +1,7 @@
 """Users' regular expressions, bounded in time and memory both to compile and to run."""
 
 import re
+import time
 import warnings
 from dataclasses import dataclass
 
@@ -41,7 +42,10 @@ class PatternRule:
         """Raise TimeoutError past `seconds`, and OverflowError past `max_chars`."""
         parts: list[str] = []
         end, length = 0, len(text)
+        deadline = time.thread_time() + seconds
         for found in self.pattern.finditer(text, timeout=seconds):
+            if time.thread_time() > deadline:  # Many matches may each stay under the timeout.
+                raise TimeoutError
             if not found[0]:
                 continue
             said = "".join(p if isinstance(p, str) else found[p] or "" for p in self.template)

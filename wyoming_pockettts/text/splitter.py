@@ -12,6 +12,7 @@ from wyoming_pockettts.text.boundaries import (
     base_language,
     ends_in_comma,
     ends_in_stop,
+    lacks_space,
 )
 from wyoming_pockettts.text.lookahead import Undecided
 from wyoming_pockettts.text.segments import (
@@ -35,8 +36,7 @@ LONG_SENTENCE_CHARS = 400
 MAX_SENTENCE_CHARS = 600
 _DECIDING_CHARS = 40  # How much of a word can bear on the space before it.
 
-_WIDE_MARKS = WIDE_STOPS + WIDE_COMMAS
-_TRAILING = frozenset(f".,;:!?…{CLOSERS}{_WIDE_MARKS}")
+_TRAILING = frozenset(f".,;:!?…{CLOSERS}{WIDE_STOPS}{WIDE_COMMAS}")
 _SINGLE = regex.escape("".join(sorted(_TRAILING)))
 _PIECE = regex.compile(rf"\s|[{_SINGLE}]|[^\s{_SINGLE}]+")
 _AUDIBLE = regex.compile(r"[\p{L}\p{N}\p{S}%&@]")
@@ -51,6 +51,7 @@ class Splitter:
         self._rules: dict[str, Boundaries] = {}
         self._ready: list[Segment] = []
         self._first = True
+        self._listing = False  # Since a line that ended in a colon, no sentence has had a stop.
 
         self._text = ""  # The sentence so far.
         self._style = Style()
@@ -111,7 +112,7 @@ class Splitter:
                 return
             self._place_word()
         if self._text and self._boundaries().looks_finished(self._text, self._space):
-            self._release(SENTENCE_GAP)
+            self._end_sentence(SENTENCE_GAP)
 
     def finish(self) -> None:
         self._place_word()
@@ -119,10 +120,14 @@ class Splitter:
 
     def _add_piece(self, piece: str, style: Style) -> None:
         trailing = piece in _TRAILING
-        if self._word and not trailing and (style != self._word_style or _ends_wide(self._word)):
+        if (
+            self._word
+            and not trailing
+            and (style != self._word_style or lacks_space(self._word, piece))
+        ):
             self._place_word()
         if not self._word:
-            same_word = trailing or (style == self._style and not _ends_wide(self._text))
+            same_word = trailing or (style == self._style and not lacks_space(self._text, piece))
             if self._text and not self._space and same_word:
                 self._extend(piece)
                 return
@@ -160,7 +165,8 @@ class Splitter:
     def _begin_word(self, word: NextWord, style: Style) -> None:
         """Release the sentence if `word` starts another. Nothing changes if that is undecided."""
         if self._text:
-            if self._boundaries().ends_sentence(self._text, self._space, word):
+            space = self._space if style == self._style else max(self._space, Space.BLANK)
+            if self._boundaries().ends_sentence(self._text, space, word, listing=self._listing):
                 self._end_sentence(SENTENCE_GAP)
             elif self._ends_clause(word):
                 self._release(CLAUSE_GAP)
@@ -200,7 +206,9 @@ class Splitter:
         self._text += text
 
     def _end_sentence(self, gap: float) -> None:
-        marked = ends_in_stop(self._text) or ends_in_comma(self._text)
+        stopped = ends_in_stop(self._text)
+        self._listing = self._text.endswith(":") or (self._listing and not stopped)
+        marked = stopped or ends_in_comma(self._text)
         if not marked and 0 < len(self._text) < MAX_SENTENCE_CHARS:
             self._text += "."  # Without it, a model's voice stays up.
         self._release(gap)
@@ -221,8 +229,3 @@ class Splitter:
         if language not in self._rules:
             self._rules = {language: Boundaries(language)}
         return self._rules[language]
-
-
-def _ends_wide(text: str) -> bool:
-    """Chinese and Japanese put no space after their marks."""
-    return text.rstrip(CLOSERS).endswith(tuple(_WIDE_MARKS))

@@ -34,7 +34,10 @@ NUMBERED_WORD = regex.compile(r"[0-9]+\.[ \t*]+(?P<word>\p{L}+)\P{L}")
 # Markdown within a line.
 EMPHASIS = regex.compile(r"(?P<marks>\*+)(?P<after>[^*])|(?P<marks>_+)(?P<after>[^_])")
 STRIKE = regex.compile(r"(?P<mark>~~+)[^~]")
-FENCE = regex.compile(r"(?P<fence>`{3,16}|~{3,16}) ?(?P<info>[\w+#.-]*)[ \t]*\n")
+FENCE = regex.compile(r"(?P<fence>`{3,16})(?P<info>[^`\n]*)\n|(?P<fence>~{3,16})(?P<info>[\w ]*)\n")
+CODE_LANGUAGE = regex.compile(r"[\w+#.-]+\s*")
+EMPTY_CELL = regex.compile(r"(?P<mark>\| *[-–—] *)\|")
+TYPED_LINE_BREAK = regex.compile(r"\\n\P{Ll}")  # What YAML makes of '\n' in single quotes.
 INLINE_CODE = regex.compile(r"`(?P<code>[^`\n]+)`")
 HEADING_END = regex.compile(r"(?P<mark>#+) *\n")
 ESCAPE = regex.compile(r"\\(?P<mark>[\\`*_{}\[\]()<>#+.!|~&$%\n-])")

@@ -1,0 +1,34 @@
+import pytest
+
+from wyoming_pockettts.text.rules import TextRules
+from wyoming_pockettts.text.segments import Sentence
+
+
+@pytest.fixture
+def rules(tmp_path):
+    return TextRules(tmp_path / "lexicon.txt")
+
+
+def test_the_lexicon_comes_first_and_its_result_is_normalised(rules):
+    rules.lexicon.write("R2 = robot 7\nZoë = zo ee")
+    assert rules.preview("R2 and Zoe\u0308", "en") == "robot seven and zo ee"
+
+
+def test_punctuation_is_kept_for_the_model(rules):
+    text = "Well, is it 5? Yes: it's late; go!"
+    assert rules.preview(text, "en") == "Well, is it five? Yes: it's late; go!"
+
+
+def test_say_as_and_language_tags(rules):
+    text = 'Code <say-as interpret-as="digits">42</say-as>. <lang xml:lang="de">42</lang>'
+    assert rules.preview(text, "en") == "Code four two. zweiundvierzig"
+
+
+def test_nothing_to_say(rules):
+    rules.lexicon.write("beep =")
+    assert rules.spoken(Sentence("Beep!"), "en") == ""
+    assert rules.preview("🎉 [pause 1s] <think>x</think> ...", "en") == ""
+
+
+def test_another_language_keeps_its_digits_and_loses_its_markup(rules):
+    assert rules.preview("**Det** är 5 grader.", "sv") == "Det är 5 grader."
