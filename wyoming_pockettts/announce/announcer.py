@@ -103,6 +103,7 @@ class Announcer:
                 return key
             result = await self._directory.look_up(names)
             if self._closed:
+                self.refuse(StoppingError(), key, target)
                 raise StoppingError
             refusals = self._queue(announcement, result)
         if refusals and not announcement.deliveries:

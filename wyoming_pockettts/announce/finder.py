@@ -75,6 +75,7 @@ async def _describe(
             if not player:
                 return None
             name = printable(str(player.get("name") or service.partition(".")[0]))
+            name = name.replace(":", " ").replace(".", " ")  # Never an area or an entity id.
             return name, WyomingTarget(host, record.port, seconds)
         except Exception as error:  # noqa: BLE001 - anything on the network may answer anything
             _LOGGER.debug("%r is not a target: %r", service, error)

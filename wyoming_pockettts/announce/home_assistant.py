@@ -11,10 +11,9 @@ import aiohttp
 from pydantic import SecretStr
 
 from wyoming_pockettts.announce.speakers import DOMAINS, House, Speaker
-from wyoming_pockettts.announce.targets.base import TargetError, describe_error
+from wyoming_pockettts.announce.targets.base import TargetError, TokenError, describe_error
 
 _MAX_REPLY_BYTES = 64 * 2**20
-_BAD_TOKEN = "Home Assistant refused the token. Give a long-lived access token with --ha-token."  # noqa: S105
 _LISTINGS = (
     "get_states",
     "config/entity_registry/list_for_display",
@@ -64,7 +63,7 @@ class HomeAssistant:
             await socket.receive_json()
             await socket.send_json({"type": "auth", "access_token": self._token.get_secret_value()})
             if (await socket.receive_json())["type"] != "auth_ok":
-                raise TargetError(_BAD_TOKEN)
+                raise TokenError
             results = []
             for number, command in enumerate(_LISTINGS, start=1):
                 await socket.send_json({"id": number, "type": command})
@@ -102,7 +101,7 @@ class HomeAssistant:
 
 def _check(response: aiohttp.ClientResponse, task: str) -> None:
     if response.status == HTTPStatus.UNAUTHORIZED:
-        raise TargetError(_BAD_TOKEN)
+        raise TokenError
     if response.status != HTTPStatus.OK:
         raise TargetError(
             f"Home Assistant could not {task} (HTTP {response.status}). Its log has the cause."

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from wyoming_pockettts.announce.speakers import House
-from wyoming_pockettts.announce.targets.base import TargetError
+from wyoming_pockettts.announce.targets.base import TargetError, TokenError
 
 if TYPE_CHECKING:
     from wyoming_pockettts.announce.home_assistant import HomeAssistant
@@ -34,13 +34,14 @@ class Listing:
         wait = FRESH_SECONDS
         while True:
             self._answered.clear()
-            await self._ask()
+            error = await self._ask()
             self._answered.set()
             self._wanted.clear()
-            if self.problem:
+            if error:
                 wait = min(wait, 60)
             with suppress(TimeoutError):
-                async with asyncio.timeout(wait):
+                # Home Assistant may ban an address that keeps trying a wrong token.
+                async with asyncio.timeout(None if isinstance(error, TokenError) else wait):
                     await self._wanted.wait()
             wait = min(2 * wait + 1, REFRESH_SECONDS)
 
@@ -56,13 +57,14 @@ class Listing:
                 await self._answered.wait()
         self._fresh_until = clock() + FRESH_SECONDS
 
-    async def _ask(self) -> None:
+    async def _ask(self) -> TargetError | None:
         try:
             house = await self._api.house()
         except TargetError as error:
             if str(error) != self.problem:
                 _LOGGER.warning("Cannot list Home Assistant's speakers. %s", error)
             self.problem = str(error)
-        else:
-            self.loaded, self.problem = True, None
-            self._on_change(house)
+            return error
+        self.loaded, self.problem = True, None
+        self._on_change(house)
+        return None

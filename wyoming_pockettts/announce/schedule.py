@@ -85,8 +85,6 @@ class Schedule:
         ]
 
     async def halt(self) -> None:
-        if self._halted:
-            return
         self._halted = True
         for queue in self._among(None):
             queue.halt()

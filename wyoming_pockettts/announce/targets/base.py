@@ -20,6 +20,13 @@ class TargetError(PocketTTSError):
     code = "target_failed"
 
 
+class TokenError(TargetError):
+    """Home Assistant does not accept our token."""
+
+    def __init__(self) -> None:
+        super().__init__("Home Assistant refused the token. Give a long-lived one with --ha-token.")
+
+
 def describe_error(error: Exception) -> str:
     """The cause of a failed connection or program, in a few words."""
     if isinstance(error, TimeoutError):

@@ -28,15 +28,7 @@ class CommandTarget:
     async def play(self, playback: Playback) -> None:
         await playback.ready()
         program = self._words[0]
-        try:
-            player = await asyncio.create_subprocess_exec(
-                *(word.replace(_RATE, str(playback.rate)) for word in self._words),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.DEVNULL,  # Ours may be carrying Wyoming events.
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise TargetError(f"Cannot run {program}: {describe_error(error)}.") from error
+        player = await self._spawn(playback.rate)
         try:
             took_all = await self._feed(player, playback)
             async with asyncio.timeout(self._timeout):
@@ -44,17 +36,31 @@ class CommandTarget:
         except TimeoutError:
             raise TargetError(f"{program} hung for {self._timeout:g} s, and was ended.") from None
         finally:
-            if player.returncode is None:
-                # The group, because a script's own player would play on.
-                with suppress(ProcessLookupError):
-                    os.killpg(player.pid, signal.SIGKILL)
-                await player.wait()
+            await _end(player)
         if status or not took_all:
             raise TargetError(
                 f"{program} ended {'' if took_all else 'early '}with status {status}. "
                 "It must play its standard input; the server's log has its own message."
             )
         await playback.played()
+
+    async def _spawn(self, rate: int) -> asyncio.subprocess.Process:
+        spawning = asyncio.create_task(
+            asyncio.create_subprocess_exec(
+                *(word.replace(_RATE, str(rate)) for word in self._words),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.DEVNULL,  # Ours may be carrying Wyoming events.
+                start_new_session=True,
+            )
+        )
+        try:
+            return await asyncio.shield(spawning)
+        except OSError as error:
+            raise TargetError(f"Cannot run {self._words[0]}: {describe_error(error)}.") from error
+        except asyncio.CancelledError:
+            with suppress(OSError):
+                await _end(await spawning)
+            raise
 
     async def _feed(self, player: asyncio.subprocess.Process, playback: Playback) -> bool:
         pipe = player.stdin
@@ -74,3 +80,11 @@ class CommandTarget:
         finally:
             pipe.close()
         return True
+
+
+async def _end(player: asyncio.subprocess.Process) -> None:
+    """Kill its whole group, because a script's own player would play on."""
+    if player.returncode is None:
+        with suppress(ProcessLookupError):
+            os.killpg(player.pid, signal.SIGKILL)
+        await player.wait()

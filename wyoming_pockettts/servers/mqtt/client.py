@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import math
 from contextlib import ExitStack, suppress
 from typing import Self
 
@@ -41,6 +42,7 @@ class MqttClient:
         self._device = Device(topics, service, announcer, self._outbox.wake)
         self._inbox = Inbox(topics, announcer, settings.max_text_chars, self._set_voice)
         self._absence = Absence(announcer.journal.path.with_suffix(".contact"))
+        self._connection: Connection | None = None
         self._subscriptions = ExitStack()
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -58,6 +60,8 @@ class MqttClient:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        if self._connection:
+            self._connection.leave_messages()
         await self._announcer.halt()
         self._device.online = False
         self._outbox.wake()
@@ -76,14 +80,16 @@ class MqttClient:
         while True:
             began = clock()
             self._absence.begin_backlog()
+            version = self._settings.mqtt_version
+            self._connection = Connection(broker, self._topics, version, self._receive)
             try:
-                async with Connection(
-                    broker, self._topics, self._settings.mqtt_version, self._receive
-                ) as connection:
+                async with self._connection as connection:
                     _LOGGER.info("Connected to the MQTT broker at %s", broker)
                     reported = ""
                     await self._converse(connection)
             except Exception as error:
+                if not self._device.online:
+                    return  # A task group drops a cancellation that meets an error.
                 cause = _first_cause(error)
                 if not reported and clock() - began > _STEADY_SECONDS:
                     wait = FIRST_WAIT_SECONDS
@@ -104,7 +110,7 @@ class MqttClient:
 
         async def publish_audio(topic: str, wav: bytes) -> None:
             try:
-                await connection.publish(topic, wav, qos=1, timeout=float("inf"))
+                await connection.publish(topic, wav, qos=1, timeout=math.inf)
             except MqttError as error:
                 raise ConnectionError(str(error)) from error
 

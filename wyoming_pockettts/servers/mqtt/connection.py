@@ -1,14 +1,15 @@
-"""One connection to the broker: aiomqtt's client, with the three things that it lacks."""
+"""One connection to the broker: aiomqtt's client, with what it lacks."""
 
 import asyncio
 import logging
+import math
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import aiomqtt
 from paho.mqtt.client import MQTTMessage
@@ -22,6 +23,8 @@ KEEPALIVE_SECONDS = 30
 SESSION_SECONDS = 86_400
 MAX_PACKET_BYTES = 16 * 2**20  # An MQTT 5 broker drops larger ones without telling us.
 
+Result = TypeVar("Result")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Incoming:
@@ -30,8 +33,8 @@ class Incoming:
     topic: str
     payload: bytes
     number: int  # The packet identifier, which a redelivery keeps. 0 at QoS 0.
-    retained: bool  # A stored message, replayed because we subscribed.
-    redelivered: bool  # The broker is not sure that we got it before.
+    retained: bool = False  # A stored message, replayed because we subscribed.
+    redelivered: bool = False  # The broker is not sure that we got it before.
 
 
 class Connection(aiomqtt.Client):
@@ -60,13 +63,13 @@ class Connection(aiomqtt.Client):
             identifier=topics.identifier,
             keepalive=KEEPALIVE_SECONDS,
             will=aiomqtt.Will(topics.status, "offline", qos=1, retain=True),
-            socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
             # We report failures ourselves, once each; this one has no parent to print through.
             logger=logging.Logger("mqtt", logging.CRITICAL),  # noqa: LOG001
             **session,
         )
         self._receive = receive
-        self._disconnected.add_done_callback(lambda done: done.cancelled() or done.exception())
+        for future in self._connected, self._disconnected:
+            future.add_done_callback(lambda done: done.cancelled() or done.exception())
 
     async def __aenter__(self) -> Self:
         """Raises MqttError."""
@@ -76,14 +79,20 @@ class Connection(aiomqtt.Client):
         threading.Thread(target=self._open, args=[opened], name="mqtt", daemon=True).start()
         try:
             await asyncio.wrap_future(opened)
-            return await super().__aenter__()
+            await self._wait_for(self._connected, None)
         except BaseException:
             opened.add_done_callback(lambda _: self._abort())
             raise
+        return self
 
     async def __aexit__(self, *_: object) -> None:
         """Leave without a goodbye, so that the broker publishes the will."""
         self._abort()
+
+    def leave_messages(self) -> None:
+        """Take no more. Without our acknowledgement the broker keeps them for the next start."""
+        self._client.manual_ack_set(True)  # noqa: FBT003
+        self._client.on_message = None
 
     async def lost(self) -> None:
         """Wait until the connection breaks. Raises MqttError."""
@@ -92,7 +101,9 @@ class Connection(aiomqtt.Client):
 
     def _open(self, opened: Future[None]) -> None:
         try:
-            super()._client_connect()
+            self._client_connect()
+            if isinstance(link := self._client.socket(), socket.socket):
+                link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         except Exception as error:  # noqa: BLE001 - handed to the task that waits
             opened.set_exception(aiomqtt.MqttError(str(error)))
         else:
@@ -104,8 +115,22 @@ class Connection(aiomqtt.Client):
             if isinstance(link := self._client.socket(), socket.socket):
                 socket.socket.shutdown(link, socket.SHUT_RDWR)
 
-    def _client_connect(self) -> None:
-        """`_open` has done it."""
+    async def _wait_for(self, fut: Awaitable[Result], timeout: float | None) -> Result:  # noqa: ASYNC109
+        """The base uses `asyncio.wait_for`, which in Python 3.11 can swallow a cancellation."""
+        try:
+            async with asyncio.timeout(None if timeout == math.inf else timeout or self.timeout):
+                return await fut
+        except TimeoutError:
+            raise aiomqtt.MqttError("it did not answer in time") from None
+
+    def _on_socket_close(self, *arguments: Any) -> None:
+        with suppress(RuntimeError):  # This also runs on collection, when the loop may be closed.
+            super()._on_socket_close(*arguments)
+            self._loop.call_soon_threadsafe(self._note_hang_up)
+
+    def _note_hang_up(self) -> None:
+        if not self._connected.done():
+            self._connected.set_exception(aiomqtt.MqttError("it hung up, as a TLS port would"))
 
     def _on_message(self, client: object, userdata: object, message: MQTTMessage) -> None:  # noqa: ARG002
         self._receive(

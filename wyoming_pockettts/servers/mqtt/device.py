@@ -18,6 +18,7 @@ from wyoming_pockettts.version import VERSION
 
 # Keeps a message that starts with { from being read as our JSON.
 _AS_TEXT = '{"text": {{ value | string | to_json }}}'
+_MAX_LEFTOVERS = 1024
 
 Components = dict[str, dict[str, Any]]
 
@@ -64,7 +65,7 @@ class Device:
         """Learn from the broker what an earlier run announced, so that leftovers are removed."""
         with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
             for key, component in json.loads(payload)["components"].items():
-                if "unique_id" in component:
+                if "unique_id" in component and len(self._platforms) < _MAX_LEFTOVERS:
                     self._platforms.setdefault(key, str(component["platform"]))
         self._on_change()
 

@@ -56,11 +56,11 @@ class Inbox:
         while True:
             message, age = await self._waiting.get()
             try:
-                await self._act(message, age)
+                await self.act(message, age)
             except Exception:
                 _LOGGER.exception("A message on %s failed unexpectedly", quoted(message.topic))
 
-    async def _act(self, message: Incoming, age: float) -> None:
+    async def act(self, message: Incoming, age: float) -> None:
         command, target = self._topics.read_command(message.topic) or (None, None)
         try:
             if command == "say":
