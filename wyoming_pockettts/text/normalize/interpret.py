@@ -18,7 +18,7 @@ def interpret(reader: Reader, text: str, kind: str, layout: str) -> str:
     kind, layout = kind.strip().lower(), layout.strip().lower()
     spoken: str | None = None
     if kind in {"characters", "spell-out", "verbatim", "letters"}:
-        spoken = " ".join(spelled(language, character).upper() for character in text)
+        spoken = " ".join(spelled(language, character.upper()) for character in text)
     elif kind in {"digits", "number_digit"} or (kind, layout) == ("number", "digits"):
         spoken = re.sub(r"\d+", lambda run: f" {language.digits(run[0])} ", text)
     elif kind == "telephone" and re.fullmatch(r"[-+()./ \d]+", text):

@@ -1,7 +1,7 @@
 """What the rules need to know of a language, with the grammar that most languages share."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
@@ -25,6 +25,12 @@ class Abbreviations:
     others: frozenset[str]
 
 
+def _dotted(forms: Iterable[str]) -> frozenset[str]:
+    """The forms that end in a dot, also with spaces inside: z.b. and z. b."""
+    dotted = {form.lower() for form in forms if form.endswith(".")}
+    return frozenset(dotted | {form.replace(".", ". ").rstrip() for form in dotted})
+
+
 class Language:
     """Word lists as attributes, grammar as methods. One instance serves one region."""
 
@@ -35,6 +41,7 @@ class Language:
     month_first = False
     clock_with_h = False  # 7h30 and 7:30 h are times of day, not durations
     clock_words = "(?!)"  # a pattern for what may follow a time and is then part of it
+    street = ""  # what "str." means at the end of a name
     counting_rules = "spellout-numbering"
     ordinal_rules = "spellout-ordinal"
 
@@ -60,7 +67,10 @@ class Language:
     labels: frozenset[str]  # a number after one of these is a name: zone 1
     code_cues: frozenset[str]
     phone_cues: frozenset[str]
-    version_cues = words("version versión versione versão versie firmware update release core os")
+    version_cues = words("""
+        version versión versione versão versie firmware update release core os jour actualización
+        aggiornamento atualização aktualisierung
+    """)
     date_cues: frozenset[str]
     time_cues: frozenset[str]
     duration_cues: frozenset[str]
@@ -122,10 +132,8 @@ class Language:
         calendar = [*",".join(self.short_months).split(","), *self.short_weekdays]
         others = {*self.short_forms, *self.number_titles, *self.unit_spellings, "a.m.", "p.m."}
         others |= {f"{name}." for name in calendar if name not in self.months}
-        titles = frozenset(word.lower() for word in self.titles if word.endswith("."))
-        return Abbreviations(
-            titles, frozenset(word.lower() for word in others if word.endswith(".")) - titles
-        )
+        titles = _dotted(self.titles)
+        return Abbreviations(titles, _dotted(others) - titles)
 
     # Numbers.
 

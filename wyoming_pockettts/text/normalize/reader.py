@@ -44,7 +44,8 @@ class Reader:
         """The fast path: most tokens are ordinary words and punctuation."""
         if token.lastgroup == "s":
             return bool(_LAST_DOT.match(token.string, token.start()))
-        if token.lastgroup == "d" or token[0].lower() in self._short_words:
+        word = token[0].lower()
+        if token.lastgroup == "d" or word in self._short_words or word.endswith("str"):
             return False
         if _LAST_DOT.match(token.string, token.end()) and token.string[token.end()] == ".":
             return True

@@ -3,14 +3,19 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, Literal, TypeVar
+from typing import Generic, Literal, Protocol, TypeVar
 
-LanguageT_co = TypeVar("LanguageT_co", covariant=True)
+
+class _HasFunctionWords(Protocol):
+    function_words: frozenset[str]
+
+
+LanguageT_co = TypeVar("LanguageT_co", bound=_HasFunctionWords, covariant=True)
 
 # A rule sees this many characters to each side, so that time stays linear in the text's length.
 _WINDOW = 60
-_WORD = re.compile(r"[^\W\d_]+")
-_NEXT_WORDS = re.compile(r"[ -]([^\W\d_]{1,40})(?: ([^\W\d_]{1,40}))?")
+_WORD = re.compile(r"[^\W\d_²³]+")
+_NEXT_WORDS = re.compile(r"[ -]([^\W\d_²³]{1,40})(?: ([^\W\d_²³]{1,40}))?")
 _END = re.compile(r"""[ "'”’»)\]]{0,8}(?:\n|$)""")
 
 
@@ -71,7 +76,11 @@ class Spot(Generic[LanguageT_co]):
 
     def full_stop(self) -> str:
         """The dot that the spot ends with, if it also ends the sentence."""
-        return "." if self.match.string[self.end - 1] == "." and self.ends_text else ""
+        if self.match.string[self.end - 1] != ".":
+            return ""
+        word = self.following
+        starts_sentence = word.istitle() and word.lower() in self.language.function_words
+        return "." if starts_sentence or self.ends_text else ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,8 +16,9 @@ _PREFIXES = table("""
 """)
 _LENGTHS = words("mm cm m km in ft yd mi")
 _SPELLINGS = table("""
-    ºC °c=°C; ºF °f=°F; º=°; l ltr=L; ml=mL; cl=cL; dl=dL; hl=hL; KB=kB; Kb kb=kbit; Mb=Mbit
-    Gb=Gbit; kwh KWh KWH Kwh kW·h=kWh; KW kw=kW; Km KM=km; Kg KG kgs=kg; lbs=lb; ug mcg=μg; uS=μS
+    ºC °c=°C; ºF °f=°F; º deg=°; l ltr=L; ml=mL; cl=cL; dl=dL; hl=hL; KB=kB; Kb kb=kbit
+    Mb=Mbit; Gb=Gbit
+    kwh KWh KWH Kwh kW·h=kWh; KW kw=kW; Km KM=km; Kg KG kgs=kg; lbs=lb; ug mcg=μg; uS=μS
     hpa=hPa; db=dB; dB(A)=dBA; Btu=BTU; PSI=psi; RPM=rpm; PPM=ppm; mins=min; sec secs=s; hr hrs=h
     yr yrs=y; wk wks=w; kt kts=kn; ghz Ghz=GHz; mhz Mhz=MHz; ×=x; sqm qm=m²; sqft=ft²; MPH=mph
 """)
@@ -64,6 +65,7 @@ def all_units(
     for spelling, symbol in _SPELLINGS.items():
         units.setdefault(spelling, units[symbol])
     spaced = {"° C": "°C", "° F": "°F", "fl. oz": "floz", "fl oz": "floz", "sq ft": "ft²"}
+    spaced |= {"deg C": "°C", "deg F": "°F", "sq m": "m²", "cu ft": "ft³"}
     return units | {spelling: units[symbol] for spelling, symbol in spaced.items()}
 
 

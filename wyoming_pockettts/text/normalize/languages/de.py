@@ -19,21 +19,26 @@ _WEAK_EN = words("""
     deiner seinem seinen seiner ihrem ihren ihrer unserem unseren unserer jedem jeden diesem diesen
 """)
 _WEAK_E = words("der die das ins ans aufs eine meine deine seine ihre unsere jede jeder jedes")
-_MIXED = words("ein mein dein sein ihr unser euer kein")
 
 # Compounds have the gender of their last part, so these are endings; the longest one wins.
-_GENDERS = table("""
-    e ung heit keit schaft ion tät ik ur ei anz enz uhr tür zeit nachricht person kamera mail datei
-    liste nacht zahl fahrt box taste pizza milch butter kartoffel zwiebel tafel gabel schüssel app
-    sms einheit hand wand bank stadt welt antwort arbeit kraft last nummer dauer klingel ampel gefahr
-    tasse fernbedienung playlist bahn frau mutter tochter schwester tour zutat schicht=f
-    chen lein ment um licht fenster gerät zimmer jahr mal paket ei haus bad bett auto kind glas stück
-    lied update ereignis element problem ergebnis thermostat schloss tor rollo radio ende auge bild
-    gebäude prozent gramm kilo watt volt ziel buch brot programm quartal geschoss werk video handy
-    telefon signal system konto ticket spiel kapitel jahrhundert blatt ventil=n
-    name käse junge kunde raum baum traum kaffee tee monitor motor ventilator detektor faktor=m
-""")
-_ORDERED = words("stock etage platz mal advent klasse obergeschoss og geburtstag quartal versuch")
+_ENDINGS = {
+    "f": """
+        e ung heit keit schaft ion tät ik ur rei anz enz uhr tür zeit nachricht person kamera mail
+        datei nacht zahl fahrt box pizza milch butter kartoffel zwiebel tafel gabel schüssel app sms
+        hand wand bank stadt welt antwort arbeit kraft last nummer dauer klingel ampel gefahr
+        playlist bahn frau mutter tochter schwester zutat schicht paprika avocado wurst notiz
+    """,
+    "n": """
+        chen lein ment um licht fenster gerät zimmer jahr mal paket ei haus bad bett auto kind glas
+        stück lied update ereignis problem ergebnis thermostat schloss tor rollo radio ende auge
+        bild gebäude prozent gramm kilo watt volt ziel buch brot programm quartal geschoss og werk
+        video handy telefon signal system konto ticket spiel kapitel jahrhundert blatt ventil foto
+    """,
+    "m": "name käse junge kunde raum baum flur kaffee tee monitor motor ator ektor aktor",
+}
+_GENDERS = {ending: gender for gender, listed in _ENDINGS.items() for ending in listed.split()}
+_AMONG = re.compile(r" (?:der|von \d+) ([A-ZÄÖÜ]\w+)")
+_EARLIER_AMOUNTS = re.compile(r"(?:\d+ \w+(?:,| und) )+$")
 _RANGE_OF_DAYS = re.compile(r"\d\.(?:\d\d?\.)? ?(?:[-–]|bis|und|oder|,) ?$")
 
 
@@ -43,6 +48,7 @@ class German(Language):
     code = "de"
     whole_decimals = 0
     clock_words = "Uhr"
+    street = "straße"
 
     terms = table("""
         and=und; or=oder; to=bis; between=zwischen; per=pro; at=um; minus=minus; decimal=Komma
@@ -63,22 +69,24 @@ class German(Language):
         Mo=Montag; Di=Dienstag; Mi=Mittwoch; Do=Donnerstag; Fr=Freitag; Sa=Samstag; So=Sonntag
     """)
     titles = table("""
-        Dr.=Doktor; Prof.=Professor; Hr.=Herr; Hrn.=Herrn; Fr.=Frau; St.=Sankt; ca. ca=circa
+        Dr. Dr.med.=Doktor; Prof.=Professor; Hr.=Herr; Hrn.=Herrn; Fr.=Frau; St.=Sankt; ca. ca=circa
         z.B. zB=zum Beispiel; d.h.=das heißt; bzw.=beziehungsweise; ggf.=gegebenenfalls
         evtl.=eventuell; inkl.=inklusive; exkl.=exklusive; zzgl.=zuzüglich; u.a.=unter anderem
         z.T.=zum Teil; v.a.=vor allem; u.U.=unter Umständen; i.d.R.=in der Regel; vgl.=vergleiche
-        bspw.=beispielsweise; bzgl.=bezüglich; mind.=mindestens; max.=maximal; sog.=sogenannt
-        vs.=versus; z.Zt. zzt.=zurzeit; Nr.=Nummer; Tel.=Telefon; lt.=laut; gem.=gemäß
-        voraussichtl. vsl.=voraussichtlich
+        bspw.=beispielsweise; bzgl.=bezüglich; mind.=mindestens; sog.=sogenannt
+        vs.=versus; z.Zt. zzt.=zurzeit; Nr.=Nummer; Tel.=Telefon; lt.=laut; u.=und;
+        gem.=gemäß; voraussichtl. vsl.=voraussichtlich
     """)
     short_forms = table("""
-        usw.=und so weiter; etc.=et cetera; Str.=Straße; o.ä. o.Ä.=oder Ähnliches; tägl. tgl.=täglich
-        u.v.m. uvm.=und vieles mehr; MwSt. MwSt=Mehrwertsteuer; Hbf. Hbf=Hauptbahnhof; Std.=Stunden
+        usw.=und so weiter; etc.=et cetera; Str.=Straße; o.ä. o.Ä.=oder Ähnliches
+        tägl. tgl.=täglich; u.v.m. uvm.=und vieles mehr; MwSt. MwSt=Mehrwertsteuer
+        Hbf. Hbf=Hauptbahnhof; Std.=Stunden
         Temp.=Temperatur; Jh.=Jahrhundert; OG=Obergeschoss; Mio.=Millionen; Mrd.=Milliarden
         Feb.=Februar; Aug.=August; Sept.=September; Okt.=Oktober; Nov.=November; Dez.=Dezember
     """)
     number_titles = table("""
-        Nr=Nummer; S.=Seite; Abs.=Absatz; min.=mindestens; KW=Kalenderwoche; Zi.=Zimmer
+        Nr=Nummer; S.=Seite; Abs.=Absatz; min.=mindestens; max.=maximal; KW=Kalenderwoche
+        Zi.=Zimmer
     """)
     base_units = nouns("""
         %=Prozent:n; ‰=Promille:n; °=Grad:n; °C=Grad Celsius:n; °F=Grad Fahrenheit:n; K=Kelvin:n
@@ -117,7 +125,8 @@ class German(Language):
         | _ACCUSATIVE
         | words("""
         und oder bis ist sind war wurde wird hat der die das den dem des am im vom zum zur ein eine
-        es ich du er sie wir bitte heute morgen gerade bereits wurde werden haben offen aber
+        es ich du er sie wir bitte heute morgen gerade bereits wurde werden haben offen aber dann
+        danach jetzt
     """)
     )
     labels = words("""
@@ -140,18 +149,23 @@ class German(Language):
         return (
             Rule("d", r"(?<![\w.,:])(\d{1,3})\.(?!\d|\.)", self._ordinal),
             Rule("d", r"(\d{1,3})-?(s?te[mnrs]?)\b", self._suffixed_ordinal),
-            Rule("d", r"(\d{1,4})-?(ern?|mal|fach\w{0,3}|\w{2,8}ige?[mnrs]?)\b", self._compound),
-            Rule("w", r"(\w{2,30})str\.", lambda spot: f"{spot[1]}straße{spot.full_stop()}"),
+            Rule(
+                "d",
+                r"(\d{1,4})-?(ern?|mal|fach[a-z]{0,3}|[a-zäöü]{2,8}ige?[mnrs]?)\b",
+                self._compound,
+            ),
         )
 
     def _ordinal(self, spot: Place) -> str | None:
         word, previous = spot.following, spot.previous
-        has_article = previous in _WEAK_EN | _WEAK_E | _MIXED
-        goes_on = word.islower() or word.lower() in _ORDERED or re.match(r"[-–,]", spot.right)
-        is_last_day = not word and previous in {"am", "vom", "zum", "dem", "den", "der"}
-        if not (goes_on or is_last_day or (word and has_article)):
+        # The splitter has ended the sentence wherever the dot was a full stop.
+        goes_on = word.islower() or (word and word.lower() not in self.function_words)
+        is_last_day = previous in {"am", "vom", "zum", "dem", "den", "der"}
+        if not (goes_on or is_last_day or re.match(r"[-–,]", spot.right)):
             return None
-        gender = self.gender(word.lower()) if word[:1].isupper() else "m"
+        gender = "f" if "sie" in spot.before(3) and not is_last_day else "m"
+        if word[:1].isupper():
+            gender = self.gender(word.lower())
         spoken = self.ordinal(int(spot[1]))[:-1] + self._ordinal_ending(spot, gender)
         return spoken + spot.full_stop()
 
@@ -168,7 +182,10 @@ class German(Language):
         previous, earlier = [*(spot.before(2) if spot else ()), "", ""][:2]
         if spot and not spot.previous:
             # "Am Montag, 3. Mai" and "am 1. und 2. Mai" carry their case over.
-            carries = previous.endswith(("tag", "woch")) and earlier in _WEAK_EN | _DATIVE
+            is_weekday = (
+                previous.endswith(("tag", "woch")) or previous.title() in self.short_weekdays
+            )
+            carries = is_weekday and earlier in _WEAK_EN | _DATIVE
             previous = "am" if carries or _RANGE_OF_DAYS.search(spot.left) else ""
         elif previous in {"und", "oder"}:
             previous = earlier
@@ -188,12 +205,15 @@ class German(Language):
         return 1100 <= number < 2100 and (cued or (number >= 1800 and not self.counted(spot)))
 
     def gender(self, word: str) -> str:
-        if word.endswith("ei") and len(word) > 4 and not word.endswith("elei"):
-            return "f"
         return next((_GENDERS[word[i:]] for i in range(len(word)) if word[i:] in _GENDERS), "m")
 
     def counted(self, spot: Place) -> Noun | None:
         word, second = spot.next_words
+        if (among := _AMONG.match(spot.right)) and spot.previous not in self.labels:
+            # Eine von drei Lampen. Only a feminine plural gives its singular away.
+            stems = (among[1].lower().removesuffix(ending) for ending in ("n", "en"))
+            is_feminine = among[1].endswith("en") and "f" in map(self.gender, stems)
+            return Noun("", "", "f") if is_feminine else None
         counted = super().counted(spot)
         if not counted or word[0].isupper() or word.lower() in self.unit_names:
             return counted
@@ -202,9 +222,11 @@ class German(Language):
         return None
 
     def _case(self, spot: Place | None) -> str:
-        """ "d" for the dative, "a" for the accusative, else "n"."""
-        earlier = [word for word in spot.before(6) if word not in _ADVERBS] if spot else []
-        if spot and earlier and not re.search(r"[\d,:] ?$", spot.left):
+        """The case's initial: d for the dative, a for the accusative, else n."""
+        # One preposition governs all of "in 1 Stunde und 1 Minute".
+        left = _EARLIER_AMOUNTS.sub("", spot.left.lower()) if spot else ""
+        earlier = [word for word in re.findall(r"[^\W\d]+", left)[::-1] if word not in _ADVERBS]
+        if earlier and not re.search(r"[\d,:] ?$", left):
             if earlier[0] in _DATIVE:
                 return "d"
             if earlier[0] in _ACCUSATIVE:

@@ -50,7 +50,7 @@ class English(Language):
         etc. etc=et cetera; St.=Street; Ave. Ave=Avenue; Rd. Rd=Road; Blvd. Blvd=Boulevard
         Ln.=Lane; Hwy.=Highway; Jr.=Junior; Sr.=Senior; Inc.=Incorporated; Ltd.=Limited
         Corp.=Corporation; dept.=department; appt.=appointment; avg.=average; misc.=miscellaneous
-        Jan.=January; Feb.=February; Apr.=April; Aug.=August; Sep. Sept.=September; Oct.=October
+        Feb.=February; Apr.=April; Aug.=August; Sep. Sept.=September; Oct.=October
         Nov.=November; Dec.=December; Tue. Tues.=Tuesday; Thu. Thurs.=Thursday; Fri.=Friday
         N/A n/a=not available
     """)
@@ -97,10 +97,7 @@ class English(Language):
         zone room level channel number no step floor gate platform seat apartment apt flat unit
         line track page chapter episode season bus route row question
     """)
-    code_cues = words("""
-        code pin passcode password otp zip postcode id serial tracking confirmation order ticket
-        flight
-    """)
+    code_cues = words("code pin passcode password otp zip postcode id serial tracking combination")
     phone_cues = words("call calling called dial phone telephone tel mobile fax extension ext")
     date_cues = words("on due until till since dated")
     time_cues = words("at until till since by")
@@ -121,6 +118,7 @@ class English(Language):
             Rule(
                 "d", r"(\d\d?)p\b", lambda spot: self.count(Amount(int(spot[1])), self.cents["GBP"])
             ),
+            Rule("d", r"1/2(?= an? )", lambda _: "half"),
             Rule("w", r"(St|Dr)\b\.?", self._street_or_title),
         )
 
@@ -137,10 +135,10 @@ class English(Language):
         return f"{self.cardinal(int(spot[1]))} foot {self.cardinal(int(spot[2]))}"
 
     def _street_or_title(self, spot: Place) -> str:
-        in_address = re.search(r"\d(?:st|nd|rd|th) $|\d (?:[A-Z]\w+ ){1,3}$", spot.left)
-        after_name = re.search(r"[A-Z]\w+ $", spot.left)
-        before_name = spot.following[:1].isupper()
-        if in_address or (not before_name and (after_name or spot[1] == "St")):
+        in_address = re.search(r"\d(?:st|nd|rd|th) $|\d (?:[A-Z]\w+ ){1,3}$|Main $", spot.left)
+        is_street = spot[1] == "St" and re.search(r"\w (?:[A-Z]\w+ )+$", spot.left)
+        after_name = spot[1] == "St" or re.search(r"[A-Z]\w+ $", spot.left)
+        if in_address or is_street or (after_name and not spot.following[:1].isupper()):
             return ("Street" if spot[1] == "St" else "Drive") + spot.full_stop()
         return ("Saint" if spot[1] == "St" else "Doctor") + spot.full_stop()
 

@@ -83,8 +83,7 @@ class Spanish(Romance):
     function_words = words("""
         a al como con de del desde e el en entre es está están era fue ha han hasta hay hoy la las
         lo los más menos no o para pero por que se sin sobre son su tiene u un una y ya ahora ayer
-        mañana sigue queda encendida encendido apagada apagado abierta abierto cerrada cerrado
-        activada activado fuera afuera dentro
+        mañana sigue queda encendido apagado abierto cerrado activado fuera afuera dentro
     """)
     labels = words("""
         zona nivel canal habitación sala número paso vía andén línea página lámpara luz escena
@@ -108,7 +107,7 @@ class Spanish(Romance):
     feminine_endings = series(
         "a ción sión xión ciones siones xiones dad tad tud umbre unión uniones"
     )
-    neutral_adjectives = words("gran grandes posible posibles simple")
+    neutral_adjectives = words("mil gran grandes posible posibles simple")
     ordered_nouns = words("piso lugar puesto intento día aniversario cumpleaños trimestre curso")
     articles = words("el del al un su tu mi")
 
@@ -128,8 +127,11 @@ class Spanish(Romance):
                 self.marked_ordinal,
             ),
             Rule("d", r"(\d{1,3})\.?(er|ᵉʳ|e?r[oa]|[dtmvn][oa]|[oa])\b", self._suffixed_ordinal),
-            Rule("d", r"(?<=\b[Ll]a )1(?![\w:º°ª]|[.,]\d)", lambda _: "una"),
+            Rule("d", r"(?:(?<=\b[Ll]a )1|(?<=\b[Ll]as )21)(?![\w:º°ª]|[.,]\d| h\b)", self._hour),
         )
+
+    def _hour(self, spot: Place) -> str:
+        return self.agreeing(int(spot[0]), self.units["h"], spot)
 
     def _suffixed_ordinal(self, spot: Place) -> str:
         if spot[2].endswith("a"):

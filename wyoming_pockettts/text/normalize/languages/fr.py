@@ -40,10 +40,11 @@ class French(Romance):
     titles = table("""
         M.=Monsieur; MM.=Messieurs; Mme Mme.=Madame; Mmes=Mesdames; Mlle Mlle.=Mademoiselle
         Dr Dr.=Docteur; Pr Pr.=Professeur; St St.=Saint; Ste Ste.=Sainte; env.=environ
-        p.ex.=par exemple; av.=avenue; bd bd.=boulevard; cf.=voir; tél.=téléphone; vs vs.=contre
+        p.ex.=par exemple; ex.=exemple
+        av.=avenue; bd bd.=boulevard; cf.=voir; tél.=téléphone; vs vs.=contre
     """)
     short_forms = table("""
-        etc. etc=et cetera; ex.=exemple; rdv RDV=rendez-vous; svp SVP s.v.p.=s'il vous plaît
+        etc. etc=et cetera; rdv RDV=rendez-vous; svp SVP s.v.p.=s'il vous plaît
         stp=s'il te plaît; max.=maximum; appt. appt=appartement; temp.=température; janv.=janvier
         févr.=février; avr.=avril; juil.=juillet; oct.=octobre; nov.=novembre; déc.=décembre
     """)
@@ -81,8 +82,7 @@ class French(Romance):
     wordlike_units = words("in")
     function_words = words("""
         à a au aux avec dans de des du en est et était il elle la le les ou par pour que qui sont
-        sur un une vers ce cette se sera reste mais demain aujourd hier allumée éteinte ouverte
-        fermée activée désactivée terminée sept
+        sur un une vers ce cette se sera reste mais demain aujourd hier
     """)
     labels = words("""
         zone niveau canal chaîne chambre salle numéro étape voie quai ligne page lampe prise scène
@@ -102,14 +102,19 @@ class French(Romance):
         étape plante demande commande réponse note date pile charge ampoule chanson maison saison
         boisson livraison leçon salle visite lettre pizza eau main dent fin télé télévision gousse
         brique cave piste étoile barre règle sonde pompe plaque douche nouvelle seule petite grande
+        télécommande allumée éteinte ouverte carte table chaise poubelle horloge enceinte source
+        vitre façade terrasse plage image cafetière tarte crêpe poire fraise pêche salade soupe
+        viande bûche équipe adresse liaison raison façon période boucle marque pause phrase
+        annonce vague seconde dernière prochaine
     """)
     masculine = words("""
         musée lycée côté été comité pâté incendie parapluie génie silence squelette camion avion
-        million bastion murmure mercure domaine magazine portefeuille
+        million bastion murmure mercure domaine magazine portefeuille espace
     """)
-    feminine_endings = series(
-        "tion sion xion ette elle ance ence ure ée té ie ière aine ine ade ille ise euse"
-    )
+    feminine_endings = series("""
+        tion sion xion ette elle ance ence ure ée té ie ière aine ine ade ille ise euse ante ente
+        esse trice ace asse otte onne enne ouche ande ude ive aison
+    """)
     neutral_adjectives = words("autre même jeune simple")
 
     def rules(self) -> tuple[Rule, ...]:
@@ -129,7 +134,7 @@ class French(Romance):
 
     def spell(self, number: int, rules: str) -> str:
         spoken = super().spell(number, rules).replace("-et-", " et ")
-        return re.sub(r"(quatre-vingt|cent|mille) et (?=unième)", r"\1-", spoken)
+        return re.sub(r"(quatre-vingt|cent|mille) et (?=unième|onzième)", r"\1-", spoken)
 
     def singulars(self, word: str) -> tuple[str, ...]:
         return word, word.removesuffix("s")

@@ -32,7 +32,8 @@ class Italian(Romance):
         !=punto esclamativo; ,=virgola
     """)
     months = series("""
-        gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre dicembre
+        gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre
+        dicembre
     """)
     short_months = series("gen feb mar apr mag giu lug ago set,sett ott nov dic")
     short_weekdays = table("""
@@ -92,7 +93,7 @@ class Italian(Romance):
     function_words = words("""
         a ad al alla alle che ci come con da dal dalla dei del della delle di e è ed era fra gli ha
         hanno i il in la le lo ma nel nella non o oggi domani per più meno se si sono su sul sulla
-        tra un una adesso ancora accesa acceso spenta spento aperta aperto chiusa chiuso fuori
+        tra un una adesso ancora acceso spento aperto chiuso fuori
     """)
     labels = words("""
         zona livello canale stanza camera sala numero passo binario linea pagina lampada luce scena
@@ -105,7 +106,7 @@ class Italian(Romance):
     duration_cues = words("timer manca mancano rimane rimangono restano rimanente durata dura")
 
     feminine = words("""
-        luce notte chiave parte volta classe fase frase serie rete parete immagine voce noce foto
+        luce luci porte finestre lampade prese notte chiave parte volta classe fase frase serie rete parete immagine voce noce foto
         moto radio auto mano mail email canzone lavatrice lavastoviglie base carne torre fonte nave
         chat app tv
     """)
@@ -119,6 +120,7 @@ class Italian(Romance):
 
     def rules(self) -> tuple[Rule, ...]:
         return (
+            Rule("w", r"\b([Aa]|[Dd]a)lle (?:0?0|24):00(?!:?\d)", self._midnight),
             Rule(
                 "d",
                 r"(?<![\w,.-])(?P<number>\d{1,3})(?P<mark>[º°ªᵃ]|[oa]\b)(?![CF]\b)",
@@ -130,6 +132,9 @@ class Italian(Romance):
                 self._one,
             ),
         )
+
+    def _midnight(self, spot: Place) -> str:
+        return f"{spot[1]} mezzanotte"
 
     def _one(self, spot: Place) -> str:
         """One o'clock changes its article: all'una."""
@@ -143,7 +148,7 @@ class Italian(Romance):
             return self.cardinal(number)
         name = counted.one.lower()
         if counted.gender == "f":
-            return "un'" if name[0] in "aeiou" else "una"
+            return "un'" if name.startswith(tuple("aeiou")) else "una"
         return "uno" if _TAKES_UNO.match(name) else "un"
 
     def count(self, amount: Amount, unit: Noun, spot: Place | None = None) -> str:

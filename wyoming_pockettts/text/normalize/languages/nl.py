@@ -14,6 +14,7 @@ class Dutch(Language):
 
     code = "nl"
     clock_words = "uur|u"
+    street = "straat"
 
     terms = table("""
         and=en; or=of; to=tot; between=tussen; per=per; at=om; minus=min; decimal=komma
@@ -40,7 +41,7 @@ class Dutch(Language):
         d.w.z. dwz.=dat wil zeggen; i.p.v. ipv=in plaats van; m.b.t.=met betrekking tot
         i.v.m. ivm=in verband met; t.o.v.=ten opzichte van; d.m.v.=door middel van; evt.=eventueel
         m.a.w.=met andere woorden; n.a.v.=naar aanleiding van; incl.=inclusief; excl.=exclusief
-        max.=maximaal; gem.=gemiddeld; nr.=nummer; t/m t.e.m.=tot en met; blz.=bladzijde; vs.=tegen
+        gem.=gemiddeld; nr.=nummer; t/m t.e.m.=tot en met; blz.=bladzijde; vs.=tegen
         resp.=respectievelijk; zgn.=zogenaamd; v.a.=vanaf
     """)
     short_forms = table("""
@@ -48,7 +49,7 @@ class Dutch(Language):
         e.d.=en dergelijke; a.s.=aanstaande; jl.=jongstleden; n.v.t.=niet van toepassing
         temp.=temperatuur; p.p.=per persoon
     """)
-    number_titles = table("nr=nummer; p.=pagina; min.=minimaal; tel.=telefoon")
+    number_titles = table("nr=nummer; p.=pagina; min.=minimaal; max.=maximaal; tel.=telefoon")
     base_units = nouns("""
         %=procent; ‰=promille; °=graad|graden; °C=graad Celsius|graden Celsius; K=kelvin; W=watt
         °F=graad Fahrenheit|graden Fahrenheit; Wh=wattuur; VA=voltampère; var=var; varh=varuur
@@ -87,10 +88,7 @@ class Dutch(Language):
     duration_cues = words("timer nog resterend resterende duur duurt duurde looptijd")
 
     def rules(self) -> tuple[Rule, ...]:
-        return (
-            Rule("d", r"(\d{1,6})-?(?:e|de|ste|ᵉ)\b", lambda spot: self.ordinal(int(spot[1]))),
-            Rule("w", r"(\w{2,30})str\.", lambda spot: f"{spot[1]}straat{spot.full_stop()}"),
-        )
+        return (Rule("d", r"(\d{1,6})-?(?:e|de|ste|ᵉ)\b", lambda spot: self.ordinal(int(spot[1]))),)
 
     def cardinal(self, number: int) -> str:
         # Without its accents, "een" is the article.

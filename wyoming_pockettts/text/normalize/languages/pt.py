@@ -79,8 +79,7 @@ class Portuguese(Romance):
     function_words = words("""
         a à ao aos as às até com como da das de do dos e é em entre era está estão foi há hoje já
         mais mas menos na nas no nos não o os ou para pela pelo por que se sem são sobre tem um uma
-        agora amanhã ontem ainda ligada ligado desligada desligado aberta aberto fechada fechado
-        acesa apagada fica continua lá fora dez
+        agora amanhã ontem ainda fica continua lá fora
     """)
     labels = words("""
         zona nível canal quarto sala número passo linha página lâmpada luz cena andar piso
@@ -105,7 +104,7 @@ class Portuguese(Romance):
         diagrama alerta grama quilograma coração corações telefonema cinema
     """)
     feminine_endings = series("a ção ções são sões xão xões dade gem gens tude união uniões")
-    neutral_adjectives = words("grande grandes possível possíveis simples")
+    neutral_adjectives = words("mil grande grandes possível possíveis simples")
     ordered_nouns = words("andar piso lugar dia aniversário trimestre ano")
     articles = words("o no do ao pelo um seu teu meu")
 
@@ -137,10 +136,10 @@ class Portuguese(Romance):
 
     def clock(self, hour: int, minute: int, *, twelve_hour: bool = False) -> str:
         hours = self.units["h"]
-        spoken = self.agreeing(hour, hours, None) if hour else "meia-noite"
+        spoken = self.agreeing(hour, hours, None)
         if minute:
             return f"{spoken} e {self.cardinal(minute)}"
-        return spoken if twelve_hour or not hour else self.count(Amount(hour), hours)
+        return spoken if twelve_hour else self.count(Amount(hour), hours)
 
     def at_time(self, hour: int) -> str:
         return "à" if hour < 2 else "às"

@@ -9,6 +9,11 @@ from wyoming_pockettts.text.normalize.language import Language, Place
 from wyoming_pockettts.text.normalize.rules.measures import take_symbol
 from wyoming_pockettts.text.normalize.vocabulary import Noun
 
+# One of the lights, two of 3 lights.
+_AMONG = re.compile(
+    r" (?:(?P<feminine>de las|das|delle)|des|(?:de|sur|su|di) \d+)(?: \d+)? (?P<noun>[^\W\d]{3,})"
+)
+
 
 class Romance(Language):
     """Numbers and ordinals agree with a masculine or feminine noun."""
@@ -37,6 +42,9 @@ class Romance(Language):
         return "f" if listed or any(form.endswith(self.feminine_endings) for form in forms) else "m"
 
     def counted(self, spot: Place) -> Noun | None:
+        if (among := _AMONG.match(spot.right)) and spot.previous not in self.labels:
+            is_feminine = among["feminine"] or self.gender(among["noun"].lower()) == "f"
+            return Noun("", "", "f") if is_feminine else None
         counted = super().counted(spot)
         word, second = spot.next_words
         if counted and second and word in self.neutral_adjectives:

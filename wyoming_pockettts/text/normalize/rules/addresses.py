@@ -40,9 +40,10 @@ def _address(spot: Place) -> str:
 
 def _dotted_name(spot: Place) -> str | None:
     first, *_, last = spot["name"].split(".")
-    if last in _ENDINGS or first == "www":
+    is_entity = "_" in first or (first in _DOMAINS and last not in {"com", "org", "net", "gov"})
+    if (last in _ENDINGS or first == "www") and not is_entity:
         return _address(spot)
-    if (first in _DOMAINS and last.islower()) or "_" in spot["name"]:
+    if (is_entity and not last[0].isupper()) or "_" in spot["name"]:
         spot.end = spot.match.end("name")
         return spelled(spot.language, re.sub(r"[._]", " ", spot["name"]))
     return None

@@ -7,6 +7,8 @@ from wyoming_pockettts.text.normalize.spot import Rule
 
 from .measures import has_unit
 
+_EMERGENCY = frozenset({"110", "112", "911", "999"})
+
 
 def phone_number(language: Language, written: str) -> str:
     """Digits in their written groups, with a short pause after each."""
@@ -22,9 +24,9 @@ def _digit_count(spot: Place) -> int:
     return sum(map(str.isdecimal, spot[0]))
 
 
-def _is_cued(spot: Place, cues: frozenset[str]) -> bool:
+def _is_cued(spot: Place, cues: frozenset[str], reach: int = 7) -> bool:
     """Whether one of `cues` comes shortly before. German and Dutch cues also end compounds."""
-    earlier = re.findall(r"[^\W\d_]+", re.split(r"[\d,;!?]", spot.left.lower())[-1])[-5:]
+    earlier = re.findall(r"[^\W\d_]+", re.split(r"[\d,;!?]", spot.left.lower())[-1])[-reach:]
     endings = tuple(cue for cue in cues if len(cue) > 3 and spot.language.code in {"de", "nl"})
     return any(word in cues or word.endswith(endings) for word in earlier)
 
@@ -45,6 +47,13 @@ def _ip_address(spot: Place) -> str | None:
     return spoken
 
 
+def _ipv6_address(spot: Place) -> str | None:
+    if "::" not in spot[0] and spot[0].count(":") != 7:
+        return None
+    groups = (_characters(spot.language, group) for group in spot[0].split(":"))
+    return f" {spot.language.symbols[':']} ".join(groups)
+
+
 def _dotted(language: Language, version: str) -> str:
     parts = (
         language.year(int(part)) if re.fullmatch(r"20\d\d", part) else language.figure(part)
@@ -56,11 +65,13 @@ def _dotted(language: Language, version: str) -> str:
 def _named_version(spot: Place) -> str | None:
     language = spot.language
     is_named = spot.previous in language.version_cues
+    if re.fullmatch(r"\d\d?\.\d\d?\.20\d\d", spot[0]):
+        return None
     if spot["v"]:
         return f"{'' if is_named else language.terms['version']} {_dotted(language, spot['parts'])}"
     if is_named or (
         language.version_cues.intersection(spot.before(3))
-        and spot.before(1)[0] not in language.date_cues
+        and spot.before(1)[0] not in language.date_cues | language.time_cues
         and not has_unit(spot)
     ):
         return _dotted(language, spot["parts"])
@@ -83,14 +94,15 @@ def _cued(spot: Place) -> str | None:
     language = spot.language
     if _digit_count(spot) < 3 or has_unit(spot):
         return None
-    is_long = _digit_count(spot) > 6
-    if not is_long and language.counted(spot) and spot.previous not in language.code_cues:
-        if not (_is_cued(spot, language.phone_cues) and spot[0] in {"110", "112", "911", "999"}):
-            return None
+    is_sure = _digit_count(spot) > 6 or spot[0] in _EMERGENCY or spot.previous in language.code_cues
+    if not is_sure and language.counted(spot):
+        return None
     if _is_cued(spot, language.code_cues):
         return ", ".join(map(language.digits, re.findall(r"\d+", spot[0])))
+    if _digit_count(spot) > 3 and spot.left.endswith("#"):
+        return language.digits(re.sub(r"\D", "", spot[0]))
     is_year = re.fullmatch(r"(19|20)\d\d", spot[0])
-    if not is_year and _is_cued(spot, language.phone_cues):
+    if not is_year and _is_cued(spot, language.phone_cues, 7 if is_sure else 2):
         return phone_number(language, spot[0])
     return None
 
@@ -120,6 +132,7 @@ UNMISTAKABLE_RULES = (
         r"(?<![\w:-])[\dA-Fa-f]{2}([:-])[\dA-Fa-f]{2}(?:\1[\dA-Fa-f]{2}){4,6}(?!\w)",
         _hardware_address,
     ),
+    Rule("dw", r"(?<![\w:])[\da-f]{4}(?::[\da-f]{0,4}){2,7}(?![\w:])", _ipv6_address),
     Rule(
         "d",
         r"(?<!\d\.)(?P<host>\d{1,3}(?:\.\d{1,3}){3})(?!\.?\d)"

@@ -11,6 +11,7 @@ from .times import time_of_day
 _DAYS_IN_MONTH = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 _DOT = re.compile(r"\.")
 _SUFFIX = r"(?:st|nd|rd|th|er|\.?[º°]|\.)?"
+_DAYS = r"(?P<day>\d\d?)[-–](?P<last>\d\d?)\b"
 _YEAR = r"(?P<year>(?:1[5-9]|2[01])\d\d)(?![.,:]?\d)"
 
 
@@ -109,8 +110,35 @@ def _month_and_year(spot: Place) -> str | None:
     return f"{language.months[month - 1]} {language.year(int(spot['year']))}"
 
 
-def _weekday(spot: Place) -> str:
-    return spot.language.short_weekdays[spot[1]]
+def _days(spot: Place) -> str | None:
+    """March 3-5, or 3-5 March."""
+    language, month = spot.language, _month(spot)
+    first, last = int(spot["day"]), int(spot["last"])
+    if language.code != "en" or not month or not 0 < first < last <= 31 or has_unit(spot):
+        return None
+    if spot[0][0].isalpha():
+        spoken = f"{language.date(first, month, None, spot)} to {language.ordinal(last)}"
+        return f"{spoken}, {language.year(int(spot['year']))}" if spot["year"] else spoken
+    start = f"{'' if spot.previous == 'the' else 'the '}{language.ordinal(first)}"
+    return f"{start} to {language.date(last, month, full_year(spot['year']), spot)}"
+
+
+def _two_years(spot: Place) -> str | None:
+    """The winter of 2025/26, or the month 2026-03."""
+    language, year, rest = spot.language, int(spot[1]), int(spot[3])
+    if has_unit(spot):
+        return None
+    if rest == (year + 1) % 100 or (spot[2] != "/" and rest > max(12, year % 100)):
+        link = "" if spot[2] == "/" else language.terms["to"]
+        return f"{language.year(year)} {link} {language.cardinal(rest)}"
+    return f"{language.months[rest - 1]} {language.year(year)}" if 0 < rest <= 12 else None
+
+
+def _weekday(spot: Place) -> str | None:
+    """Most of these are also words, so without its dot a date must follow."""
+    months = spot.language.month_numbers.keys()
+    before_date = re.match(r",? \d\d?[-./]\d\d?[-./]", spot.right) or months & {*spot.after(1)}
+    return spot.language.short_weekdays[spot[1]] if before_date or "." in spot[0] else None
 
 
 def _weekdays(spot: Place) -> str:
@@ -122,8 +150,10 @@ RULES = (
     Rule(
         "d",
         r"(?P<year>[12]\d{3})([-/])(?P<month>\d\d?)\2(?P<day>\d\d?)(?!\d)"
-        r"(?:[T ](?P<hour>[01]\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:\.\d{1,9})?)?"
-        r"(?! ?(?i:[ap]\.?m)\b)(?P<zone>Z|[-+](?:0\d|1[0-4]):?[034][05])?(?![\d:])(?: {{clock}}\b)?)?",
+        r"(?:[T ](?P<hour>[01]\d|2[0-3]):(?P<minute>[0-5]\d)"
+        r"(?::(?P<second>[0-5]\d)(?:\.\d{1,9})?)?"
+        r"(?! ?(?i:[ap]\.?m)\b)(?P<zone>Z|[-+](?:0\d|1[0-4]):?[034][05])?"
+        r"(?![\d:])(?: {{clock}}\b)?)?",
         _timestamp,
     ),
     Rule(
@@ -145,6 +175,9 @@ RULES = (
         r"(?:(?:,| del?)?[ -]" + _YEAR + ")?",
         _written,
     ),
+    Rule("d", r"((?:19|20)\d\d)([-–/])(\d\d)(?![-./,:]?\d)", _two_years),
+    Rule("d", _DAYS + r" (?P<month>{{month}})\b(?: " + _YEAR + ")?", _days),
+    Rule("w", r"(?P<month>{{month}})\.? " + _DAYS + r"(?:, " + _YEAR + ")?", _days),
     Rule(
         "w",
         r"(?P<month>{{month}})\.? (?:the )?(?P<day>\d\d?)(?:st|nd|rd|th)?(?![.,:]?\d|\w)"
@@ -153,7 +186,5 @@ RULES = (
     ),
     Rule("w", r"(?P<month>{{month}})\.? " + _YEAR, _month_and_year),
     Rule("w", r"({{weekday}})\.? ?[-–] ?({{weekday}})\b\.?", _weekdays),
-    Rule(
-        "w", r"({{weekday}})(?:\.|(?<=[A-Z]..)|(?<=[A-Z].))(?=,? (?:\d|{{month}}\.? \d))", _weekday
-    ),
+    Rule("w", r"({{weekday}})(?:\.(?=,| [a-zà-ÿ\d])|\.?(?=,? (?:\d|{{month}}\.? \d)))", _weekday),
 )

@@ -10,8 +10,10 @@ from wyoming_pockettts.text.normalize.vocabulary import Noun
 
 from .measures import take_rate, take_symbol
 
-_SCALE = re.compile(r" ?([^\W\d_]{1,12})(\.?)")
+_SCALE = re.compile(r" ?([^\W\d_²³]{1,12})(\.?)")
 _NO_CENTS = re.compile(r"[.,][-–]{1,2}(?!\w)")
+# Nothing at home is measured in thousands of these, so 21.375 °C has a decimal point.
+_SMALL_UNIT = re.compile(r" ?(?:[°%]|bar\b|A\b|V\b|€/)")
 _LINK = re.compile(r" (\w{1,4}) (?=\d)")
 _OTHER_END = re.compile(r"\d{1,9}(?:[.,]\d{1,9})?")
 
@@ -20,43 +22,48 @@ def _parse(language: Language, written: str) -> Amount | None:
     return parse_amount(written, language.decimal_mark, dot_groups=language.dot_groups)
 
 
-def _quantity(spot: Place) -> str | None:
+def _amounts(spot: Place) -> list[Amount]:
+    """The number, or the two ends of a range. Empty if the digits are something else."""
     language, first = spot.language, spot["first"]
+    after_label = spot.previous in language.labels
     # A space is a thousands mark, except after a label: zone 2 100 W.
-    if " " in first and spot.previous in language.labels and not re.search(" 0", first):
-        return None
-    amounts = [_parse(language, spot["sign"] + spot["inner_sign"] + first)]
-    is_sum = (
-        re.match(r" ?=", spot.right) or spot.previous in language.labels and " " in spot["dash"]
-    )
-    if spot["last"] and not is_sum:
-        amounts.append(_parse(language, spot["last"]))
+    if after_label and re.search(" [1-9]", first):
+        return []
+    if re.search(r"\d,$", spot.left) and re.match(r"\d\d?,", first):
+        return []  # a list: 1,2,3
+    if _SMALL_UNIT.match(spot.right) and re.fullmatch(r"\d+\.\d\d[1-9]", first):
+        first = first.replace(".", language.decimal_mark)
+    written = [spot["sign"] + spot["inner_sign"] + first]
+    is_no_range = re.match(r" ?=", spot.right) or (after_label and " " in spot["dash"])
+    if spot["last"] and not is_no_range:
+        written.append(spot["last"])
     else:
         spot.end = spot.match.end("first")
-    valid = [amount for amount in amounts if amount]
-    if len(valid) < len(amounts):
-        return None
+    amounts = [amount for part in written if (amount := _parse(language, part))]
+    return amounts if len(amounts) == len(written) else []
 
+
+def _quantity(spot: Place) -> str | None:
+    language = spot.language
+    if not (amounts := _amounts(spot)):
+        return None
     spot.take(_NO_CENTS)
     scale = _take_scale(spot)
-    symbol = spot["currency"] or take_symbol(spot)
-    if not symbol and not scale:
-        return _bare(spot, valid)
-    if not symbol and scale:
-        return _counted(spot, valid, scale) + spot.full_stop()
-    if spot["currency"] and language.currency_codes.get(spot.following):
+    symbol = spot["currency"] or take_symbol(spot) or _take_currency_name(spot, amounts[-1])
+    if not symbol:
+        return _counted(spot, amounts, scale) + spot.full_stop() if scale else _bare(spot, amounts)
+    if spot["currency"] and spot.following in language.currency_codes:
         take_symbol(spot)  # $5 USD
     rate = take_rate(spot)
     currency = language.currency_codes.get(symbol)
     unit = language.currencies[currency] if currency else language.units[symbol]
     if scale:
-        spoken = language.millions_of(_counted(spot, valid, scale), unit.many)
-    elif currency and len(valid) == 1:
-        spoken = _money(spot, valid[0], currency)
-    elif symbol == "%":
-        spoken = _counted(spot, valid, unit, agrees=language.code == "de")
+        spoken = language.millions_of(_counted(spot, amounts, scale), unit.many)
+    elif currency and len(amounts) == 1:
+        spoken = _money(spot, amounts[0], currency)
     else:
-        spoken = _counted(spot, valid, unit)
+        # "Per cent" is no noun, except in German.
+        spoken = _counted(spot, amounts, unit, agrees=symbol != "%" or language.code == "de")
     return spoken + rate + spot.full_stop()
 
 
@@ -72,6 +79,17 @@ def _take_scale(spot: Place) -> Noun | None:
             spot.end += found.start(1) + len(written)
             return scale
     return None
+
+
+def _take_currency_name(spot: Place, amount: Amount) -> str:
+    """12,50 Euro is a price. Pounds are left alone: they may be a weight."""
+    word = spot.following
+    for code in ("EUR", "USD", "BRL", "CHF", "MXN") if len(amount.decimals) == 2 else ():
+        currency = spot.language.currencies[code]
+        if word in {currency.one, currency.many}:
+            spot.end += len(word) + 1
+            return code
+    return ""
 
 
 def _range_word(spot: Place) -> str:
@@ -200,7 +218,8 @@ RULES = (
         "dws",
         r"(?:(?<![^\W_])(?P<sign>[-–]))?(?:(?P<currency>{{currency}}) ?(?P<inner_sign>-)?)?"
         r"(?!(?<=[\w.])\.)(?P<first>{{number}})"
-        r"(?:(?P<dash>[-–~]| [-–] |\.\.\.?|…)(?:(?P=currency) ?)?(?P<last>-?{{number}})(?![:/]\d))?",
+        r"(?:(?P<dash>[-–~]| [-–] |\.\.\.?|…)(?:(?P=currency) ?)?"
+        r"(?P<last>-?{{number}})(?![:/]\d))?",
         _quantity,
     ),
 )

@@ -14,20 +14,26 @@ _NUMBER_NEXT = re.compile(r" ?\d")
 def _abbreviation(spot: Place) -> str | None:
     language, matched = spot.language, spot[0]
     # The longest stretch first: "z. B." before "z.".
-    ends = [found.end() for found in re.finditer(r"[./°]|[^\W\d_]+", matched)]
+    ends = [found.end() for found in re.finditer(r"[./°]|[^\W\d_²³]+", matched)]
     for end in reversed(ends):
         spot.end = spot.match.start() + end
         written = matched[:end].replace(" ", "")
         if written.endswith("/") and spot.right[:1].isalnum():
             continue
         for form in dict.fromkeys((written, written[0].lower() + written[1:])):
-            spoken = language.titles.get(form) or language.short_forms.get(form)
+            # A title leads up to something. At the end, "Max." is a name.
+            title = None if spot.ends_text else language.titles.get(form)
+            spoken = title or language.short_forms.get(form)
             if not spoken and _NUMBER_NEXT.match(spot.right):
                 spoken = language.number_titles.get(form)
             if spoken:
                 capital = spoken[0].upper() if form != written else spoken[0]
-                return capital + spoken[1:] + spot.full_stop()
+                return capital + spoken[1:] + ("" if title else spot.full_stop())
     return None
+
+
+def _street(spot: Place) -> str | None:
+    return f"{spot[1]}{spot.language.street}{spot.full_stop()}" if spot.language.street else None
 
 
 def _lone_unit(spot: Place) -> str | None:
@@ -44,7 +50,8 @@ def _lone_unit(spot: Place) -> str | None:
 
 
 RULES = (
-    Rule("w", r"(?<![\w.'’])[^\W\d_]{1,8}+(?:[./] ?[^\W\d_]{1,4}+){0,3}[./°]?", _abbreviation),
-    Rule("ws", r"(?<!\w)°?[^\W\d_]{1,4}+(?:/[^\W\d_]{1,2}+)?(?!\w)", _lone_unit),
-    Rule("w", r"(?<!\w)[^\W\d_]{2,4}(?=/)", _lone_unit),
+    Rule("w", r"([^\W\d_²³]{2,30})str\.", _street),
+    Rule("w", r"(?<![\w.'’])[^\W\d_²³]{1,8}+(?:[./] ?[^\W\d_²³]{1,4}+){0,3}[./°]?", _abbreviation),
+    Rule("ws", r"(?<!\w)°?[^\W\d_²³]{1,4}+(?:/[^\W\d_²³]{1,2}+)?(?!\w)", _lone_unit),
+    Rule("w", r"(?<!\w)[^\W\d_²³]{2,4}(?=/)", _lone_unit),
 )

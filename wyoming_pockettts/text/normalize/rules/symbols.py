@@ -16,7 +16,9 @@ _NOT_PUNCTUATION = "#%&*/@\\_§¶†‡•·‰‱′″※‣⁃{}"
 def _dash(spot: Place) -> str | None:
     if not spot.follows_number or spot.left.endswith(" ") != spot[0].endswith(" "):
         return None
-    terms = spot.language.terms
+    terms, label = spot.language.terms, re.search(r"(\w+) \d+ $", spot.left.lower())
+    if label and label[1] in spot.language.labels:
+        return None
     if re.match(r"[\d.,]+ ?=", spot.right):
         return terms["minus"]
     return terms["and" if set(terms["between"].split()) & {*spot.before(2)} else "to"]
@@ -28,7 +30,8 @@ def _operator(spot: Place) -> str | None:
     language, sign = spot.language, spot[0]
     is_sum = re.match(r" ?[\d.,]+ ?(?:=|\?)", spot.right)
     if sign == ":":
-        return None if spot.right.startswith(" ") else language.terms["score"]
+        is_score = not spot.right.startswith(" ") and spot.left[-1].isdecimal()
+        return language.terms["score"] if is_score else None
     if sign == "/":
         return language.symbols["÷" if is_sum else "/"]
     if sign == "x" and not is_sum:
@@ -73,13 +76,13 @@ def _symbol(spot: Place) -> str | None:
 
 BETWEEN_NUMBERS = (
     Rule("s", r"[-–] ?(?=-?{{currency}}?\d)", _dash),
-    Rule("ws", r"[x*·^:/](?= ?-?\d)", _operator),
+    Rule("ws", r"[x*·^:/](?= ?-?\d)|\*(?= \w)", _operator),
 )
 
 RULES = (
     Rule("s", r"([-=+<>~^*#])\1{2,}+", lambda _: ""),  # a line or ornament
     Rule("s", r"<=|>=|!=|\+/?-|[-=]>|==", _pair),
     Rule("s", r"[#~](?= ?-?{{currency}}?\d)", _before_number),
-    Rule("s", r"/([^\W\d_]{3,10})\b", _slash),
+    Rule("s", r"/([^\W\d_²³]{3,10})\b", _slash),
     Rule("s", r"\S", _symbol),
 )

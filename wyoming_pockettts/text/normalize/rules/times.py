@@ -12,6 +12,7 @@ from .measures import has_unit
 _SPANS = table("w=w; d=d; h hr hrs u std=h; m min mins mn=min; s sec secs sek seg=s")
 _SPAN = r"(\d{1,4}) ?(w|d|hrs?|h|u|[Ss]td\.?|[Mm]ins?\.?|mn|m|secs?|[Ss]e[kg]\.?|s)(?![^\W\d]|/)"
 _HALF_DAY = r"(?P<half>(?i:[ap]\.m\.|[ap]\. m\.|[ap]\.?m\b))"
+_HOUR_MARK = re.compile(r" ?h\b")
 _LONGEST_FIRST = ("w", "d", "h", "min", "s")
 
 
@@ -41,30 +42,37 @@ def _half_day(spot: Place) -> str:
 def _is_duration(spot: Place) -> bool:
     language, hour = spot.language, int(spot["hour"])
     if hour > 24:
-        return bool(spot["second"] or spot["unit"]) or _has_duration_cue(spot)
-    if spot["half"] or spot["clock"] or spot.previous in language.time_cues:
+        is_score = language.code == "de" and not (spot["second"] or spot["unit"])
+        return not is_score or _has_duration_cue(spot)
+    if spot["half"] or spot.previous in language.time_cues:
         return False
+    if spot["clock"]:
+        return spot["clock"] in language.unit_names and _has_duration_cue(spot)
     if spot["unit"]:
         return spot["unit"] != "h" or not language.clock_with_h or _has_duration_cue(spot)
     if spot["second"]:
-        return hour == 0 or _has_duration_cue(spot)
-    return spot.following in {"left", "remaining"} or spot.following.lower() in {
-        name.lower() for unit in ("h", "min") for name in (language.units[unit].many,)
-    } - ({"horas", "heures"} if language.clock_with_h else set())
+        # Python writes a longer duration as "1 day, 2:03:04".
+        return hour == 0 or bool(re.search(r"\d days?, $", spot.left)) or _has_duration_cue(spot)
+    spans = {language.units[unit].many for unit in ("h", "min")}
+    return spot.following in {"left", "remaining", *spans}
 
 
 def _has_duration_cue(spot: Place) -> bool:
     return not spot.language.duration_cues.isdisjoint([*spot.before(6), *spot.after(3)])
 
 
+def _is_said_to_last(spot: Place) -> bool:
+    return spot.previous not in spot.language.time_cues and _has_duration_cue(spot)
+
+
 def _with_colon(spot: Place) -> str | None:
     language = spot.language
     hour, minute, second = int(spot["hour"]), int(spot["minute"]), int(spot["second"] or 0)
     if _is_duration(spot):
-        word = spot["unit"] or spot.following
-        if not spot["unit"] and word.lower() in language.unit_names:
+        word = spot["unit"] or spot["clock"] or spot.following
+        if word == spot.following and word.lower() in language.unit_names:
             spot.end += len(word) + 1
-        in_hours = spot["second"] or word.lower().startswith(("h", "st", "or"))
+        in_hours = spot["second"] or word.lower().startswith(("h", "st", "or", "u"))
         units = ("h", "min", "s") if in_hours else ("min", "s")
         parts = zip(map(Amount, (hour, minute, second)), units, strict=False)
         return duration(language, list(parts), spot) + spot.full_stop()
@@ -81,11 +89,12 @@ def _with_dot(spot: Place) -> str | None:
             rf" ?(?:[-–]|\w{{1,3}}) ?\d\d?\.\d\d (?:{language.clock_words})", spot.right
         )
         cued = language.code != "en" and spot.previous in language.time_cues - {"à", "a"}
+        if cued:
+            spot.take(_HOUR_MARK)
         if has_unit(spot) or not (starts_range or cued):
             return None
-    elif spot["clock"] in {"horas", "heures", "uur"} and spot.previous not in language.time_cues:
-        if _has_duration_cue(spot):
-            return None
+    elif spot["clock"] in language.unit_names and _is_said_to_last(spot):
+        return None
     spoken = time_of_day(spot, int(spot["hour"]), int(spot["minute"]), 0, _half_day(spot))
     return spoken + spot.full_stop()
 
@@ -96,15 +105,20 @@ def _whole_hour(spot: Place) -> str | None:
     return time_of_day(spot, int(spot["hour"]), 0, 0, half) + spot.full_stop()
 
 
+def _first_of_two_hours(spot: Place) -> str | None:
+    """The 10 of "10-11 am", so that the dash joins two times."""
+    return spot.language.cardinal(int(spot[0])) if spot.language.code == "en" else None
+
+
 def _with_h(spot: Place) -> str | None:
     """7h30, and the Dutch 7u30."""
     language, hour, minute = spot.language, int(spot["hour"]), int(spot["minute"])
-    cued = spot.previous in language.time_cues
-    is_clock = language.clock_with_h or spot["mark"] == "u"
-    if hour < 25 and (cued or (is_clock and not _has_duration_cue(spot)) or language.code == "fr"):
-        return None if has_unit(spot) else language.clock(hour, minute)
     if has_unit(spot):
         return None
+    cued = spot.previous in language.time_cues
+    is_clock = language.code == "fr" or (spot["mark"] == "u" and not _has_duration_cue(spot))
+    if hour < 25 and (cued or is_clock):
+        return language.clock(hour, minute)
     return duration(language, [(Amount(hour), "h"), (Amount(minute), "min")], spot)
 
 
@@ -140,6 +154,7 @@ RULES = (
         _with_dot,
     ),
     Rule("d", r"(?P<hour>0?[1-9]|1[0-2]) ?" + _HALF_DAY, _whole_hour),
+    Rule("d", r"\d\d?(?=[-–]\d\d? ?(?i:[ap]\.?m)\b)", _first_of_two_hours),
     Rule("d", rf"(?<![^\W_]){_SPAN}(?:,? ?{_SPAN}){{1,4}}(?!\d)", _spans),
     Rule("d", r"(?P<hour>\d\d?)( ?)(?P<mark>[hHu])\2(?P<minute>[0-5]\d)(?![.,]?\d|\w)", _with_h),
     Rule(
