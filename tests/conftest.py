@@ -1,7 +1,16 @@
+import os
+
 import pytest
 
+from tests.support.standin import pocket_standin
 from tests.support.tone import ToneModel
 from wyoming_pockettts.settings import Settings
+
+
+def pytest_configure():
+    for name in list(os.environ):
+        if name.startswith("POCKETTTS_") or name == "SUPERVISOR_TOKEN":
+            del os.environ[name]
 
 
 @pytest.fixture
@@ -14,6 +23,7 @@ def make_settings(tmp_path):
             "seed": 1,
             "uri": "tcp://127.0.0.1:0",
             "http": False,
+            "clip_address": "127.0.0.1:0",
             "zeroconf": False,
             "standby": False,
         }
@@ -38,3 +48,9 @@ async def service(settings, tone):
 
     async with SpeechService(settings, [tone]) as opened:
         yield opened
+
+
+@pytest.fixture(scope="session")
+def pocket_folder():
+    """A small English stand-in with the voices alba and marius. It can clone, and speaks noise."""
+    return pocket_standin(end_bias=-4.5)

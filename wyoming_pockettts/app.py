@@ -1,8 +1,8 @@
 """Wires the service to its doors, and owns start-up and shutdown."""
 
+import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
-import asyncio
 from dataclasses import dataclass
 from typing import TypeVar
 

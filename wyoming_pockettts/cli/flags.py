@@ -20,7 +20,9 @@ def flag_parser(groups: Iterable[type[SettingsGroup]]) -> argparse.ArgumentParse
         for name, field in group.model_fields.items():
             flag = name.replace("_", "-")
             options = _options(name, field)
-            section.add_argument(f"--{flag}", help=describe(field).replace("%", "%%"), **options)
+            # qts says --instruct.
+            spellings = [f"--{flag}", *(["--instruct"] if name == "instructions" else [])]
+            section.add_argument(*spellings, help=describe(field).replace("%", "%%"), **options)
             if options.get("const") is True:
                 section.add_argument(f"--no-{flag}", dest=name, action="store_false")
     return parser
@@ -48,7 +50,10 @@ def _options(name: str, field: FieldInfo) -> dict[str, Any]:
     if kind is bool:
         return {"action": argparse.BooleanOptionalAction}
     if get_origin(kind) in {tuple, dict}:
-        return {"action": "append", "metavar": "NAME=VALUE" if get_origin(kind) is dict else metavar}
+        return {
+            "action": "append",
+            "metavar": "NAME=VALUE" if get_origin(kind) is dict else metavar,
+        }
     if get_origin(kind) is Literal:
         return {"metavar": "|".join(map(str, get_args(kind)))}
     if _mentions(kind, bool):

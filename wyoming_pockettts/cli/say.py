@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from wyoming_pockettts.audio.formats import FORMATS, encode, open_encoder
-from wyoming_pockettts.cli.output import show_progress
+from wyoming_pockettts.cli.output import show_progress, showing
 from wyoming_pockettts.errors import SettingsError
 from wyoming_pockettts.files import write_atomically
 from wyoming_pockettts.settings import Settings
@@ -41,8 +41,7 @@ async def run(args: argparse.Namespace, settings: Settings) -> int:
     audio_format = args.format or (ending if ending in FORMATS else "wav")
     text = _standard_input() if args.text == "-" else args.text
     request = Request(text=text, voice=settings.voice, raw=args.raw)
-    async with SpeechService(settings, warm=False) as service:
-        progress = asyncio.create_task(show_progress(service))
+    async with SpeechService(settings, warm=False) as service, showing(show_progress(service)):
         try:
             if args.output == "-":
                 await _stream(service, request, audio_format, sys.stdout.buffer)
@@ -56,9 +55,6 @@ async def run(args: argparse.Namespace, settings: Settings) -> int:
             raise
         except OSError as error:
             raise SettingsError(f"Cannot write {path}: {error.strerror}.") from error
-        finally:
-            progress.cancel()
-            await asyncio.wait([progress])
     return 0
 
 

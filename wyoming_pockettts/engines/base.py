@@ -30,6 +30,7 @@ class Preset:
     language: str  # Its native language, as an ISO 639-1 code.
     description: str = ""
     licence: str = ""
+    alias: str | None = None  # Another way to ask for it, such as a speaker's id.
 
 
 @dataclass(frozen=True, kw_only=True)

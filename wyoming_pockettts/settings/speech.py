@@ -58,7 +58,8 @@ class ModelSettings(SettingsGroup):
     memory_budget_mb: int = Field(
         default=1024,
         ge=1,
-        description="Memory for loaded models. Past it, the least recently used is unloaded.",
+        description="Memory for loaded Pocket and Piper models. Past it, the least recently used "
+        "is unloaded.",
     )
     hf_token: SecretStr | None = Field(
         default=None, description="A Hugging Face token, needed for cloning. Default: HF_TOKEN."

@@ -9,6 +9,7 @@ from collections import OrderedDict
 from contextlib import suppress
 from pathlib import Path
 
+from wyoming_pockettts.audio.finishing import FINISHING_VERSION
 from wyoming_pockettts.files import remove_abandoned, write_atomically
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.version import VERSION
@@ -21,7 +22,7 @@ _BLOCK_BYTES = 4096  # The least that a file takes, which also bounds the number
 
 def cache_key(*parts: object) -> str:
     """A name for the sound that `parts` decide. Another version may finish audio differently."""
-    return hashlib.sha256(ascii((VERSION, parts)).encode()).hexdigest()[:40]
+    return hashlib.sha256(ascii((VERSION, FINISHING_VERSION, parts)).encode()).hexdigest()[:40]
 
 
 class AudioCache:

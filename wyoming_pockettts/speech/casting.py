@@ -28,7 +28,9 @@ _CHOICE_VERSION = 1
 class Casting:
     """Use it from the event loop only."""
 
-    def __init__(self, settings: Settings, models: Mapping[str, Model], library: VoiceLibrary) -> None:
+    def __init__(
+        self, settings: Settings, models: Mapping[str, Model], library: VoiceLibrary
+    ) -> None:
         """Blocks."""
         self._settings = settings
         self._models = models

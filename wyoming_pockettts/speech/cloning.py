@@ -38,7 +38,12 @@ async def add_voice(
 
 async def update_voice(stage: Stage, name: str, details: VoiceDetails) -> Voice:
     """Change the details that were given."""
-    stored = await asyncio.to_thread(stage.library.update, name, details)
+    stored = await asyncio.to_thread(
+        stage.library.update,
+        name,
+        details,
+        vet=lambda draft: VoiceMenu(stage.models, []).cast_stored(draft),
+    )
     await stage.casting.refresh()
     return stage.casting.menu.find(stored.name)
 

@@ -160,7 +160,9 @@ class ModelPool:
         except Exception as error:
             expected = isinstance(error, PocketTTSError | OSError)
             slot.error = f"The model {model.name} cannot be loaded. {error}"
-            slot.retry_wait = min(max(2 * slot.retry_wait, FIRST_RETRY_SECONDS), LONGEST_RETRY_SECONDS)
+            slot.retry_wait = min(
+                max(2 * slot.retry_wait, FIRST_RETRY_SECONDS), LONGEST_RETRY_SECONDS
+            )
             slot.retry_at = time.monotonic() + slot.retry_wait
             _LOGGER.error("%s", slot.error, exc_info=not expected)
         else:
@@ -180,7 +182,8 @@ class ModelPool:
         held = [slot for slot in self._slots.values() if slot.loaded or slot.loading]
         total = sum(slot.memory_bytes for slot in held)
         for slot in sorted(held, key=lambda slot: slot.last_used):
-            if total > self._budget_bytes and slot.loaded and not slot.users and slot is not keep:
+            idle = slot.loaded and not slot.users and slot is not keep
+            if total > self._budget_bytes and idle and slot.memory_bytes:
                 _LOGGER.info("Unloading %s to stay within memory_budget_mb", slot.model.name)
                 total -= slot.memory_bytes
                 self._unload(slot)

@@ -25,7 +25,11 @@ class Rendering:
     """The audio of one sentence. `steps` runs on a worker; read the rest from anywhere."""
 
     def __init__(
-        self, engine: Engine, utterance: Utterance, finisher: Finisher | RawFinisher, metrics: Metrics
+        self,
+        engine: Engine,
+        utterance: Utterance,
+        finisher: Finisher | RawFinisher,
+        metrics: Metrics,
     ) -> None:
         self._engine = engine
         self._utterance = utterance

@@ -81,7 +81,9 @@ class SpeechService:
                 speech.notify(notice)
                 speech.notify(performer.notice)
                 asked = request.instructions or voice.details.instructions
-                if (asked or self.settings.instructions) and not performer.model.follows_instructions:
+                if (
+                    asked or self.settings.instructions
+                ) and not performer.model.follows_instructions:
                     speech.notify(f"The model {performer.model.name} does not follow instructions.")
                 try:
                     yield speech
@@ -127,7 +129,12 @@ class SpeechService:
         await self._stage.casting.choose_default(name)
 
     async def add_voice(
-        self, name: str, source: Path | bytes | None, details: VoiceDetails, *, replace: bool = False
+        self,
+        name: str,
+        source: Path | bytes | None,
+        details: VoiceDetails,
+        *,
+        replace: bool = False,
     ) -> Voice:
         """Store a voice, once a served model has shown that it can be it."""
         return await cloning.add_voice(self._stage, name, source, details, replace=replace)

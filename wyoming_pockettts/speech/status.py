@@ -28,7 +28,9 @@ def read_status(stage: Stage) -> Status:
     standby = stage.standby_for(default)
     speaker = models[(standby or default).name]
     # A model that was unloaded to save memory loads again when it is asked for.
-    able = speaker.state == "ready" or (stage.pool.has_loaded(standby or default) and not speaker.error)
+    able = speaker.state == "ready" or (
+        stage.pool.has_loaded(standby or default) and not speaker.error
+    )
     cause = " ".join(model.error for model in models.values() if model.error)
     state: Literal["starting", "downloading", "ready", "degraded"]
     if cause:

@@ -52,6 +52,7 @@ class VoiceMenu:
     def __init__(self, models: Mapping[str, Model], stored: Sequence[StoredVoice]) -> None:
         self._models = models
         self._variants: dict[str, list[Voice]] = {}
+        self._aliases: dict[str, str] = {}
         self._own_defaults: dict[str, str] = {}
         # Why a stored voice cannot be spoken by any served model.
         self.refusals: dict[str, str] = {}
@@ -81,7 +82,9 @@ class VoiceMenu:
         key = plain if plain in self._variants else self._match_loosely(plain)
         if key is None:
             if plain in self.refusals:
-                raise VoiceError(f"The voice {plain!r} cannot speak. {self.refusals[plain]}", "voice")
+                raise VoiceError(
+                    f"The voice {plain!r} cannot speak. {self.refusals[plain]}", "voice"
+                )
             if piper_language := piper.language_of(name):
                 return self.default_for(piper_language, model)
             raise self._unknown(f"There is no voice {name[:100]!r}", model)
@@ -120,7 +123,8 @@ class VoiceMenu:
             yield from variants
 
     def _match_loosely(self, name: str) -> str | None:
-        return next((key for key in self._variants if name_key(key) == name_key(name)), None)
+        alike = (key for key in self._variants if name_key(key) == name_key(name))
+        return next(alike, self._aliases.get(name))
 
     def _unknown(self, problem: str, model: str | None) -> NotFoundError:
         names = [voice.name for voice in self.listing() if model in {None, voice.model}]
@@ -133,6 +137,7 @@ class VoiceMenu:
         for model in self._models.values():
             for preset in model.presets():
                 self._own_defaults.setdefault(model.name, preset.name)
+                self._aliases.setdefault(preset.alias or preset.name, preset.name)
                 found.setdefault(preset.name, []).append((model, preset))
         for name, holders in found.items():
             holders.sort(key=lambda holder: holder[1].language not in holder[0].languages)

@@ -217,7 +217,9 @@ class Connection:
             text = str(reason).encode(errors="replace").decode()
             self._writer.write(wire.encode(Error(text, reason.code).event()))
         with suppress(OSError):  # TimeoutError is one.
-            async with asyncio.timeout(None if self._speak_after_eof and not reason else _LINGER_SECONDS):
+            async with asyncio.timeout(
+                None if self._speak_after_eof and not reason else _LINGER_SECONDS
+            ):
                 self._writer.write_eof()
                 while await self._reader.read(2**16):
                     pass
