@@ -1,0 +1,44 @@
+from contextlib import AsyncExitStack
+
+import pytest
+
+from tests.announce.mock_home_assistant import TOKEN, MockHomeAssistant
+from tests.announce.support import open_home
+from tests.support.satellite import SoundService
+
+
+@pytest.fixture
+async def den():
+    async with SoundService() as service:
+        yield service
+
+
+@pytest.fixture
+async def hall():
+    async with SoundService() as service:
+        yield service
+
+
+@pytest.fixture
+async def start(make_settings, den, hall):
+    """Open a home. Unless told otherwise, its one target is the den."""
+    async with AsyncExitStack() as stack:
+
+        async def start_home(tone=None, **changes):
+            settings = make_settings(**{"target": {"den": den.address}} | changes)
+            return await stack.enter_async_context(open_home(settings, tone))
+
+        yield start_home
+
+
+@pytest.fixture
+async def ha(monkeypatch):
+    monkeypatch.setattr("wyoming_pockettts.announce.targets.entity.START_UP_SECONDS", 0.01)
+    async with MockHomeAssistant() as mock:
+        mock.settings = {
+            "ha_url": mock.url,
+            "ha_token": TOKEN,
+            "clip_address": "127.0.0.1:0",
+            "target": {},
+        }
+        yield mock

@@ -1,0 +1,58 @@
+"""An announcer on the humming engine, with a record of its events."""
+
+from contextlib import asynccontextmanager
+
+from tests.support.server import until
+from tests.support.tone import ToneModel
+from wyoming_pockettts.announce.announcer import Announcer
+from wyoming_pockettts.servers.clips import ClipServer
+from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.speech.service import SpeechService
+
+LONG = "This goes on " + "and on " * 60 + "for many seconds."
+
+
+class Home:
+    def __init__(self, service, announcer, tone):
+        self.service, self.announcer, self.tone = service, announcer, tone
+        self.submit, self.stop = announcer.submit, announcer.stop
+        self.events = []
+        announcer.subscribe(self.events.append, replay=True)
+
+    async def pcm(self, text, **fields):
+        """What a direct request gives."""
+        return (await self.service.synthesize(Request(text=text, **fields))).pcm
+
+    def statuses(self, key, target=None):
+        return [e.status for e in self.events if e.id == key and target in {None, e.target}]
+
+    async def reaches(self, key, status, target=None):
+        await until(lambda: status in self.statuses(key, target))
+
+    async def finals(self, key, count):
+        """The final event of each target, by its name."""
+        await until(lambda: sum(e.final and e.id == key for e in self.events) >= count)
+        return {e.target: e for e in self.events if e.final and e.id == key}
+
+    async def final(self, key):
+        (event,) = (await self.finals(key, 1)).values()
+        return event
+
+    async def outcome(self, payload, target=None):
+        return await self.final(await self.submit(payload, target=target))
+
+    def target(self, name):
+        return next(info for info in self.announcer.targets() if info.name == name)
+
+
+@asynccontextmanager
+async def open_home(settings, tone=None):
+    tone = tone or ToneModel()
+    async with (
+        SpeechService(settings, [tone]) as service,
+        Announcer(settings, service) as announcer,
+        ClipServer(settings, announcer) as clips,
+    ):
+        home = Home(service, announcer, tone)
+        home.clip_port = clips.port
+        yield home

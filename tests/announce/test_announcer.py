@@ -1,0 +1,218 @@
+import asyncio
+import subprocess
+import sys
+import threading
+import time
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from tests.announce.support import LONG
+from tests.support.server import until
+from tests.support.tone import RATE, ToneModel
+from wyoming_pockettts.audio.formats import encode
+from wyoming_pockettts.errors import BusyError, NotFoundError
+
+
+async def test_one_synthesis_serves_every_room(start, den, hall):
+    home = await start(target={"den": den.address, "hall": hall.address}, cache=False)
+    key = await home.submit("Dinner")
+    await home.finals(key, 2)
+    assert sum("Dinner" in utterance.text for utterance in home.tone.utterances) == 1
+    assert den.heard() == hall.heard() == [await home.pcm("Dinner")]
+    assert home.statuses(key, "hall") == ["queued", "playing", "done"]
+
+
+async def test_the_fields_reach_the_speech(start, den):
+    home = await start()
+    fields = {"voice": "marius", "language": "en", "speed": 2.0, "volume": 0.5}
+    await home.outcome({"text": "Dinner is ready", **fields})
+    assert den.heard() == [await home.pcm("Dinner is ready", **fields)]
+    assert den.heard() != [await home.pcm("Dinner is ready")]
+
+
+async def test_audio_is_streamed_while_it_is_made(start, den):
+    go_on = threading.Event()
+    home = await start(ToneModel(before_frame=lambda _, index: index == 20 and go_on.wait(60)))
+    await home.submit(LONG)
+    await until(lambda: any(den.heard()))
+    assert not go_on.is_set()
+    go_on.set()
+
+
+async def test_two_names_for_one_address_never_overlap(start, den):
+    home = await start(target={"den": den.address, "study": den.address})
+    sent = time.monotonic()
+    await home.submit("One", target="den")
+    await home.submit({"text": "Two", "targets": ["study", "den"]})
+    await home.outcome("Three", "study")
+    assert den.heard() == [await home.pcm(text) for text in ("One", "Two", "Three")]
+    one, two, three = den.sounds
+    assert two.began >= sent + one.seconds
+    assert three.began >= sent + one.seconds + two.seconds
+
+
+async def test_an_urgent_one_interrupts_and_the_other_is_said_again(start, den):
+    home = await start()
+    text = "Said twice [pause 0.6s] over"
+    first = await home.submit(text)
+    last = await home.submit("Last")
+    await until(lambda: any(den.heard()))
+    for alarm in "Fire", "Flood":
+        await home.submit({"text": alarm, "priority": "urgent"})
+    await home.final(last)
+    cut, *rest = den.heard()
+    assert rest == [await home.pcm(words) for words in ("Fire", "Flood", text, "Last")]
+    assert len(cut) < len(rest[2])
+    assert home.statuses(first) == ["queued", "playing", "queued", "playing", "done"]
+
+
+async def test_a_target_speaks_through_its_pauses_until_the_end(start, den):
+    home = await start()
+    changes = []
+    home.announcer.watch(lambda: changes.append((home.target("den").speaking, time.monotonic())))
+    await home.submit("One [pause 0.3s] two")
+    last = await home.submit("Three")
+    assert home.target("den").queued == 1
+    await home.final(last)
+    turns = [now for before, now in pairwise(changes) if now[0] != before[0]]
+    assert [speaking for speaking, _ in turns] == [True, False]
+    assert turns[0][1] <= den.sounds[0].began
+    assert turns[1][1] >= turns[0][1] + sum(sound.seconds for sound in den.sounds) - 0.01
+
+
+async def test_stop_by_id_by_target_and_for_all(start, den, hall):
+    home = await start(target={"den": den.address, "hall": hall.address})
+    one, two, three = [await home.submit(LONG) for _ in range(3)]
+    assert await home.stop(id=two) == 2
+    assert home.target("den").queued == 1
+    assert await home.stop(target="den") == 2
+    await home.reaches(one, "cancelled", "den")
+    await home.reaches(one, "playing", "hall")
+    assert (home.target("den").speaking, home.target("hall").speaking) == (False, True)
+    assert await home.stop() == 2
+    for key in one, two, three:
+        assert {e.status for e in (await home.finals(key, 2)).values()} == {"cancelled"}
+    assert sum(event.final for event in home.events) == 6
+    with pytest.raises(NotFoundError, match="den, hall"):
+        await home.stop(target="attic")
+
+
+async def test_a_stop_wins_over_an_interruption(start):
+    home = await start()
+    key = await home.submit(LONG)
+    await home.reaches(key, "playing")
+    alarm = await home.submit({"text": "Fire", "priority": "urgent"})
+    await home.stop(id=key)
+    await home.final(alarm)
+    assert home.statuses(key) == ["queued", "playing", "cancelled"]
+
+
+async def test_a_message_expires_while_it_waits_but_not_once_it_plays(start):
+    home = await start()
+    playing = await home.submit({"text": "Wait [pause 1s] here", "expires": 0.9})
+    assert (await home.outcome({"text": "Late", "expires": 0.05})).status == "expired"
+    assert (await home.outcome({"text": "Old", "expires": "2020-01-01T00:00Z"})).status == "expired"
+    assert (await home.final(playing)).status == "done"
+
+
+async def test_a_message_expires_while_its_model_loads(start, den):
+    loaded = threading.Event()
+    home = await start(ToneModel(before_load=lambda _: loaded.wait(60)))
+    event = await home.outcome({"text": "Hello", "expires": 0.1})
+    loaded.set()
+    assert (event.status, den.heard()) == ("expired", [])
+
+
+async def test_a_full_queue_refuses_all_but_urgent_ones(start):
+    home = await start(max_announcements=2)
+    for _ in range(3):
+        await home.submit(LONG)
+    with pytest.raises(BusyError, match="max-announcements"):
+        await home.submit("One too many")
+    assert (home.events[-1].target, home.events[-1].code) == ("den", "busy")
+    assert (await home.outcome({"text": "Fire", "priority": "urgent"})).status == "done"
+
+
+async def test_an_unknown_target_does_not_silence_the_others(start):
+    home = await start()
+    finals = await home.finals(await home.submit({"text": "Hi", "targets": ["attic", "den"]}), 2)
+    assert (finals["attic"].field, finals["den"].status) == ("targets", "done")
+
+
+@pytest.mark.parametrize(
+    ("fields", "field"),
+    [
+        ({"voice": "nobody"}, "voice"),
+        ({"chime": "../../secret"}, "chime"),
+        ({"text": "🙂"}, "text"),
+        ({"text": "Hi [pause 5s] there"}, "text"),
+    ],
+)
+async def test_what_cannot_be_spoken_fails_and_the_next_is_spoken(start, fields, field):
+    home = await start(max_announcement_seconds=0.5)
+    event = await home.outcome({"text": "Hi"} | fields)
+    assert (event.status, event.field) == ("failed", field)
+    assert (await home.outcome("Next")).status == "done"
+
+
+async def test_a_chime_comes_first_or_alone(start, den, tmp_path):
+    tick = (8000 * np.sin(np.arange(2400) / 5)).astype("<i2").tobytes()
+    (tmp_path / "tick.wav").write_bytes(encode(tick, RATE, "wav"))
+    home = await start(chimes_dir=tmp_path)
+    await home.outcome({"text": "Hi", "chime": "tick"})
+    await home.outcome({"chime": "tick"})
+    chime = home.service.chimes.load("tick", RATE)
+    assert den.heard() == [chime + await home.pcm("Hi"), chime]
+    await home.submit({"chime": True})
+    await until(lambda: any(den.heard()[2:]))
+    assert home.service.chimes.load(None, RATE).startswith(den.heard()[2])
+
+
+async def test_an_id_makes_a_retry_harmless(start, den):
+    home = await start()
+    keys = await asyncio.gather(*(home.submit({"text": "Hi", "id": "a"}) for _ in range(2)))
+    await home.submit({"text": "Other", "id": "a"})
+    await home.submit("Twice")
+    await home.outcome("Twice")
+    assert keys == ["a", "a"]
+    assert den.heard() == [await home.pcm(text) for text in ("Hi", "Other", "Twice", "Twice")]
+
+
+async def test_audio_kept_for_a_slow_target_is_limited(start, den, hall, monkeypatch):
+    monkeypatch.setattr("wyoming_pockettts.announce.schedule.MAX_WAITING_AUDIO_BYTES", 100)
+    home = await start(target={"den": den.address, "hall": hall.address}, cache=False)
+    slow = await home.submit(LONG, target="hall")
+    key = await home.submit("Both")
+    await home.reaches(key, "done", "den")
+    await home.stop(id=slow)
+    await home.reaches(key, "done", "hall")
+    assert sum("Both" in utterance.text for utterance in home.tone.utterances) == 2
+    assert hall.heard()[-1] == den.heard()[0]
+
+
+async def test_a_failing_listener_disturbs_nothing(start):
+    home = await start()
+    home.announcer.subscribe(lambda _: 1 / 0)
+    assert (await home.outcome("Hi")).status == "done"
+
+
+def test_an_unconfigured_announcer_costs_nothing(tmp_path):
+    script = """
+import asyncio, sys
+from wyoming_pockettts.announce.announcer import Announcer
+from wyoming_pockettts.servers.clips import ClipServer
+from wyoming_pockettts.settings import Settings
+
+async def main():
+    settings = Settings(data_dir=sys.argv[1])
+    async with Announcer(settings, None) as announcer, ClipServer(settings, announcer) as clips:
+        heavy = {"aiohttp", "aiomqtt", "zeroconf", "av"} & sys.modules.keys()
+        print(len(asyncio.all_tasks()), clips.port, heavy, announcer.targets())
+
+asyncio.run(main())
+"""
+    output = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
+    assert output == "1 None set() []\n"
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,161 @@
+import pytest
+from zeroconf import ServiceInfo
+from zeroconf.asyncio import AsyncZeroconf
+
+from tests.announce.mock_home_assistant import ANNOUNCE, PLAY
+from tests.support.satellite import SoundService
+from tests.support.server import until
+from wyoming_pockettts.announce.announcer import Announcer
+from wyoming_pockettts.errors import NotFoundError, SettingsError
+
+NOWHERE = "tcp://127.0.0.1:1"
+
+
+async def rooms(home, *names):
+    """The targets that a message to these names is queued for."""
+    key = await home.submit({"text": "Hi", "targets": list(names) or None})
+    await home.stop()
+    return sorted(e.target for e in home.events if e.id == key and e.status == "queued")
+
+
+@pytest.mark.parametrize(
+    ("targets", "cure"),
+    [
+        ({"a": "kitchen"}, "use tcp://HOST:PORT"),
+        ({"a": "light.lamp"}, "media_player entity id"),
+        ({"a": "tcp://nowhere"}, "HOST:PORT"),
+        ({"a": "tcp://a..b:1"}, "--target 'a'"),
+        ({"a": "command:"}, "name a program"),
+        ({"a": "command:play 'x"}, "quotation"),
+        ({"a": "mqtt:sound"}, "set --mqtt"),
+        ({"a": "media_player.den"}, "--ha-token"),
+        ({"a": "area:den"}, "--ha-token"),
+        ({"a": "group:b"}, "no target 'b'"),
+        ({"a\n": NOWHERE}, "printable"),
+        ({"a b": NOWHERE, "A_B": NOWHERE}, "another name"),
+    ],
+)
+def test_a_wrong_target_stops_the_start(make_settings, targets, cure):
+    with pytest.raises(SettingsError, match=cure):
+        Announcer(make_settings(target=targets), None)
+
+
+@pytest.mark.parametrize("topic", ["a/#", "a/+/b", "$SYS/x", ""])
+def test_a_topic_target_has_no_wildcards(make_settings, topic):
+    with pytest.raises(SettingsError, match="is not a topic"):
+        Announcer(make_settings(target={"a": f"mqtt:{topic}"}, mqtt="mqtt://127.0.0.1:1"), None)
+
+
+def test_the_supervisors_token_goes_only_to_the_supervisor(make_settings, monkeypatch):
+    monkeypatch.setenv("SUPERVISOR_TOKEN", "secret")
+    url, token = make_settings().ha_access
+    assert (url, token.get_secret_value()) == ("http://supervisor/core", "secret")
+    with pytest.raises(SettingsError, match="go together"):
+        Announcer(make_settings(ha_url="http://127.0.0.1:1"), None)
+
+
+async def test_groups_may_nest_overlap_and_loop(start, den, hall):
+    targets = {"Living Room": den.address, "hall": hall.address, "attic": NOWHERE}
+    home = await start(target=targets | {"down": "group:living_room, up", "up": "group:hall,down"})
+    assert await rooms(home, "LIVING-ROOM") == ["Living Room"]
+    assert await rooms(home, "down", "hall") == ["Living Room", "hall"]
+    assert await rooms(home) == await rooms(home, "all") == ["Living Room", "attic", "hall"]
+    assert (home.target("up").kind, home.target("hall").kind) == ("group", "wyoming")
+
+
+async def test_a_declared_all_is_the_default(start, den):
+    home = await start(target={"den": den.address, "attic": NOWHERE, "all": "group:den"})
+    assert await rooms(home) == ["den"]
+
+
+@pytest.mark.parametrize("name", ["command:true", NOWHERE, "mqtt:x", "media_player.x/../y", None])
+async def test_a_message_cannot_bring_its_own_address(start, name):
+    home = await start(target={})
+    with pytest.raises(NotFoundError, match="--target"):
+        await home.submit("Hi", target=name)
+
+
+@pytest.fixture
+def house(ha):
+    ha.add_area("kitchen", "Küche", "voice_pe", "tv", "cast", aliases=["Cookhouse"])
+    ha.add_area("study", "Study", "amplifier")
+    ha.add_area("garage", "Garage")
+    ha.devices.append({"id": "zone", "area_id": None, "parent_device_id": "amplifier"})
+    ha.add("media_player.pe", PLAY | ANNOUNCE, di="voice_pe")
+    ha.add("assist_satellite.pe", 3, di="voice_pe")
+    ha.add("media_player.tv", PLAY, di="tv", device_class="tv")
+    ha.add("media_player.cast", PLAY, di="cast")
+    ha.add("media_player.twin", PLAY | ANNOUNCE, ai="kitchen", hb=True)
+    ha.add("media_player.zone", PLAY, di="zone")
+    ha.add("media_player.moved", PLAY, di="cast", ai="study")
+    ha.add("media_player.sonos", PLAY | ANNOUNCE)
+    ha.add("assist_satellite.phone", 0, ai="kitchen")
+    return ha
+
+
+async def test_home_assistants_areas_and_entities_need_no_declaring(start, house):
+    home = await start(**house.settings)
+    for name in "kitchen", "area:Küche", "cookhouse":
+        assert await rooms(home, name) == ["assist_satellite.pe", "media_player.cast"]
+    assert await rooms(home, "study") == ["media_player.moved", "media_player.zone"]
+    assert await rooms(home) == ["assist_satellite.pe", "media_player.sonos"]
+    assert await rooms(home, "media_player.tv") == ["media_player.tv"]
+    assert await rooms(home, "media_player.pe", "assist_satellite.pe") == ["media_player.pe"]
+    with pytest.raises(NotFoundError, match="garage has no speaker"):
+        await rooms(home, "garage")
+    kinds = {target.name: target.kind for target in home.announcer.targets()}
+    assert {"kitchen": "area", "media_player.sonos": "media_player"}.items() <= kinds.items()
+    assert not kinds.keys() & {"garage", "media_player.twin", "light.lamp"}
+
+
+async def test_declared_names_come_first(start, house):
+    declared = {"study": "media_player.cast", "down": "area:Küche"}
+    home = await start(**house.settings | {"target": declared})
+    assert await rooms(home) == ["assist_satellite.pe", "study"]
+
+
+async def test_a_new_area_is_found_but_unknown_names_cannot_flood(start, house):
+    home = await start(**house.settings)
+    await until(home.announcer.targets)
+    house.add_area("porch", "Porch")
+    house.add("media_player.porch", PLAY, ai="porch")
+    assert await rooms(home, "porch") == ["media_player.porch"]
+    listings = house.listings
+    for number in range(20):
+        with pytest.raises(NotFoundError):
+            await home.submit("Hi", target=f"room {number}")
+    assert house.listings == listings
+
+
+async def test_home_assistant_may_start_after_us(start, house, den, monkeypatch):
+    monkeypatch.setattr("wyoming_pockettts.announce.listing.FRESH_SECONDS", 0.05)
+    house.up = False
+    home = await start(**house.settings | {"target": {"den": den.address, "up": "area:study"}})
+    finals = await home.finals(await home.submit("Hi"), 2)
+    assert finals["den"].status == "done"
+    assert "If it is starting, wait" in finals["up"].reason
+    house.up = True
+    await until(lambda: home.announcer.targets_complete)
+    assert await rooms(home, "up") == ["media_player.moved", "media_player.zone"]
+
+
+async def test_satellites_are_found_by_zeroconf(start):
+    async with (
+        SoundService(info={"satellite": {"name": "Porch"}}) as porch,
+        SoundService(info={"tts": [{"name": "piper"}]}) as other,
+        AsyncZeroconf(interfaces=["127.0.0.1"]) as network,
+    ):
+        for service in other, porch:
+            record = ServiceInfo(
+                "_wyoming._tcp.local.",
+                f"test{service.port}._wyoming._tcp.local.",
+                port=service.port,
+                parsed_addresses=["127.0.0.1"],
+                server=f"test{service.port}.local.",
+            )
+            await network.async_register_service(record, cooperating_responders=True)
+        home = await start(target={}, find_targets=True)
+        await until(home.announcer.targets)
+        assert (await home.outcome("Hi", "porch")).status == "done"
+        assert [target.name for target in home.announcer.targets()] == ["Porch"]
+        assert porch.heard() == [await home.pcm("Hi")]
