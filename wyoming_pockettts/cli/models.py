@@ -4,6 +4,7 @@ import argparse
 import asyncio
 
 from wyoming_pockettts.cli import output
+from wyoming_pockettts.cli.actions import Actions
 from wyoming_pockettts.engines.base import Model, Progress
 from wyoming_pockettts.engines.catalog import find_model, known_models, served_models
 from wyoming_pockettts.errors import SettingsError
@@ -14,27 +15,14 @@ from wyoming_pockettts.speech.threads import in_own_thread
 
 def add_arguments(parser: argparse.ArgumentParser, shared: argparse.ArgumentParser) -> None:
     """Declare the sub-commands."""
-    output.add_json_flag(parser)
-    parser.set_defaults(action=_list, all=False)
-    commands = parser.add_subparsers(title="actions", metavar="ACTION")
-
-    def command(action: object, name: str, summary: str) -> argparse.ArgumentParser:
-        added = commands.add_parser(
-            name, parents=[shared], help=summary, description=summary, allow_abbrev=False
-        )
-        added.set_defaults(action=action)
-        output.add_json_flag(added)
-        return added
-
-    command(_list, "list", "Show the models, their size and state (the default).").add_argument(
-        "--all", action="store_true", help="Also show Piper's default voice of each language."
-    )
-    command(_download, "download", "Fetch models now, for use without a network.").add_argument(
-        "names", nargs="*", metavar="MODEL", help="Default: those that would be served."
-    )
-    command(_remove, "remove", "Delete what was downloaded and built for models.").add_argument(
-        "names", nargs="+", metavar="MODEL"
-    )
+    actions = Actions(parser, shared, _list)
+    parser.set_defaults(all=False)
+    listing = actions.add("list", _list, "Show the models, their size and state (the default).")
+    listing.add_argument("--all", action="store_true", help="Also show a Piper voice per language.")
+    download = actions.add("download", _download, "Fetch models now, for use without a network.")
+    download.add_argument("names", nargs="*", metavar="MODEL", help="Default: the served ones.")
+    remove = actions.add("remove", _remove, "Delete what was downloaded and built for models.")
+    remove.add_argument("names", nargs="+", metavar="MODEL")
 
 
 async def run(args: argparse.Namespace, settings: Settings) -> int:
@@ -98,10 +86,8 @@ async def _fetch(model: Model) -> None:
 
 
 async def _remove(args: argparse.Namespace, settings: Settings) -> None:
-    # Finding out what a repository holds must not download it only to delete it.
-    offline = settings.model_copy(update={"local_files_only": True})
     removed = []
-    for model in await asyncio.to_thread(_named, args, offline):
+    for model in await asyncio.to_thread(_named, args, settings):
         before = model.disk_bytes()
         try:
             await asyncio.to_thread(model.remove)

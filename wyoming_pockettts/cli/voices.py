@@ -10,10 +10,11 @@ from typing import Any
 
 from wyoming_pockettts.audio.formats import FORMATS, encode
 from wyoming_pockettts.cli import output
+from wyoming_pockettts.cli.actions import Actions
 from wyoming_pockettts.cli.sample_texts import sample_text
+from wyoming_pockettts.cli.voice_design import design_models, speak_sample
 from wyoming_pockettts.engines.base import Model, Speaker
-from wyoming_pockettts.engines.catalog import known_models, served_models
-from wyoming_pockettts.errors import ModelError, RequestError, SettingsError, VoiceError
+from wyoming_pockettts.errors import RequestError, SettingsError
 from wyoming_pockettts.files import write_atomically
 from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.settings import Settings
@@ -32,28 +33,12 @@ _DETAILS_HELP = (
 
 def add_arguments(parser: argparse.ArgumentParser, shared: argparse.ArgumentParser) -> None:
     """Declare the sub-commands."""
-    output.add_json_flag(parser)
-    parser.set_defaults(action=_list)
-    commands = parser.add_subparsers(title="actions", metavar="ACTION")
-
-    def command(
-        action: object, name: str, summary: str, details: Sequence[str] = (), **more: Any
-    ) -> argparse.ArgumentParser:
-        about = f"{summary} {_DETAILS_HELP}" if details else summary
-        added: argparse.ArgumentParser = commands.add_parser(
-            name, parents=[shared], help=summary, description=about, allow_abbrev=False, **more
-        )
-        added.set_defaults(action=action)
-        output.add_json_flag(added)
-        for detail in details:
-            help_text = VoiceDetails.model_fields[detail].description
-            added.add_argument(f"--{detail}", default=argparse.SUPPRESS, help=help_text)
-        return added
-
-    command(_list, "list", "Show the voices that can speak (the default).")
+    actions = Actions(parser, shared, _list)
+    actions.add("list", _list, "Show the voices that can speak (the default).")
 
     summary = "Make a voice from a recording, a saved state or another voice."
-    add = command(_add, "add", summary, _OWN_FLAGS, aliases=["clone"])
+    add = actions.add("add", _add, summary, _DETAILS_HELP, aliases=["clone"])
+    _add_detail_flags(add, _OWN_FLAGS)
     add.add_argument(
         "words",
         nargs="*",
@@ -64,7 +49,8 @@ def add_arguments(parser: argparse.ArgumentParser, shared: argparse.ArgumentPars
     add.add_argument("--name", help="The voice's name. Default: the file's.")
     add.add_argument("--replace", action="store_true", help="Replace a voice of that name.")
 
-    change = command(_set, "set", "Change a voice's details.", _OWN_FLAGS)
+    change = actions.add("set", _set, "Change a voice's details.", _DETAILS_HELP)
+    _add_detail_flags(change, _OWN_FLAGS)
     change.add_argument("name", metavar="NAME")
     change.add_argument(
         "--unset",
@@ -75,16 +61,18 @@ def add_arguments(parser: argparse.ArgumentParser, shared: argparse.ArgumentPars
         help="Clear a detail, such as speed.",
     )
 
-    remove = command(_remove, "remove", "Delete a voice and its recording.")
+    remove = actions.add("remove", _remove, "Delete a voice and its recording.")
     remove.add_argument("name", metavar="NAME")
 
-    export = command(_export, "export", "Save a voice as its model's state, for other programs.")
+    export = actions.add(
+        "export", _export, "Save a voice as its model's state, for other programs."
+    )
     export.add_argument("name", metavar="NAME")
     export.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="Default: NAME.safetensors, or NAME.pb."
     )
 
-    preview = command(_preview, "preview", "Speak a sample of a voice to a file.")
+    preview = actions.add("preview", _preview, "Speak a sample of a voice to a file.")
     preview.add_argument("name", metavar="NAME")
     preview.add_argument("--text", help="What to say. Default: a passage in the voice's language.")
     preview.add_argument(
@@ -96,11 +84,18 @@ def add_arguments(parser: argparse.ArgumentParser, shared: argparse.ArgumentPars
     )
 
     summary = "Have Qwen3 speak a described voice once, and clone that into Pocket TTS."
-    design = command(_design, "design", summary, ("description", "licence"))
+    design = actions.add("design", _design, summary)
+    _add_detail_flags(design, ("description", "licence"))
     design.add_argument("wish", metavar="DESCRIPTION", help='Such as "a calm, low narrator".')
     design.add_argument("--name", required=True, help="The voice's name.")
     design.add_argument("--text", help="What Qwen3 says. Default: a passage in the language.")
     design.add_argument("--replace", action="store_true", help="Replace a voice of that name.")
+
+
+def _add_detail_flags(parser: argparse.ArgumentParser, names: Sequence[str]) -> None:
+    for name in names:
+        help_text = VoiceDetails.model_fields[name].description
+        parser.add_argument(f"--{name}", default=argparse.SUPPRESS, metavar="TEXT", help=help_text)
 
 
 async def run(args: argparse.Namespace, settings: Settings) -> int:
@@ -208,52 +203,27 @@ async def _design(args: argparse.Namespace, settings: Settings) -> None:
     wish = VoiceDetails.parse({"design": args.wish}).design
     if wish is None:
         raise RequestError('Describe the voice, such as "a calm, low narrator".')
-    designer, pocket = await asyncio.to_thread(_design_models, settings, Speaker(design=wish))
-    language = base_language(settings.language or pocket.languages[0])
+    designer, pocket = await asyncio.to_thread(design_models, settings, Speaker(design=wish))
+    language = pocket.languages[0]
     text = args.text or sample_text(language)
-    # The clone cannot follow instructions, and may outlive this model.
     async with _service(settings, [pocket, designer]) as service:
-        replaced = await asyncio.to_thread(
-            service.library.would_replace, args.name, replace=args.replace
+        replaced = await _would_replace(service, args.name, args)
+        details = _details(
+            args,
+            service,
+            description=getattr(args, "description", f"{args.name}: {wish}"[:200]),
+            language=language,
+            model=pocket.name,
+            transcript=text,
+            instructions=None,
         )
-        chosen = {"description": getattr(args, "description", f"{args.name}: {wish}"[:200])}
-        chosen |= {"language": language, "model": pocket.name, "transcript": text}
-        details = _details(args, service, instructions=None, **chosen)
-        request = Request(
-            text=text,
-            speaker=Speaker(design=wish),
-            model=designer.name,
-            language=language if language in designer.languages else "auto",
-            speed=1,
-            volume=1,
-        )
-        output.note(f"{designer.name} is speaking the sample...")
-        audio = await service.synthesize(request)
-        sample = encode(audio.pcm, audio.sample_rate, "wav")
+        sample = await speak_sample(service, designer, wish, text, language)
         voice = await service.add_voice(args.name, sample, details, replace=args.replace)
     _report(args, "Replaced" if replaced else "Added", voice, sounds_different=replaced)
 
 
-def _design_models(settings: Settings, wish: Speaker) -> tuple[Model, Model]:
-    """The model that designs and the one that clones, found out before either is loaded."""
-    served = served_models(settings)
-    able = [model for model in (*served, *known_models(settings)) if model.refusal(wish) is None]
-    designer = next((model for model in able if model in served or model.disk_bytes()), None)
-    if designer is None:
-        raise ModelError(
-            f"Designing a voice needs a Qwen3 VoiceDesign model. Add --model {able[0].name}."
-        )
-    unnamed = settings.model_copy(update={"model": (), "model_dir": None, "mode": None})
-    pockets = [model for model in served if model.kind == "pocket"] or [
-        model for model in served_models(unnamed) if model.kind == "pocket"
-    ]
-    language = base_language(settings.language) if settings.language else None
-    for pocket in pockets:
-        if language in {None, *pocket.languages}:
-            if refusal := pocket.refusal(Speaker(sample=Path("sample.wav"))):
-                raise VoiceError(refusal)
-            return designer, pocket
-    raise ModelError(f"No served Pocket model speaks {language!r}. See `models list`.")
+async def _would_replace(service: SpeechService, name: str, args: argparse.Namespace) -> bool:
+    return await asyncio.to_thread(service.library.would_replace, name, replace=args.replace)
 
 
 @asynccontextmanager

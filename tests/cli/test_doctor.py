@@ -1,0 +1,133 @@
+import asyncio
+import shutil
+import socket
+
+import pytest
+
+from tests.support.broker import Broker
+from tests.support.commands import run_command
+from tests.support.server import running
+from tests.support.tone import ToneModel
+from tests.support.tools import free_port
+from tests.support.voice_files import pocket_state, recording
+
+
+@pytest.fixture
+def doctor(tmp_path, monkeypatch):
+    """It stays on loopback, and has no model unless one is named."""
+    monkeypatch.delenv("SUPERVISOR_TOKEN", raising=False)
+    flags = ("--data-dir", tmp_path / "data", "--uri", "tcp://127.0.0.1:0", "--no-http")
+    return lambda *more: run_command("doctor", *flags, *more)
+
+
+def findings(outcome, check, status):
+    """The text of each such finding. Every failure must come with a cure and a status of 1."""
+    checks = outcome.json["checks"]
+    failures = [each for each in checks if each["status"] == "fail"]
+    assert all(each["cure"] for each in failures)
+    assert (outcome.status, outcome.json["ok"]) == ((1, False) if failures else (0, True))
+    return [
+        f"{each['detail']} {each['cure']}"
+        for each in checks
+        if (each["check"], each["status"]) == (check, status)
+    ]
+
+
+def test_a_fresh_installation_has_no_failure_and_downloads_nothing(doctor, tmp_path):
+    outcome = doctor()
+    assert outcome.status == 0
+    assert "english is not downloaded" in outcome.out
+    assert not (tmp_path / "data" / "models").exists()
+    (offline,) = findings(doctor("--json", "--local-files-only"), "models", "fail")
+    assert "models download english" in offline
+
+
+def test_a_model_is_tried_and_each_broken_file_is_named(doctor, pocket_folder, tmp_path):
+    (voices := tmp_path / "data" / "voices").mkdir(parents=True)
+    (voices / "ann.wav").write_bytes(recording())
+    (voices / "empty.wav").touch()
+    (voices / "foreign.safetensors").write_bytes(pocket_state())
+    (tmp_path / "data" / "lexicon.txt").write_text("\nno rule here\n")
+
+    outcome = doctor("--json", "--model", pocket_folder, "--voice", "nobody")
+    assert "loads" in findings(outcome, "models", "ok")[0]
+    assert any("backbone" in part for part in findings(outcome, "precision", "ok"))
+    assert findings(outcome, "voices", "ok")[0].endswith(": 1. ")
+    named = [text.partition(":")[0] for text in findings(outcome, "voices", "fail")]
+    assert named == ["empty.wav", "foreign", "--voice"]
+    assert "2" in findings(outcome, "lexicon", "fail")[0].partition("Edit")[0]
+    assert outcome.err.count("WARNING") == 0
+
+
+def test_a_damaged_or_unknown_model_fails(doctor, pocket_folder, tmp_path):
+    weights = shutil.copytree(pocket_folder, tmp_path / "cut") / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-1000])
+    assert (
+        "model.safetensors"
+        in findings(doctor("--json", "--model", weights.parent), "models", "fail")[0]
+    )
+    assert "klingon" in findings(doctor("--json", "--model", "klingon"), "models", "fail")[0]
+
+
+def test_a_data_folder_that_cannot_be_made_fails(doctor, tmp_path):
+    (tmp_path / "data").touch()
+    assert "--data-dir" in findings(doctor("--json"), "data folder", "fail")[0]
+
+
+def test_a_port_that_another_program_holds_fails(doctor, monkeypatch):
+    monkeypatch.setattr("wyoming_pockettts.cli.checks.network._PATIENCE_SECONDS", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        address = f"127.0.0.1:{other.getsockname()[1]}"
+        outcome = doctor("--json", "--uri", f"tcp://{address}", "--http", address)
+    wyoming, http = findings(outcome, "ports", "fail")
+    assert "--uri" in wyoming
+    assert "--http" in http
+    assert "--api-key" in findings(doctor("--json", "--http", "0.0.0.0:0"), "ports", "fail")[0]
+
+
+@pytest.mark.parametrize("announced", [True, False])
+async def test_a_running_server_is_recognised(doctor, make_settings, monkeypatch, announced):
+    if not announced:
+        monkeypatch.setattr("wyoming_pockettts.cli.checks.network._LISTEN_SECONDS", 0.3)
+    settings = make_settings(http="127.0.0.1:0", zeroconf=announced and "kitchen")
+    async with running(settings, [ToneModel()]) as app:
+        flags = f"--uri tcp://127.0.0.1:{app.wyoming.port} --http 127.0.0.1:{app.http_port}"
+        outcome = await asyncio.to_thread(doctor, "--json", "--zeroconf", *flags.split())
+    assert ["is running" in port for port in findings(outcome, "ports", "ok")] == [True, True]
+    (discovery,) = findings(outcome, "discovery", "ok" if announced else "fail")
+    assert ("Announced as kitchen" if announced else "5353") in discovery
+
+
+def test_an_absent_broker_or_home_assistant_fails_and_shows_no_secret(doctor):
+    address = f"127.0.0.1:{free_port()}"
+    outcome = doctor(
+        *("--json", "--mqtt", f"mqtt://ann:s3cret@{address}", "--clip-address", "127.0.0.1:0"),
+        *("--ha-url", f"http://{address}", "--ha-token", "s3cret"),
+    )
+    assert "Check that the broker runs" in findings(outcome, "broker", "fail")[0]
+    assert "--ha-url" in findings(outcome, "Home Assistant", "fail")[0]
+    assert "s3cret" not in outcome.out + outcome.err
+
+
+async def test_the_broker_is_tried_without_disturbing_a_running_server(
+    doctor, make_settings, tmp_path
+):
+    async with (
+        Broker(tmp_path) as broker,
+        broker.watcher() as watcher,
+        running(make_settings(mqtt=broker.url), [ToneModel()]),
+    ):
+        await watcher.sees("pockettts/status", "online")
+        outcome = await asyncio.to_thread(doctor, "--json", "--mqtt", broker.url)
+        await watcher.publish("marker", "after")
+        await watcher.sees("marker", "after")
+        assert watcher.payloads("pockettts/status") == [b"online"]
+    assert "accepts" in findings(outcome, "broker", "ok")[0]
+
+
+@pytest.mark.parametrize("version", ["3.1.1", "5"])
+async def test_a_broker_that_refuses_the_login_fails(doctor, tmp_path, version):
+    async with Broker(tmp_path, "allow_anonymous false") as broker:
+        flags = ("--json", "--mqtt", broker.url, "--mqtt-version", version)
+        outcome = await asyncio.to_thread(doctor, *flags)
+    assert "user name and password" in findings(outcome, "broker", "fail")[0]

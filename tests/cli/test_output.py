@@ -1,0 +1,51 @@
+import asyncio
+import io
+import sys
+
+import pytest
+
+from tests.support.server import until
+from tests.support.tone import ToneModel
+from wyoming_pockettts.cli import output
+from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.speech.service import SpeechService
+
+
+def test_users_text_stays_text_in_a_table(capsys):
+    long = "word " * 60 + "end"
+    output.print_table(("Name", "About"), [("[/red] :smile:", "\x1b[2Ja\nb"), ("Zoë", long)])
+    assert capsys.readouterr().out.splitlines()[1:] == [
+        "[/red] :smile:  ?[2Ja b",
+        f"Zoë             {long}",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("terminal", "expected"), [(True, "50 of 200 MB"), (False, "Downloading [b]tone...\n")]
+)
+async def test_a_download_is_shown_while_it_lasts(settings, monkeypatch, terminal, expected):
+    screen = io.StringIO()
+    screen.isatty = lambda: terminal
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.setenv("TERM", "xterm")
+    loop = asyncio.get_running_loop()
+
+    def download(progress):
+        progress.report("downloading", 50 * 10**6, 200 * 10**6)
+        asyncio.run_coroutine_threadsafe(
+            until(lambda: expected in screen.getvalue()), loop
+        ).result()
+
+    model = ToneModel("[b]tone", before_load=download)
+    async with (
+        SpeechService(settings, [model], warm=False) as service,
+        output.showing(output.show_progress(service)),
+    ):
+        await service.synthesize(Request(text="Hello."))
+
+    shown = screen.getvalue()
+    if terminal:
+        assert "Downloading [b]tone" in shown
+        assert shown.rindex("\x1b[?25h") > shown.rindex("\x1b[?25l"), "the cursor is back"
+    else:
+        assert shown == expected
