@@ -106,8 +106,9 @@ class Italian(Romance):
     duration_cues = words("timer manca mancano rimane rimangono restano rimanente durata dura")
 
     feminine = words("""
-        luce luci porte finestre lampade prese notte chiave parte volta classe fase frase serie rete parete immagine voce noce foto
-        moto radio auto mano mail email canzone lavatrice lavastoviglie base carne torre fonte nave
+        luce luci porte finestre lampade prese notte chiave parte volta classe fase frase serie rete
+        parete immagine voce noce foto moto radio auto mano mail email canzone lavatrice
+        lavastoviglie base carne torre fonte nave
         chat app tv
     """)
     masculine = words("""
