@@ -44,7 +44,9 @@ class HttpSettings(SettingsGroup):
         "or * for any. Default: none.",
     )
     max_waiting_jobs: int = Field(default=32, ge=1, description="Jobs running or waiting.")
-    max_jobs_mb: int = Field(default=1024, ge=1, description="The audio of all jobs, in MiB.")
+    max_jobs_mb: int = Field(
+        default=1024, ge=1, description="The audio of finished jobs, in MiB. The oldest go first."
+    )
     max_job_hours: float = Field(default=24.0, gt=0, description="Hours to keep a finished job.")
 
     @property

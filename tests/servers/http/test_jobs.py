@@ -212,6 +212,9 @@ async def test_a_full_disk_fails_the_job_and_frees_its_space(server, folder):
     with files_limited_to(2**19):
         state = await server.outcome(await server.submit(TEXT * 10))
         assert await server.speak()
+        await server.ask("PUT", "/v1/lexicon", 507, json={"text": "#" * 2**20})
+        sample = form(name="me", audio_sample=recording(20))
+        await server.ask("POST", "/v1/audio/voices", 507, data=sample)
     assert "free space" in state["error"]
     assert not (folder / "1/audio.wav").exists()
     assert (await server.outcome(await server.submit(TEXT)))["status"] == "done"

@@ -164,7 +164,7 @@ class Connection(asyncio.Protocol):
 
     def _check_stall(self, unsent_before: int | None) -> None:
         unsent, timeout = self.transport.get_write_buffer_size(), self._settings.write_timeout
-        if unsent == unsent_before:
+        if unsent_before is not None and unsent >= unsent_before:
             _LOGGER.warning("Dropped an HTTP client that read nothing for %g s.", timeout)
             self.abort()
         else:

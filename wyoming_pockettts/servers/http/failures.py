@@ -53,27 +53,32 @@ def too_large(message: str) -> HttpError:
 
 def explain(error: Exception) -> HttpError:
     """What to tell the client. A fault that is not the client's is logged here."""
-    match error:
-        case HttpError():
-            return error
-        case NotFoundError(field="model"):
-            return HttpError(HTTPStatus.NOT_FOUND, "model_not_found", str(error), "model")
-        case RequestError():
-            return HttpError(HTTPStatus.BAD_REQUEST, error.code, str(error), error.field)
-        case PocketTTSError():
-            passing = isinstance(error, BusyError | ModelError)
-            status = HTTPStatus.SERVICE_UNAVAILABLE if passing else HTTPStatus.INTERNAL_SERVER_ERROR
-            return HttpError(status, error.code, str(error))
-        case OSError() if error.errno in _STORAGE_ERRNOS:
-            message = (
-                f"The server cannot store this: {error.strerror}. "
-                "Check the free space and the permissions of its data folder."
-            )
-            _LOGGER.error("%s (%s)", message, error)
-            return HttpError(HTTPStatus.INSUFFICIENT_STORAGE, "storage_failed", message)
+    if isinstance(error, HttpError):
+        return error
+    if isinstance(error, NotFoundError) and error.field == "model":
+        return HttpError(HTTPStatus.NOT_FOUND, "model_not_found", str(error), "model")
+    if isinstance(error, PocketTTSError):
+        return HttpError(_status_of(error), error.code, str(error), getattr(error, "field", None))
+    if isinstance(error, OSError) and error.errno in _STORAGE_ERRNOS:
+        message = (
+            f"The server cannot store this: {error.strerror}. "
+            "Check the free space and the permissions of its data folder."
+        )
+        _LOGGER.error("%s (%s)", message, error)
+        return HttpError(HTTPStatus.INSUFFICIENT_STORAGE, "storage_failed", message)
     _LOGGER.error("An HTTP request failed unexpectedly.", exc_info=error)
     message = "The server failed unexpectedly. Its log has the details."
     return HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, "internal_error", message)
+
+
+def _status_of(error: PocketTTSError) -> HTTPStatus:
+    if isinstance(error, RequestError):
+        return HTTPStatus.BAD_REQUEST
+    if isinstance(error, BusyError | ModelError):
+        return HTTPStatus.SERVICE_UNAVAILABLE
+    if getattr(error.__cause__, "errno", None) in _STORAGE_ERRNOS:
+        return HTTPStatus.INSUFFICIENT_STORAGE
+    return HTTPStatus.INTERNAL_SERVER_ERROR
 
 
 @web.middleware

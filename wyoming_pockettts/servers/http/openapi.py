@@ -1,6 +1,7 @@
 """The OpenAPI document. Imported and built only when it is asked for."""
 
 import re
+from types import MappingProxyType
 from typing import Any
 
 from pydantic.json_schema import models_json_schema
@@ -19,6 +20,7 @@ from wyoming_pockettts.version import VERSION
 Json = dict[str, Any]
 
 _SCHEMAS = "#/components/schemas/"
+_EXAMPLES = MappingProxyType({"model": "english", "voice": "alba", "job_id": "1"})
 _BODIES = (SpeechBody, NormalizeBody, LexiconBody, DefaultVoiceBody, VoiceDetails, Stop)
 
 
@@ -28,7 +30,8 @@ def document() -> Json:
     for route, operation in (_speech_routes() | _job_routes() | _other_routes()).items():
         method, path = route.split()
         for name in re.findall(r"{(\w+)}", path):
-            parameter = {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+            schema = {"type": "string", "examples": [_EXAMPLES[name]]}
+            parameter = {"name": name, "in": "path", "required": True, "schema": schema}
             operation.setdefault("parameters", []).append(parameter)
         error = _json("QtsError" if path.startswith(QTS_PREFIX) else "Error")
         operation["responses"]["default"] = {"description": "An error.", "content": error}
@@ -40,7 +43,6 @@ def document() -> Json:
     return {
         "openapi": "3.1.0",
         "info": {"title": "wyoming-pockettts", "version": VERSION},
-        "servers": [{"url": "."}],
         "security": [{"key": []}, {}],
         "paths": paths,
         "components": {

@@ -13,7 +13,9 @@ from wyoming_pockettts.servers.http.bodies import Bodies
 from wyoming_pockettts.servers.http.speech_body import Body, Name, SpeechBody
 from wyoming_pockettts.servers.http.streaming import stream_speech, whole_wav
 from wyoming_pockettts.speech.reading import text_too_long
+from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.speech.take import text_language
 
 # A body has room for twelve bytes a character, so this admits the largest file even if escaped.
 _LEXICON_CHARS = MAX_USER_FILE_BYTES // 4
@@ -23,7 +25,8 @@ class NormalizeBody(Body):
     """A text to show as it will be spoken."""
 
     input: str = Field(examples=["It is 21.5 °C."])
-    language: Name | None = Field(default=None, description="Default: the default voice's.")
+    voice: Name | None = None
+    language: Name | None = Field(default=None, description="Default: that of the voice.")
 
 
 class LexiconBody(Body):
@@ -83,12 +86,19 @@ class TextRoutes:
         ]
 
     async def _normalize(self, http: web.Request) -> web.Response:
-        limit = self._service.settings.max_text_chars
+        settings = self._service.settings
+        limit = settings.max_text_chars
         body = await self._bodies.json(http, NormalizeBody, limit)
         if len(body.input) > limit:
             raise text_too_long(limit)
-        language = body.language or (await self._service.default_voice()).languages[0]
-        spoken = await asyncio.to_thread(self._service.rules.preview, body.input, language)
+        voice = await self._service.check(Request(text="", voice=body.voice))
+        spoken = await asyncio.to_thread(
+            self._service.rules.preview,
+            body.input,
+            text_language(body.language, voice, settings),
+            max_pause=settings.max_pause,
+            max_nesting=settings.max_nesting,
+        )
         return web.json_response({"spoken": spoken})
 
     async def _read_lexicon(self, _: web.Request) -> web.Response:

@@ -88,11 +88,11 @@ class SpeechBody(Body):
     @property
     def wants_whole_file(self) -> bool:
         """Whether a qts client asks. It expects a WAV file with its true length."""
-        return (
-            self.response_format in {None, "wav"}
-            and self.stream_format is None
-            and any(getattr(self, name) is not None for name in _QTS_FIELDS)
-        )
+        if self.stream_format is not None:
+            return False
+        if self.response_format is None:
+            return any(getattr(self, name) is not None for name in _QTS_FIELDS)
+        return self.response_format == "wav" and self.text is not None
 
     async def to_request(
         self, service: SpeechService, *, background: bool = False, upload: Path | None = None

@@ -2,7 +2,7 @@
 
 import { call } from "./api.js";
 
-const ENGINES = { pocket: "Pocket TTS", qwen: "Qwen3-TTS", piper: "Piper" };
+export const ENGINES = { pocket: "Pocket TTS", qwen: "Qwen3-TTS", piper: "Piper" };
 
 /** Sends "list" when the voices have been read, and "choice" when another is chosen. */
 class Catalog extends EventTarget {
@@ -41,7 +41,7 @@ class Catalog extends EventTarget {
 
   /** A text as the chosen voice will say it. */
   async spoken(input, signal) {
-    const body = { input, language: this.chosen?.details.language ?? this.chosen?.languages[0] };
+    const body = { input, voice: this.chosen?.id };
     return (await call("POST", "v1/normalize", body, signal)).spoken;
   }
 }

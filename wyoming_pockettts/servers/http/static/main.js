@@ -62,6 +62,7 @@ addEventListener("keydown", (event) => event.key === "Escape" && player.stop());
 addEventListener("hashchange", () => {
   player.stop();
   showView();
+  scrollTo(0, 0);
 });
 document.addEventListener("visibilitychange", () => document.hidden || watch());
 showView();

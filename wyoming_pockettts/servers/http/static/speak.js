@@ -46,7 +46,7 @@ function showClip() {
   $("download-button").disabled = !(clip?.complete && clip.samples);
   $("first-audio").textContent = clip?.samples ? duration(clip.firstAudio) : "–";
   $("length").textContent = clip?.samples ? duration(clip.seconds) : "–";
-  $("spoken-by").textContent = clip?.model ? catalog.describeModel(clip.model) : "–";
+  $("spoken-by").textContent = clip?.model ? `Spoken by ${catalog.describeModel(clip.model)}` : "";
   $("underruns-figure").hidden = !clip?.underruns;
   $("underruns").textContent = clip?.underruns;
 }

@@ -1,6 +1,7 @@
 // The server's health: the badge and banner on every view, and the Status view.
 
-import { $, badge, duration, element, hint, svg } from "./dom.js";
+import { ENGINES } from "./catalog.js";
+import { $, badge, duration, element, hint, languageName, svg } from "./dom.js";
 
 const TONES = { ready: "", degraded: "warn", failed: "bad", offline: "bad" };
 const PLOT = { height: 170, left: 58, margin: 10, fewestBars: 30 };
@@ -36,7 +37,7 @@ export function showHealth(health) {
 }
 
 function modelRow(model, health) {
-  const about = [model.kind, model.languages.join(", "), isDownloading(model) && share(model)];
+  const about = [ENGINES[model.kind], model.languages.map(languageName).join(", "), isDownloading(model) && share(model)];
   return element(
     "li",
     {},

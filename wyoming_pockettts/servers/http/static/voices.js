@@ -40,11 +40,12 @@ function showList() {
   const wanted = $("voice-search").value.trim().toLowerCase();
   const home = catalog.voices.find((voice) => voice.id === catalog.defaultId)?.languages[0];
   const groups = new Map();
-  catalog.voices.forEach((voice, index) => {
+  const ownFirst = [...catalog.voices].sort((a, b) => b.stored - a.stored);
+  ownFirst.forEach((voice, index) => {
     const language = languageName(voice.languages[0]);
     if (!`${voice.name} ${voice.description} ${language}`.toLowerCase().includes(wanted)) return;
     const group = groups.get(language) ?? groups.set(language, []).get(language);
-    group[voice.stored ? "unshift" : "push"](row(voice, index));
+    group.push(row(voice, index));
   });
   const first = (language) => home && language === languageName(home);
   const languages = [...groups.keys()].sort((a, b) => first(b) - first(a) || a.localeCompare(b));
