@@ -113,7 +113,7 @@ class AnnounceSettings(SettingsGroup):
 
     @field_validator("mqtt", "ha_token")
     @classmethod
-    def _blank_is_none(cls, secret: SecretStr | None) -> SecretStr | None:
+    def _blank_secret_is_none(cls, secret: SecretStr | None) -> SecretStr | None:
         value = secret.get_secret_value().strip() if secret else ""
         return SecretStr(value) if value else None
 
@@ -129,7 +129,7 @@ class AnnounceSettings(SettingsGroup):
 
     @field_validator("ha_url", "clip_url")
     @classmethod
-    def _check_url(cls, url: str | None) -> str | None:
+    def _check_web_url(cls, url: str | None) -> str | None:
         if not url:
             return None
         parts = urlsplit(url)
@@ -140,7 +140,7 @@ class AnnounceSettings(SettingsGroup):
 
     @field_validator("clip_address")
     @classmethod
-    def _check_address(cls, address: str) -> str:
+    def _check_clip_address(cls, address: str) -> str:
         split_address(address)
         return address
 
