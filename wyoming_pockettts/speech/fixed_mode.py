@@ -72,6 +72,12 @@ def apply_conditioning(
     if mode == "design" and not (_text(request.instructions) or _text(settings.instructions)):
         raise RequestError("Mode design needs a description of the voice in instruct.", _FIELD)
     speaker = _requested_speaker(mode, given, settings, models)
+    if settings.mode is None and (speaker.sample or speaker.state or mode == "custom"):
+        # Other engines have speakers and clone too, unless a served Qwen3 model is meant.
+        qwen = [model.name for model in _qwen_models(models)]
+        if not qwen or (request.model in models and request.model not in qwen):
+            request = _with_language(request, language_id, models)
+            return replace(request, speaker=speaker, voice=None)
     model = _choose_model(speaker, request.model, settings, models)
     if language_id is None and request.language is None and settings.mode:
         language_id = settings.language_id

@@ -154,7 +154,7 @@ class _Child:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 pass_fds=[theirs.fileno()],
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "HF_HUB_OFFLINE": "1"},
+                env=_environment(),
             )
             self.connection = Connection(ours.detach())
         threading.Thread(target=self._log_output, name="qwen-log", daemon=True).start()
@@ -185,3 +185,13 @@ class _Child:
             with output:
                 while line := output.readline(_MAX_LOG_LINE):
                     _LOGGER.debug("%s", line.decode(errors="replace").rstrip())
+
+
+def _environment() -> dict[str, str]:
+    return {
+        # Threads that spin while one of them has lost its core make a busy machine crawl.
+        "OMP_WAIT_POLICY": "PASSIVE",
+        **os.environ,
+        "PYTHONPATH": os.pathsep.join(sys.path),
+        "HF_HUB_OFFLINE": "1",
+    }
