@@ -31,7 +31,7 @@ def open_reference(folder: Path, *, quantize: bool) -> Speak:
 
 
 def convert_for_ptts(folder: Path, out: Path) -> None:
-    """ptts reads the same weights under a description of its own."""
+    """Ptts reads the same weights under a description of its own."""
     import ml_dtypes  # noqa: F401 (teaches numpy BF16)
     from safetensors.numpy import load_file, save_file
 

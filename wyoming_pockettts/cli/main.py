@@ -6,7 +6,7 @@ import importlib
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from types import MappingProxyType
 
 from wyoming_pockettts.cli.flags import flag_parser, given_settings
@@ -91,6 +91,12 @@ def start_logging(settings: Settings, level: int) -> None:
 class _Formatter(argparse.RawDescriptionHelpFormatter):
     """Leaves the many settings out of the usage line."""
 
-    def add_usage(self, usage, actions, groups, prefix=None) -> None:  # type: ignore[no-untyped-def]  # noqa: ANN001
+    def add_usage(
+        self,
+        usage: str | None,
+        actions: Iterable[argparse.Action],
+        groups: Iterable[object],  # noqa: ARG002
+        prefix: str | None = None,
+    ) -> None:
         own = [action for action in actions if action.default != argparse.SUPPRESS]
         super().add_usage(usage, own, [], prefix)

@@ -37,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser, shared: argparse.ArgumentPars
 async def run(args: argparse.Namespace, settings: Settings) -> int:
     """A file is written whole or not at all; a pipe or device gets the audio as it is made."""
     path = Path(args.output)
+    is_device = os.path.exists(path) and not os.path.isfile(path)  # noqa: ASYNC240, PTH110, PTH113
     ending = path.suffix.lower().lstrip(".").replace("ogg", "opus")
     audio_format = args.format or (ending if ending in FORMATS else "wav")
     text = _standard_input() if args.text == "-" else args.text
@@ -45,12 +46,13 @@ async def run(args: argparse.Namespace, settings: Settings) -> int:
         try:
             if args.output == "-":
                 await _stream(service, request, audio_format, sys.stdout.buffer)
-            elif os.path.exists(path) and not os.path.isfile(path):  # noqa: ASYNC240, PTH110, PTH113
+            elif is_device:
                 with path.open("wb") as device:  # noqa: ASYNC230
                     await _stream(service, request, audio_format, device)
             else:
                 audio = await service.synthesize(request)
-                write_atomically(path.resolve(), encode(audio.pcm, audio.sample_rate, audio_format))
+                content = encode(audio.pcm, audio.sample_rate, audio_format)
+                await asyncio.to_thread(lambda: write_atomically(path.resolve(), content))
         except BrokenPipeError:
             raise
         except OSError as error:

@@ -62,7 +62,7 @@ class AudioCache:
 
     def put(self, key: str, pcm: bytes) -> None:
         try:
-            # The checksum catches what a power cut leaves, so there is no need to wait for the disk.
+            # The checksum catches what a power cut leaves, so the disk need not be waited for.
             write_atomically(self._path(key), _checksum(pcm) + pcm, durable=False)
         except OSError as error:
             if not self._warned:

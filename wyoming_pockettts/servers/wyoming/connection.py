@@ -180,8 +180,8 @@ class Connection:
             rate = speech.sample_rate
             events = [AudioStart(rate, 2, 1).event()]
             async for pcm in speech:
-                for start in range(0, len(pcm), most):
-                    events.append(AudioChunk(rate, 2, 1, pcm[start : start + most]).event())
+                parts = (pcm[start : start + most] for start in range(0, len(pcm), most))
+                events += (AudioChunk(rate, 2, 1, part).event() for part in parts)
                 await self._send(*events)
                 events = []
         events.append(AudioStop().event())

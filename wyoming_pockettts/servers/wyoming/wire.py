@@ -43,6 +43,8 @@ async def read_event(reader: asyncio.StreamReader, max_bytes: int) -> Event | No
 def optional(data: dict[str, Any], name: str, kind: type[Value]) -> Value | None:
     """A field that may be missing or null, but not of another type."""
     value = data.get(name)
+    if kind is str and isinstance(value, str):
+        value = value.encode(errors="ignore").decode()  # JSON can hold half a character.
     if value is None or type(value) is kind:
         return value
     raise RequestError(f"The field {name} must be {_KINDS[kind]}.", name)

@@ -104,7 +104,7 @@ class _Convolutions:
         return self._apply(x, taps, self.weights[f"{name}.conv.bias"], dilation)
 
     def _apply(self, x: str, taps: Floats, bias: Floats | None, dilation: int = 1) -> str:
-        """`taps` is [count, in, out], oldest first. A state carries rows over from the last call."""
+        """`taps` is [count, in, out], oldest first. A state holds the last call's rows."""
         graph, (count, inputs, outputs) = self.graph, taps.shape
         if count > 1:
             span = (count - 1) * dilation

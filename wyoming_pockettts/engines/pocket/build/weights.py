@@ -34,7 +34,7 @@ class Weights:
         return tensor
 
     def get(self, name: str) -> Floats | None:
-        return self[name] if name in self else None
+        return self[name] if name in self._names else None
 
     def shape(self, name: str) -> list[int]:
         if name not in self:

@@ -1,0 +1,81 @@
+import pytest
+
+from tests.support.server import until
+from tests.support.tone import ToneModel
+from wyoming_pockettts.cli.main import main
+from wyoming_pockettts.errors import SynthesisError
+from wyoming_pockettts.speech.cache import AudioCache
+from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.speech.service import SpeechService
+
+TEXT = "The door is open."
+
+
+def stored(settings):
+    return list(settings.cache_folder.glob("audio/*.pcm"))
+
+
+async def test_a_sentence_is_made_once_even_across_restarts(settings, service):
+    first, later = await service.synthesize(Request(text=TEXT)), ToneModel()
+    async with SpeechService(settings, [later]) as restarted:
+        assert await restarted.synthesize(Request(text=TEXT)) == first
+        await restarted.synthesize(Request(text=f"Hello there. **{TEXT}**"))
+    assert [utterance.text for utterance in later.utterances] == ["Hello there."]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"voice": "marius"},
+        {"speed": 1.1},
+        {"volume": 0.5},
+        {"seed": 2},
+        {"temperature": 0.9},
+        {"sample_rate": 16000},
+    ],
+)
+async def test_whatever_changes_the_sound_misses(change, service, tone):
+    await service.synthesize(Request(text=TEXT))
+    await service.synthesize(Request(text=TEXT, **change))
+    assert len(tone.utterances) == 2
+
+
+async def test_a_failed_sentence_is_not_stored(service, tone):
+    tone.before_frame = lambda _, index: 1 / (index - 2)
+    with pytest.raises(SynthesisError):
+        await service.synthesize(Request(text=TEXT))
+    assert not stored(service.settings)
+
+
+async def test_a_damaged_file_is_made_again(service):
+    first = await service.synthesize(Request(text=TEXT))
+    (file,) = stored(service.settings)
+    file.write_bytes(file.read_bytes()[:-100])
+    assert await service.synthesize(Request(text=TEXT)) == first
+
+
+async def test_it_can_be_switched_off(make_settings, tone):
+    async with SpeechService(make_settings(cache=False), [tone]) as service:
+        await service.synthesize(Request(text=TEXT))
+    assert not stored(service.settings)
+
+
+async def test_phrases_fill_it_at_start(make_settings, tone, tmp_path):
+    (tmp_path / "phrases.txt").write_text(f"# Greetings\n\n{TEXT}\r\nGood night.\n", "utf-16")
+    settings = make_settings(cache_phrases=tmp_path / "phrases.txt")
+    async with SpeechService(settings, [tone]) as service:
+        await until(lambda: len(stored(settings)) == 2)
+        await service.synthesize(Request(text="Good night."))
+    assert len(tone.utterances) == 2
+
+
+def test_the_least_recently_used_goes_first_and_the_command_clears_all(make_settings):
+    settings = make_settings(max_cache_mb=1)
+    cache = AudioCache(settings)
+    for key in "abc":
+        cache.put(key, bytes(300_000))
+    cache.get("a")
+    cache.put("d", bytes(300_000))
+    assert sorted(path.stem for path in stored(settings)) == ["a", "c", "d"]
+    assert main(["cache", "clear", "--data-dir", str(settings.data_dir)]) == 0
+    assert cache.get("a") is None

@@ -1,0 +1,193 @@
+"""Several models in one service: voices, loading, the memory budget and the standby."""
+
+import asyncio
+import threading
+
+import pytest
+
+from tests.engines.pocket.helpers import altered, zero_encoder
+from tests.support.hub import MockHub
+from tests.support.piper import install_voice
+from tests.support.server import until
+from tests.support.standin import pocket_standin
+from tests.support.tone import ToneModel
+from tests.support.voice_files import recording
+from wyoming_pockettts.engines.catalog import served_models
+from wyoming_pockettts.engines.pocket import published
+from wyoming_pockettts.errors import ModelError, NotFoundError, SettingsError, VoiceError
+from wyoming_pockettts.speech import pool
+from wyoming_pockettts.speech.library import VoiceDetails
+from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.speech.service import SpeechService
+
+
+def two_languages(**options):
+    return [
+        ToneModel("english", **options),
+        ToneModel("german", ("de",), voices=("juergen", "alba"), **options),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("asked", "voice"),
+    [
+        ({}, "alba"),
+        ({"language": "de-AT"}, "juergen"),
+        ({"model": "german"}, "juergen"),
+        ({"voice": "MARIUS"}, "marius"),
+        ({"voice": "alba@german"}, "alba@german"),
+        ({"voice": "alba@english"}, "alba"),
+        ({"voice": "alba", "language": "de"}, "alba@german"),
+        ({"voice": "de_DE-thorsten-low"}, "juergen"),
+        ({"voice": "nobody", "strict": False}, "alba"),
+        ({"voice": "nobody", "language": "de", "strict": False}, "juergen"),
+    ],
+)
+async def test_a_request_finds_its_voice(asked, voice, settings):
+    async with SpeechService(settings, two_languages()) as service:
+        assert (await service.check(Request(text="", **asked))).name == voice
+
+
+@pytest.mark.parametrize("field", ["voice", "model", "language"])
+async def test_an_unknown_name_lists_the_choices(field, service):
+    with pytest.raises(NotFoundError, match="Choose from") as caught:
+        await service.synthesize(Request(text="Hello.", **{field: "xx"}))
+    assert caught.value.field == field
+
+
+async def test_the_voice_decides_how_numbers_are_read(settings):
+    _, german = models = two_languages()
+    async with SpeechService(settings, models) as service:
+        await service.synthesize(Request(text="Noch 3 Minuten.", voice="juergen"))
+    assert german.utterances[0].text == "Noch drei Minuten."
+
+
+async def test_a_chosen_default_lasts_until_the_setting_changes(make_settings):
+    async def default(**changes):
+        async with SpeechService(make_settings(**changes), two_languages()) as service:
+            return (await service.default_voice()).name
+
+    async with SpeechService(make_settings(), two_languages()) as service:
+        await service.set_default_voice("juergen")
+    assert await default() == "juergen"
+    assert await default(voice="marius") == "marius"
+
+
+async def test_with_a_budget_for_one_the_models_take_turns(make_settings):
+    english, german = models = two_languages(memory_bytes=100 * 2**20)
+    async with SpeechService(make_settings(memory_budget_mb=150), models, warm=False) as service:
+        for voice in ("alba", "juergen", "alba"):
+            await service.synthesize(Request(text="Hello.", voice=voice))
+        await until(lambda: (english.closes, german.closes) == (1, 1))
+        assert [model.state for model in service.status().models] == ["ready", "unloaded"]
+        assert english.loads == 2
+
+
+async def test_two_real_models_answer_at_once(make_settings, pocket_folder):
+    folders = (str(pocket_folder), str(pocket_standin("german_24l")))
+    requests = [Request(text="Hallo.", language=language) for language in ("en", "de")]
+    async with SpeechService(
+        make_settings(model=folders, precision="int8", cache=False)
+    ) as service:
+        together = await asyncio.gather(*map(service.synthesize, requests))
+        assert together == [await service.synthesize(request) for request in requests]
+        assert together[0] != together[1]
+
+
+async def test_a_failed_load_is_explained_and_tried_again(settings, monkeypatch):
+    monkeypatch.setattr(pool, "FIRST_RETRY_SECONDS", 0.01)
+    mended, tries = threading.Event(), []
+
+    def load(_):
+        tries.append(1)
+        if not mended.is_set():
+            raise ModelError("The hub is away.")
+
+    async with SpeechService(settings, [ToneModel(before_load=load)]) as service:
+        with pytest.raises(ModelError, match="The hub is away"):
+            await service.synthesize(Request(text="Hello."))
+        assert (service.status().state, service.status().speaking) == ("degraded", None)
+        await until(lambda: len(tries) >= 3)
+        mended.set()
+        await until(lambda: service.status().state == "ready")
+
+
+async def test_the_standby_speaks_and_says_so_until_pocket_loads(make_settings, monkeypatch):
+    monkeypatch.setattr(pool, "FIRST_RETRY_SECONDS", 0.05)
+    settings, mended = make_settings(standby=True), threading.Event()
+    await asyncio.to_thread(install_voice, settings)
+
+    def load(_):
+        if not mended.is_set():
+            raise ModelError("The hub is away.")
+
+    async with SpeechService(settings, [ToneModel(before_load=load)]) as service:
+        async with service.speak(Request(text="Hello.")) as speech:
+            assert any(b"".join([chunk async for chunk in speech]))
+        status = service.status()
+        assert "Piper standby" in speech.notices[0]
+        assert (status.state, status.standby, status.speaking) == (
+            "degraded",
+            True,
+            speech.voice.model,
+        )
+        assert all("Piper" in voice.description for voice in await service.voices())
+        mended.set()
+        await until(lambda: service.status().state == "ready")
+        assert service.status().speaking == "tone"
+
+
+def publish(hub, folder, open_weights):
+    release = published.releases()["english"]
+    hub.add(published.GATED_REPO, {release.weights: folder / "model.safetensors"}, release.gated)
+    voice = {release.voice("alba"): folder / "embeddings" / "alba.safetensors"}
+    assert release.open == release.voices_revision
+    hub.add(published.OPEN_REPO, {release.weights: open_weights} | voice, release.open)
+    tokenizer = {release.tokenizer: folder / "tokenizer.json"}
+    hub.add(published.OPEN_REPO, tokenizer, release.tokenizer_revision)
+
+
+async def test_the_default_model_downloads_once_and_clones_only_with_a_token(
+    make_settings, pocket_folder, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("HF_TOKEN", raising=False)
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "no-login"))
+    open_folder = altered(pocket_folder, tmp_path / "open", zero_encoder)
+    sample, hello = recording(5), Request(text="Hello.")
+    with MockHub() as hub:
+        publish(hub, pocket_folder, open_folder / "model.safetensors")
+        async with SpeechService(make_settings(precision="int8")) as service:
+            first = await service.synthesize(hello)
+            with pytest.raises(VoiceError, match=r"Accept the terms.*HF_TOKEN"):
+                await service.add_voice("me", sample, VoiceDetails())
+        asked = len(hub.requests)
+        settings = make_settings(precision="int8", cache=False, hf_token="hf_secret")
+        async with SpeechService(settings) as service:
+            assert await service.synthesize(hello) == first
+            assert len(hub.requests) == asked
+            await service.add_voice("me", sample, VoiceDetails())
+            assert await service.synthesize(Request(text="Hello.", voice="me")) != first
+
+
+async def test_a_repository_is_recognised_by_what_it_holds(make_settings, pocket_folder):
+    files = {str(p.relative_to(pocket_folder)): p for p in pocket_folder.rglob("*") if p.is_file()}
+    with MockHub() as hub:
+        hub.add("someone/my-voice", files, "v2")
+        settings = make_settings(model=("someone/my-voice@v2",), precision="int8")
+        async with SpeechService(settings) as service:
+            assert (await service.synthesize(Request(text="Hello.", voice="marius"))).pcm
+            assert service.status().models[0].kind == "pocket"
+
+
+@pytest.mark.parametrize(
+    ("changes", "name"),
+    [({}, "english"), ({"language": "pt-BR"}, "portuguese"), ({"voice": "daan"}, "dutch")],
+)
+def test_the_language_or_voice_picks_the_model(changes, name, make_settings):
+    assert [model.name for model in served_models(make_settings(**changes))] == [name]
+
+
+@pytest.mark.parametrize("changes", [{"language": "xx"}, {"model": ("englsh",)}])
+def test_a_model_that_does_not_exist_stops_the_start(changes, make_settings):
+    with pytest.raises(SettingsError, match=r"xx|englsh"):
+        served_models(make_settings(**changes))
