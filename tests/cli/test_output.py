@@ -49,3 +49,9 @@ async def test_a_download_is_shown_while_it_lasts(settings, monkeypatch, termina
         assert shown.rindex("\x1b[?25h") > shown.rindex("\x1b[?25l"), "the cursor is back"
     else:
         assert shown == expected
+
+
+def test_a_terminal_without_utf8_gets_question_marks(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    output.print_table(("Name",), [("Zoë",)])
+    assert sys.stdout.buffer.getvalue() == b"Name\nZo?\n"

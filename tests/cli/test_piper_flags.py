@@ -1,10 +1,12 @@
 import json
 import shlex
+import sys
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.server import describe, server_process
 from wyoming_pockettts.cli.flags import flag_parser, given_settings
 from wyoming_pockettts.cli.piper_flags import translate
 from wyoming_pockettts.engines import piper
@@ -82,6 +84,25 @@ def test_a_piper_flag_becomes_our_setting(line, values, warned):
 def test_a_bad_value_is_named(line):
     with pytest.raises(SettingsError, match=line.split()[0]):
         translate(line.split())
+
+
+async def test_the_command_line_of_pipers_add_on_starts_the_server(tmp_path):
+    without_piper = (
+        "import sys; sys.modules['piper'] = None; "
+        "from wyoming_pockettts.cli.main import main; sys.exit(main())"
+    )
+    line = (
+        "--piper /usr/share/piper/piper --length-scale 1.0 --noise-scale 0.667 --noise-w 0.333 "
+        "--speaker 0 --voice de_DE-thorsten-low --max-piper-procs 1 --update-voices --streaming "
+        f"--data-dir {tmp_path} --data-dir {tmp_path}/share --download-dir {tmp_path} "
+        "--local-files-only"
+    )
+    async with server_process(
+        *line.split(), command=(sys.executable, "-c", without_piper)
+    ) as server:
+        voices = (await describe(server.uri)).voices
+    assert (voices[0].name, voices[0].languages) == ("juergen", ["de"])
+    assert sum("Ignoring --noise-scale, --noise-w." in line for line in server.log) == 1
 
 
 def test_the_other_default_address_is_pointed_out():

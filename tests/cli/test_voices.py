@@ -130,6 +130,15 @@ async def test_a_running_server_follows_the_folder(
     assert "The file is empty" in outcome.err.splitlines()[-1]
 
 
+def test_cloning_without_a_token_says_what_to_do(tmp_path):
+    (tmp_path / "ann.wav").write_bytes(GOOD["telephone.wav"])
+    flags = ("--data-dir", tmp_path, "--local-files-only")
+    outcome = run_command("voices", "add", tmp_path / "ann.wav", *flags)
+    assert outcome.status == 1
+    assert "HF_TOKEN" in outcome.err
+    assert not list(tmp_path.glob("voices/ann.*"))
+
+
 def test_a_night_voice_is_slower_until_its_speed_is_unset(voices, monkeypatch):
     monkeypatch.setenv("POCKETTTS_VOLUME", "0.9")
     added = voices("add", "night", "--base", "alba", "--speed", "0.5", "--json").json
@@ -159,7 +168,7 @@ def test_a_designed_voice_speaks_without_the_model_that_designed_it(voices, fold
     words = ("design", "a calm, low narrator", "--name", "narrator", "--text", "Once upon a time.")
     assert "needs a Qwen3 VoiceDesign model" in voices(*words).err
 
-    (designer,) = qwen.standins().glob("standin-*design")
+    (designer,) = qwen.standins().glob("standin-*VoiceDesign")
     outcome = voices(*words, "--model", designer, "--backend", "cpu")
     assert outcome.status == 0, outcome.err
     voice = own(voices)["narrator"]

@@ -50,7 +50,9 @@ def print_result(args: argparse.Namespace, message: str, value: object) -> None:
 
 
 def plain(text: str) -> str:
-    """Users' text, unable to steer a terminal."""
+    """Users' text, unable to steer a terminal or to upset one that is not set to UTF-8."""
+    encoding = sys.stdout.encoding or "utf-8"
+    text = text.encode(encoding, "replace").decode(encoding)
     return "".join(part if part.isprintable() else " " if part.isspace() else "?" for part in text)
 
 

@@ -103,6 +103,9 @@ class VoiceChecks:
                 self._faults[key] = ""
             except RequestError as error:
                 self._faults[key] = str(error)
+            except Exception:  # A decoder's surprise must cost one voice, not all of them.
+                _LOGGER.exception("Checking %r failed", file.path.name)
+                return "The file could not be checked; the log has the cause. Convert it to WAV."
             self._unsaved = True
         return self._faults[key]
 

@@ -54,6 +54,11 @@ def _is_control(character: str) -> bool:
     return category in {"Cc", "Cf", "Cs", "Zl", "Zp"} and character not in _JOINERS
 
 
+def _plain_spaces(text: str) -> str:
+    """Text copied from a web page has no-break spaces, which look like any other."""
+    return text.replace("\xa0", " ")
+
+
 class VoiceDetails(BaseModel):
     """What is known of a voice, and its own defaults. Use `parse` for outside data."""
 
@@ -95,7 +100,8 @@ class VoiceDetails(BaseModel):
         if isinstance(value, bool):
             raise ValueError("true and false have no meaning here")  # noqa: TRY004
         if isinstance(value, str):
-            return unicodedata.normalize("NFC", value).strip() or None  # A form's empty field.
+            text = _plain_spaces(unicodedata.normalize("NFC", value)).strip()
+            return text or None  # A form's empty field.
         return value
 
     @field_validator("language")
@@ -135,7 +141,7 @@ class VoiceDetails(BaseModel):
 def read_details(path: Path) -> VoiceDetails:
     """Read a voice's TOML file, as any editor saved it. Raises VoiceError."""
     try:
-        table = tomllib.loads(read_user_text(path))
+        table = tomllib.loads(_plain_spaces(read_user_text(path)))
     except SettingsError as error:
         raise VoiceError(str(error)) from error
     except (ValueError, RecursionError) as error:

@@ -1,7 +1,6 @@
 """Checks of the machine, the data folder, the models and the user's own files."""
 
 import asyncio
-import platform
 import shutil
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
@@ -50,7 +49,7 @@ async def check_speech(settings: Settings) -> list[Finding]:
 
 def _processor(settings: Settings) -> Finding:
     cores = usable_cores()
-    detail = f"{platform.machine()}, usable cores: {cores}. {' '.join(features())}".strip()
+    detail = f"{' '.join(features())}. Usable cores: {cores}."
     if settings.threads and settings.threads > cores:
         cure = f"More threads than cores are slower. Use --threads {cores}, or leave it out."
         return Finding("processor", "warn", detail, cure)
