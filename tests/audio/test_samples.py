@@ -192,6 +192,12 @@ def test_many_channels_at_a_high_rate_count_against_the_limit():
         decode(wide, RATE, max_seconds=10)
 
 
+def test_a_flood_of_tiny_packets_counts_against_the_limit():
+    tiny = ["-c:a", "libopus", "-frame_duration", 2.5, "-f", "ogg", "-"]
+    with pytest.raises(LimitError, match="too much data"):
+        decode(ffmpeg("-f", "lavfi", "-i", "anullsrc=cl=mono:d=3", *tiny), RATE, max_seconds=4)
+
+
 def test_a_clean_sample_comes_back_sample_for_sample():
     samples = join(noise(0.2), speech(SENTENCE), noise(0.3))
     assert np.array_equal(read_voice_sample(wav(samples), RATE), samples)

@@ -4,6 +4,7 @@ import io
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -22,6 +23,8 @@ _OPEN_OPTIONS = (
 _MIN_RATE, _MAX_RATE = 1000, 768_000
 # Bounds the work, whatever the rate and channels: the longest allowed, in stereo at 96 kHz.
 _VALUES_PER_SECOND = 2 * 96_000
+_PACKETS_PER_SECOND = 200
+_BATCH_SAMPLES = 8192
 # Writers that cannot go back put zero, or something from here up, for a WAV file's length.
 _UNKNOWN_WAV_BYTES = 0x7FFF0000
 _MAX_WAV_CHUNKS = 64
@@ -33,6 +36,7 @@ _NOT_AUDIO = (
     "The file is not audio that can be read, or it is damaged or truncated. "
     "Use a whole WAV, FLAC, MP3, OGG, M4A or WebM file."
 )
+_TOO_DENSE = "The recording holds too much data. Shorten it, or save it as mono FLAC at 48 kHz."
 _TRUNCATED = "The recording is truncated: the file stops before its end. Copy or record it again."
 
 
@@ -60,15 +64,15 @@ def read_recording(source: Path | bytes, rate: int, max_seconds: float) -> Recor
             if _wav_is_cut(file) or _ogg_is_cut(file):
                 raise VoiceError(_TRUNCATED)
             counts_frames = _mp3_counts_frames(file)
-            file.seek(0)
-            options = dict(_OPEN_OPTIONS)
-            with av.open(file, "r", container_options=options, metadata_errors="ignore") as opened:
-                if not opened.streams.audio:
+            with _container(file) as container:
+                if not container.streams.audio:
                     raise VoiceError(
                         "The file has no sound, or is truncated. Use a whole recording."
                     )
-                declared = _declared_seconds(opened, counts_frames=counts_frames)
-                return _read(opened, declared, rate, max_seconds)
+                declared = _declared_seconds(container, counts_frames=counts_frames)
+                _check_length(container, declared, max_seconds)
+            with _container(file) as container:
+                return _read(container, declared, rate, max_seconds)
     except (av.FFmpegError, ValueError) as error:
         raise VoiceError(_NOT_AUDIO) from error
     except OSError as error:
@@ -83,20 +87,44 @@ def _open(source: Path | bytes) -> BinaryIO:
     return source.open("rb")
 
 
-def _read(container: Any, declared: float, rate: int, max_seconds: float) -> Recording:
-    too_long = f"The recording is longer than the limit of {max_seconds:g} seconds. Shorten it."
+def _container(file: BinaryIO) -> Any:
+    import av
+
+    file.seek(0)
+    return av.open(file, "r", container_options=dict(_OPEN_OPTIONS), metadata_errors="ignore")
+
+
+def _too_long(max_seconds: float) -> LimitError:
+    return LimitError(
+        f"The recording is longer than the limit of {max_seconds:g} seconds. Shorten it."
+    )
+
+
+def _check_length(container: Any, declared: float, max_seconds: float) -> None:
+    """Refuse by the header and the packets alone, which is far quicker than decoding them."""
     if declared > max_seconds + 1:
-        raise LimitError(too_long)
+        raise _too_long(max_seconds)
+    stream = container.streams.audio[0]
+    most_ticks, ticks = (max_seconds + 1) / float(stream.time_base), 0
+    for count, packet in enumerate(container.demux(stream)):
+        ticks += packet.duration or 0
+        if ticks > most_ticks:
+            raise _too_long(max_seconds)
+        if count > (max_seconds + 1) * _PACKETS_PER_SECOND:
+            raise LimitError(_TOO_DENSE)
+
+
+def _read(container: Any, declared: float, rate: int, max_seconds: float) -> Recording:
     parts = []
     seconds, clipped_seconds, values, source_rate = 0.0, 0.0, 0, rate
     resampler = Resampler(rate, rate)
     for channels, frame_rate in _frames(container):
         seconds += len(channels) / frame_rate
-        values += channels.size
+        values, width = values + channels.size, channels.shape[1]
         if seconds > max_seconds:
-            raise LimitError(too_long)
+            raise _too_long(max_seconds)
         if values > max_seconds * _VALUES_PER_SECOND:
-            raise LimitError("The recording holds too much data. Save it in mono at 48 kHz.")
+            raise LimitError(_TOO_DENSE)
         peak = np.abs(channels).max(initial=0)
         if not peak < _MAX_SANE_PEAK:
             raise VoiceError("The recording holds values that are not sound. Export it again.")
@@ -105,7 +133,7 @@ def _read(container: Any, declared: float, rate: int, max_seconds: float) -> Rec
         if frame_rate != source_rate:
             parts.append(resampler.push(no_samples(), last=True))
             source_rate, resampler = frame_rate, Resampler(frame_rate, rate)
-        parts.append(resampler.push(channels.mean(axis=1)))
+        parts.append(resampler.push(channels @ np.full(width, 1 / width, np.float32)))
     if seconds < declared * 0.98 - 0.25:  # Codecs pad, and containers round.
         raise VoiceError(_TRUNCATED)
     if not seconds:
@@ -115,18 +143,20 @@ def _read(container: Any, declared: float, rate: int, max_seconds: float) -> Rec
 
 
 def _frames(container: Any) -> Iterator[tuple[Samples, int]]:
-    """Each frame as a row of channels per sample, with its rate. Both may change on the way."""
+    """Batches with a row of channels per sample, and their rate. Both may change on the way."""
     import av
 
-    shape, to_float = None, av.AudioResampler("flt")
-    for frame in container.decode(container.streams.audio[0]):
-        if not _MIN_RATE <= frame.sample_rate <= _MAX_RATE:
-            raise VoiceError(f"A rate of {frame.sample_rate} Hz is not sound. Export it again.")
-        if shape != (current := (frame.format.name, frame.layout.name, frame.sample_rate)):
-            shape, to_float = current, av.AudioResampler("flt")
-        for packed in to_float.resample(frame):
-            values = np.asarray(packed.to_ndarray(), np.float32)
-            yield values.reshape(-1, packed.layout.nb_channels), frame.sample_rate
+    decoded = container.decode(container.streams.audio[0])
+    for (rate, *_), frames in groupby(
+        decoded, lambda frame: (frame.sample_rate, frame.format.name, frame.layout.name)
+    ):
+        if not _MIN_RATE <= rate <= _MAX_RATE:
+            raise VoiceError(f"A rate of {rate} Hz is not sound. Export it again.")
+        to_float = av.AudioResampler("flt", frame_size=_BATCH_SAMPLES)
+        for frame in chain(frames, [None]):
+            for batch in to_float.resample(frame):
+                values = np.asarray(batch.to_ndarray(), np.float32)
+                yield values.reshape(-1, batch.layout.nb_channels), rate
 
 
 def _declared_seconds(container: Any, *, counts_frames: bool) -> float:

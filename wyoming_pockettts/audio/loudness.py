@@ -17,9 +17,10 @@ _SPEECH = power_of(-42)
 _SMOOTHING = BLOCK_SECONDS / 0.025
 # A soft first consonant must not pass for a quiet voice, so a boost waits for this much speech.
 _SURE_AFTER_BLOCKS = 0.35 / BLOCK_SECONDS
-# Per block. The correction settles within the first syllables, and may then only drift.
+# The correction settles within the first syllables, and may then only drift.
 _FIRST_STEP_DB = 60 * BLOCK_SECONDS
-_LATER_STEP_DB = 2 * BLOCK_SECONDS
+_DRIFT_EVERY_BLOCKS = 8
+_LATER_STEP_DB = 2 * BLOCK_SECONDS * _DRIFT_EVERY_BLOCKS
 _SETTLED_AFTER_BLOCKS = 0.7 / BLOCK_SECONDS
 _LIMITER_RELEASE = 10 ** (40 * BLOCK_SECONDS / 20)
 
@@ -99,19 +100,22 @@ class Leveller:
     def _allowed_gain(self, power: float, peak: float) -> float:
         if power > _SPEECH:  # In a pause the gain stands still, so noise never swells.
             self._follow_level(power)
-        limiting = min(1.0, self._limiting * _LIMITER_RELEASE)
-        if peak * self._wanted * limiting > CEILING:
-            limiting = CEILING / (peak * self._wanted)
-        self._limiting = limiting
-        return self._wanted * limiting
+        if self._limiting < 1:
+            self._limiting = min(1.0, self._limiting * _LIMITER_RELEASE)
+        if peak * self._wanted * self._limiting > CEILING:
+            self._limiting = CEILING / (peak * self._wanted)
+        return self._wanted * self._limiting
 
     def _follow_level(self, power: float) -> None:
         self._meter.add(power)
         self._speech_blocks += 1
+        settled = self._speech_blocks >= _SETTLED_AFTER_BLOCKS
+        if settled and self._speech_blocks % _DRIFT_EVERY_BLOCKS:
+            return
         aim = TARGET_DB - self._meter.decibels()
         if aim > 0:
             sureness = min(1.0, self._speech_blocks / _SURE_AFTER_BLOCKS)
             aim = min(aim, _MOST_CORRECTION_DB) * sureness**3
-        step = _FIRST_STEP_DB if self._speech_blocks < _SETTLED_AFTER_BLOCKS else _LATER_STEP_DB
+        step = _LATER_STEP_DB if settled else _FIRST_STEP_DB
         self._correction_db += max(-step, min(step, aim - self._correction_db))
         self._wanted = self._volume * 10 ** (self._correction_db / 20)

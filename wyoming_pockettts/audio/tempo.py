@@ -7,13 +7,13 @@ import numpy as np
 
 from wyoming_pockettts.audio.pcm import Samples, no_samples
 
-_HOP_SECONDS = 0.016
+_HOP_SECONDS = 0.012
 # Either way, so that the search spans a whole period of the lowest voice.
 _SEARCH_SECONDS = 0.008
 
 
 class Tempo:
-    """Gives exactly `length / speed` samples, and holds back about 40 ms of its input."""
+    """Gives exactly `length / speed` samples, and holds back about 30 ms of its input."""
 
     def __init__(self, rate: int, speed: float) -> None:
         self._speed = speed

@@ -15,6 +15,7 @@ _LOOK_BACK = round(0.2 / BLOCK_SECONDS)
 _LONGEST_DIP = round(0.03 / BLOCK_SECONDS)
 _MARGIN = round(0.015 / BLOCK_SECONDS)
 # Quiet after speech may be the end, so it waits: all but its start, and only so much of it.
+_QUIET = power_of(-52)
 _DECAY = round(0.02 / BLOCK_SECONDS)
 _MOST_WAITING = round(0.2 / BLOCK_SECONDS)
 
@@ -32,15 +33,19 @@ class Trimmer:
 
     def push(self, samples: Samples) -> Samples:
         blocks = self._blocks.push(samples)
+        levels = powers(blocks)
+        if self.heard and not self._quiet_blocks and min(levels, default=0) >= _QUIET:
+            self._last_sample = float(blocks[-1, -1])
+            return blocks.ravel()  # Most frames: speech throughout.
         kept: list[Samples] = []
-        for block, power in zip(blocks, powers(blocks), strict=True):
+        for block, power in zip(blocks, levels, strict=True):
             if not self.heard:
                 self._lead.append((block, power))
                 if power < _SPEECH:
                     continue
                 self.heard = True
                 self._keep(self._onset(), kept)
-            elif power >= _NOISE:
+            elif power >= _QUIET:
                 self._keep(block, kept)
             else:
                 self._quiet_blocks += 1

@@ -16,6 +16,7 @@ from piper import PiperConfig, PiperVoice
 from wyoming_pockettts.audio.loudness import levelled
 from wyoming_pockettts.audio.pcm import Samples
 from wyoming_pockettts.engines.base import FRAME_SECONDS, Frame, Speaker, Utterance
+from wyoming_pockettts.engines.pocket.processor import usable_cores
 from wyoming_pockettts.errors import ModelError, SynthesisError, VoiceError
 from wyoming_pockettts.files import remove_abandoned, write_atomically
 
@@ -100,7 +101,7 @@ class PiperEngine:
         self._speaker_ids = speaker_ids
         self._refusal = refusal
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads or 0
+        options.intra_op_num_threads = threads or usable_cores()
         options.log_severity_level = 4  # Failures are raised; they need not be printed too.
         options.enable_cpu_mem_arena = False  # It would keep the longest piece's memory for good.
         options.add_session_config_entry("session.force_spinning_stop", "1")
