@@ -109,6 +109,17 @@ def test_a_runaway_pattern_is_switched_off(lexicon, line, reason):
     assert lexicon.apply("a", "en") == "a"
 
 
+def test_many_slow_patterns_share_one_budget(lexicon):
+    lexicon.write("/(a|aa)+$/ = x\n" * 200 + "ok = fine")
+    assert lexicon.apply("a" * 80 + "! ok", "en").endswith("! fine")
+    assert 1 <= len(lexicon.problems()) < 60  # The others were not run.
+
+
+def test_too_many_lines(lexicon):
+    lexicon.write("x\n" * 100_001)
+    assert lexicon.problems() == ["The file has over 100,000 lines. Shorten it."]
+
+
 def test_words_cannot_grow_a_sentence_without_bound(lexicon):
     lexicon.write("a = " + "b" * 400)
     assert 3000 < len(lexicon.apply("a " * 300, "en")) <= MAX_RESULT_CHARS

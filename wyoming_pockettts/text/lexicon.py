@@ -23,7 +23,8 @@ from wyoming_pockettts.text.patterns import PatternRule
 
 _LOGGER = logging.getLogger(__name__)
 
-PATTERN_SECONDS = 0.1  # For all patterns together, on one sentence.
+# On one sentence: for a pattern, and for all of them.
+PATTERN_SECONDS, ALL_PATTERNS_SECONDS = 0.1, 0.25
 MAX_RESULT_CHARS = 4000  # What a sentence may grow to.
 _KEPT_LANGUAGES = 16
 
@@ -112,21 +113,27 @@ class Lexicon:
 
     def _apply_patterns(self, text: str, patterns: list[tuple[int, PatternRule]]) -> str:
         spent: dict[int, float] = {}
+        total = 0.0
         for line, rule in patterns:
             start = time.thread_time()
+            fault = None
             try:
                 text = rule.apply(text, seconds=PATTERN_SECONDS, max_chars=MAX_RESULT_CHARS)
             except (OverflowError, MemoryError):
-                self._switch_off(line, "makes a sentence too long")
-                continue
+                fault = "makes a sentence too long"
             except TimeoutError:
                 # The timeout counts other threads' work too, so it alone proves nothing.
                 if time.thread_time() - start > PATTERN_SECONDS / 20:
-                    self._switch_off(line, "takes too long")
-                continue
-            spent[line] = time.thread_time() - start
-            if sum(spent.values()) > PATTERN_SECONDS:
-                self._switch_off(max(spent, key=spent.__getitem__), "takes too long")
+                    fault = "takes too long"
+            seconds = time.thread_time() - start
+            total += seconds
+            if fault:
+                self._switch_off(line, fault)
+            else:
+                spent[line] = seconds
+            if total > ALL_PATTERNS_SECONDS:
+                if not fault:
+                    self._switch_off(max(spent, key=spent.__getitem__), "takes too long")
                 break
         return text
 

@@ -12,6 +12,7 @@ from wyoming_pockettts.text.tags import is_language
 VERSION = 1
 EVERY_LANGUAGE = "all"
 MAX_LINE_CHARS = 500
+MAX_LINES = 100_000
 MAX_WORDS = 20_000
 MAX_PATTERNS = 200
 MAX_PROBLEMS = 100
@@ -73,6 +74,8 @@ def language_key(language: str) -> str:
 
 def parse(text: str) -> Contents:
     """Read every good line, and name the bad ones."""
+    if text.count("\n") > MAX_LINES:
+        return Contents(problems=[f"The file has over {MAX_LINES:,} lines. Shorten it."])
     contents = Contents()
     languages = frozenset({EVERY_LANGUAGE})
     words = patterns = 0
