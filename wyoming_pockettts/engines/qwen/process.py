@@ -78,6 +78,8 @@ class ModelProcess:
             call.cancelled = True
 
     def close(self) -> None:
+        if child := self._child:  # Sending to a process that hangs would hold the lock.
+            child.process.kill()
         with self._lock:
             self._closed = True
             if self._child:

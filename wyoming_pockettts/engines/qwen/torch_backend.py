@@ -20,7 +20,7 @@ from wyoming_pockettts.engines.qwen.decoder import CONVOLUTION_CONTEXT, MAX_BATC
 from wyoming_pockettts.engines.qwen.messages import Encode, Load, Speak, Spoken
 from wyoming_pockettts.engines.qwen.prompt import ClonePrompt, Context
 from wyoming_pockettts.engines.qwen.traits import CODEBOOKS, SAMPLE_RATE, Kind
-from wyoming_pockettts.errors import ModelError
+from wyoming_pockettts.errors import ModelError, SynthesisError
 
 _GRAPH_POSITIONS = 2048
 _TALKER_OPTIONS = ("do_sample", "temperature", "top_k", "top_p", "repetition_penalty")
@@ -180,6 +180,8 @@ class _Graphs:
         prompt, *rest = self.fast._build_talker_inputs_local(m=model, **inputs)  # noqa: SLF001
         model.talker.rope_deltas = None
         room = _GRAPH_POSITIONS - prompt.shape[1]
+        if room < 1:
+            raise SynthesisError("The instructions and the reference are too long. Shorten them.")
         for codes, _ in fast_generate_streaming(
             model.talker,
             prompt,

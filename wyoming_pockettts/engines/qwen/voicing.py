@@ -1,5 +1,6 @@
 """Which speakers a model of each kind can be."""
 
+from functools import partial
 from types import MappingProxyType
 
 from wyoming_pockettts.engines.base import Preset, Speaker
@@ -32,19 +33,17 @@ PUBLISHED_SPEAKERS = MappingProxyType(
 
 def presets_of(traits: Traits) -> list[Preset]:
     """The voices that a model offers without any file of the user's."""
+    preset = partial(Preset, language="en", licence=LICENCE)
     if traits.kind is Kind.VOICE_DESIGN:
-        return [_preset(DESIGNED, "The voice that the instructions describe")]
+        return [preset(name=DESIGNED, description="The voice that the instructions describe")]
     if traits.kind is Kind.BASE:
-        return [_preset(UNCONDITIONED, "A different voice for each sentence")]
-    published = [name for name in PUBLISHED_SPEAKERS if name in traits.speaker_ids]
+        return [preset(name=UNCONDITIONED, description="A different voice for each sentence")]
+    native = {name: language for name, (_, language) in PUBLISHED_SPEAKERS.items()}
     return [
-        *(_preset(name, "", PUBLISHED_SPEAKERS[name][1]) for name in published),
-        *(_preset(name, "") for name in traits.speaker_ids if name not in published),
+        preset(name=name, language=native.get(name, "en"), alias=str(traits.speaker_ids[name]))
+        for name in dict.fromkeys([*native, *traits.speaker_ids])
+        if name in traits.speaker_ids
     ]
-
-
-def _preset(name: str, description: str, language: str = "en") -> Preset:
-    return Preset(name=name, language=language, description=description, licence=LICENCE)
 
 
 def check_speaker(speaker: Speaker, traits: Traits, model: str) -> None:
