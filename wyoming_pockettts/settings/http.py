@@ -55,14 +55,14 @@ class HttpSettings(SettingsGroup):
 
     @field_validator("http")
     @classmethod
-    def _check_address(cls, http: bool | str) -> bool | str:  # noqa: FBT001
+    def _check_http(cls, http: bool | str) -> bool | str:  # noqa: FBT001
         if isinstance(http, str):
             split_address(http)
         return http
 
     @field_validator("api_key")
     @classmethod
-    def _check_key(cls, key: SecretStr | None) -> SecretStr | None:
+    def _check_api_key(cls, key: SecretStr | None) -> SecretStr | None:
         if key is None or not key.get_secret_value():
             return None  # A blank variable or form field means that there is none.
         if not re.fullmatch(r"[!-~]+", key.get_secret_value()):
@@ -71,7 +71,7 @@ class HttpSettings(SettingsGroup):
 
     @field_validator("http_host")
     @classmethod
-    def _check_hosts(cls, hosts: tuple[str, ...]) -> tuple[str, ...]:
+    def _check_http_host(cls, hosts: tuple[str, ...]) -> tuple[str, ...]:
         for host in hosts:
             if not re.fullmatch(rf"\*|{_HOST_NAME}", host.lower()):
                 raise ValueError(f"{host!r} is not a name such as tts.lan, without scheme or port")
@@ -79,14 +79,14 @@ class HttpSettings(SettingsGroup):
 
     @field_validator("http_allow")
     @classmethod
-    def _check_networks(cls, networks: tuple[str, ...]) -> tuple[str, ...]:
+    def _check_http_allow(cls, networks: tuple[str, ...]) -> tuple[str, ...]:
         for network in networks:
             ipaddress.ip_network(network, strict=False)
         return networks
 
     @field_validator("cors_origin")
     @classmethod
-    def _check_origins(cls, origins: tuple[str, ...]) -> tuple[str, ...]:
+    def _check_cors_origin(cls, origins: tuple[str, ...]) -> tuple[str, ...]:
         origins = tuple(origin.lower().rstrip("/") for origin in origins)
         site = rf"[a-z][a-z0-9+.-]*://({_HOST_NAME}|\[[0-9a-f:]+\])(:\d+)?"
         for origin in origins:

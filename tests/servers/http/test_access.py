@@ -117,3 +117,18 @@ async def test_a_port_in_use_is_one_clear_line(serve):
     await serve(http=address)
     with pytest.raises(SettingsError, match=f"{address}: Address already in use.*--http"):
         await serve(http=address)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("http", "10201"),
+        ("api_key", "two words"),
+        ("http_host", ["http://tts.lan"]),
+        ("http_allow", ["tts.lan"]),
+        ("cors_origin", ["chat.example.org"]),
+    ],
+)
+def test_a_setting_that_could_not_work_is_refused(make_settings, name, value):
+    with pytest.raises(ValueError, match=name):
+        make_settings(**{name: value})
