@@ -21,7 +21,7 @@ from wyoming.tts import Synthesize
 
 from tests.support.broker import Broker
 from tests.support.satellite import SoundService
-from tests.support.server import server_process, until
+from tests.support.server import server_process
 from tests.support.tools import free_port
 
 TEXT = "Dinner is ready."
@@ -42,11 +42,13 @@ async def direct(uri: str) -> float:
 async def announced(watcher: Any, den: Any) -> float:
     """From publishing to the first audio at the target."""
     den.sounds.clear()
+    den.sounding.clear()
+    watcher.events.clear()
     began = time.monotonic()
     await watcher.publish("pockettts/say/den", TEXT)
-    await until(lambda: den.sounds and den.sounds[0].began)
+    await den.sounding.wait()  # Polling would take processor time from the server.
     await watcher.publish("pockettts/stop")
-    await until(lambda: den.sounds[0].closed)
+    await watcher.finals(1)
     return float(den.sounds[0].began - began)
 
 
@@ -59,12 +61,12 @@ async def compare(server: Any, watcher: Any, den: Any, rounds: int) -> None:
         times["direct request"].append(1000 * await direct(server.uri))
         await asyncio.sleep(SETTLE_SECONDS)
         times["announcement"].append(1000 * await announced(watcher, den))
-    print(f"First audio in ms, {rounds} rounds each: median, 90th percentile")
+    print(f"First audio in ms, {rounds} rounds each: fastest, median, 90th percentile")
     for name, values in times.items():
         slow = statistics.quantiles(values, n=10)[-1]
-        print(f"  {name:16}{statistics.median(values):7.1f}{slow:7.1f}")
+        print(f"  {name:16}{min(values):7.1f}{statistics.median(values):7.1f}{slow:7.1f}")
     request, announcement = map(statistics.median, times.values())
-    print(f"  {'difference':16}{announcement - request:7.1f}  (the aim is under 15)")
+    print(f"  {'difference':23}{announcement - request:7.1f}  (the aim is under 15)")
 
 
 def folder_bytes(folder: Path) -> int:

@@ -3,6 +3,7 @@
 import asyncio
 import getpass
 import json
+import socket
 import subprocess
 from contextlib import asynccontextmanager, suppress
 
@@ -88,7 +89,11 @@ class Watcher:
     async def run(self):
         while True:
             client = aiomqtt.Client(
-                "127.0.0.1", self._port, identifier=f"watcher{id(self)}", clean_session=False
+                "127.0.0.1",
+                self._port,
+                identifier=f"watcher{id(self)}",
+                clean_session=False,
+                socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
             )
             with suppress(aiomqtt.MqttError):
                 async with client:

@@ -82,6 +82,7 @@ class SoundService:
     info: dict | None = None
     confirms: bool = True
     sounds: list[Sound] = field(default_factory=list)
+    sounding: asyncio.Event = field(default_factory=asyncio.Event)
 
     async def __aenter__(self):
         self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
@@ -107,6 +108,7 @@ class SoundService:
                 elif event.type == "audio-chunk":
                     sound.began = sound.began or time.monotonic()
                     sound.pcm += event.payload
+                    self.sounding.set()
                 elif event.type == "audio-stop":
                     sound.stopped = True
                     if self.confirms:
