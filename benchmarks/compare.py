@@ -1,4 +1,4 @@
-"""This server beside its peers: the same stand-in, text and cores, in turn, in one run.
+"""Our server beside its peers: the same stand-in, text and cores, in turn, in one run.
 
     python -m benchmarks.compare [--config english] [--cores 2] [--rounds 7] [--plot FILE]
 

@@ -1,4 +1,4 @@
-"""What the benchmarks share: a timed Wyoming request, and reading a process's use of the machine."""
+"""What the benchmarks share: a timed Wyoming request, and a process's use of the machine."""
 
 import asyncio
 import json
@@ -69,8 +69,7 @@ def cpu_seconds(pid: int) -> float:
 
 
 def resident_mb(pid: int) -> float:
-    process = psutil.Process(pid)
-    return sum(p.memory_info().rss for p in (process, *process.children(recursive=True))) / 1e6
+    return psutil.Process(pid).memory_info().rss / 1e6
 
 
 def machine() -> str:

@@ -1,6 +1,7 @@
 """Wires the service to its doors, and owns start-up and shutdown."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -13,6 +14,9 @@ from wyoming_pockettts.servers.discovery import Discovery, wants_discovery
 from wyoming_pockettts.servers.wyoming.server import WyomingServer
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.version import VERSION
+
+_LOGGER = logging.getLogger(__name__)
 
 Door = TypeVar("Door")
 
@@ -66,4 +70,5 @@ async def run_app(settings: Settings, models: Sequence[Model] | None = None) -> 
             await doors.open(MqttClient(settings, service, announcer))
         if wyoming.host and wants_discovery(settings, wyoming.host):
             await doors.open(Discovery(settings, wyoming.host, wyoming.port))
+        _LOGGER.info("wyoming-pockettts %s has started", VERSION)
         yield App(service, announcer, wyoming, http_port)

@@ -9,11 +9,10 @@ from tests.engines.pocket.helpers import altered, zero_encoder
 from tests.support.hub import MockHub
 from tests.support.piper import install_voice
 from tests.support.server import until
-from tests.support.standin import pocket_standin
+from tests.support.standin import pocket_standin, publish_as_english
 from tests.support.tone import ToneModel
 from tests.support.voice_files import recording
 from wyoming_pockettts.engines.catalog import served_models
-from wyoming_pockettts.engines.pocket import published
 from wyoming_pockettts.errors import ModelError, NotFoundError, SettingsError, VoiceError
 from wyoming_pockettts.speech import pool
 from wyoming_pockettts.speech.library import VoiceDetails
@@ -137,16 +136,6 @@ async def test_the_standby_speaks_and_says_so_until_pocket_loads(make_settings, 
         assert service.status().speaking == "tone"
 
 
-def publish(hub, folder, open_weights):
-    release = published.releases()["english"]
-    hub.add(published.GATED_REPO, {release.weights: folder / "model.safetensors"}, release.gated)
-    voice = {release.voice("alba"): folder / "embeddings" / "alba.safetensors"}
-    assert release.open == release.voices_revision
-    hub.add(published.OPEN_REPO, {release.weights: open_weights} | voice, release.open)
-    tokenizer = {release.tokenizer: folder / "tokenizer.json"}
-    hub.add(published.OPEN_REPO, tokenizer, release.tokenizer_revision)
-
-
 async def test_the_default_model_downloads_once_and_clones_only_with_a_token(
     make_settings, pocket_folder, tmp_path, monkeypatch
 ):
@@ -155,7 +144,7 @@ async def test_the_default_model_downloads_once_and_clones_only_with_a_token(
     open_folder = altered(pocket_folder, tmp_path / "open", zero_encoder)
     sample, hello = recording(5), Request(text="Hello.")
     with MockHub() as hub:
-        publish(hub, pocket_folder, open_folder / "model.safetensors")
+        publish_as_english(hub, pocket_folder, open_folder)
         async with SpeechService(make_settings(precision="int8")) as service:
             first = await service.synthesize(hello)
             with pytest.raises(VoiceError, match=r"Accept the terms.*HF_TOKEN"):

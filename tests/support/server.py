@@ -53,6 +53,7 @@ async def server_process(*arguments, command=COMMAND, env=None):
             process.log.append(line.decode())
             if found := re.search(r"Wyoming listens on (\S+)", process.log[-1]):
                 process.uri = found[1]
+            if b"has started" in line:
                 listening.set()
         listening.set()
 

@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser, shared: argparse.ArgumentPars
 async def run(args: argparse.Namespace, settings: Settings) -> int:
     """A file is written whole or not at all; a pipe or device gets the audio as it is made."""
     path = Path(args.output)
-    is_device = os.path.exists(path) and not os.path.isfile(path)  # noqa: ASYNC240, PTH110, PTH113
+    is_device = await asyncio.to_thread(_is_device, path)
     ending = path.suffix.lower().lstrip(".").replace("ogg", "opus")
     audio_format = args.format or (ending if ending in FORMATS else "wav")
     text = _standard_input() if args.text == "-" else args.text
@@ -58,6 +58,13 @@ async def run(args: argparse.Namespace, settings: Settings) -> int:
         except OSError as error:
             raise SettingsError(f"Cannot write {path}: {error.strerror}.") from error
     return 0
+
+
+def _is_device(path: Path) -> bool:
+    """Renaming a finished file over /dev/stdout or a named pipe would destroy it."""
+    if not os.access(path.parent, os.F_OK):
+        raise SettingsError(f"Cannot write {path}: there is no such folder.")
+    return os.access(path, os.F_OK) and not path.is_file()
 
 
 async def _stream(

@@ -19,8 +19,8 @@ _REPOSITORY = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>\w[\w./
 def find_model(reference: str, settings: Settings) -> Model:
     """The model that `reference` means. Uses no network. Raises SettingsError or ModelError."""
     path = Path(os.path.expanduser(reference))  # noqa: PTH111 (pathlib raises for an unknown user)
-    for engine in (pocket, qwen, piper):
-        if model := engine.recognise_name(reference, settings):
+    for recognise in (pocket.recognise_name, qwen.recognise_name, piper.recognise_name):
+        if model := recognise(reference, settings):
             return model
     if path.exists():
         return _recognise_path(path.resolve(), settings)
@@ -60,6 +60,7 @@ def served_models(settings: Settings) -> list[Model]:
 
 def _default_model(settings: Settings) -> Model:
     voice = settings.voice or ""
+    model: Model | None
     if piper.is_installed() and (model := piper.recognise_name(voice, settings)):
         return model
     if model := pocket.recognise_name(voice.partition("@")[2], settings):
@@ -79,8 +80,8 @@ def _default_model(settings: Settings) -> Model:
 
 
 def _recognise_path(path: Path, settings: Settings) -> Model:
-    for engine in (pocket, qwen, piper):
-        if model := engine.recognise_path(path, settings):
+    for recognise in (pocket.recognise_path, qwen.recognise_path, piper.recognise_path):
+        if model := recognise(path, settings):
             return model
     raise ModelError(
         f"{path} holds no model that is known here. Pocket TTS needs model.safetensors and a "

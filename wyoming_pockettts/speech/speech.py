@@ -141,12 +141,12 @@ class Speech:
         if isinstance(segment, Pause):
             pcm = self._silence(segment.seconds)
         else:
-            load = partial(asyncio.to_thread, self._stage.chimes.load, rate=self.sample_rate)
+            load = partial(self._stage.chimes.load, rate=self.sample_rate)
             try:
-                pcm = await load(segment.name)
+                pcm = await asyncio.to_thread(load, segment.name)
             except (NotFoundError, VoiceError) as error:
                 self.notify(f"{error} The default chime plays instead.")
-                pcm = await load(None)
+                pcm = await asyncio.to_thread(load, None)
         self._tagged_seconds += len(pcm) / 2 / self.sample_rate
         if self._tagged_seconds > _MAX_TAGGED_SECONDS and not self._request.background:
             raise LimitError("The pauses and chimes add up to over an hour. Use fewer.", "text")

@@ -79,7 +79,7 @@ class VoiceMenu:
         Raises NotFoundError or VoiceError.
         """
         plain, _, suffix = name.partition("@")
-        key = plain if plain in self._variants else self._match_loosely(plain)
+        key = self._match_loosely(plain)
         if key is None:
             if plain in self.refusals:
                 raise VoiceError(
@@ -123,6 +123,8 @@ class VoiceMenu:
             yield from variants
 
     def _match_loosely(self, name: str) -> str | None:
+        if name in self._variants:
+            return name
         alike = (key for key in self._variants if name_key(key) == name_key(name))
         return next(alike, self._aliases.get(name))
 
@@ -158,6 +160,7 @@ class VoiceMenu:
         wanted, language = details.model, details.language
         if speaker.preset:
             preset, _, suffix = speaker.preset.partition("@")
+            preset = self._match_loosely(preset) or preset
             speaker, wanted = Speaker(preset=preset), wanted or suffix
             if not language and preset in self._variants:
                 language = self._variants[preset][0].languages[0]

@@ -1,6 +1,7 @@
 """The float graphs compute what the reference library computes."""
 
 import random
+import re
 import subprocess
 
 import numpy as np
@@ -117,7 +118,7 @@ def test_text_gives_the_references_tokens(name, pocket_folder):
     rules = (config.pad_with_spaces_for_short_inputs, config.remove_semicolons, True, True)
     description = Description(**published.releases()[name].description)
     ours = PieceMaker(Tokenizer(file, is_json=not small), description)
-    words = ["the", "door", "ist", "offen", "è", "été", "¿qué", "3.14", "it’s", "„gut“", "«oui»", "(so)", "[a]", "–", "—", "\n", "ß"]
+    words = re.split(" ", "the door ist offen è été ¿qué 3.14 it’s „gut“ «oui» (so) [a] – — \n ß")
     marks = ["", "", "", "", ",", ".", "!", "?", ";", ":", "...", '?",', " ", " -"]
     dice, compared = random.Random(name), 0
     for _ in range(150):

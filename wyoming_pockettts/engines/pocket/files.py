@@ -59,7 +59,7 @@ def has_encoder(weights: Path) -> bool:
     import ml_dtypes  # noqa: F401 (teaches numpy BF16)
     from safetensors import SafetensorError, safe_open
 
-    with suppress(SafetensorError, OSError), safe_open(weights, framework="numpy") as file:  # type: ignore[no-untyped-call]
+    with suppress(SafetensorError, OSError), safe_open(weights, framework="numpy") as file:
         return bool(file.get_tensor(_FIRST_ENCODER_TENSOR).any())
     return False
 

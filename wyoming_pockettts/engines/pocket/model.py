@@ -100,7 +100,7 @@ class PocketModel:
     def verdict(self) -> Verdict | None:
         """What the build found, if there has been one."""
         manifest = self._manifest()
-        return manifest and self._advise(manifest.verdict)
+        return self._advise(manifest.verdict) if manifest else None
 
     def load(self, progress: Progress) -> Engine:
         from wyoming_pockettts.engines.pocket.engine import PocketEngine
@@ -135,11 +135,11 @@ class PocketModel:
 
     def _graphs(self) -> GraphCache | None:
         present = self._files.present()
-        return present and GraphCache(self._settings, present[0], self._description)
+        return GraphCache(self._settings, present[0], self._description) if present else None
 
     def _manifest(self) -> Manifest | None:
         graphs = self._graphs()
-        return graphs and Manifest.read(graphs.folder)
+        return Manifest.read(graphs.folder) if graphs else None
 
     def _misfit(self, state: Path) -> str | None:
         """Whether a state fits is known once the model has been built."""

@@ -65,7 +65,7 @@ class Speakers:
             return self._derive(speaker.sample)
         if speaker.state:
             return self._checked(speaker.state, self.manifest.voice_signature)
-        if speaker.preset not in self.files.voices():
+        if not speaker.preset or speaker.preset not in self.files.voices():
             raise VoiceError(f"This model has no voice {speaker.preset!r}.", "voice")
         return self._checked(self.files.voice(speaker.preset, self.progress))
 

@@ -72,7 +72,7 @@ def write_state(path: Path, layers: Sequence[Floats]) -> None:
 
 def _layers(path: Path) -> Generator[Floats, None, None]:
     try:
-        with safe_open(path, framework="numpy") as file:  # type: ignore[no-untyped-call]
+        with safe_open(path, framework="numpy") as file:
             names, index = set(file.keys()), 0
             while (name := _LAYER.format(index, "cache")) in names:
                 if file.get_slice(name).get_dtype() == "BF16":

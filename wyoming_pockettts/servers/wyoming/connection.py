@@ -87,7 +87,9 @@ class Connection:
 
     async def run(self) -> None:
         reading = asyncio.create_task(self._read())
-        reading.add_done_callback(lambda task: task.cancelled() or self.end(task.exception()))
+        reading.add_done_callback(
+            lambda task: self.end(None if task.cancelled() else task.exception())
+        )
         try:
             await self._watch_for_idleness()
         finally:

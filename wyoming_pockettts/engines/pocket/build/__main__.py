@@ -15,21 +15,21 @@ def main() -> int:
     arguments = json.loads(sys.stdin.readline())
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    paths = {name: Path(path) for name, path in arguments.pop("paths").items()}
+    arguments |= {name: Path(path) for name, path in arguments.pop("paths").items()}
     description = Description(**arguments.pop("description"))
     try:
         try:
             if sys.argv[1] == "build":
                 from wyoming_pockettts.engines.pocket.build.assembly import Assembly
 
-                Assembly(description=description, **paths, **arguments).build()
+                Assembly(description=description, **arguments).build()
             else:
                 from wyoming_pockettts.engines.pocket.build.clone import clone
 
-                clone(description, **paths, **arguments)
+                clone(description, **arguments)
         except OSError as error:
             raise ModelError(
-                f"Cannot write under {paths['out'].parent}: {error.strerror or error}. "
+                f"Cannot write under {arguments['out'].parent}: {error.strerror or error}. "
                 "Make room there, or choose another folder with --data-dir."
             ) from error
     except PocketTTSError as error:

@@ -11,6 +11,7 @@ from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 from wyoming_pockettts.engines.pocket.runtime import Floats
 
 END = 2**31
+_BLOCK = 256
 _INLINE_BYTES = 1024
 _ALIGNMENT = 2**16  # The largest page size, so that weights can be mapped.
 
@@ -20,9 +21,10 @@ Operand = str | NDArray[Any]
 class Graph:
     """Collects nodes. An array given as an input becomes a constant, written out at once."""
 
-    def __init__(self, path: Path, weight_levels: int = 63) -> None:
+    def __init__(self, path: Path, weight_levels: int = 63, *, in_blocks: bool = False) -> None:
         self._path = path
         self._weight_levels = weight_levels
+        self._in_blocks = in_blocks
         self._data = path.with_suffix(".weights")
         self._data.write_bytes(b"")
         self._nodes: list[NodeProto] = []
@@ -98,10 +100,24 @@ class Graph:
         if not int8:
             product = self.op("MatMul", x, matrix)
             return product if bias is None else self.op("Add", product, bias)
+        if self._in_blocks and len(matrix) % _BLOCK == 0:
+            return self._matmul_in_blocks(x, matrix, bias)
         scale = np.maximum(np.abs(matrix).max(axis=0), 1e-20) / self._weight_levels
         whole = np.round(matrix / scale).astype(np.int8)
         rest: list[Operand] = [] if bias is None else ["", bias]
         return self.op("ms.DynamicQuantizeMatMul", x, whole, scale.astype(np.float32), *rest)
+
+    def _matmul_in_blocks(self, x: str, matrix: Floats, bias: Floats | None) -> str:
+        """Reads its weights in order, which suits a single row that waits on memory."""
+        inputs, outputs = matrix.shape
+        blocks = matrix.T.reshape(outputs, -1, _BLOCK)
+        scale = np.maximum(np.abs(blocks).max(axis=2, keepdims=True), 1e-20) / 127
+        whole = (np.round(blocks / scale) + 128).astype(np.uint8)
+        rest: list[Operand] = [] if bias is None else ["", "", bias]
+        shape = {"K": inputs, "N": outputs, "block_size": _BLOCK}
+        return self.op(
+            "ms.MatMulNBits", x, whole, scale.ravel(), *rest, bits=8, accuracy_level=4, **shape
+        )
 
     def save(self) -> Path:
         graph = helper.make_graph(

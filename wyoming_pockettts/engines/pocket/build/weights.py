@@ -1,6 +1,7 @@
 """A checkpoint's tensors as float32, read one at a time."""
 
 from pathlib import Path
+from typing import Any
 
 import ml_dtypes  # noqa: F401 (teaches numpy BF16)
 import numpy as np
@@ -16,7 +17,7 @@ class Weights:
     def __init__(self, path: Path) -> None:
         self._path = path
         try:
-            self._file = safe_open(path, framework="numpy")  # type: ignore[no-untyped-call]
+            self._file: Any = safe_open(path, framework="numpy")
         except (SafetensorError, OSError) as error:
             raise ModelError(
                 f"{path} is damaged ({error}). Delete it and fetch it again."
