@@ -34,7 +34,7 @@ from wyoming_pockettts.engines.qwen.voicing import DEFAULT_DESCRIPTION
 from wyoming_pockettts.errors import PocketTTSError
 
 _CPU_NICENESS = 10
-_OUT_OF_MEMORY_SIGNS = ("out of memory", "allocate memory", "bad_alloc", "failed to allocate")
+_OUT_OF_MEMORY_SIGNS = ("MemoryError", "out of memory", "allocate memory", "bad_alloc")
 
 
 class Backend(Protocol):
@@ -132,7 +132,8 @@ def _failure(error: Exception) -> Failed:
     if isinstance(error, PocketTTSError):
         return Failed(reason=str(error), fatal=False)
     detail = f"{type(error).__name__}: {error}".splitlines()[0][:300]
-    if isinstance(error, MemoryError) or any(sign in detail for sign in _OUT_OF_MEMORY_SIGNS):
+    causes = "".join(traceback.format_exception(error))  # Libraries wrap it in other errors.
+    if any(sign in causes for sign in _OUT_OF_MEMORY_SIGNS):
         reason = f"It ran out of memory. Free some, or use a smaller model. ({detail})"
         return Failed(reason=reason, fatal=True)
     if isinstance(error, ImportError | OSError):
