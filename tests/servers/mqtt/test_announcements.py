@@ -82,7 +82,6 @@ async def test_stop_silences_within_200_ms_of_audio(serve, watcher, den, tmp_pat
         ("stop/den", "c", set()),
         ("stop", {"idd": "b"}, set()),
     ],
-    ids=str,
 )
 async def test_what_a_stop_ends(serve, watcher, den, topic, payload, stopped):
     async with serve(target={"den": den.address, "hall": "mqtt:sound"}) as app:
