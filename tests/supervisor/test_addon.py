@@ -1,0 +1,134 @@
+import asyncio
+import logging
+import socket
+import threading
+
+import pytest
+from aiohttp import web
+from pydantic import SecretStr
+
+from tests.supervisor.mock import TOKEN, interface, running_addon
+from tests.support.broker import Broker
+from tests.support.server import describe, speak, until, uri_of
+from tests.support.tone import ToneModel
+from tests.support.tools import require_program
+from wyoming_pockettts.supervisor.client import Supervisor, SupervisorError
+
+
+def clip_url(addon):
+    return addon.app and addon.app.service.settings.clip_url
+
+
+async def test_it_is_offered_once_when_its_port_answers_before_the_model_loads(layout, mock):
+    answers, loaded = [], threading.Event()
+
+    async def ask_at_once(offer):
+        port = offer["config"]["uri"].rpartition(":")[2]
+        answers.append(await describe(f"tcp://127.0.0.1:{port}"))
+
+    mock.on_offer = ask_at_once
+    async with running_addon(
+        layout, mock, [ToneModel(before_load=lambda _: loaded.wait())]
+    ) as addon:
+        await until(lambda: mock.offers)
+        loaded.set()
+        await mock.asked_again("/services/mqtt")
+        uri = f"tcp://{socket.gethostname()}:{addon.app.wyoming.port}"
+    assert mock.offers == [{"service": "wyoming", "config": {"uri": uri}}]
+    assert [answer.installed for answer in answers] == [True]
+
+
+async def test_a_broker_that_comes_later_is_used_with_its_login(
+    layout, mock, tone, tmp_path, caplog
+):
+    caplog.set_level(logging.DEBUG, "wyoming_pockettts")
+    user, password, passwords = "add@ons", "p@ss:/%41#wörd", tmp_path / "passwords"
+    command = require_program("mosquitto_passwd"), "-b", "-c", passwords, user, password
+    assert await (await asyncio.create_subprocess_exec(*command)).wait() == 0
+    rules = tmp_path / "rules"
+    rules.write_text(f"topic read #\nuser {user}\ntopic readwrite #\n")
+    async with (
+        Broker(tmp_path, f"password_file {passwords}", f"acl_file {rules}") as broker,
+        broker.watcher() as watcher,
+        running_addon(layout, mock, [tone]) as addon,
+    ):
+        await mock.asked_again("/services/mqtt")
+        login = {"username": user, "password": password}
+        mock.broker = {"host": "127.0.0.1", "port": broker.port} | login
+        await watcher.sees("pockettts/status", "online")
+        await until(lambda: addon.app)
+        app, mock.broker = addon.app, None  # The broker's add-on restarts.
+        await mock.asked_again("/services/mqtt")
+        assert addon.app is app
+        assert (await speak(uri_of(app), "Hello."))[0]
+    assert caplog.text.count("There is no MQTT broker") == 1
+    assert "p@ss" not in caplog.text
+    assert "p%40ss" not in caplog.text
+
+
+async def test_speakers_get_the_hosts_address_and_port_and_it_follows_them(layout, mock, tone):
+    mock.ports["0/tcp"] = 8202
+    mock.interfaces = [
+        interface("198.51.100.2/24", primary=False),
+        interface("203.0.113.5/24", connected=False),
+        interface(),
+        interface("169.254.3.3/16", "192.0.2.7/24"),
+    ]
+    async with running_addon(layout, mock, [tone]) as addon:
+        assert await addon.app.announcer.clips.base_url() == "http://192.0.2.7:8202"
+        mock.interfaces = [interface("192.0.2.8/24")]
+        await until(lambda: clip_url(addon) == "http://192.0.2.8:8202")
+
+
+async def test_with_the_port_closed_home_assistant_can_still_fetch(layout, mock, tone, caplog):
+    mock.ports["0/tcp"] = None
+    async with running_addon(layout, mock, [tone]) as addon:
+        assert clip_url(addon) == f"http://{socket.gethostname()}:0"
+    assert "Sonos and Cast, cannot: port 0 is closed" in caplog.text
+
+
+async def test_the_users_own_broker_and_address_are_kept(layout, mock, tone, tmp_path):
+    async with Broker(tmp_path) as broker, broker.watcher() as watcher:
+        layout.settings_file.parent.mkdir()
+        layout.settings_file.write_text(f'mqtt = "{broker.url}"\nclip_url = "http://tts.example"')
+        async with running_addon(layout, mock, [tone]) as addon:
+            await watcher.sees("pockettts/status", "online")
+            assert clip_url(addon) == "http://tts.example"
+    assert "/services/mqtt" not in mock.asked
+
+
+async def test_without_announcements_it_asks_for_nothing_else(layout, mock, tone):
+    async with running_addon(layout, mock, [tone], announcements=False):
+        await until(lambda: mock.offers)
+    assert mock.asked == ["/discovery"]
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        lambda: web.Response(status=502),
+        lambda: web.Response(text="<html>"),
+        lambda: web.json_response({"result": "ok"}),
+    ],
+)
+async def test_it_speaks_while_the_supervisor_fails_and_catches_up(
+    layout, mock, tone, caplog, broken
+):
+    mock.broken = broken
+    async with running_addon(layout, mock, [tone]) as addon:
+        assert (await speak(uri_of(addon.app), "Hello."))[0]
+        await mock.asked_again("/discovery")
+        mock.broken = None
+        await until(lambda: mock.offers and clip_url(addon) == "http://192.0.2.7:10202")
+    assert caplog.text.count("cannot offer this add-on yet") == 1
+    assert TOKEN not in caplog.text
+
+
+async def test_answers_of_an_unknown_form_and_a_wrong_token_are_errors(mock):
+    with pytest.raises(SupervisorError, match="HTTP 401"):
+        await Supervisor(mock.url, SecretStr("wrong")).broker()
+    supervisor = Supervisor(mock.url, SecretStr(TOKEN))
+    mock.broken = lambda: web.json_response({"result": "ok", "data": []})
+    for call in (supervisor.broker, supervisor.host_address, lambda: supervisor.published_port(1)):
+        with pytest.raises(SupervisorError, match="unknown form"):
+            await call()

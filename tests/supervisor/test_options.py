@@ -1,0 +1,138 @@
+import itertools
+import re
+from typing import get_args
+
+import pytest
+from pydantic import SecretStr
+
+from tests.supervisor.mock import CONFIG, running_addon, save_options
+from tests.support.hub import MockHub
+from tests.support.server import describe, until, uri_of
+from wyoming_pockettts.engines.pocket import published
+from wyoming_pockettts.errors import SettingsError
+from wyoming_pockettts.languages import base_language
+from wyoming_pockettts.supervisor.options import Layout, Options, settings_for
+
+HOME = "http://supervisor/core", SecretStr("secret")
+
+
+def choices(option):
+    return re.fullmatch(r"\w+\((.*)\)", CONFIG["schema"][option])[1].replace(",", "|").split("|")
+
+
+def settings_with(layout, file=None, **options):
+    save_options(layout, **options)
+    if file is not None:
+        layout.settings_file.parent.mkdir()
+        layout.settings_file.write_text(file)
+    return settings_for(Options.read(layout), layout, HOME)
+
+
+def test_the_form_and_the_code_have_the_same_options():
+    assert CONFIG["schema"].keys() == CONFIG["options"].keys() == Options.model_fields.keys()
+    for menu in ("language", "model_size"):
+        assert choices(menu) == list(get_args(Options.model_fields[menu].annotation))
+    for name, value in CONFIG["options"].items():
+        assert (value or None) == (Options.model_fields[name].default or None)
+
+
+def test_the_layout_is_what_the_supervisor_provides():
+    layout = Layout()
+    assert CONFIG["ingress_port"] == layout.ingress_port
+    assert CONFIG["ports"].keys() == {f"{layout.wyoming_port}/tcp", f"{layout.clip_port}/tcp"}
+
+
+def test_every_language_and_size_is_a_published_model_of_that_language():
+    for language, size in itertools.product(choices("language"), choices("model_size")):
+        name = Options(language=language, model_size=size).model()
+        assert name in published.releases()
+        assert published.language_in(name) == base_language(language)
+        assert ("24l" in name) == (size == "large")
+    english = {Options(model_size=size).model() for size in choices("model_size")}
+    assert len(english) == len(choices("model_size"))
+
+
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [
+        *((menu, value) for menu in ("language", "model_size") for value in choices(menu)),
+        *(("speed", float(end)) for end in choices("speed")),
+        ("announcements", False),
+        ("voice", "nobody"),
+    ],
+)
+async def test_every_choice_starts_the_server_and_asks_for_its_model(layout, mock, option, value):
+    options = Options(**{option: value})
+    with MockHub() as hub:
+        async with running_addon(layout, mock, **{option: value}) as addon:
+            voices = (await describe(uri_of(addon.app))).voices
+            wanted = f"languages/{options.model()}/model.safetensors"
+            await until(lambda: mock.offers and any(wanted in asked.path for asked in hub.requests))
+            default = await addon.app.service.default_voice()
+    language = base_language(options.language)
+    assert {code for voice in voices for code in voice.languages} == {language}
+    assert default.name == published.DEFAULT_VOICES[language]
+
+
+def test_options_become_settings(layout):
+    settings = settings_with(layout, voice=" marius ", speed=1.2, token=" hf_x\n", debug=True)
+    assert (settings.voice, settings.speed, settings.debug) == ("marius", 1.2, True)
+    assert settings.hf_token.get_secret_value() == "hf_x"
+    assert settings.zeroconf is False
+    assert settings.ha_access == HOME
+
+
+@pytest.mark.parametrize("blank", ["", " ", None])
+def test_a_blank_field_is_no_value(layout, blank):
+    settings = settings_with(layout, voice=blank, token=blank, of_another_version=1)
+    assert settings.voice is settings.hf_token is None
+
+
+def test_backups_leave_out_what_can_be_made_again_and_keep_voices(layout):
+    settings = settings_with(layout)
+
+    def excluded(path):  # As the Supervisor matches.
+        return any(path.match(pattern) for pattern in CONFIG["backup_exclude"])
+
+    assert excluded(settings.models_folder)
+    assert excluded(settings.cache_folder)
+    for kept in (settings.voices_folder, settings.chimes_folder, settings.lexicon_file):
+        assert kept.is_relative_to(layout.root / "share")
+
+
+def test_the_file_overrides_options_but_not_what_the_addon_needs(layout, caplog):
+    file = """
+        model = ["english", "german"]
+        quiet_hours = "22-7"
+        ha_url = "http://elsewhere.example"
+        http_allow = "0.0.0.0/0"
+        [target]
+        shed = "tcp://192.0.2.9:10700"
+    """
+    settings = settings_with(layout, file, speed=1.5)
+    assert settings.model == ("english", "german")
+    assert (settings.quiet_hours, settings.speed) == ("22-7", 1.5)
+    assert settings.target == {"shed": "tcp://192.0.2.9:10700"}
+    assert (settings.ha_access, settings.http_allow) == (HOME, ("172.30.32.2",))
+    assert "Ignoring ha_url" in caplog.text
+
+
+def test_without_announcements_there_is_no_access_to_the_home(layout):
+    settings = settings_with(layout, 'mqtt = "mqtt://broker"', announcements=False)
+    assert settings.mqtt is settings.ha_access is None
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"language": "Klingon"}, "The option language: .*'English'"),
+        ({"speed": 9}, "The option speed: "),
+        ({"token": ["hf_secret"]}, "The option token: "),
+        ({"file": "sped = 2"}, r"settings.toml: .*did you mean speed"),
+        ({"file": "speed ="}, "not valid TOML"),
+    ],
+)
+def test_a_bad_value_is_named_and_not_repeated(layout, given, message):
+    with pytest.raises(SettingsError, match=message) as error:
+        settings_with(layout, **given)
+    assert "hf_secret" not in str(error.value)

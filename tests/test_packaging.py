@@ -1,0 +1,90 @@
+"""The add-on, the images and the lock files agree with the package."""
+
+import re
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from tests.supervisor.mock import ADDON, CONFIG
+from tests.support.tools import missing, require_program
+from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.version import VERSION
+
+ROOT = Path(__file__).parents[1]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+
+
+def contents(folder):
+    return {
+        str(path.relative_to(folder)): path.read_bytes()
+        for path in folder.rglob("[!.]*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+
+
+def pins(variant):
+    lines = (ROOT / "requirements" / f"{variant}.txt").read_text().splitlines()
+    found = [re.fullmatch(r"([\w.-]+)==([\w.]+)", line) for line in lines if line[:1] != "#"]
+    assert all(found), "A lock file holds exact versions, and no address or option."
+    return dict(match.groups() for match in found)
+
+
+def test_the_addons_copy_of_the_package_is_current():
+    source = contents(ROOT / "wyoming_pockettts")
+    wanted = {f"wyoming_pockettts/{name}": content for name, content in source.items()} | {
+        "LICENSE": (ROOT / "LICENSE").read_bytes(),
+        "requirements.txt": (ROOT / "requirements" / "piper.txt").read_bytes(),
+    }
+    copy = contents(ADDON / "package")
+    stale = sorted(name for name in wanted | copy if wanted.get(name) != copy.get(name))
+    assert not stale, "Run script/sync-addon."
+
+
+def test_the_addon_has_the_packages_version():
+    assert CONFIG["version"] == VERSION
+
+
+def test_the_store_finds_one_addon():
+    if not (ROOT / ".git").exists():
+        missing("A git checkout")
+    command = require_program("git"), "ls-files", "--cached", "--others", "--exclude-standard"
+    files = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
+    found = [name for name in files if re.search(r"(^|/)config\.(json|ya?ml)$", name)]
+    assert found == ["addon/config.yaml"]
+
+
+def test_every_option_and_port_is_explained():
+    texts = yaml.safe_load((ADDON / "translations" / "en.yaml").read_text())
+    assert texts["configuration"].keys() == CONFIG["schema"].keys()
+    assert texts["network"].keys() == CONFIG["ports"].keys()
+
+
+@pytest.mark.parametrize(
+    ("variant", "extras"), [("base", []), ("piper", ["piper"]), ("qwen", ["piper", "qwen"])]
+)
+def test_a_lock_file_satisfies_the_project(variant, extras):
+    locked = pins(variant)
+    optional = (line for extra in extras for line in PROJECT["optional-dependencies"][extra])
+    for needed in map(Requirement, (*PROJECT["dependencies"], *optional)):
+        version = locked.get(canonicalize_name(needed.name))
+        assert version, f"{needed} is not locked. Run script/lock."
+        assert version in needed.specifier, f"{needed} is locked at {version}. Run script/lock."
+
+
+def test_the_base_image_has_neither_piper_nor_torch():
+    assert not pins("base").keys() & {"piper-tts", "torch"}
+
+
+@pytest.mark.parametrize(
+    "file",
+    ["Dockerfile", "compose.yaml", "compose.gpu.yaml", "deploy/wyoming-pockettts.service"],
+)
+def test_every_variable_is_a_setting(file):
+    names = set(re.findall(r"POCKETTTS_([A-Z_]+)", (ROOT / file).read_text())) - {"NAME"}
+    assert names
+    assert {name.lower() for name in names} <= Settings.model_fields.keys()
