@@ -178,7 +178,8 @@ async def attempt(trial: Trial, port: int, pid: int) -> bool:
     passed = expected in result and growth < MOST_GROWTH_MB and slowest < 1
     print(
         f"{'ok' if passed else 'FAILED':7}{name:29}{time.monotonic() - began:6.2f} s"
-        f"{growth:+5.0f} MB, other client {1000 * slowest:4.0f} ms  {result.strip()[: 90 if passed else 400]}",
+        f"{growth:+5.0f} MB, other client {1000 * slowest:4.0f} ms  "
+        f"{result.strip()[: 90 if passed else 400]}",
         flush=True,
     )
     return passed

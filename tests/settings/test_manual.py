@@ -28,7 +28,8 @@ settings are flags of `serve` and `doctor` only.
 def render():
     page = OPENING
     for group in SPEECH_GROUPS + SERVER_GROUPS:
-        page += f"\n## {group.__doc__.splitlines()[0].rstrip('.')}\n\n| Flag | Meaning |\n| --- | --- |\n"
+        title = group.__doc__.splitlines()[0].rstrip(".")
+        page += f"\n## {title}\n\n| Flag | Meaning |\n| --- | --- |\n"
         for name, field in group.model_fields.items():
             meaning = describe(field).replace("|", "\\|").replace("*", "\\*")
             page += f"| `--{name.replace('_', '-')}` | {meaning} |\n"

@@ -23,7 +23,8 @@ def find_model(reference: str, settings: Settings) -> Model:
         if model := recognise(reference, settings):
             return model
     if path.exists():
-        return _recognise_path(path.resolve(), settings)
+        # Not resolved: in the hub's cache a file is a link to a blob with no name.
+        return _recognise_path(Path(os.path.abspath(path)), settings)  # noqa: PTH100
     if match := _REPOSITORY.fullmatch(reference):
         return RemoteModel(
             match["repo"],
