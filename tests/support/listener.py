@@ -37,8 +37,11 @@ def transcribe(samples, rate, language="en", size="base"):
 
 
 def transcribe_all(clips, rate, language="en", size="base"):
-    """The same for several clips, which is quicker than one by one."""
+    """The same for several clips."""
     processor, model = _whisper(size)
+    import torch
+
+    torch.set_num_threads(1)  # On a busy machine, more threads spend minutes waiting on each other.
     clips = [from_pcm(clip) if isinstance(clip, bytes) else np.float32(clip) for clip in clips]
     clips = [resample(clip, rate, _RATE) for clip in clips]
     assert all(len(clip) <= 30 * _RATE for clip in clips), "Whisper hears only 30 s at a time"

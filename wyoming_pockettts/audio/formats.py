@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -172,14 +172,15 @@ class _Compressor:
         options = {"fflags": "+bitexact"}  # Else Ogg draws a random serial number.
         if self._pipe:
             options |= {"flush_packets": "1", **codec.streaming}
-        self._container: Any = av.open(file, "w", codec.container, container_options=options)
+        container = av.open(file, "w", codec.container, container_options=options)
         rates = av.Codec(codec.name, "w").audio_rates or [rate]
         nearest = min((each for each in rates if each >= rate), default=max(rates))
-        self._stream: Any = self._container.add_stream(
+        stream = cast("Any", container).add_stream(
             codec.name, nearest, options=dict(codec.options), layout="mono"
         )
         if codec.bit_rate:
-            self._stream.bit_rate = codec.bit_rate
+            stream.bit_rate = codec.bit_rate
+        self._container, self._stream = container, stream
         self._container.start_encoding()
 
     def push(self, pcm: bytes) -> bytes:

@@ -1,0 +1,68 @@
+"""Real speech, heard by Whisper: the whole path says what a household meant."""
+
+import re
+from difflib import SequenceMatcher
+from itertools import zip_longest
+
+from tests.support.listener import transcribe
+from tests.support.piper import VOICE, install_voice
+from tests.support.server import running, speak, uri_of
+from wyoming_pockettts.audio.pcm import silence
+
+TOGETHER = 5
+
+# What is sent, and what a listener should write down.
+MESSAGES = (
+    ("The living room is **21.5 °C**.", "The living room is 21.5 degrees Celsius."),
+    ("Humidity in the bathroom is 68%.", "Humidity in the bathroom is 68 percent."),
+    ("It is -4 °F outside.", "It is minus 4 degrees Fahrenheit outside."),
+    ("The dryer used 3.2 kWh today.", "The dryer used 3.2 kilowatt hours today."),
+    ("Your alarm is set for 06:45.", "Your alarm is set for 6:45."),
+    ("The timer has 1 h 20 min left.", "The timer has 1 hour and 20 minutes left."),
+    ("The wind is blowing at 35 km/h.", "The wind is blowing at 35 kilometers per hour."),
+    ("Electricity cost $12.50 this week.", "Electricity cost 12 dollars and 50 cents this week."),
+    (
+        "# Shopping list\n- milk\n- 6 eggs\n- 2 kg of rice",
+        "Shopping list: milk, 6 eggs, 2 kilograms of rice.",
+    ),
+    ("The dentist is on 2027-03-14.", "The dentist is on March 14th, 2027."),
+    ("The bedroom is 20.299999999999997 °C.", "The bedroom is 20.3 degrees Celsius."),
+    ("The *3rd* floor window is open 🪟", "The 3rd floor window is open."),
+    ("Add 1/2 cup of sugar.", "Add half a cup of sugar."),
+    ("Expect 5-10 mm of rain.", "Expect 5 to 10 millimeters of rain."),
+    ("See [the camera](https://example.org/cam?id=2) now.", "See the camera now."),
+    ("<think>They want 2 things.</think>I turned off 12 lights.", "I turned off 12 lights."),
+    ("The solar panels are making 1,250 W.", "The solar panels are making 1250 watts."),
+    ("Dr. Smith arrives in 15 min.", "Doctor Smith arrives in 15 minutes."),
+    ("The air has 850 ppm of dust.", "The air has 850 parts per million of dust."),
+    ("> The `kitchen_door` has been open for 2 h.", "The kitchen door has been open for 2 hours."),
+)
+
+
+def meaning(text):
+    """Words in Whisper's standard spelling, so that "twelve" and "12" agree."""
+    from transformers.models.whisper.english_normalizer import EnglishTextNormalizer
+
+    return EnglishTextNormalizer({})(re.sub(r"(?<=\d):(?=\d)", ".", text)).split()
+
+
+def is_same_word(heard, meant):
+    """Whisper may be a letter or an ending out in a word. A number must be exact."""
+    return heard == meant or (meant.isalpha() and SequenceMatcher(a=heard, b=meant).ratio() >= 0.8)
+
+
+async def test_whisper_hears_twenty_household_messages(make_settings):
+    settings = make_settings(model=(VOICE,), local_files_only=True)
+    install_voice(settings)
+    async with running(settings) as app:
+        spoken = [await speak(uri_of(app), sent) for sent, _ in MESSAGES]
+    rate, misheard = spoken[0][1], []
+    # Whisper takes as long for a short clip as for 30 s, so it hears several messages in one.
+    for start in range(0, len(MESSAGES), TOGETHER):
+        group = slice(start, start + TOGETHER)
+        heard = transcribe(silence(0.6, rate).join(pcm for pcm, _ in spoken[group]), rate)
+        wanted = meaning(" ".join(meant for _, meant in MESSAGES[group]))
+        pairs = zip_longest(meaning(heard), wanted, fillvalue="")
+        if not all(is_same_word(*pair) for pair in pairs):
+            misheard.append(heard)
+    assert not misheard, "\n".join(misheard)
