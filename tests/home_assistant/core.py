@@ -11,7 +11,7 @@ import sys
 
 from aiohttp import web
 from homeassistant import auth, bootstrap, config_entries, core, core_config, loader, setup
-from homeassistant.components import media_player, tts
+from homeassistant.components import media_player, media_source, tts
 from homeassistant.helpers import area_registry, device_registry, entity_registry
 from homeassistant.helpers.aiohttp_client import async_get_clientsession
 from homeassistant.helpers.http import HomeAssistantView
@@ -29,6 +29,9 @@ class Player(media_player.MediaPlayerEntity):
     _attr_supported_features = Feature.PLAY_MEDIA | Feature.MEDIA_ANNOUNCE
 
     async def async_play_media(self, media_type, media_id, **options):
+        if media_source.is_media_source_id(media_id):
+            media = await media_source.async_resolve_media(self.hass, media_id, self.entity_id)
+            media_id = media_player.async_process_play_media_url(self.hass, media.url)
         async with async_get_clientsession(self.hass).get(media_id, raise_for_status=True) as reply:
             audio = await reply.read()
         file = self.hass.config.path(f"{hashlib.sha256(media_id.encode()).hexdigest()}.played")

@@ -3,6 +3,7 @@
 import asyncio
 import io
 import os
+import re
 import shutil
 import socket
 import sys
@@ -97,6 +98,20 @@ async def test_the_user_flow_gives_an_entity_with_our_voices_that_speaks_mp3(hom
             mp3 = await home.speech(entity, "Es ist 21 Grad.", language=language, options=options)
             assert mp3.startswith((b"ID3", b"\xff"))
             await assert_says(app, heard(mp3), "Es ist 21 Grad.", voice)
+
+
+def examples(page):
+    blocks = re.findall(r"```yaml\n(.*?)```", (ADDON.parent / page).read_text(), re.DOTALL)
+    assert blocks
+    return [yaml.safe_load(block) for block in blocks]
+
+
+async def test_the_manuals_action_speaks_on_a_player(home, settings, tone):
+    [example] = examples("docs/home-assistant.md")
+    async with added(home, settings, tone) as (app, _, _):
+        await home.act(example["action"], **example["target"], **example["data"])
+        file = Path((await home.state("media_player.hall"))["attributes"]["file"])
+        await assert_says(app, heard(file), example["data"]["message"], "marius")
 
 
 async def test_audio_comes_before_streamed_text_ends(home, settings, tone):
@@ -262,11 +277,21 @@ async def test_the_mqtt_device_appears_and_its_controls_work(home, house):
 
 
 async def test_notify_is_spoken_on_a_player_and_a_satellite(home, house):
+    [example] = examples("addon/DOCS.md")
     text = '{Dinner} is "ready", at 6.'
     async with announced(house, speakers=2):
-        await home.act("notify.send_message", entity_id="notify.pockettts_all", message=text)
+        await home.act(example["action"], **example["target"], message=text)
     await assert_says(house.app, await played(home), text)
     await assert_says(house.app, from_pcm(house.satellite.heard()), text, rate=22050)
+
+
+async def test_the_manuals_automations_are_valid(home, house):
+    for example in examples("docs/announcements.md"):
+        parts = {
+            key: example[key] for key in example.keys() & {"triggers", "conditions", "actions"}
+        }
+        verdicts = await home.ask("validate_config", **parts)
+        assert all(verdicts[key]["valid"] for key in parts), verdicts
 
 
 async def test_the_blueprint_announces(home, house):

@@ -30,6 +30,7 @@ def test_scenarios(tmp_path):
     as_root = ("--map-root-user",) if os.geteuid() else ()
     inside = (require_program("unshare"), *as_root, "--net", "--uts", "sh", "-ec", NETWORK, "sh")
     environment = os.environ | {"PATH": f"{os.environ['PATH']}:/usr/sbin", "IN_OWN_NETWORK": "1"}
+    environment["LOGNAME"] = "root"  # Inside, there is no other user for Mosquitto to become.
     if subprocess.run((*inside, "true"), env=environment, check=False).returncode:
         missing("The right to make a network namespace")
     scenarios = Path(__file__).with_name("scenarios.py")

@@ -5,7 +5,7 @@ from typing import get_args
 import pytest
 from pydantic import SecretStr
 
-from tests.supervisor.mock import CONFIG, running_addon, save_options
+from tests.supervisor.mock import ADDON, CONFIG, running_addon, save_options
 from tests.support.hub import MockHub
 from tests.support.server import describe, until, uri_of
 from wyoming_pockettts.engines.pocket import published
@@ -115,6 +115,12 @@ def test_the_file_overrides_options_but_not_what_the_addon_needs(layout, caplog)
     assert settings.target == {"shed": "tcp://192.0.2.9:10700"}
     assert (settings.ha_access, settings.http_allow) == (HOME, ("172.30.32.2",))
     assert "Ignoring ha_url" in caplog.text
+
+
+def test_the_manuals_file_is_taken_whole(layout, caplog):
+    [file] = re.findall(r"```toml\n(.*?)```", (ADDON / "DOCS.md").read_text(), re.DOTALL)
+    assert settings_with(layout, file).mqtt
+    assert not caplog.records
 
 
 def test_without_announcements_there_is_no_access_to_the_home(layout):
