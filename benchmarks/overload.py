@@ -77,6 +77,13 @@ async def crowd(port: int, count: int, opening: bytes) -> str:
     return f"{len(done)} closed {b' '.join(reasons).decode()}"
 
 
+async def throng(port: int, count: int) -> str:
+    request = synthesize_event("Hello there.")
+    answers = await asyncio.gather(*(answer(port, request) for _ in range(count)))
+    refusals = [text for text in answers if not text.startswith("audio-start")]
+    return f"{len(refusals)} refused {' '.join(set(refusals))}"
+
+
 async def take_nothing(port: int, log: list[str]) -> str:
     _, writer = await asyncio.open_connection("127.0.0.1", port)
     writer.write(synthesize_event("Hello. [pause 30s] " * 100))
@@ -122,8 +129,9 @@ def wyoming_trials(port: int, log: list[str]) -> list[Trial]:
         ("nesting of 5,000", partial(ask, nested(5000)), "max_nesting"),
         ("250 idle connections", partial(crowd, port, 250, b""), "0 closed"),
         ("1,000 idle connections", partial(crowd, port, 1000, b""), "max_connections"),
-        ("62 requests waiting", partial(crowd, port, 62, start), "0 closed"),
-        ("250 requests waiting", partial(crowd, port, 250, start), "max_requests"),
+        ("1,000 streams with no text", partial(crowd, port, 1000, start), "max_connections"),
+        ("62 requests at once", partial(throng, port, 62), "0 refused"),
+        ("250 requests at once", partial(throng, port, 250), "max_requests"),
         ("a reader that takes nothing", partial(take_nothing, port, log), "60 s"),
         ("a connection left idle", partial(ask, b""), "idle_timeout"),
     ]

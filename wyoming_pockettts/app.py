@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import resource
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.version import VERSION
 
 _LOGGER = logging.getLogger(__name__)
+
+_OPEN_FILES = 10240
 
 Door = TypeVar("Door")
 
@@ -46,9 +49,18 @@ class _Doors:
         await asyncio.gather(*(door.__aexit__(None, None, None) for door in self._open))
 
 
+def _allow_open_files() -> None:
+    """The usual 1,024 would run out before the ports' limits refuse a crowd."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
 @asynccontextmanager
 async def run_app(settings: Settings, models: Sequence[Model] | None = None) -> AsyncIterator[App]:
     """Serve for the length of the block. Every door is open before any model is ready."""
+    _allow_open_files()
     async with AsyncExitStack() as stack:
         service = await stack.enter_async_context(SpeechService(settings, models))
         doors = _Doors()

@@ -40,6 +40,11 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> Non
         partial.write_bytes(content)
 
 
+def expand_home(path: Path) -> Path:
+    """Like a shell, this leaves `~nobody` as it is, where pathlib raises."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def remove_abandoned(folder: Path) -> None:
     """Delete what killed writers left in `folder`. Recent files may be another process's."""
     for path in folder.glob(f".*{PARTIAL_SUFFIX}"):

@@ -13,6 +13,7 @@ def split_address(address: str) -> tuple[str, int]:
     try:
         parts = urlsplit(f"//{address}")
         host, port = parts.hostname, parts.port
+        (host or "").encode("idna")  # As a lookup would, which refuses an empty label.
     except ValueError:
         host = port = None
     if not host or port is None:

@@ -54,6 +54,7 @@ def test_a_file_from_any_editor(encoding, tmp_path):
         ("speed = nan", "finite"),
         ("voice = alba", r"not valid TOML.*line 1"),
         ('uri = "tcp://host"', "HOST:PORT"),
+        ('uri = "tcp://127.0.0..1:0"', "HOST:PORT"),
         ("version = 2", "Upgrade"),
     ],
 )
@@ -61,6 +62,12 @@ def test_a_mistake_is_named(content, message, tmp_path):
     (tmp_path / "s.toml").write_text(content)
     with pytest.raises(SettingsError, match=message):
         load_settings({}, {}, tmp_path / "s.toml")
+
+
+def test_an_unknown_users_home_stays_a_plain_name():
+    assert load_settings({"data_dir": "~nobody-at-all"}, {}).data_dir.name == "~nobody-at-all"
+    with pytest.raises(SettingsError, match="Cannot read"):
+        load_settings({}, {"POCKETTTS_CONFIG": "~nobody-at-all/s.toml"})
 
 
 def test_an_error_does_not_repeat_a_secret():

@@ -1,8 +1,12 @@
+import shutil
+
+import numpy as np
 import pytest
 
 from tests.support.server import until
-from tests.support.tone import ToneModel
+from tests.support.tone import FRAME, RATE, ToneModel
 from wyoming_pockettts.cli.main import main
+from wyoming_pockettts.engines.base import Frame
 from wyoming_pockettts.errors import SynthesisError
 from wyoming_pockettts.speech.cache import AudioCache
 from wyoming_pockettts.speech.request import Request
@@ -79,3 +83,27 @@ def test_the_least_recently_used_goes_first_and_the_command_clears_all(make_sett
     assert sorted(path.stem for path in stored(settings)) == ["a", "c", "d"]
     assert main(["cache", "clear", "--data-dir", str(settings.data_dir)]) == 0
     assert cache.get("a") is None
+
+
+@pytest.mark.parametrize(("seed", "takes"), [(None, 2), (1, 1)])
+async def test_a_runaway_gets_another_chance_unless_its_seed_is_fixed(seed, takes, make_settings):
+    hum = np.resize(np.float32([0.3, -0.3]), FRAME)
+    tone = ToneModel(
+        before_frame=lambda _, i: Frame(
+            samples=hum, sample_rate=RATE, offset=i * FRAME, capped=True
+        )
+    )
+    async with SpeechService(make_settings(seed=seed), [tone]) as service:
+        for _ in range(2):
+            await service.synthesize(Request(text=TEXT))
+    assert len(tone.utterances) == takes
+
+
+async def test_a_replaced_preset_misses(make_settings, pocket_folder, tmp_path):
+    folder = shutil.copytree(pocket_folder, tmp_path / "english")
+    settings, takes = make_settings(model=(str(folder),), precision="int8"), []
+    for _ in range(2):
+        async with SpeechService(settings, warm=False) as service:
+            takes.append(await service.synthesize(Request(text=TEXT, voice="alba")))
+        shutil.copy(*(folder / f"embeddings/{name}.safetensors" for name in ("marius", "alba")))
+    assert takes[0] != takes[1]

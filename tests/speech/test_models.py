@@ -8,7 +8,7 @@ import pytest
 from tests.engines.pocket.helpers import altered, zero_encoder
 from tests.support.hub import MockHub
 from tests.support.piper import install_voice
-from tests.support.server import until
+from tests.support.server import PATIENCE, until
 from tests.support.standin import pocket_standin, publish_as_english
 from tests.support.tone import ToneModel
 from tests.support.voice_files import recording
@@ -59,6 +59,59 @@ async def test_the_voice_decides_how_numbers_are_read(settings):
     async with SpeechService(settings, models) as service:
         await service.synthesize(Request(text="Noch 3 Minuten.", voice="juergen"))
     assert german.utterances[0].text == "Noch drei Minuten."
+
+
+@pytest.mark.parametrize(("language", "notices"), [("auto", 0), ("ja", 1)])
+async def test_no_digit_reaches_a_model_of_one_language(language, notices, service, tone):
+    async with service.speak(Request(text="3 left.", voice="alba", language=language)) as speech:
+        await anext(aiter(speech))
+    assert tone.utterances[0].text.lower() == "three left."
+    assert len(speech.notices) == notices
+
+
+@pytest.mark.parametrize(
+    ("changes", "notice"),
+    [({"voice": "gone"}, "'gone' is missing"), ({"language": "fr"}, "not made for 'fr'")],
+)
+async def test_a_default_that_cannot_be_had_is_reported(changes, notice, make_settings, tone):
+    async with (
+        SpeechService(make_settings(**changes), [tone]) as service,
+        service.speak(Request(text="Hello.")) as speech,
+    ):
+        assert notice in speech.notices[0]
+
+
+async def test_a_request_is_not_starved_by_other_scans(service, monkeypatch):
+    scan, loop = service.library.scan, asyncio.get_running_loop()
+
+    def scan_while_another_client_asks():
+        asyncio.run_coroutine_threadsafe(service.voices(), loop)
+        asyncio.run_coroutine_threadsafe(asyncio.sleep(0), loop).result()
+        return scan()
+
+    monkeypatch.setattr(service.library, "scan", scan_while_another_client_asks)
+    async with asyncio.timeout(PATIENCE):
+        assert (await service.check(Request(text="", voice="nobody", strict=False))).name == "alba"
+    monkeypatch.undo()
+
+
+async def test_a_model_that_fails_does_not_unload_one_that_works(make_settings):
+    english, german = models = two_languages(memory_bytes=100 * 2**20)
+    german.before_load = lambda _: 1 / 0
+    async with SpeechService(make_settings(memory_budget_mb=50), models, warm=False) as service:
+        await service.synthesize(Request(text="Hello."))
+        with pytest.raises(ModelError):
+            await service.synthesize(Request(text="Hallo.", voice="juergen"))
+        await service.synthesize(Request(text="Hello."))
+    assert english.loads == 1
+
+
+async def test_warming_goes_on_after_a_fault(make_settings, caplog):
+    english, german = models = two_languages()
+    english.prepare = lambda _: 1 / 0
+    async with SpeechService(make_settings(model=("english", "german")), models):
+        await until(lambda: german.loads)
+    assert "Warming up english failed" in caplog.text
 
 
 async def test_a_chosen_default_lasts_until_the_setting_changes(make_settings):
@@ -170,13 +223,24 @@ async def test_a_repository_is_recognised_by_what_it_holds(make_settings, pocket
 
 @pytest.mark.parametrize(
     ("changes", "name"),
-    [({}, "english"), ({"language": "pt-BR"}, "portuguese"), ({"voice": "daan"}, "dutch")],
+    [
+        ({}, "english"),
+        ({"language": "pt-BR"}, "portuguese"),
+        ({"voice": "daan"}, "dutch"),
+        ({"model": ("kyutai/pocket-tts",), "language": "de"}, "german"),
+    ],
 )
 def test_the_language_or_voice_picks_the_model(changes, name, make_settings):
     assert [model.name for model in served_models(make_settings(**changes))] == [name]
 
 
-@pytest.mark.parametrize("changes", [{"language": "xx"}, {"model": ("englsh",)}])
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"language": "xx"},
+        *({"model": (name,)} for name in ("englsh", "~xx", "x" * 300, "kyutai/pocket-tts@v1")),
+    ],
+)
 def test_a_model_that_does_not_exist_stops_the_start(changes, make_settings):
-    with pytest.raises(SettingsError, match=r"xx|englsh"):
+    with pytest.raises(SettingsError, match=r"xx|englsh|many models"):
         served_models(make_settings(**changes))

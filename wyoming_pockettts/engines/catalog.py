@@ -7,9 +7,11 @@ from pathlib import Path
 from wyoming_pockettts.engines import piper
 from wyoming_pockettts.engines.base import Model
 from wyoming_pockettts.engines.pocket import model as pocket
+from wyoming_pockettts.engines.pocket import published
 from wyoming_pockettts.engines.qwen import model as qwen
 from wyoming_pockettts.engines.remote import RemoteModel
 from wyoming_pockettts.errors import ModelError, SettingsError
+from wyoming_pockettts.files import expand_home
 from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.settings import Settings
 
@@ -18,20 +20,20 @@ _REPOSITORY = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>\w[\w./
 
 def find_model(reference: str, settings: Settings) -> Model:
     """The model that `reference` means. Uses no network. Raises SettingsError or ModelError."""
-    path = Path(os.path.expanduser(reference))  # noqa: PTH111 (pathlib raises for an unknown user)
+    path = expand_home(Path(reference))
     for recognise in (pocket.recognise_name, qwen.recognise_name, piper.recognise_name):
         if model := recognise(reference, settings):
             return model
-    if path.exists():
-        # Not resolved: in the hub's cache a file is a link to a blob with no name.
-        return _recognise_path(Path(os.path.abspath(path)), settings)  # noqa: PTH100
+    try:
+        if path.exists():
+            # Not resolved: in the hub's cache a file is a link to a blob with no name.
+            return _recognise_path(Path(os.path.abspath(path)), settings)  # noqa: PTH100
+    except OSError as error:
+        raise SettingsError(
+            f"Cannot read the model {reference[:200]!r}: {error.strerror}. Check its path."
+        ) from error
     if match := _REPOSITORY.fullmatch(reference):
-        return RemoteModel(
-            match["repo"],
-            match["revision"] or "main",
-            settings,
-            lambda folder: _recognise_path(folder, settings),
-        )
+        return _repository_model(match["repo"], match["revision"], settings)
     raise SettingsError(
         f"There is no model or folder {reference!r}. `wyoming-pockettts models` lists the names."
     )
@@ -57,6 +59,23 @@ def served_models(settings: Settings) -> list[Model]:
             raise SettingsError(f"Two models are both named {model.name}. Rename or drop one.")
         by_name.setdefault(model.name, model)
     return list(by_name.values())
+
+
+def _repository_model(repo: str, revision: str | None, settings: Settings) -> Model:
+    if repo.lower() in {published.GATED_REPO, published.OPEN_REPO}:
+        # These hold every language and size, which is many gigabytes.
+        model = pocket.recognise_name(base_language(settings.language or "en"), settings)
+        if revision or model is None:
+            raise SettingsError(
+                f"{repo} holds many models. Name one, such as english or german_24l; "
+                "`wyoming-pockettts models` lists them."
+            )
+        return model
+    if language := published.language_in(repo.partition("/")[2]):
+        settings = settings.model_copy(update={"language": language})
+    return RemoteModel(
+        repo, revision or "main", settings, lambda folder: _recognise_path(folder, settings)
+    )
 
 
 def _default_model(settings: Settings) -> Model:

@@ -5,9 +5,11 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from wyoming_pockettts.files import expand_home
+
 # `--name [VALUE]` and `--no-name`: on with its default, on with a value, or off.
 Switchable = Annotated[bool | str, Field(union_mode="left_to_right")]
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+UserPath = Annotated[Path, AfterValidator(expand_home)]
 
 
 class SettingsGroup(BaseModel):

@@ -11,7 +11,7 @@ from typing import Any, get_origin
 from pydantic import ValidationError
 
 from wyoming_pockettts.errors import SettingsError
-from wyoming_pockettts.files import read_user_text
+from wyoming_pockettts.files import expand_home, read_user_text
 from wyoming_pockettts.settings import Settings
 
 _LOGGER = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ def load_settings(
     origins: dict[str, str] = {}
     if config is None and (named := environment.get(f"{PREFIX}CONFIG")):
         config = Path(named)
-    for name, value in (_read_file(config.expanduser()) if config else {}).items():
+    for name, value in (_read_file(expand_home(config)) if config else {}).items():
         values[name], origins[name] = value, f"{name} in {config}"
     for name, value in _read_environment(environment).items():
         values[name], origins[name] = value, f"{PREFIX}{name.upper()}"

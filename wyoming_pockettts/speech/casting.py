@@ -23,6 +23,8 @@ from wyoming_pockettts.speech.voices import Voice, VoiceMenu, make_voice
 _LOGGER = logging.getLogger(__name__)
 
 _CHOICE_VERSION = 1
+# A known voice waits this long for news of an edit: another file may be slow to check.
+_EDIT_PATIENCE_SECONDS = 0.2
 
 
 class Casting:
@@ -38,7 +40,7 @@ class Casting:
         self._choice_file = settings.data_dir / "default-voice.json"
         self._chosen = self._read_choice()
         self._scan: asyncio.Task[None] | None = None
-        self._scan_again = False
+        self._next_menu: asyncio.Future[None] | None = None
         self._fixed: Voice | None = None
         self._stored_known = False
         if fixed := fixed_voice(settings, models):
@@ -47,12 +49,12 @@ class Casting:
             self._fixed = replace(voice, details=VoiceDetails(language=language))
         self.menu = VoiceMenu(models, [])
 
-    def refresh_soon(self) -> asyncio.Task[None]:
-        """Read the voices folder again. The task ends when the menu shows it as it is now."""
-        self._scan_again = True
+    def refresh_soon(self) -> asyncio.Future[None]:
+        """Read the voices folder again. The future ends when the menu shows it as it is now."""
+        self._next_menu = self._next_menu or asyncio.Future()
         if self._scan is None or self._scan.done():
             self._scan = asyncio.create_task(self._rescan())
-        return self._scan
+        return self._next_menu
 
     async def refresh(self, patience: float | None = None) -> None:
         await asyncio.wait([self.refresh_soon()], timeout=patience)
@@ -61,6 +63,8 @@ class Casting:
         if self._scan:
             self._scan.cancel()
             await asyncio.wait([self._scan])
+        if self._next_menu:
+            self._next_menu.cancel()
 
     def listing(self) -> list[Voice]:
         voices = self.menu.listing()
@@ -96,15 +100,17 @@ class Casting:
             raise NotFoundError(
                 f"There is no model {request.model[:100]!r}. Choose from: {choices}.", "model"
             )
+        patience = None
         if self._stored_known:
             with suppress(RequestError):
                 voice = self._pick(request)
-                if not voice.stored:
+                if not (voice.stored or self._mismatch(request, voice)):
                     return voice, None
+                patience = _EDIT_PATIENCE_SECONDS
         # The user may just have added or edited it.
-        await self.refresh()
+        await self.refresh(patience)
         try:
-            return self._pick(request), None
+            voice = self._pick(request)
         except (NotFoundError, VoiceError) as cause:
             error = self._broken_file(request.voice) or cause
             if request.strict:
@@ -114,6 +120,23 @@ class Casting:
                 voice = self._pick(replace(request, voice=None))
             problem = str(error).partition(" Choose from")[0]
             return voice, f"{problem} {voice.name!r} speaks instead."
+        return voice, self._mismatch(request, voice)
+
+    def _mismatch(self, request: Request, voice: Voice) -> str | None:
+        """How `voice` falls short of what the request, or else the settings, asked for."""
+        language = _code(request.language)
+        is_default = not (request.voice or request.speaker or request.model or language)
+        if is_default and not self._fixed:
+            if not (name := self._chosen or self._settings.voice):
+                language = _code(self._settings.language)
+            else:
+                try:
+                    self.menu.find(name)
+                except RequestError:
+                    return f"The default voice {name!r} is missing. {voice.name!r} speaks instead."
+        if language and language not in voice.languages:
+            return f"{voice.name!r} was not made for {language[:20]!r}. Serve a model that was."
+        return None
 
     def _broken_file(self, name: str | None) -> VoiceError | None:
         for file_name, why in self._library.problems.items():
@@ -141,16 +164,20 @@ class Casting:
         raise VoiceError(str(models[0].refusal(speaker)), "voice")
 
     async def _rescan(self) -> None:
-        while self._scan_again:
-            self._scan_again = False
+        while read := self._next_menu:
+            self._next_menu = None
             try:
                 menu = await in_own_thread(lambda: VoiceMenu(self._models, self._library.scan()))
-            except OSError as error:
-                _LOGGER.warning("Cannot read the voices: %s", error)
-                return
-            for name, reason in menu.refusals.items() - self.menu.refusals.items():
-                _LOGGER.warning("The voice %r cannot speak. %s", name, reason)
-            self.menu, self._stored_known = menu, True
+            except Exception as error:
+                unexpected = not isinstance(error, OSError)
+                _LOGGER.warning("Cannot read the voices: %s", error, exc_info=unexpected)
+            else:
+                for name, reason in menu.refusals.items() - self.menu.refusals.items():
+                    _LOGGER.warning("The voice %r cannot speak. %s", name, reason)
+                self.menu, self._stored_known = menu, True
+            finally:
+                if not read.done():
+                    read.set_result(None)
 
     def _read_choice(self) -> str | None:
         with suppress(OSError, ValueError, LookupError, TypeError):

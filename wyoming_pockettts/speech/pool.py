@@ -156,6 +156,8 @@ class ModelPool:
         self._make_room(keep=slot)
         reporter = asyncio.create_task(_log_progress(model.name, slot.progress))
         try:
+            if self._unloading:
+                await asyncio.wait(self._unloading)
             engine = await in_own_thread(lambda: _load_engine(model, slot.progress))
         except Exception as error:
             expected = isinstance(error, PocketTTSError | OSError)
@@ -178,12 +180,15 @@ class ModelPool:
         self._make_room(keep=slot)
 
     def _make_room(self, keep: _Slot) -> None:
-        """Unload idle models, oldest first. One in use may exceed the budget until it is done."""
+        """Unload idle models, oldest first. Those in use, or the only one, may exceed the budget.
+
+        A model's size is known once it has loaded, so one that never does displaces nothing.
+        """
         held = [slot for slot in self._slots.values() if slot.loaded or slot.loading]
         total = sum(slot.memory_bytes for slot in held)
         for slot in sorted(held, key=lambda slot: slot.last_used):
             idle = slot.loaded and not slot.users and slot is not keep
-            if total > self._budget_bytes and idle and slot.memory_bytes:
+            if total > self._budget_bytes and idle and 0 < slot.memory_bytes < total:
                 _LOGGER.info("Unloading %s to stay within memory_budget_mb", slot.model.name)
                 total -= slot.memory_bytes
                 self._unload(slot)

@@ -24,6 +24,7 @@ class TextReader:
         self._limit_name = limit_name
         self.length = 0
         self.waited_seconds = 0.0
+        self.is_waiting = False
         if isinstance(text, str):
             self._admit(text)
 
@@ -67,8 +68,9 @@ class TextReader:
             yield chunk
 
     async def _wait(self, arrival: asyncio.Future[str | None], seconds: float | None) -> bool:
-        began = time.monotonic()
+        began, self.is_waiting = time.monotonic(), True
         await asyncio.wait([arrival], timeout=seconds)
+        self.is_waiting = False
         self.waited_seconds += time.monotonic() - began
         return arrival.done()
 

@@ -37,7 +37,7 @@ class Rendering:
         self._metrics = metrics
         self._work_seconds = 0.0
         self.seconds = 0.0  # Made by the engine so far.
-        self.whole = True  # No piece was lost.
+        self.faults: set[str] = set()  # Of the pieces that were sent.
 
     def steps(self) -> Generator[bytes, None, None]:
         finisher = self._finisher
@@ -58,7 +58,7 @@ class Rendering:
                         f"The model stayed silent in {MAX_TRIES} tries. Try another voice."
                     )
                 if not again:
-                    self.whole = self.whole and fault == "capped"
+                    self.faults.add(fault)
                     break
         yield finisher.finish()
         if self._work_seconds:

@@ -44,13 +44,13 @@ class SpeechService:
         self._given_models = models
         self._warm = warm
         self._tasks: list[asyncio.Task[None]] = []
-        self._active = 0
+        self._open_texts: set[TextReader] = set()
 
     async def __aenter__(self) -> Self:
         self._stage = stage = await asyncio.to_thread(self._open)
         self.models, self.metrics = stage.models, stage.metrics
         self.rules, self.chimes, self.library = stage.rules, stage.chimes, stage.library
-        self.metrics.queue.set_function(lambda: self._active)
+        self.metrics.queue.set_function(lambda: len(self._open_texts))
         stage.casting.refresh_soon()
         if self._warm:
             self._tasks.append(asyncio.create_task(self._warm_up()))
@@ -68,12 +68,11 @@ class SpeechService:
 
         Raises a PocketTTSError on entering or from the iteration.
         """
-        began, speech = time.monotonic(), None
+        began, speech, text = time.monotonic(), None, None
         self.metrics.requests.inc()
-        self._active += 1
         try:
             self._admit()
-            text = self._read(request)
+            self._open_texts.add(text := self._read(request))
             await self._stage.await_voices()
             voice, notice = await self._stage.casting.cast(request)
             async with self._stage.engage(voice) as performer:
@@ -98,7 +97,7 @@ class SpeechService:
         else:
             self.metrics.cancellations.inc(not speech.finished)
         finally:
-            self._active -= 1
+            self._open_texts -= {text}
 
     async def synthesize(self, request: Request) -> Audio:
         """The same audio as `speak`, collected."""
@@ -163,7 +162,8 @@ class SpeechService:
         return stage
 
     def _admit(self) -> None:
-        if self._active > self.settings.max_requests:
+        # A stream that waits for its text uses nothing, and must not lock others out.
+        if sum(not text.is_waiting for text in self._open_texts) >= self.settings.max_requests:
             raise BusyError(
                 f"{self.settings.max_requests} requests are already speaking or waiting. "
                 "Try again shortly, or raise max_requests."
@@ -177,10 +177,8 @@ class SpeechService:
         stage = self._stage
         await stage.casting.refresh()
         with suppress(PocketTTSError):
-            if name := self.settings.voice:
-                _, notice = await stage.casting.cast(Request(text="", voice=name, strict=False))
-                if notice:
-                    stage.notify(notice)
+            if notice := (await stage.casting.cast(Request(text="")))[1]:
+                stage.notify(notice)
         default = stage.default_model()
         named = self.models.values() if self.settings.model else ()
         # One at a time, as a build takes all cores; the default last, so that it is kept.
@@ -200,18 +198,26 @@ class SpeechService:
         with suppress(ModelError):
             async with stage.pool.use(model):
                 pass
-        with suppress(PocketTTSError):
-            voice = stage.casting.default()
-            if voice.model != model.name:
-                voice = stage.casting.menu.default_for(None, model.name)
-            async with stage.engage(voice) as performer:
-                if performer.notice and performer.notice not in stage.notices:
-                    stage.notify(performer.notice)
-                language = text_language(None, voice, self.settings)
-                await stage.planners.run(lambda: stage.rules.preview("1 kWh, 2:30.", language))
-                engine, speaker = performer.loaded.engine, performer.voice.speaker
-                await stage.planners.run(lambda: engine.prepare(speaker))
+        try:
+            await self._rehearse(model)
+        except PocketTTSError:
+            pass  # Whoever asks for that voice is told.
+        except Exception:
+            _LOGGER.exception("Warming up %s failed", model.name)
         return stage.pool.failure(model) is None
+
+    async def _rehearse(self, model: Model) -> None:
+        stage = self._stage
+        voice = stage.casting.default()
+        if voice.model != model.name:
+            voice = stage.casting.menu.default_for(None, model.name)
+        async with stage.engage(voice) as performer:
+            if performer.notice and performer.notice not in stage.notices:
+                stage.notify(performer.notice)
+            language = text_language(None, voice, self.settings)
+            await stage.planners.run(lambda: stage.rules.preview("1 kWh, 2:30.", language))
+            engine, speaker = performer.loaded.engine, performer.voice.speaker
+            await stage.planners.run(lambda: engine.prepare(speaker))
 
     async def _cache_phrases(self) -> None:
         phrases, self._phrases = self._phrases, []

@@ -197,7 +197,9 @@ class Speech:
                 yield chunk
                 if take.key and len(kept) <= MAX_SENTENCE_BYTES:
                     kept += chunk
-        if take.key and rendering.whole and 0 < len(kept) <= MAX_SENTENCE_BYTES:
+        # A take that ran to its cap is kept only if saying it again would give the same.
+        sound = rendering.faults <= ({"capped"} if take.repeatable else set())
+        if take.key and sound and 0 < len(kept) <= MAX_SENTENCE_BYTES:
             await asyncio.to_thread(self._stage.cache.put, take.key, bytes(kept))
 
     async def _performer_for(self, style: Style, stack: AsyncExitStack) -> Performer:

@@ -13,6 +13,7 @@ from wyoming_pockettts.speech.cache import cache_key
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.stage import Performer, Stage
 from wyoming_pockettts.speech.voices import Voice
+from wyoming_pockettts.text.normalize import LANGUAGES
 from wyoming_pockettts.text.segments import Sentence
 
 _LOGGER = logging.getLogger(__name__)
@@ -29,17 +30,19 @@ class Take:
     utterance: Utterance
     speed: float
     volume: float
+    repeatable: bool  # No chance goes into it.
     key: str | None = None
     cached: bytes | None = None
 
 
 def text_language(asked: str | None, voice: Voice, settings: Settings) -> str:
     """The language whose rules read the text, with its region if one is known."""
-    if asked:
-        return UNDETERMINED if asked.lower() == "auto" else language_tag(asked)
-    for known in (voice.details.language, settings.language):
-        if known and base_language(known) in voice.languages:
-            return language_tag(known)
+    if asked and base_language(asked) in {*voice.languages, *LANGUAGES}:
+        return language_tag(asked)
+    if not (asked and len(voice.languages) > 1):
+        for known in (voice.details.language, settings.language):
+            if known and base_language(known) in voice.languages:
+                return language_tag(known)
     # A model of many languages tells them apart itself, and reads its own digits.
     return voice.languages[0] if len(voice.languages) == 1 else UNDETERMINED
 
@@ -74,7 +77,12 @@ def plan_take(
     )
     speed = (request.speed or details.speed or settings.speed) * style.speed
     volume = (_first(request.volume, details.volume, settings.volume) or 0.0) * style.volume
-    take = Take(utterance, min(max(speed, MIN_SPEED), MAX_SPEED), min(volume, MAX_VOLUME))
+    take = Take(
+        utterance,
+        speed=min(max(speed, MIN_SPEED), MAX_SPEED),
+        volume=min(volume, MAX_VOLUME),
+        repeatable=seed is not None or utterance.sampling.temperature == 0,
+    )
     engine = performer.loaded.engine
     engine.prepare(voice.speaker)
     if not settings.cache or request.raw or request.background:

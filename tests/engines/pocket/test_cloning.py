@@ -89,6 +89,13 @@ def test_a_cut_state_is_refused(keep, exact, pocket_folder, tmp_path):
         exact.prepare(Speaker(state=tmp_path / "cut.safetensors"))
 
 
+def test_a_state_of_a_later_format_is_refused(exact, pocket_folder, tmp_path):
+    tensors = load_file(pocket_folder / "embeddings" / "alba.safetensors")
+    save_file(tensors, tmp_path / "later.safetensors", {"version": "2"})
+    with pytest.raises(VoiceError, match="newer format"):
+        exact.prepare(Speaker(state=tmp_path / "later.safetensors"))
+
+
 def test_a_replaced_recording_is_cloned_again(exact, sample):
     before = say(exact, TEXT, Speaker(sample=sample))
     sample.write_bytes(recording(5, rate=24000))

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import resource
 from contextlib import AsyncExitStack
 
 import pytest
@@ -10,7 +11,17 @@ from wyoming.client import AsyncClient
 from wyoming.event import Event, async_read_event
 from wyoming.tts import Synthesize
 
-from tests.support.server import ServerError, next_event, read_audio, running, speak, until, uri_of
+from tests.support.server import (
+    COMMAND,
+    ServerError,
+    next_event,
+    read_audio,
+    running,
+    server_process,
+    speak,
+    until,
+    uri_of,
+)
 from wyoming_pockettts.errors import RequestError
 from wyoming_pockettts.servers.wyoming import wire
 
@@ -79,6 +90,19 @@ async def test_idle_connections_make_way_for_a_new_one(make_settings, tone):
         assert "max_connections" in (await next_event(idle[0])).data["text"]
 
 
+async def test_streams_that_wait_for_text_lock_nobody_out(make_settings, tone):
+    settings = make_settings(max_connections=4, max_requests=2)
+    async with running(settings, [tone]) as app, AsyncExitStack() as stack:
+        await speak(uri_of(app), "Hello.")
+        for _ in range(4):
+            client = await stack.enter_async_context(AsyncClient.from_uri(uri_of(app)))
+            await client.write_event(Event("synthesize-start"))
+            for _ in range(3):
+                await client.write_event(Event("ping"))
+                assert (await next_event(client)).type == "pong"
+        assert (await speak(uri_of(app), "Hello."))[0]
+
+
 async def test_a_silent_client_is_dropped_even_in_mid_stream(make_settings, tone):
     async with running(make_settings(idle_timeout=0.05), [tone]) as app:
         for opening in ([], [Event("synthesize-start")]):
@@ -95,6 +119,25 @@ async def test_a_reader_that_takes_nothing_is_dropped(make_settings, tone, caplo
         await client.write_event(Synthesize("Hello. [pause 30s] " * 100).event())
         await until(lambda: "write_timeout" in caplog.text)
         assert (await speak(uri_of(app), "Hello."))[0]
+
+
+async def test_cut_audio_never_ends_in_a_clean_close(settings, tone):
+    async with running(settings, [tone]) as app:
+        reader, writer = await asyncio.open_connection("127.0.0.1", app.wyoming.port)
+        writer.write(wire.encode(Synthesize("Hello. [pause 30s] " * 100).event()))
+        await until(lambda: app.wyoming._connections)  # noqa: SLF001
+        (connection,) = app.wyoming._connections  # noqa: SLF001
+        await until(connection._writer.transport.get_write_buffer_size)  # noqa: SLF001
+    with pytest.raises(ConnectionResetError):
+        await reader.read()
+    writer.close()
+
+
+async def test_the_server_may_open_more_files_than_its_limits_need(tmp_path, pocket_folder):
+    limited = ("sh", "-c", 'ulimit -Sn 256 && exec "$@"', "sh", *COMMAND)
+    flags = ("--model", pocket_folder, "--data-dir", tmp_path)
+    async with server_process(*flags, command=limited) as server:
+        assert resource.prlimit(server.pid, resource.RLIMIT_NOFILE)[0] >= 1024
 
 
 async def test_any_bytes_give_events_or_a_request_error():

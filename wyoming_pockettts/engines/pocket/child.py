@@ -1,6 +1,7 @@
 """Runs a build or a clone in a child process, so that the server never holds its memory."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -14,11 +15,18 @@ _CHECK_SECONDS = 0.1
 
 def run_in_child(task: str, arguments: Mapping[str, object], check: Callable[[], None]) -> None:
     """Block until it is done. `check` is called meanwhile, and may raise to end it."""
-    command = [sys.executable, "-m", "wyoming_pockettts.engines.pocket.build", task]
+    command = [sys.executable, "-P", "-m", "wyoming_pockettts.engines.pocket.build", task]
+    # It imports from where we do, and not from the working directory.
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     with (
         tempfile.TemporaryFile() as output,
         subprocess.Popen(  # noqa: S603 (the arguments travel as JSON)
-            command, stdin=subprocess.PIPE, stdout=output, stderr=output, start_new_session=True
+            command,
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            env=environment,
+            start_new_session=True,
         ) as child,
     ):
         try:

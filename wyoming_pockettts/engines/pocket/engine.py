@@ -12,6 +12,7 @@ import numpy as np
 
 from wyoming_pockettts.engines.base import Frame, Speaker, Utterance
 from wyoming_pockettts.engines.pocket.description import SAMPLE_RATE, Description
+from wyoming_pockettts.engines.pocket.huge_pages import use_huge_pages
 from wyoming_pockettts.engines.pocket.manifest import BACKBONE_FILE, DECODER_FILE, ROWS_FILE
 from wyoming_pockettts.engines.pocket.pieces import MAX_PIECE_TOKENS, PieceMaker, Prompt, frame_cap
 from wyoming_pockettts.engines.pocket.rows import RowTable
@@ -64,10 +65,12 @@ class PocketEngine:
         self._speakers = speakers
         self._backbone = open_session(folder / BACKBONE_FILE)
         self._decoder = open_session(folder / DECODER_FILE)
+        use_huge_pages()
         self._table = RowTable(folder / ROWS_FILE, BackboneStream(self._backbone, 1).row.size)
         self._batch_limit = batch_limit(self._decoder)
         self._spares: deque[_Workspace] = deque(maxlen=1)
-        self.fingerprint = f"{folder.parent.name}/{folder.name}"
+        checksums = sorted(speakers.manifest.checksums.items())
+        self.fingerprint = repr((checksums, description, speakers.files.edition()))
         self.memory_bytes = _WORKING_BYTES + sum(p.stat().st_size for p in folder.glob("*.weights"))
         self.workers = max(1, threads // 2)
         self._decoding = ThreadPoolExecutor(self.workers, "decoding") if threads > 1 else None

@@ -44,6 +44,9 @@ class ModelFiles(Protocol):
     def voice(self, name: str, progress: Progress) -> Path:
         """A preset's state."""
 
+    def edition(self) -> object:
+        """A value that changes when the tokenizer or a preset does."""
+
     def why_no_cloning(self) -> str | None:
         """Why there is no encoder to be had, and the cure."""
 
@@ -83,6 +86,10 @@ class FolderFiles:
 
     def voice(self, name: str, progress: Progress) -> Path:  # noqa: ARG002
         return self._voices / f"{name}.safetensors"
+
+    def edition(self) -> object:
+        paths = [self._tokenizer, *(self.voice(name, Progress()) for name in self.voices())]
+        return [(path.name, path.stat().st_mtime_ns) for path in paths if path.exists()]
 
     def why_no_cloning(self) -> str | None:
         if self._has_encoder:
@@ -136,6 +143,9 @@ class HubFiles:
 
     def voice(self, name: str, progress: Progress) -> Path:
         return self._hub.fetch(*self._voice(name), progress)
+
+    def edition(self) -> object:
+        return self._tokenizer, self._release.voices_revision
 
     def why_no_cloning(self) -> str | None:
         if self._hub.cached(*self._gated) or (self._hub.has_token and not self._offline):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 # Raise it whenever the same weights would give other graphs.
-GRAPH_VERSION = 1
+GRAPH_VERSION = 2
 PARTS = ("backbone", "head", "decoder", "convolutions")
 BACKBONE_FILE, DECODER_FILE, ROWS_FILE = "backbone.onnx", "decoder.onnx", "rows.f32"
 _MANIFEST_FILE = "manifest.json"

@@ -73,6 +73,8 @@ def write_state(path: Path, layers: Sequence[Floats]) -> None:
 def _layers(path: Path) -> Generator[Floats, None, None]:
     try:
         with safe_open(path, framework="numpy") as file:
+            if (file.metadata() or {}).get("version", FORMAT_VERSION) != FORMAT_VERSION:
+                raise _unusable(path, "is of a newer format. Upgrade this program")
             names, index = set(file.keys()), 0
             while (name := _LAYER.format(index, "cache")) in names:
                 if file.get_slice(name).get_dtype() == "BF16":

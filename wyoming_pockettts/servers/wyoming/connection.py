@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import socket
+import struct
 import time
 from collections import deque
 from collections.abc import AsyncIterator
@@ -23,6 +25,7 @@ from wyoming_pockettts.speech.service import SpeechService
 _LOGGER = logging.getLogger(__name__)
 
 MAX_REQUESTS_AHEAD = 16
+_EVENTS_PER_TURN = 32
 # Closing with unread input resets the connection, which can destroy our last words.
 _LINGER_SECONDS = 0.5
 
@@ -77,6 +80,12 @@ class Connection:
         return not self._requests and not self._ended.done()
 
     @property
+    def can_make_way(self) -> bool:
+        """Whether it has asked for no words, not even in a stream that it has opened."""
+        unused = self._incoming is not None and not self._incoming.length
+        return self.is_open and len(self._requests) <= unused
+
+    @property
     def is_open(self) -> bool:
         return not self._ended.done()
 
@@ -101,7 +110,16 @@ class Connection:
                 await asyncio.gather(*tasks, return_exceptions=True)
                 await self._say_goodbye(self._ended.result())
             finally:
-                self._writer.transport.abort()
+                self._hang_up()
+
+    def _hang_up(self) -> None:
+        if self._writer.transport.get_write_buffer_size():
+            # Our last words are lost, so a reset must say that the audio is not whole.
+            with suppress(OSError):
+                self._writer.get_extra_info("socket").setsockopt(
+                    socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
+                )
+        self._writer.transport.abort()
 
     async def _watch_for_idleness(self) -> None:
         limit = self._settings.idle_timeout
@@ -114,10 +132,11 @@ class Connection:
                 self.end(BusyError(f"Nothing came for {limit:g} s (idle_timeout). Connect again."))
 
     async def _read(self) -> None:
+        count = 0
         while event := await wire.read_event(self._reader, self._settings.max_event_bytes):
-            self.last_active = time.monotonic()
+            self.last_active, count = time.monotonic(), count + 1
             await self._handle(event)
-            if event.type not in {"synthesize-start", "synthesize-chunk", "synthesize"}:
+            if not count % _EVENTS_PER_TURN:
                 await asyncio.sleep(0)  # A flood of buffered events must not hold the loop.
         if self._speak_after_eof and self._speaking and not self._incoming:
             await asyncio.wait([self._speaking])

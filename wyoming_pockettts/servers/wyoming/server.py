@@ -116,7 +116,7 @@ class WyomingServer:
         elif len(self._connections) >= limit:
             others = [other for other in self._connections if other.is_open]
             # Idle connections must not lock Home Assistant out, so the oldest one makes way.
-            idle = (other for other in others if other.is_idle)
+            idle = (other for other in others if other.can_make_way)
             if len(others) >= limit:
                 min(idle, key=lambda other: other.last_active, default=connection).end(
                     BusyError(f"{limit} connections are open (max_connections). Connect again.")

@@ -20,9 +20,8 @@ async def read_event(reader: asyncio.StreamReader, max_bytes: int) -> Event | No
     Raises RequestError for anything that is not an event.
     """
     try:
-        line = b""
-        while not line.strip():
-            line = await reader.readuntil()
+        while not (line := await reader.readuntil()).strip():  # noqa: ASYNC110
+            await asyncio.sleep(0)  # A flood of blank lines must not hold the loop.
     except asyncio.IncompleteReadError as error:
         if not (line := error.partial.strip()):
             return None

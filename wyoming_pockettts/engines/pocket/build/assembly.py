@@ -1,6 +1,7 @@
 """Builds a model's folder of graphs, choosing each part's precision and timing the result."""
 
 import shutil
+import tempfile
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -36,6 +37,8 @@ from wyoming_pockettts.errors import VoiceError
 
 Builder = Callable[[Graph, Weights, Description, Collection[str]], None]
 
+_TIMED_STEPS = 24
+
 
 @dataclass(kw_only=True)
 class Assembly:
@@ -54,6 +57,7 @@ class Assembly:
         rows = input_rows(self._weights)
         (self.out / ROWS_FILE).write_bytes(rows.tobytes())
         self._text_rows = rows[[*self.tokens, -1]]
+        self._in_blocks = self.precision != "float" and self._blocks_are_faster()
         if self.precision == "auto":
             parts = self._check_parts()
         else:
@@ -76,9 +80,28 @@ class Assembly:
         return Weights(self.weights)
 
     def _write(self, builder: Builder, path: Path, int8: Collection[str]) -> Path:
-        graph = Graph(path, self.weight_levels)
+        graph = Graph(
+            path, self.weight_levels, in_blocks=self._in_blocks and builder is build_backbone
+        )
         builder(graph, self._weights, self.description, int8)
         return graph.save()
+
+    def _blocks_are_faster(self) -> bool:
+        """Which int8 kernel makes a frame sooner differs by processor, so both are timed."""
+        streams = []
+        with tempfile.TemporaryDirectory(dir=self.out) as scratch:
+            for self._in_blocks in (False, True):
+                path = self._write(build_backbone, Path(scratch, f"{len(streams)}.onnx"), PARTS)
+                streams.append(BackboneStream(open_session(path), _TIMED_STEPS + 1))
+                streams[-1].begin(0, self._text_rows[-1:])
+        times: list[list[float]] = [[], []]
+        for _ in range(_TIMED_STEPS):
+            for stream, own in zip(streams, times, strict=True):
+                began = time.thread_time()
+                stream.run(1)
+                own.append(time.thread_time() - began)
+        # Blocks read a text more slowly, so a small gain is not worth it.
+        return min(times[1]) < 0.9 * min(times[0])
 
     def _rehearsal(self, backbone: Any) -> selfcheck.Rehearsal:
         try:

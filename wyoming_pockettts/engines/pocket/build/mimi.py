@@ -12,7 +12,7 @@ from wyoming_pockettts.engines.pocket.description import Description
 from wyoming_pockettts.engines.pocket.runtime import Floats
 
 # A smaller product gains less from int8 than it costs to quantize its input.
-_LEAST_INT8_WEIGHTS = 2**16
+_LEAST_INT8_WEIGHTS = 2**14
 
 
 def build_decoder(
@@ -106,12 +106,27 @@ class _Convolutions:
     def _apply(self, x: str, taps: Floats, bias: Floats | None, dilation: int = 1) -> str:
         """`taps` is [count, in, out], oldest first. A state holds the last call's rows."""
         graph, (count, inputs, outputs) = self.graph, taps.shape
-        if count > 1:
-            span = (count - 1) * dilation
-            state = graph.state(span, inputs)
-            padded = graph.op("Concat", state, x, axis=0)
-            graph.slice(padded, -span, END, out=[graph.output(f"next_{state}")])
-            older = [graph.slice(padded, at, at - span) for at in range(0, span, dilation)]
-            x = graph.op("Concat", *older, x, axis=1)
         int8 = self.int8 and taps.size >= _LEAST_INT8_WEIGHTS
-        return graph.matmul(x, taps.reshape(-1, outputs), bias, int8=int8)
+        if count == 1:
+            return graph.matmul(x, taps[0], bias, int8=int8)
+        span = (count - 1) * dilation
+        state = graph.state(span, inputs)
+        padded = graph.op("Concat", state, x, axis=0)
+        graph.slice(padded, -span, END, out=[graph.output(f"next_{state}")])
+        rows = [(at, at - span or END) for at in range(0, span + 1, dilation)]
+        # The taps must be shifted against each other. That copies, so do it on the narrow side.
+        if inputs <= outputs:
+            stacked = graph.op("Concat", *(graph.slice(padded, *r) for r in rows[:-1]), x, axis=1)
+            return graph.matmul(stacked, taps.reshape(-1, outputs), bias, int8=int8)
+        once = None if bias is None else np.pad(bias, (0, (count - 1) * outputs))
+        products = graph.matmul(padded, np.hstack(list(taps)), once, int8=int8)
+        shifted = [
+            graph.op(
+                "Slice",
+                products,
+                np.array([start, tap * outputs]),
+                np.array([stop, (tap + 1) * outputs]),
+            )
+            for tap, (start, stop) in enumerate(rows)
+        ]
+        return graph.op("Sum", *shifted)
