@@ -52,7 +52,9 @@ def test_libsndfile_reads_a_stream(name):
 
 @pytest.mark.parametrize("name", ["wav", "flac", "opus", "mp3"])
 def test_a_whole_file_states_its_exact_length(name):
-    assert soundfile.info(io.BytesIO(encode(PCM, RATE, name))).duration == pytest.approx(1.3)
+    extra = soundfile.info(io.BytesIO(encode(PCM, RATE, name))).duration * RATE - len(PCM) / 2
+    # The FFmpeg in PyAV 19 leaves the MP3 decoder's delay in, as silence.
+    assert round(extra) in ((0, 529) if name == "mp3" else (0,))
 
 
 @pytest.mark.parametrize("name", FORMATS)

@@ -82,6 +82,14 @@ def test_a_streamed_wav_is_read_to_its_end(stated):
     assert to_pcm(read_voice_sample(wav_header(RATE, stated) + pcm, RATE)) == pcm
 
 
+@pytest.mark.parametrize("kind", ["wav", "flac", "ogg"])
+def test_a_tag_that_is_not_utf_8_does_no_harm(kind):
+    title = os.fsdecode("title=Grüße".encode("latin-1"))
+    content = ffmpeg("-i", "-", "-metadata", title, "-f", kind, "-", stdin=wav(tone(2)))
+    assert "Grüße".encode("latin-1") in content
+    assert len(decode(content, RATE, max_seconds=9)) == pytest.approx(2 * RATE, rel=0.02)
+
+
 def test_a_video_gives_its_sound(tmp_path):
     picture = ["-f", "lavfi", "-i", "color=size=32x32:rate=2:duration=9"]
     ffmpeg(*picture, "-i", "-", tmp_path / "clip.mp4", stdin=wav(speech(SENTENCE)))

@@ -90,8 +90,11 @@ def _open(source: Path | bytes) -> BinaryIO:
 def _container(file: BinaryIO) -> Any:
     import av
 
+    # Before version 19, PyAV fails on a tag that is not UTF-8. Since then, it lacks this argument.
+    old = int(av.__version__.partition(".")[0]) < 19
+    lenient: dict[str, Any] = {"metadata_errors": "ignore"} if old else {}
     file.seek(0)
-    return av.open(file, "r", container_options=dict(_OPEN_OPTIONS), metadata_errors="ignore")
+    return av.open(file, "r", container_options=dict(_OPEN_OPTIONS), **lenient)
 
 
 def _too_long(max_seconds: float) -> LimitError:

@@ -179,7 +179,7 @@ class _Compressor:
             codec.name, nearest, options=dict(codec.options), layout="mono"
         )
         if codec.bit_rate:
-            stream.bit_rate = codec.bit_rate
+            stream.codec_context.bit_rate = codec.bit_rate
         self._container, self._stream = container, stream
         self._container.start_encoding()
 
