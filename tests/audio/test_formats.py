@@ -1,4 +1,6 @@
 import io
+import subprocess
+import sys
 import wave
 from contextlib import closing
 
@@ -99,3 +101,16 @@ def test_a_length_that_wav_cannot_state_is_left_open():
 def test_an_unknown_format_lists_the_choices():
     with pytest.raises(RequestError, match="mp3, opus, aac, flac, wav, pcm"):
         open_encoder("wma", RATE)
+
+
+def test_ffmpeg_is_loaded_before_its_import_could_stop_other_threads():
+    code = """
+import pathlib, sys
+from wyoming_pockettts.audio.formats import open_encoder
+def note(event, arguments):
+    if event == "import" and arguments[0] == "av":
+        print("libavcodec" in pathlib.Path("/proc/self/maps").read_text())
+sys.addaudithook(note)
+open_encoder("mp3", 24000).close()
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "True"

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from wyoming_pockettts.audio.ffmpeg import load_ffmpeg
 from wyoming_pockettts.audio.pcm import Resampler, Samples, no_samples
 from wyoming_pockettts.errors import LimitError, VoiceError
 
@@ -55,6 +56,7 @@ def decode(source: Path | bytes, rate: int, *, max_seconds: float) -> Samples:
 
 def read_recording(source: Path | bytes, rate: int, max_seconds: float) -> Recording:
     """`decode`, with what only the original channels can tell."""
+    load_ffmpeg()
     import av
 
     try:

@@ -10,6 +10,7 @@ from typing import Any, Protocol, cast
 
 import numpy as np
 
+from wyoming_pockettts.audio.ffmpeg import load_ffmpeg
 from wyoming_pockettts.audio.pcm import SAMPLE_BYTES
 from wyoming_pockettts.errors import RequestError
 
@@ -164,6 +165,7 @@ class _Pipe:
 
 class _Compressor:
     def __init__(self, codec: _Codec, rate: int, file: _Pipe | io.BytesIO) -> None:
+        load_ffmpeg()
         import av
 
         self._pipe = file if isinstance(file, _Pipe) else None
