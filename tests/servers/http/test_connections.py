@@ -5,6 +5,7 @@ import pytest
 
 from tests.servers.http.conftest import JOBS, post
 from tests.support.server import PATIENCE, until
+from wyoming_pockettts.servers.http import whole_files
 
 SPEECH = "/v1/audio/speech"
 ENDLESS = post(
@@ -71,6 +72,19 @@ async def test_a_reader_that_takes_nothing_is_dropped_and_its_work_stops(serve, 
     await server.poll("/metrics", lambda text: b"cancellations_total 1" in text)
     assert "read nothing" in caplog.text
     assert len(tone.utterances) < 500
+
+
+async def test_whole_files_are_limited_singly_and_together(server, monkeypatch):
+    def minutes(count):
+        return {"text": '<break time="30s"/>' * 2 * count}
+
+    monkeypatch.setattr(whole_files, "MAX_FILE_BYTES", 2**24)
+    monkeypatch.setattr(whole_files, "MAX_HELD_BYTES", 2**24 + 2**20)
+    assert "16 MiB" in (await server.ask("POST", SPEECH, 400, json=minutes(6)))["error"]["message"]
+    unread = await server.client.post(server.url + SPEECH, json=minutes(5))
+    assert "job" in (await server.ask("POST", SPEECH, 503, json=minutes(2)))["error"]["message"]
+    assert len(await unread.read()) > 5 * 60 * 48_000
+    await server.ask("POST", SPEECH, json=minutes(2))
 
 
 @pytest.mark.parametrize("path", [SPEECH, JOBS, "/v1/audio/voices", "/v1/announcements"])

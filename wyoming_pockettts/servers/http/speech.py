@@ -11,7 +11,8 @@ from wyoming_pockettts.errors import NotFoundError
 from wyoming_pockettts.files import MAX_USER_FILE_BYTES
 from wyoming_pockettts.servers.http.bodies import Bodies
 from wyoming_pockettts.servers.http.speech_body import Body, Name, SpeechBody
-from wyoming_pockettts.servers.http.streaming import stream_speech, whole_wav
+from wyoming_pockettts.servers.http.streaming import stream_speech
+from wyoming_pockettts.servers.http.whole_files import WholeFiles
 from wyoming_pockettts.speech.reading import text_too_long
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
@@ -41,6 +42,7 @@ class SpeechRoutes:
     def __init__(self, service: SpeechService, bodies: Bodies) -> None:
         self._service = service
         self._bodies = bodies
+        self._whole_files = WholeFiles(service)
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -54,7 +56,7 @@ class SpeechRoutes:
         body = await self._bodies.json(http, SpeechBody, self._service.settings.max_text_chars)
         request = await body.to_request(self._service)
         if body.wants_whole_file:
-            return await whole_wav(self._service, request)
+            return await self._whole_files.answer(http, request)
         format_name = body.response_format or "mp3"
         sse = body.stream_format == "sse"
         return await stream_speech(http, self._service, request, format_name, sse=sse)

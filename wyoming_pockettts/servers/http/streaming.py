@@ -1,4 +1,4 @@
-"""Sending speech as it is made: as plain audio, as server-sent events, or as one whole file."""
+"""Sending speech as it is made: as plain audio, or as server-sent events."""
 
 import asyncio
 import base64
@@ -12,15 +12,13 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from wyoming_pockettts.audio.formats import FORMATS, Encoder, open_encoder, wav_header
-from wyoming_pockettts.errors import LimitError
+from wyoming_pockettts.audio.formats import FORMATS, Encoder, open_encoder
 from wyoming_pockettts.servers.http.failures import explain
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.speech.speech import Speech
 
 OPENAI_PCM_RATE = 24_000
-MAX_WHOLE_FILE_BYTES = 2**26
 # The second header keeps nginx from holding a stream back.
 EVENT_HEADERS = (("Content-Type", "text/event-stream"), ("X-Accel-Buffering", "no"))
 _MAX_HEADER_CHARS = 600
@@ -47,7 +45,7 @@ async def stream_speech(
         ):
             async for chunk in chunks:
                 if not response.prepared:
-                    response.headers.update(_headers(speech))
+                    response.headers.update(speech_headers(speech))
                     await response.prepare(http)
                 if chunk:
                     await response.write(_delta(chunk) if sse else chunk)
@@ -68,24 +66,8 @@ async def stream_speech(
     return response
 
 
-async def whole_wav(service: SpeechService, request: Request) -> web.Response:
-    """The answer of qts."""
-    audio = bytearray()
-    async with service.speak(request) as speech:
-        async for pcm in speech:
-            audio += pcm
-            if len(audio) > MAX_WHOLE_FILE_BYTES:
-                raise LimitError(
-                    f"The audio is over {MAX_WHOLE_FILE_BYTES // 2**20} MiB. "
-                    "Submit a job, or set stream_format to audio.",
-                    "text",
-                )
-    audio[:0] = wav_header(speech.sample_rate, len(audio))
-    headers = {**_headers(speech), "x-qts-generated-frames": str(speech.frames)}
-    return web.Response(body=audio, content_type="audio/wav", headers=headers)
-
-
-def _headers(speech: Speech) -> dict[str, str]:
+def speech_headers(speech: Speech) -> dict[str, str]:
+    """Who really speaks, and what was done differently than asked."""
     texts = {
         "X-Speech-Voice": speech.voice.name,
         "X-Speech-Model": speech.voice.model,
