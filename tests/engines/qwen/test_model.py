@@ -145,7 +145,7 @@ def test_a_gguf_file_cut_short_is_refused(tmp_path, settings):
 def test_a_missing_library_is_named_before_any_download(tmp_path, settings, monkeypatch):
     monkeypatch.setitem(sys.modules, "faster_qwen3_tts", None)
     monkeypatch.setitem(sys.modules, "qwentts_cpp", None)
-    with pytest.raises(ModelError, match=r"pip install 'wyoming-pockettts\[qwen\]'"):
+    with pytest.raises(ModelError, match=r"pip install '\.\[qwen\]'"):
         recognise_name(KNOWN_MODELS[0], settings).load(Progress())
     write_gguf(tmp_path / "vocoder.gguf", VOCODER)
     with pytest.raises(ModelError, match="pip install qwentts-cpp-python"):

@@ -78,7 +78,8 @@ class QwenModel(ABC):
             )
         elif importlib.util.find_spec("faster_qwen3_tts") is None:
             raise ModelError(
-                f"{self.name} needs the Qwen3 libraries: pip install 'wyoming-pockettts[qwen]'"
+                f"{self.name} needs the Qwen3 libraries. In this project's folder, run "
+                "`pip install '.[qwen]'`, or start with `EXTRAS=piper,qwen script/run`."
             )
 
     @abstractmethod
