@@ -79,8 +79,8 @@ def test_a_cancelled_build_leaves_nothing(pocket_folder, settings):
     assert not list(settings.cache_folder.glob("pocket/*/auto-*"))
 
 
-@pytest.mark.parametrize("levels", [63, 127])
-def test_int8_stays_close_to_float_on_the_first_latent(levels, pocket_folder, tmp_path):
+@pytest.mark.parametrize(("levels", "in_blocks"), [(63, False), (127, False), (63, True)])
+def test_int8_stays_close_to_float_on_the_first_latent(levels, in_blocks, pocket_folder, tmp_path):
     levels = min(levels, processor.weight_levels(processor.features()))
     weights = Weights(pocket_folder / "model.safetensors")
     rehearsal = selfcheck.Rehearsal(
@@ -90,7 +90,7 @@ def test_int8_stays_close_to_float_on_the_first_latent(levels, pocket_folder, tm
     )
     first = []
     for parts in ([], ["backbone", "head"]):
-        graph = Graph(tmp_path / f"{len(parts)}.onnx", levels)
+        graph = Graph(tmp_path / f"{len(parts)}.onnx", levels, in_blocks=in_blocks)
         backbone.build_backbone(graph, weights, Description(), parts)
         first.append(rehearsal.trace(open_session(graph.save())).latents[0])
     assert 35 <= decibels(*first) < 90

@@ -6,9 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _MADV_COLLAPSE = 25  # Linux 6.1 and later; others refuse it, which is harmless.
-_REGION = re.compile(
-    r"^(\w+)-(\w+) rw-p \w+ 00:00 0 .*?^Anonymous: +(\d+) kB", re.MULTILINE | re.DOTALL
-)
+_REGION = re.compile(r"(?ms)^(\w+)-(\w+) rw-p \w+ 00:00 0 .*?^Anonymous: +(\d+) kB")
 _LEAST_BYTES = 4 * 2**20
 
 

@@ -88,7 +88,7 @@ class Assembly:
 
     def _blocks_are_faster(self) -> bool:
         """Which int8 kernel makes a frame sooner differs by processor, so both are timed."""
-        streams = []
+        streams: list[BackboneStream] = []
         with tempfile.TemporaryDirectory(dir=self.out) as scratch:
             for self._in_blocks in (False, True):
                 path = self._write(build_backbone, Path(scratch, f"{len(streams)}.onnx"), PARTS)
@@ -129,9 +129,9 @@ class Assembly:
         rehearsal = self._rehearsal(backbone)
         exact = rehearsal.trace(backbone)
         del backbone
-        for part in ("backbone", "head"):
+        for part, least_db in selfcheck.LEAST_LATENT_DB.items():
             parts[part] = rehearsal.judge_latents(
-                exact, rehearsal.trace(trial(build_backbone, part), exact)
+                exact, rehearsal.trace(trial(build_backbone, part), exact), least_db
             )
 
         def decode(part: str | None = None) -> Any:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from wyoming_pockettts.engines.pocket.manifest import PartVerdict
 from wyoming_pockettts.engines.pocket.runtime import BackboneStream, CodecStream, Floats
 from wyoming_pockettts.engines.pocket.voice_state import MAX_LENGTH, read_state
 
-LEAST_LATENT_DB = 30.0
+# A float head costs little speed and a float backbone much, so the head has the higher bar.
+LEAST_LATENT_DB = MappingProxyType({"backbone": 30.0, "head": 35.0})
 LEAST_AUDIO_DB = 32.0
 MOST_END_DRIFT_FRAMES = 1
 # In the quietest tenth of the audio, the error must be inaudible or well under what is there.
@@ -60,13 +62,13 @@ class Rehearsal:
                 limit = min(limit, len(steps) + _FRAMES_AFTER_END)
         return Trace(*(np.stack(column) for column in zip(*steps, strict=True)))
 
-    def judge_latents(self, exact: Trace, rival: Trace) -> PartVerdict:
+    def judge_latents(self, exact: Trace, rival: Trace, least_db: float) -> PartVerdict:
         closeness = decibels(exact.latents, rival.latents - exact.latents)
         drift = abs(self._end_frame(exact) - self._end_frame(rival))
-        passed = closeness >= LEAST_LATENT_DB and drift <= MOST_END_DRIFT_FRAMES
+        passed = closeness >= least_db and drift <= MOST_END_DRIFT_FRAMES
         return PartVerdict(
             "int8" if passed else "float",
-            f"int8 gives latents at {closeness:.0f} dB (needs {LEAST_LATENT_DB:.0f}) and moves "
+            f"int8 gives latents at {closeness:.0f} dB (needs {least_db:.0f}) and moves "
             f"the end of speech by {drift} frames (allows {MOST_END_DRIFT_FRAMES})",
         )
 

@@ -17,12 +17,12 @@ class Weights:
     def __init__(self, path: Path) -> None:
         self._path = path
         try:
-            self._file: Any = safe_open(path, framework="numpy")
+            file: Any = safe_open(path, framework="numpy")
         except (SafetensorError, OSError) as error:
             raise ModelError(
                 f"{path} is damaged ({error}). Delete it and fetch it again."
             ) from error
-        self._names = frozenset(self._file.keys())
+        self._file, self._names = file, frozenset(file.keys())
 
     def __contains__(self, name: str) -> bool:
         return name in self._names
