@@ -40,6 +40,7 @@ def read(text, language="en"):
         ("1. **Mix** it\n2) Bake.\n3\ufe0f\u20e3 Eat", "1, Mix it.÷2, Bake.÷3, Eat."),
         ("> Be kind.\n>\n> > Always.", "Be kind.÷Always."),
         ("| Room | Temp |\n|:--|--:|\n| Hall | -3 |\n| | 4 | - |", "Room, Temp.÷Hall, -3.÷4."),
+        ("| Hall | ✅ | ❌ |\n| Den | ✔️ | ✅ on |", "Hall, yes, no.÷Den, yes, on."),
         ("Room | Temp\n--- | ---\nHall | 21", "Room, Temp.÷Hall, 21"),
         ("Try:\n```yaml\na: 1. B\n```\nThen reload.", "Try:÷Then reload."),
         ("```yaml title=a\nb: 1\n```\nUse ```x``` here.", "Use x here."),
@@ -61,6 +62,11 @@ def read(text, language="en"):
 )
 def test_markup_is_not_read(text, expected):
     assert read(text) == expected
+
+
+@pytest.mark.parametrize(("language", "expected"), [("de-AT", "Bad, ja, nein."), ("pl", "Bad.")])
+def test_a_ticked_cell_is_read_in_the_texts_language(language, expected):
+    assert read("| Bad | ✅ | ❌ |", language) == expected
 
 
 @pytest.mark.parametrize(

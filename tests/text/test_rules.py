@@ -1,12 +1,26 @@
+import json
+import re
+from pathlib import Path
+
 import pytest
 
+from tests.text.normalize.test_readings import letters
 from wyoming_pockettts.text.rules import TextRules
 from wyoming_pockettts.text.segments import Sentence
+
+REPLIES = Path(__file__).with_name("replies.jsonl").read_text(encoding="utf-8").splitlines()
 
 
 @pytest.fixture
 def rules(tmp_path):
     return TextRules(tmp_path / "lexicon.txt")
+
+
+@pytest.mark.parametrize("case", [json.loads(line) for line in REPLIES])
+def test_a_reply_with_markup_is_read_as_labelled(rules, case):
+    """These readings are model-labelled too."""
+    spoken = rules.preview(case["text"], case["language"])
+    assert re.fullmatch(letters(case["reading"], keep="(|)"), letters(spoken)), spoken
 
 
 def test_the_lexicon_comes_first_and_its_result_is_normalised(rules):

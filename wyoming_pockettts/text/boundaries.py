@@ -191,7 +191,8 @@ class Boundaries:
         if self._german or _DOTTED.fullmatch(word):
             return False  # 20 Min. Pause; U.S. Army
         if len(word) == 2:
-            return before[-1:].isdigit()  # A unit, not an initial.
+            # After a number it is a unit and no initial, unless it is the north of 12 N. Elm St.
+            return before[-1:].isdigit() and word not in {"N.", "E.", "S."}
         return word.islower() or word.lower() in cues.BEFORE_NUMBER
 
     def _starts_sentence(self, following: NextWord) -> bool:

@@ -19,7 +19,8 @@ STARTERS = MappingProxyType(
             one only or otherwise our please remember shall she should since so some someone
             sorry still take thank thanks that the their then there these they this those though
             to today tomorrow tonight try turn unfortunately until use was we were what when
-            where which while who why with would yes yesterday yet you your"""),
+            where which while who why with would yes yesterday yet you your
+            get give go keep put say tell wake"""),
         "de": _words("""
             ab aber aktuell alle allerdings alles als also am an anschließend auch auf aus
             außerdem bei beim bis bitte da dabei dafür daher damit danach danke dann darauf das
@@ -104,7 +105,20 @@ AFTER_GERMAN_ORDINAL = _words("""
     geburtstag geschoss halbjahr halbzeit hochzeitstag jahrestag jahrhundert jahrhunderts
     jubiläum kalenderwoche kapitel klasse kw liga mal obergeschoss og platz quartal rang reihe
     runde semester spieltag staffel stock stockwerk tag ug untergeschoss versuch
-    weihnachtsfeiertag weihnachtstag weltkrieg woche""")
+    weihnachtsfeiertag weihnachtstag weltkrieg woche fc ffc fsv""")
 
 # Ordinary words, unless a number follows: "No. 5", but "No. Thanks."
 BEFORE_NUMBER = _words("no. nos. nr. n. art. fig. p. pp. vol. tel.")
+
+# What a check mark and a cross mean when they are all that a table's cell holds.
+YES_AND_NO = MappingProxyType(
+    {
+        "en": ("yes", "no"),
+        "de": ("ja", "nein"),
+        "fr": ("oui", "non"),
+        "es": ("sí", "no"),
+        "it": ("sì", "no"),
+        "pt": ("sim", "não"),
+        "nl": ("ja", "nee"),
+    }
+)

@@ -79,10 +79,12 @@ class MarkupReader:
             return False
         return True
 
+    def _base_language(self) -> str:
+        return base_language(self._controls.style.language or self._language)
+
     def _is_ordinal(self, start: regex.Match[str]) -> bool:
         """In German, "3. Mai" starts a line as a list item does."""
-        language = base_language(self._controls.style.language or self._language)
-        if start["mark"] != "." or language != "de":
+        if start["mark"] != "." or self._base_language() != "de":
             return False
         if int(start["number"]) > 1 and not self._counting:
             return True
@@ -175,6 +177,9 @@ class MarkupReader:
             self._hidden_until = closer
 
     def _read_cell_border(self) -> bool:
+        ticked = self._ahead.match(syntax.TICKED_CELL)
+        if ticked and (answers := cues.YES_AND_NO.get(self._base_language())):
+            self._ahead.replace(len(ticked[0]), f"| {answers[not ticked['yes']]} |")
         if not self._skip(syntax.EMPTY_CELL):
             self._ahead.skip(1)
         if self._line.is_empty:

@@ -37,6 +37,7 @@ STRIKE = regex.compile(r"(?P<mark>~~+)[^~]")
 FENCE = regex.compile(r"(?P<fence>`{3,16})(?P<info>[^`\n]*)\n|(?P<fence>~{3,16})(?P<info>[\w ]*)\n")
 CODE_LANGUAGE = regex.compile(r"[\w+#.-]+\s*")
 EMPTY_CELL = regex.compile(r"(?P<mark>\| *[-–—] *)\|")
+TICKED_CELL = regex.compile(r"\| *(?:(?P<yes>[✅✓✔☑])|[❌❎✗✘✖])\ufe0f? *\|")
 TYPED_LINE_BREAK = regex.compile(r"\\n\P{Ll}")  # What YAML makes of '\n' in single quotes.
 INLINE_CODE = regex.compile(r"`(?P<code>[^`\n]+)`")
 HEADING_END = regex.compile(r"(?P<mark>#+) *\n")

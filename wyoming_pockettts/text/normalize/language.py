@@ -61,6 +61,8 @@ class Language:
     currencies: Mapping[str, Noun]
     cents: Mapping[str, Noun]  # "*" is for all currencies that are not named
     scales: Mapping[str, Noun]  # million and its like
+    thousands = words("")  # these multiply a price: R$ 3 mil
+    compass: Mapping[str, str]  # the eight main points
 
     wordlike_units = words("in")  # symbols that are also common words
     function_words: frozenset[str]  # a number before one of these counts nothing
@@ -131,6 +133,7 @@ class Language:
     def dotted_words(self) -> Abbreviations:
         calendar = [*",".join(self.short_months).split(","), *self.short_weekdays]
         others = {*self.short_forms, *self.number_titles, *self.unit_spellings, "a.m.", "p.m."}
+        others |= {*self.scales, *(symbol for symbol in self.base_units if " " not in symbol)}
         others |= {f"{name}." for name in calendar if name not in self.months}
         titles = _dotted(self.titles)
         return Abbreviations(titles, _dotted(others) - titles)
@@ -159,6 +162,10 @@ class Language:
     def ordinal(self, number: int, gender: str = "m") -> str:
         rules = self.ordinal_rules.format("feminine" if gender == "f" else "masculine")
         return self.spell(number, rules)
+
+    def in_succession(self, number: int, gender: str, spot: Place) -> str:  # noqa: ARG002
+        """The number of a ruler or a century."""
+        return self.ordinal(number, gender)
 
     def year(self, number: int) -> str:
         return self.cardinal(number)

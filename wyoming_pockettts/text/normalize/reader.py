@@ -5,7 +5,7 @@ from functools import cached_property
 
 from .characters import simplify
 from .language import Language
-from .rules import addresses, codes, dates, quantities, short_forms, symbols, times
+from .rules import addresses, capitals, codes, dates, quantities, short_forms, symbols, times
 from .spot import Rule, Spot
 from .units import UNMISTAKABLE
 
@@ -47,6 +47,8 @@ class Reader:
         word = token[0].lower()
         if token.lastgroup == "d" or word in self._short_words or word.endswith("str"):
             return False
+        if capitals.CANDIDATE.fullmatch(token[0]):
+            return False
         if _LAST_DOT.match(token.string, token.end()) and token.string[token.end()] == ".":
             return True
         return not _WORD_GOES_ON.match(token.string, token.end())
@@ -83,6 +85,7 @@ class Reader:
             *dates.RULES,
             *times.RULES,
             *self.language.rules(),
+            *capitals.RULES,
             *short_forms.RULES,
             *codes.RULES,
             *symbols.BETWEEN_NUMBERS,

@@ -7,7 +7,7 @@ from .vocabulary import Noun, table, words
 _PREFIXED = table("""
     W=m k M G T; Wh=m k M G T; VA=m k; var=m k; varh=k; J=k M G; cal=k M G; A=μ m; Ah=m; V=μ m k M
     s=n μ m; m=n μ m c k; Hz=m k M G; Pa=m h k M; bar=c m; L=m c d h; g=μ m k; S=μ m; mol=μ m
-    Ω=k M; Ci=p; Sv=n μ m; bit=k M G; B=k M G T P E Z Y Ki Mi Gi Ti Pi Ei Zi Yi
+    Wp=k M; Ω=k M; Ci=p; Sv=n μ m; bit=k M G; B=k M G T P E Z Y Ki Mi Gi Ti Pi Ei Zi Yi
 """)
 _PREFIXES = table("""
     p=pico; n=nano; μ=micro; m=milli; c=centi; d=deci; h=hecto; k=kilo; M=mega; G=giga; T=tera
@@ -66,6 +66,7 @@ def all_units(
         units.setdefault(spelling, units[symbol])
     spaced = {"° C": "°C", "° F": "°F", "fl. oz": "floz", "fl oz": "floz", "sq ft": "ft²"}
     spaced |= {"deg C": "°C", "deg F": "°F", "sq m": "m²", "cu ft": "ft³"}
+    spaced |= {"degrees C": "°C", "degrees F": "°F"}
     return units | {spelling: units[symbol] for spelling, symbol in spaced.items()}
 
 

@@ -61,6 +61,9 @@ class German(Language):
         §=Paragraf; ∞=unendlich; ^=hoch; .=Punkt; /=Schrägstrich; :=Doppelpunkt; -=Bindestrich
         _=Unterstrich; ?=Fragezeichen; #=Raute; %=Prozent; *=Stern; !=Ausrufezeichen; ,=Komma
     """)
+    compass = table("""
+        N=Nord; O=Ost; S=Süd; W=West; NO=Nordost; SO=Südost; SW=Südwest; NW=Nordwest
+    """)
     months = series("""
         Januar Februar März April Mai Juni Juli August September Oktober November Dezember
     """)
@@ -102,7 +105,7 @@ class German(Language):
         lm=Lumen:n; rpm=Umdrehung(en) pro Minute:f; bpm=Schlag pro Minute|Schläge pro Minute
         ppm=P P M:n; ppb=P P B:n; mol=Mol:n; Bq=Becquerel:n; Ci=Curie:n; Sv=Sievert:n; kn=Knoten
         Bft=Beaufort:n; bit=Bit:n; B=Byte:n; ¢ ct Ct=Cent; x=mal:n; TL=Teelöffel; EL=Esslöffel
-        Stk Stk.=Stück:n; Pck. Pkg.=Packung(en):f
+        Stk Stk.=Stück:n; Pck. Pkg.=Packung(en):f; Wp=Watt peak:n; PS=P S:n; Msp.=Messerspitze(n):f
     """)
     unit_spellings = table("""
         Min. Min min.=min; Std. Std std=h; Sek. Sek sek=s; U/min=rpm; Tg.=d; ct.=ct; F=°F; C=°C
@@ -114,6 +117,7 @@ class German(Language):
         MXN=Peso(s); RUB=Rubel; BTC=Bitcoin; PLN=Zloty; SEK=Krone(n):f; KRW=Won; CNY=Yuan
     """)
     cents = nouns("*=Cent; GBP=Penny|Pence; CHF=Rappen")
+    thousands = words("k Tsd. Tsd tausend Tausend")
     scales = nouns("""
         k Tsd.=tausend:n; Mio. Mio Million Millionen=Million(en):f
         Mrd. Mrd Milliarde Milliarden=Milliarde(n):f
@@ -196,6 +200,14 @@ class German(Language):
         if previous in _WEAK_EN or previous in _DATIVE or previous in {"bis", "für"}:
             return "er" if gender == "f" and previous in _DATIVE else "en"
         return {"m": "er", "f": "e", "n": "es"}[gender]
+
+    def in_succession(self, number: int, gender: str, spot: Place) -> str:
+        name, before_name = self.ordinal(number).capitalize(), spot.before(2)[-1]
+        if before_name in _DATIVE:
+            return f"{'der' if gender == 'f' else 'dem'} {name}n"
+        if gender == "f":
+            return f"die {name}"
+        return f"den {name}n" if before_name in _ACCUSATIVE else f"der {name}"
 
     def year(self, number: int) -> str:
         return self.spell(number, "spellout-numbering-year")

@@ -4,12 +4,15 @@ import re
 
 from wyoming_pockettts.text.normalize.amounts import Amount
 from wyoming_pockettts.text.normalize.language import Language, Place
+from wyoming_pockettts.text.normalize.rules.measures import take_rate
 from wyoming_pockettts.text.normalize.spot import Rule
 from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, table, words
 
 _YEAR_CUES = words("in from since year by until till of circa around before after between summer")
 _DECADE_CUES = words("the my your his her their low mid high upper lower early late")
 _IRREGULAR_PLURALS = words("people feet children lux")
+_DETERMINERS = words("the this that my your his her our their")
+_STREET = r"(?:St|Street|Ave|Avenue|Rd|Road|Dr|Drive|Blvd|Boulevard|Ln|Lane|Way)\b"
 _MEASURES = words("cup teaspoon tablespoon pint quart tank turn")
 
 
@@ -32,6 +35,9 @@ class English(Language):
         ≈=about; →=to; §=section; ∞=infinity; ^=to the power of; .=dot; /=slash; :=colon; -=dash
         _=underscore; ?=question mark; #=hash; %=percent; *=star; !=exclamation mark; ,=comma
     """)
+    compass = table("""
+        N=north; E=east; S=south; W=west; NE=northeast; SE=southeast; SW=southwest; NW=northwest
+    """)
     months = series("""
         January February March April May June July August September October November December
     """)
@@ -44,7 +50,7 @@ class English(Language):
         Dr. Dr=Doctor; Mr. Mr=Mister; Mrs. Mrs=Missus; Ms.=Miz; Prof.=Professor; Mt.=Mount
         Capt.=Captain; Sgt.=Sergeant; Lt.=Lieutenant; Rev.=Reverend; e.g. eg.=for example
         i.e.=that is; vs. vs=versus; approx. approx=approximately; incl.=including
-        excl.=excluding; cf.=compare; w/=with; w/o=without
+        excl.=excluding; cf.=compare; w/=with; w/o=without; Gov.=Governor; Sen.=Senator
     """)
     short_forms = table("""
         etc. etc=et cetera; St.=Street; Ave. Ave=Avenue; Rd. Rd=Road; Blvd. Blvd=Boulevard
@@ -52,12 +58,12 @@ class English(Language):
         Corp.=Corporation; dept.=department; appt.=appointment; avg.=average; misc.=miscellaneous
         Feb.=February; Apr.=April; Aug.=August; Sep. Sept.=September; Oct.=October
         Nov.=November; Dec.=December; Tue. Tues.=Tuesday; Thu. Thurs.=Thursday; Fri.=Friday
-        N/A n/a=not available
+        N/A n/a=not available; temp.=temperature; partlycloudy=partly cloudy
     """)
     number_titles = table("""
         no.=number; nos.=numbers; apt. apt=apartment; ext.=extension; tel.=telephone; p.=page
         pp.=pages; vol.=volume; ch.=chapter; fig.=figure; rm.=room; ca.=circa; max.=maximum
-        min.=minimum; est.=estimated; temp.=temperature
+        min.=minimum; est.=estimated
     """)
     base_units = nouns("""
         %=percent; ‰=per mille; °=degree(s); °C=degree(s) Celsius; °F=degree(s) Fahrenheit
@@ -74,7 +80,7 @@ class English(Language):
         bpm=beat(s) per minute; ppm=part(s) per million; ppb=part(s) per billion; mol=mole(s)
         Bq=becquerel(s); Ci=curie(s); Sv=sievert(s); kn=knot(s); Bft=Beaufort; bit=bit(s)
         B=byte(s); ¢ ct=cent(s); x=time(s); tsp=teaspoon(s); tbsp Tbsp=tablespoon(s)
-        qt=quart(s); hp=horsepower; fps=frame(s) per second; pcs=piece(s)
+        qt=quart(s); hp=horsepower; fps=frame(s) per second; pcs=piece(s); Wp=watt(s) peak
     """)
     unit_spellings = table("min.=min; sec.=s; hr. hrs.=h; oz.=oz; lb. lbs.=lb; ft.=ft; F=°F; C=°C")
     powers = nouns("²=square {}; ³=cubic {}")
@@ -115,8 +121,13 @@ class English(Language):
             Rule("d", r"(\d{1,3}(?:,\d{3})|\d{1,6})(?i:st|nd|rd|th)\b", self._ordinal),
             Rule("d", r"(\d0|1[1-9]\d0|20\d0)['’]?s\b", self._decade),
             Rule("d", r"""(\d)['′] ?(\d\d?)["″]""", self._height),
+            Rule("d", r'(?<=[a-z] )(\d\d?)["″](?= \w)', self._inches),
+            Rule("d", r"(\d\d?)(?:\.(\d{1,4}))?p\b", self._pence),
+            Rule("d", r"(?:480|720|1080|1440|2160)p\b", self._resolution),
             Rule(
-                "d", r"(\d\d?)p\b", lambda spot: self.count(Amount(int(spot[1])), self.cents["GBP"])
+                "d",
+                rf"(\d{{1,5}}) ([NSEW])\.?(?= (?:[A-Z\d]\w{{1,20}} ){{1,2}}{_STREET})",
+                self._house,
             ),
             Rule("d", r"1/2(?= an? )", lambda _: "half"),
             Rule("w", r"(St|Dr)\b\.?", self._street_or_title),
@@ -131,20 +142,48 @@ class English(Language):
             return None
         return re.sub("y$", "ie", self.year(int(spot[1]))) + "s"
 
+    def _inches(self, spot: Place) -> str | None:
+        """A 55" screen. Anywhere else the mark may close a quotation."""
+        is_size = spot.previous in {"a", "an", *_DETERMINERS} and '"' not in spot.left
+        return f"{self.cardinal(int(spot[1]))} inch" if is_size else None
+
+    def _pence(self, spot: Place) -> str:
+        return self.count(Amount(int(spot[1]), spot[2]), self.cents["GBP"]) + take_rate(spot)
+
+    def _house(self, spot: Place) -> str:
+        return f"{self.figure(spot[1], 4)} {self.compass[spot[2]].title()}"
+
+    def _resolution(self, spot: Place) -> str:
+        hundreds, rest = divmod(int(spot[0][:-1]), 100)
+        return f"{self.cardinal(hundreds)} {self.cardinal(rest)} P"
+
     def _height(self, spot: Place) -> str:
         return f"{self.cardinal(int(spot[1]))} foot {self.cardinal(int(spot[2]))}"
 
     def _street_or_title(self, spot: Place) -> str:
-        in_address = re.search(r"\d(?:st|nd|rd|th) $|\d (?:[A-Z]\w+ ){1,3}$|Main $", spot.left)
-        is_street = spot[1] == "St" and re.search(r"\w (?:[A-Z]\w+ )+$", spot.left)
-        after_name = spot[1] == "St" or re.search(r"[A-Z]\w+ $", spot.left)
-        if in_address or is_street or (after_name and not spot.following[:1].isupper()):
-            return ("Street" if spot[1] == "St" else "Drive") + spot.full_stop()
-        return ("Saint" if spot[1] == "St" else "Doctor") + spot.full_stop()
+        street, title = ("Street", "Saint") if spot[1] == "St" else ("Drive", "Doctor")
+        if self._is_street(spot):
+            return street + spot.full_stop()
+        return title + (spot.full_stop() if spot.ends_text else "")
+
+    def _is_street(self, spot: Place) -> bool:
+        left, word = spot.left, spot.following
+        if re.search(r"\d(?:st|nd|rd|th) $|\d (?:[A-Z]\w+ ){1,3}$|Main $", left):
+            return True
+        after_name = re.search(r"\w (?:[A-Z]\w+ )+$", left)
+        if not word[:1].isupper():
+            return spot[1] == "St" or bool(re.search(r"[A-Z]\w+ $", left))
+        if not after_name or spot.previous.endswith("day"):
+            return False
+        is_place = re.search(r"\b(?:on|onto|along|down) (?:[A-Z]\w+ ){1,3}$", left)
+        return spot[1] == "St" or bool(is_place) or word.lower() in self.function_words
 
     def cardinal(self, number: int) -> str:
         rules = "spellout-numbering" if self.month_first else "spellout-numbering-verbose"
         return self.spell(number, rules)
+
+    def in_succession(self, number: int, gender: str, spot: Place) -> str:  # noqa: ARG002
+        return f"the {self.ordinal(number)}"
 
     def year(self, number: int) -> str:
         if 2000 < number < 2010:
@@ -160,8 +199,11 @@ class English(Language):
 
     def noun_form(self, amount: Amount, unit: Noun, spot: Place | None) -> str:
         # "A 5 min timer" is a five minute timer.
-        if spot and spot.previous in {"a", "an"} and self.counted(spot):
-            return unit.one
+        if spot and self.counted(spot):
+            # But not in "the 5 kWh used today".
+            names_thing = not spot.following.endswith(("ed", "ing", "left"))
+            if spot.previous in {"a", "an"} or (spot.previous in _DETERMINERS and names_thing):
+                return unit.one
         if spot and re.match(r"-[a-z]", spot.match.string[spot.match.end() :][:2]):
             return unit.one
         return super().noun_form(amount, unit, spot)

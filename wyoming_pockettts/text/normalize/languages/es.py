@@ -29,6 +29,9 @@ class Spanish(Romance):
         ∞=infinito; ^=elevado a; .=punto; /=barra; :=dos puntos; -=guion; _=guion bajo
         ?=interrogación; #=almohadilla; %=por ciento; *=asterisco; !=exclamación; ,=coma
     """)
+    compass = table("""
+        N=norte; E=este; S=sur; O=oeste; NE=noreste; SE=sureste; SO=suroeste; NO=noroeste
+    """)
     months = series("""
         enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre
     """)
@@ -65,6 +68,8 @@ class Spanish(Romance):
         bpm=latido(s) por minuto; ppm=parte(s) por millón:f; ppb=parte(s) por mil millones:f
         mol=mol(es); Bq=becquerel(es); Ci=curio(s); Sv=sievert(s); kn=nudo(s); Bft=Beaufort
         bit=bit(s); B=byte(s); ¢=centavo(s); ct cts=céntimo(s); x=vez|veces:f; ud. uds.=unidad(es):f
+        Wp=vatio(s) pico; cda cda. cdas cdas.=cucharada(s):f
+        cdta cdta. cdtas cdtas. cdita. cditas.=cucharadita(s):f
     """)
     unit_spellings = table("min.=min; seg seg.=s; hs=h; gr=g; F=°F; C=°C")
     prefixes = table("m=mili")
@@ -75,6 +80,7 @@ class Spanish(Romance):
         SEK=corona(s):f; KRW=won(es); CNY=yuan(es)
     """)
     cents = nouns("*=centavo(s); EUR CHF=céntimo(s); GBP=penique(s)")
+    thousands = words("k K mil")
     scales = nouns("M millón millones=millón|millones")
     parts = nouns("2=medio(s); 3=tercio(s); 16=dieciseisavo(s)")
     half = table("m=medio; f=media")
@@ -153,6 +159,9 @@ class Spanish(Romance):
             + mark
             + (rest if rest.endswith("llones") else rest.replace("ientos", "ientas"))
         )
+
+    def in_succession(self, number: int, gender: str, spot: Place) -> str:  # noqa: ARG002
+        return self.cardinal(number) if number > 10 else self.ordinal(number, gender)
 
     def price(self, whole: str, cents: int, cent: Noun) -> str:
         return f"{whole} con {self.count(Amount(cents), cent)}"

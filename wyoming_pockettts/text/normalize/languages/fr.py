@@ -1,6 +1,7 @@
 """French. Belgium and Switzerland have their own words for seventy and ninety."""
 
 import re
+from types import MappingProxyType
 
 from wyoming_pockettts.text.normalize.amounts import Amount
 from wyoming_pockettts.text.normalize.language import Place
@@ -29,6 +30,9 @@ class French(Romance):
         →=vers; §=paragraphe; ∞=infini; ^=puissance; .=point; /=slash; :=deux-points; -=tiret
         _=tiret bas; ?=point d'interrogation; #=dièse; %=pour cent; *=étoile; ,=virgule
         !=point d'exclamation
+    """)
+    compass = table("""
+        N=nord; E=est; S=sud; O=ouest; NE=nord-est; SE=sud-est; SO=sud-ouest; NO=nord-ouest
     """)
     months = series("""
         janvier février mars avril mai juin juillet août septembre octobre novembre décembre
@@ -65,8 +69,16 @@ class French(Romance):
         ppb=partie(s) par milliard:f; mol=mole(s):f; Bq=becquerel(s); Ci=curie(s); Sv=sievert(s)
         kn=nœud(s); Bft=Beaufort; bit=bit(s); B=octet(s); ¢ ct cts=centime(s); x=fois:f
         ko Ko=kilooctet(s); Mo=mégaoctet(s); Go=gigaoctet(s); To=téraoctet(s)
+        Wp=watt(s)-crête; càs c.à.s c.à.s.=cuillère(s) à soupe:f
+        càc c.à.c c.à.c.=cuillère(s) à café:f
     """)
-    unit_spellings = table("min. mn=min; sec.=s; j=d; H=h; tr/min=rpm; F=°F; C=°C")
+    unit_spellings = MappingProxyType(
+        {
+            **table("min. mn=min; sec.=s; j=d; H=h; tr/min=rpm; F=°F; C=°C; Wc=Wp; kWc=kWp"),
+            **dict.fromkeys(("c. à s.", "c. à soupe", "c à s"), "càs"),
+            **dict.fromkeys(("c. à c.", "c. à café", "c à c"), "càc"),
+        }
+    )
     prefixes = table("M=méga; T=téra; P=péta; d=déci; Mi=mébi; Ti=tébi; Pi=pébi; Zi=zébi")
     powers = nouns("²={} carré(s); ³={} cube(s)")
     currencies = nouns("""
@@ -75,6 +87,7 @@ class French(Romance):
         KRW=won(s); CNY=yuan(s)
     """)
     cents = nouns("*=centime(s); USD=cent(s); GBP=penny|pence")
+    thousands = words("k K mille")
     scales = nouns("k=mille; M million millions=million(s); Md Mds milliard milliards=milliard(s)")
     parts = nouns("2=demi(s); 3=tiers; 4=quart(s)")
     half = table("m=demi; f=demie")
@@ -123,7 +136,17 @@ class French(Romance):
                 "d", r"(\d{1,6})(ers?|[eè]?res?|i?[eè]mes?|es?|è|nde?|ᵉʳ?|ʳᵉ)(?!\w)", self._ordinal
             ),
             Rule("w", r"c\.?-à-d\b\.?", lambda _: "c'est-à-dire"),
+            Rule("d", r"([12]) ?m ?(\d\d)(?![.,]?\d|\w)", self._height),
+            Rule("d", r"(24|[5-7]) ?([hHj]) ?/ ?(24|7)(?!\d)", self._opening_times),
         )
+
+    def _height(self, spot: Place) -> str:
+        return f"{self.count(Amount(int(spot[1])), self.units['m'])} {self.figure(spot[2])}"
+
+    def _opening_times(self, spot: Place) -> str:
+        """24h/24 and 7j/7."""
+        span = self.count(Amount(int(spot[1])), self.units[spot[2]])
+        return f"{span} sur {self.cardinal(int(spot[3]))}"
 
     def _ordinal(self, spot: Place) -> str:
         number, mark = int(spot[1]), spot[2]
@@ -135,6 +158,9 @@ class French(Romance):
     def spell(self, number: int, rules: str) -> str:
         spoken = super().spell(number, rules).replace("-et-", " et ")
         return re.sub(r"(quatre-vingt|cent|mille) et (?=unième|onzième)", r"\1-", spoken)
+
+    def in_succession(self, number: int, gender: str, spot: Place) -> str:  # noqa: ARG002
+        return self.cardinal(number)
 
     def singulars(self, word: str) -> tuple[str, ...]:
         return word, word.removesuffix("s")

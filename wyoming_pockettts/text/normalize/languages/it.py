@@ -31,6 +31,9 @@ class Italian(Romance):
         _=trattino basso; ?=punto interrogativo; #=cancelletto; %=per cento; *=asterisco
         !=punto esclamativo; ,=virgola
     """)
+    compass = table("""
+        N=nord; E=est; S=sud; O=ovest; NE=nord-est; SE=sud-est; SO=sud-ovest; NO=nord-ovest
+    """)
     months = series("""
         gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre
         dicembre
@@ -66,6 +69,7 @@ class Italian(Romance):
         ppm=parte per milione|parti per milione:f; ppb=parte per miliardo|parti per miliardo:f
         mol=mole|moli:f; Bq=becquerel; Ci=curie; Sv=sievert; kn=nodo|nodi; Bft=Beaufort; bit=bit
         B=byte; ¢ ct=centesimo|centesimi; x=volta|volte:f; mph=miglio all'ora|miglia all'ora
+        Wp=watt di picco; kWp=chilowatt di picco
     """)
     unit_spellings = table("min.=min; sec.=s; gg=d; gr=g; mq=m²; mc=m³; F=°F; C=°C")
     prefixes = table("h=etto")
@@ -83,6 +87,7 @@ class Italian(Romance):
         SEK=corona|corone:f; KRW=won; CNY=yuan
     """)
     cents = nouns("*=centesimo|centesimi; GBP=penny|pence")
+    thousands = words("k K mila")
     scales = nouns("""
         mln milione milioni=milione|milioni; mld miliardo miliardi=miliardo|miliardi
     """)

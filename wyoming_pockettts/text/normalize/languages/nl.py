@@ -19,7 +19,7 @@ class Dutch(Language):
     terms = table("""
         and=en; or=of; to=tot; between=tussen; per=per; at=om; minus=min; decimal=komma
         version=versie; version_point=punt; number=nummer; out_of=van de; over=over; by=bij
-        score=tegen; squared=kwadraat; cubed=tot de derde
+        score=tegen; result=; squared=kwadraat; cubed=tot de derde
     """)
     symbols = table("""
         &=en; +=plus; ==is; <=kleiner dan; >=groter dan; @=apenstaartje; ×=keer; ÷=gedeeld door
@@ -27,6 +27,10 @@ class Dutch(Language):
         →=naar; §=paragraaf; ∞=oneindig; ^=tot de macht; .=punt; /=slash; :=dubbele punt
         -=streepje; _=laag streepje; ?=vraagteken; #=hekje; %=procent; *=sterretje; !=uitroepteken
         ,=komma
+    """)
+    compass = table("""
+        N=noord; O=oost; Z=zuid; W=west; NO=noordoosten; ZO=zuidoosten; ZW=zuidwesten
+        NW=noordwesten
     """)
     months = series("""
         januari februari maart april mei juni juli augustus september oktober november december
@@ -47,7 +51,8 @@ class Dutch(Language):
     short_forms = table("""
         enz.=enzovoort; etc.=et cetera; a.u.b. aub=alstublieft; z.s.m. zsm=zo snel mogelijk
         e.d.=en dergelijke; a.s.=aanstaande; jl.=jongstleden; n.v.t.=niet van toepassing
-        temp.=temperatuur; p.p.=per persoon
+        temp.=temperatuur; p.p.=per persoon; p/m p/mnd=per maand; p/j=per jaar; p/w=per week
+        p/u=per uur; p/st=per stuk
     """)
     number_titles = table("nr=nummer; p.=pagina; min.=minimaal; max.=maximaal; tel.=telefoon")
     base_units = nouns("""
@@ -62,7 +67,7 @@ class Dutch(Language):
         g=gram; t=ton; oz=ounce; lb=pond; st=stone; S=siemens; lx=lux; lm=lumen
         rpm=toer(en) per minuut; bpm=slag(en) per minuut; ppm=P P M; ppb=P P B; mol=mol
         Bq=becquerel; Ci=curie; Sv=sievert; kn=knoop|knopen; Bft bft=Beaufort; bit=bit; B=byte
-        ¢ ct=cent; x=keer; tl=theelepel(s); el=eetlepel(s); st.=stuk(s)
+        ¢ ct=cent; x=keer; tl=theelepel(s); el=eetlepel(s); st.=stuk(s); Wp=wattpiek
     """)
     unit_spellings = table("min.=min; sec.=s; u=h; gr=g; F=°F; C=°C")
     powers = nouns("²=vierkante {}; ³=kubieke {}")
@@ -71,6 +76,7 @@ class Dutch(Language):
         RUB=roebel; BTC=bitcoin; PLN=zloty; SEK=kroon|kronen; KRW=won; CNY=yuan
     """)
     cents = nouns("*=cent; GBP=penny|pence")
+    thousands = words("k K duizend")
     scales = nouns("mln mln. miljoen=miljoen; mld mld. miljard=miljard")
 
     function_words = words("""
@@ -95,6 +101,9 @@ class Dutch(Language):
         spoken = re.sub(r"\been\b", "één", super().cardinal(number))
         spoken = re.sub("^duizendhonderd", "elfhonderd", spoken)
         return re.sub(r"duizend(?=\w)", "duizend ", spoken)
+
+    def in_succession(self, number: int, gender: str, spot: Place) -> str:  # noqa: ARG002
+        return f"de {self.ordinal(number)}"
 
     def year(self, number: int) -> str:
         century, rest = divmod(number, 100)

@@ -25,6 +25,9 @@ class Portuguese(Romance):
         §=parágrafo; ∞=infinito; ^=elevado a; .=ponto; /=barra; :=dois pontos; -=hífen
         _=sublinhado; ?=interrogação; #=cardinal; %=por cento; *=asterisco; !=exclamação; ,=vírgula
     """)
+    compass = table("""
+        N=norte; E=leste; S=sul; O=oeste; NE=nordeste; SE=sudeste; SO=sudoeste; NO=noroeste
+    """)
     months = series("""
         janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro
     """)
@@ -42,7 +45,9 @@ class Portuguese(Romance):
         etc. etc=et cetera; aprox.=aproximadamente; ex.=exemplo; máx.=máximo; mín.=mínimo
         apto.=apartamento; temp.=temperatura; obs.=observação
     """)
-    number_titles = table("n° nº n.º n.° n.=número; p.=página; cap.=capítulo; ap. apto=apartamento")
+    number_titles = table("""
+        n° nº n.º n.° n.=número; p.=página; cap.=capítulo; ap. apto=apartamento; r.=rua
+    """)
     base_units = nouns("""
         %=por cento; ‰=por mil; °=grau(s); °C=grau(s) Celsius; °F=grau(s) Fahrenheit; K=kelvin
         W=watt(s); Wh=watt(s)-hora; VA=volt-ampere(s); var=volt-ampere(s) reativo(s)
@@ -60,7 +65,7 @@ class Portuguese(Romance):
         lm=lúmen|lúmens; rpm=rotação por minuto|rotações por minuto:f; bpm=batimento(s) por minuto
         ppm=parte(s) por milhão:f; ppb=parte(s) por bilhão:f; mol=mol(s); Bq=becquerel|becqueréis
         Ci=curie(s); Sv=sievert(s); kn=nó(s); Bft=Beaufort; bit=bit(s); B=byte(s); ¢=centavo(s)
-        x=vez(es):f
+        x=vez(es):f; Wp=watt(s)-pico; col.=colher(es):f; xíc.=xícara(s):f; un. unid.=unidade(s):f
     """)
     unit_spellings = table("min.=min; seg seg.=s; hs=h; gr=g; F=°F; C=°C")
     prefixes = table("m=mili; k=quilo")
@@ -71,6 +76,7 @@ class Portuguese(Romance):
         KRW=won(s); CNY=yuan(s)
     """)
     cents = nouns("*=centavo(s); EUR=cêntimo(s); GBP=péni|pence")
+    thousands = words("k K mil")
     scales = nouns("milhão milhões=milhão|milhões; bi bilhão bilhões=bilhão|bilhões")
     parts = nouns("2=meio(s); 3=terço(s); 16=dezesseis avos")
     half = table("m=meio; f=meia")
@@ -120,6 +126,8 @@ class Portuguese(Romance):
         return (
             Rule("d", pattern, self.marked_ordinal),
             Rule("d", r"(?<=\b[àÀ]s )(?:2|2[12])(?![\w:º°ª]|[.,]\d| ?h\b)", self._hour),
+            # Without the article it may be an initial.
+            Rule("w", r"(?:(?<=\b[NnDd]a )|(?<=\bpela )|(?<=\b[aà] ))R\.(?= \w)", lambda _: "rua"),
         )
 
     def _hour(self, spot: Place) -> str:
@@ -133,6 +141,9 @@ class Portuguese(Romance):
                 f"{self.cardinal(millions)} milhões {self.cardinal(rest) if rest else ''}".strip()
             )
         return super().cardinal(number)
+
+    def in_succession(self, number: int, gender: str, spot: Place) -> str:  # noqa: ARG002
+        return self.cardinal(number) if number > 10 else self.ordinal(number, gender)
 
     def clock(self, hour: int, minute: int, *, twelve_hour: bool = False) -> str:
         hours = self.units["h"]

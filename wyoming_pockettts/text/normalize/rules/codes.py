@@ -68,7 +68,8 @@ def _named_version(spot: Place) -> str | None:
     if re.fullmatch(r"\d\d?\.\d\d?\.20\d\d", spot[0]):
         return None
     if spot["v"]:
-        return f"{'' if is_named else language.terms['version']} {_dotted(language, spot['parts'])}"
+        word = language.terms["version"]
+        return f"{'' if spot.previous == word.lower() else word} {_dotted(language, spot['parts'])}"
     if is_named or (
         language.version_cues.intersection(spot.before(3))
         and spot.before(1)[0] not in language.date_cues | language.time_cues

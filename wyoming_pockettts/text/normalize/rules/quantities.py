@@ -13,7 +13,12 @@ from .measures import take_rate, take_symbol
 _SCALE = re.compile(r" ?([^\W\d_²³]{1,12})(\.?)")
 _NO_CENTS = re.compile(r"[.,][-–]{1,2}(?!\w)")
 # Nothing at home is measured in thousands of these, so 21.375 °C has a decimal point.
-_SMALL_UNIT = re.compile(r" ?(?:[°%]|bar\b|A\b|V\b|€/)")
+_SMALL_UNIT = re.compile(
+    r" ?(?:[°%]|€/|μg|(?:bar|A|V|[kM](?:Wp?|VA|var)|MWh|Hz|[GT]i?B|km/[hu]|m/s|mm/h|mph|psi)\b)"
+)
+# Sensors give these to three places, and people write thousands of them.
+_METERED_UNIT = re.compile(r" ?(?:kWh|m³|km|kg|[Ll]|€)(?!\w)")
+_TEMPLATE_FLOAT = re.compile(r"(?<![\w.,])\d+\.(?:\d|\d{4,}|\d\d(?= ?[°%€k]))(?![.\d])")
 _LINK = re.compile(r" (\w{1,4}) (?=\d)")
 _OTHER_END = re.compile(r"\d{1,9}(?:[.,]\d{1,9})?")
 
@@ -31,7 +36,7 @@ def _amounts(spot: Place) -> list[Amount]:
         return []
     if re.search(r"\d,$", spot.left) and re.match(r"\d\d?,", first):
         return []  # a list: 1,2,3
-    if _SMALL_UNIT.match(spot.right) and re.fullmatch(r"\d+\.\d\d[1-9]", first):
+    if re.fullmatch(r"\d+\.\d\d[1-9]", first) and _has_three_places(spot):
         first = first.replace(".", language.decimal_mark)
     written = [spot["sign"] + spot["inner_sign"] + first]
     is_no_range = re.match(r" ?=", spot.right) or (after_label and " " in spot["dash"])
@@ -43,17 +48,29 @@ def _amounts(spot: Place) -> list[Amount]:
     return amounts if len(amounts) == len(written) else []
 
 
+def _has_three_places(spot: Place) -> bool:
+    """Whether 1.125 is a template's float: its unit or a number nearby must say so."""
+    if _SMALL_UNIT.match(spot.right):
+        return True
+    nearby = f"{spot.left} {spot.right}"
+    return bool(_METERED_UNIT.match(spot.right) and _TEMPLATE_FLOAT.search(nearby))
+
+
 def _quantity(spot: Place) -> str | None:
     language = spot.language
     if not (amounts := _amounts(spot)):
         return None
     spot.take(_NO_CENTS)
+    if all(amount.whole < 1000 for amount in amounts) and _take_thousands(spot):
+        amounts = [_in_thousands(amount) for amount in amounts]
     scale = _take_scale(spot)
     symbol = spot["currency"] or take_symbol(spot) or _take_currency_name(spot, amounts[-1])
     if not symbol:
         return _counted(spot, amounts, scale) + spot.full_stop() if scale else _bare(spot, amounts)
     if spot["currency"] and spot.following in language.currency_codes:
         take_symbol(spot)  # $5 USD
+    elif spot["currency"]:
+        symbol = _take_currency_word(spot) or symbol  # $20 pesos
     rate = take_rate(spot)
     currency = language.currency_codes.get(symbol)
     unit = language.currencies[currency] if currency else language.units[symbol]
@@ -67,12 +84,33 @@ def _quantity(spot: Place) -> str | None:
     return spoken + rate + spot.full_stop()
 
 
+def _is_price(spot: Place, scale: re.Match[str]) -> bool:
+    return bool(spot["currency"]) or spot.right[scale.end() :].lstrip().startswith(("€", "$", "£"))
+
+
+def _take_thousands(spot: Place) -> bool:
+    """Thousand is part of the number's word, where a million is a noun: 3 mil €, 30 k€."""
+    found = _SCALE.match(spot.right)
+    if found and _is_price(spot, found):
+        for written in (found[1] + found[2], found[1]):
+            if written in spot.language.thousands:
+                spot.end += found.start(1) + len(written)
+                return True
+    return False
+
+
+def _in_thousands(amount: Amount) -> Amount:
+    whole = amount.whole * 1000 + int(amount.decimals[:3].ljust(3, "0"))
+    return replace(amount, whole=whole, decimals=amount.decimals[3:])
+
+
 def _take_scale(spot: Place) -> Noun | None:
     found = _SCALE.match(spot.right)
     if not found:
         return None
-    # One letter is a scale only in a price: $5k.
-    if len(found[1]) == 1 and not spot["currency"] and found[0] != "k":
+    # One letter is a scale only in a price, or if it counts things: $5M, 10k, 2M views.
+    counts = found[0] == "k" or re.match(r"M [a-z]+s\b", spot.right)
+    if len(found[1]) == 1 and not (counts or _is_price(spot, found)):
         return None
     for written in (found[1] + found[2], found[1]):
         if scale := spot.language.scales.get(written):
@@ -82,9 +120,14 @@ def _take_scale(spot: Place) -> Noun | None:
 
 
 def _take_currency_name(spot: Place, amount: Amount) -> str:
-    """12,50 Euro is a price. Pounds are left alone: they may be a weight."""
+    """12,50 Euro is a price."""
+    return _take_currency_word(spot) if len(amount.decimals) == 2 else ""
+
+
+def _take_currency_word(spot: Place) -> str:
+    """Pounds are left alone: they may be a weight."""
     word = spot.following
-    for code in ("EUR", "USD", "BRL", "CHF", "MXN") if len(amount.decimals) == 2 else ():
+    for code in ("EUR", "USD", "BRL", "CHF", "MXN"):
         currency = spot.language.currencies[code]
         if word in {currency.one, currency.many}:
             spot.end += len(word) + 1
@@ -145,14 +188,27 @@ def _bare(spot: Place, amounts: list[Amount]) -> str:
         return ", ".join(language.figure(part) for part in first.split(","))
     if len(amounts) == 1 and (shared := _shared_noun(spot)):
         return _range_start(spot, amounts[0], shared)
+    return _before_word(spot, amounts)
+
+
+def _before_word(spot: Place, amounts: list[Amount]) -> str:
+    """One number or a range, in the form that the next word needs."""
+    language, first = spot.language, spot["first"]
     counted = language.counted(spot)
     spoken = language.amount(amounts[-1], counted, spot)
     if counted and spot.following == counted.one and not spot.right.startswith("-"):
-        # The noun is read too, because a number can change or join it: un'ora.
-        spot.end += len(counted.one) + 1
-        spoken = language.count(amounts[-1], counted, spot)
+        # A number can change or join its noun: un'ora. Otherwise the word is left for the
+        # other rules, as it may be an abbreviation or the start of a name.
+        past_noun = replace(spot, end=spot.end + len(counted.one) + 1)
+        together = language.count(amounts[-1], counted, past_noun)
+        if together != f"{spoken} {counted.one}":
+            spoken, spot.end = together, past_noun.end
     if len(amounts) == 1:
         return spoken
+    if not counted and re.fullmatch(r"\d\d?[-–]\d\d?", spot[0]) and int(first) >= amounts[1].whole:
+        # A range rises, so this is the result of a match.
+        word = language.terms.get("result", language.terms["score"])
+        return f"{language.amount(amounts[0])} {word} {spoken}"
     return f"{_range_start(spot, amounts[0], counted)} {_range_word(spot)} {spoken}"
 
 
@@ -194,6 +250,14 @@ def _ratio(spot: Place) -> str | None:
     return f"{language.cardinal(top)} {language.terms['out_of' if top <= bottom else 'over']}"
 
 
+def _rating(spot: Place) -> str | None:
+    """The 4.5 of 4.5/5."""
+    language, amount = spot.language, _parse(spot.language, spot[1])
+    if amount is None or amount.whole >= int(spot[2]):
+        return None
+    return f"{language.amount(amount)} {language.terms['out_of']}"
+
+
 def _exponent(spot: Place) -> str | None:
     """1.5e-05, which is how a template writes a very small float."""
     language, mantissa, power = spot.language, _parse(spot.language, spot[1]), int(spot[2])
@@ -214,6 +278,7 @@ RULES = (
         _fraction,
     ),
     Rule("d", r"(?<!/)([1-9]\d{0,3}|0)/([1-9]\d{0,3})(?![./,]?\d)", _ratio),
+    Rule("d", r"(?<![/.,])(\d\d?[.,]\d\d?)/(?=(5|10|20|100)(?![./,]?\d))", _rating),
     Rule(
         "dws",
         r"(?:(?<![^\W_])(?P<sign>[-–]))?(?:(?P<currency>{{currency}}) ?(?P<inner_sign>-)?)?"

@@ -51,7 +51,7 @@ def _lone_unit(spot: Place) -> str | None:
 
 RULES = (
     Rule("w", r"([^\W\d_²³]{2,30})str\.", _street),
-    Rule("w", r"(?<![\w.'’])[^\W\d_²³]{1,8}+(?:[./] ?[^\W\d_²³]{1,4}+){0,3}[./°]?", _abbreviation),
-    Rule("ws", r"(?<!\w)°?[^\W\d_²³]{1,4}+(?:/[^\W\d_²³]{1,2}+)?(?!\w)", _lone_unit),
+    Rule("w", r"(?<![\w.'’])[^\W\d_²³]{1,12}+(?:[./] ?[^\W\d_²³]{1,4}+){0,3}[./°]?", _abbreviation),
+    Rule("ws", r"(?:°|(?<!\w))[^\W\d_²³]{1,4}+(?:/[^\W\d_²³]{1,2}+)?(?!\w)", _lone_unit),
     Rule("w", r"(?<!\w)[^\W\d_²³]{2,4}(?=/)", _lone_unit),
 )

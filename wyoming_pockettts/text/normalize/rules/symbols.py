@@ -33,6 +33,8 @@ def _operator(spot: Place) -> str | None:
         is_score = not spot.right.startswith(" ") and spot.left[-1].isdecimal()
         return language.terms["score"] if is_score else None
     if sign == "/":
+        if not is_sum and re.search(r"[A-Z°%] ?$", spot.left):
+            return ","  # two readings: 21°C/70°F
         return language.symbols["÷" if is_sum else "/"]
     if sign == "x" and not is_sum:
         return language.terms["by"]
