@@ -11,6 +11,7 @@ import pytest
 from tests.announce.support import LONG
 from tests.support.server import until
 from tests.support.tone import RATE, ToneModel
+from tests.support.tools import free_port
 from wyoming_pockettts.audio.formats import encode
 from wyoming_pockettts.errors import BusyError, NotFoundError
 
@@ -178,6 +179,23 @@ async def test_an_id_makes_a_retry_harmless(start, den):
     await home.outcome("Twice")
     assert keys == ["a", "a"]
     assert den.heard() == [await home.pcm(text) for text in ("Hi", "Other", "Twice", "Twice")]
+
+
+@pytest.mark.parametrize("first", [{"voice": "nobody"}, {"expires": "2001-01-01"}])
+async def test_a_retry_is_spoken_if_the_first_was_heard_nowhere(start, den, first):
+    home = await start()
+    await home.outcome({"text": "Hi", "id": "a"} | first)
+    await home.submit({"text": "Hi", "id": "a"})
+    await home.outcome("End")
+    assert den.heard() == [await home.pcm(text) for text in ("Hi", "End")]
+
+
+async def test_a_retry_is_ignored_if_one_room_has_heard_it(start, den):
+    home = await start(target={"den": den.address, "dead": f"tcp://127.0.0.1:{free_port()}"})
+    await home.finals(await home.submit({"text": "Hi", "id": "a"}), 2)
+    await home.submit({"text": "Hi", "id": "a"})
+    await home.outcome("End", "den")
+    assert den.heard() == [await home.pcm(text) for text in ("Hi", "End")]
 
 
 async def test_audio_kept_for_a_slow_target_is_limited(start, den, hall, monkeypatch):

@@ -32,6 +32,23 @@ async def test_a_restart_keeps_what_waited_and_repeats_nothing(settings, den):
         assert home.events == []
 
 
+async def test_what_waited_for_an_entity_shares_its_queue_with_new_messages(make_settings, ha):
+    entity = "assist_satellite.hall"
+    ha.add(entity, 1, di="device")
+    settings = make_settings(**ha.settings)
+    async with open_home(settings) as home:
+        await home.announcer.halt()
+        await home.submit({"text": "Waiting", "id": "waiting"}, target=entity)
+
+    ha.may_finish.clear()
+    async with open_home(settings) as home:
+        await home.reaches("waiting", "playing")
+        await until(lambda: home.announcer.targets_complete)
+        await home.submit("New", target=entity)
+        assert (home.target(entity).speaking, home.target(entity).queued) == (True, 1)
+        assert await home.stop(target=entity) == 2
+
+
 async def test_after_a_crash_each_announcement_still_ends_once(settings, den, tmp_path):
     async with open_home(settings) as home:
         path = home.announcer.journal.path

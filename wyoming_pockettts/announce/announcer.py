@@ -55,8 +55,10 @@ class Announcer:
         self._events = EventLog()
         self._watchers: Listeners[[]] = Listeners()
         self._quiet = QuietHours(settings)
-        self._directory = Directory(settings, self.broker, self.clips, self._watchers.call)
-        self._schedule = Schedule(settings, service, self._on_event, self._watchers.call)
+        self._directory = Directory(settings, self.broker, self.clips, self._on_targets)
+        self._schedule = Schedule(
+            settings, service, self._on_event, self._watchers.call, self._allow_retry
+        )
         # Servers that share a data folder have different base topics.
         name = f"{fingerprint(settings.mqtt_topic)}.json"
         self.journal = Journal(settings.data_dir / "announcements" / name, self._schedule.entries)
@@ -95,8 +97,9 @@ class Announcer:
             self.refuse(error, key, target)
             raise
         names = [target] if target is not None else message.target_names or [EVERYWHERE]
-        announcement = Announcement(key, message, self._deadline(message, time.time() - age))
         identity = fingerprint(key, message.words, names)
+        deadline = self._deadline(message, time.time() - age)
+        announcement = Announcement(key, message, deadline, identity)
         async with self._in_order:
             if self.journal.knows(identity):
                 _LOGGER.info("Announcement %r came again, and is not repeated", key)
@@ -108,7 +111,7 @@ class Announcer:
             refusals = self._queue(announcement, result)
         if refusals and not announcement.deliveries:
             raise refusals[0]
-        if message.id is not None:
+        if message.id is not None and announcement.deliveries:
             self.journal.remember(identity, REPEAT_SECONDS)
         return key
 
@@ -150,9 +153,6 @@ class Announcer:
         """False while `targets` may still lack Home Assistant's."""
         return self._directory.complete
 
-    def is_target(self, name: str) -> bool:
-        return bool(self._directory.resolve([name]).destinations)
-
     def is_open(self, key: str) -> bool:
         """Whether an announcement with this id is waiting or playing."""
         return any(announcement.id == key for announcement in self._schedule.announcements)
@@ -189,11 +189,19 @@ class Announcer:
         self.journal.changed()
         self._events.emit(event)
 
+    def _on_targets(self) -> None:
+        self._schedule.rename(self._directory.queue_of)
+        self._watchers.call()
+
+    def _allow_retry(self, identity: str) -> None:
+        self.journal.forget(identity)
+
     async def _resume(self) -> None:
         for entry in await self.journal.load():
             for name in entry.playing:
                 reason = "The server went down while it played. It is not repeated."
                 self._on_event(Event(entry.id, name, "cancelled", reason))
-            announcement = Announcement(entry.id, entry.message, entry.deadline)
+            retry_key = None if entry.playing else entry.retry_key
+            announcement = Announcement(entry.id, entry.message, entry.deadline, retry_key)
             self._queue(announcement, self._directory.resolve(entry.waiting))
             self.journal.changed()

@@ -139,6 +139,11 @@ class Directory:
                 result.errors[printable(name)] = error
         return result
 
+    def queue_of(self, address: str) -> str:
+        """An entity's queue is its device's, once Home Assistant has said which that is."""
+        speaker = self._house.speakers.get(address)
+        return speaker.loudspeaker if speaker else address
+
     def _entry(self, name: str) -> tuple[str, Entry]:
         key = folded(name)
         if key in self._declared:
@@ -172,8 +177,7 @@ class Directory:
 
     def _destinations(self, name: str, entry: Target | Area) -> Iterator[Destination]:
         if not isinstance(entry, Area):
-            speaker = self._house.speakers.get(entry.address)
-            yield Destination(name, speaker.loudspeaker if speaker else entry.address, entry)
+            yield Destination(name, self.queue_of(entry.address), entry)
             return
         area = self._area_id(entry.name)
         if area is None:

@@ -32,6 +32,7 @@ class Entry(BaseModel):
     deadline: float
     waiting: list[str]
     playing: list[str]
+    retry_key: str | None = None
 
 
 class _Content(BaseModel):
@@ -68,6 +69,10 @@ class Journal:
         if len(self._remembered) > MAX_REMEMBERED:
             del self._remembered[next(iter(self._remembered))]
         self.changed()
+
+    def forget(self, key: str) -> None:
+        if self._remembered.pop(key, None):
+            self.changed()
 
     def changed(self) -> None:
         self._dirty = True

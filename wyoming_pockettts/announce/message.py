@@ -145,7 +145,9 @@ def read_payload(payload: Payload, max_text_chars: int) -> Mapping[str, Any] | s
     except (ValueError, RecursionError) as error:
         cause = error if isinstance(error, json.JSONDecodeError) else "too deep or too long"
         raise RequestError(
-            f"The payload starts with {{ but is not valid JSON ({cause}).", "payload"
+            f"The payload starts with {{ but is not valid JSON ({cause}). "
+            "In a template, add | to_json.",
+            "payload",
         ) from None
     return fields
 

@@ -28,6 +28,7 @@ class Announcement:
     id: str
     message: Message
     deadline: float  # Unix time.
+    retry_key: str | None = None  # To be forgotten if it fails or expires at every target.
     deliveries: list["Delivery"] = field(default_factory=list)
     recording: Recording | None = None
 

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterable
-from functools import partial
 
 from wyoming_pockettts.announce.events import Event
 from wyoming_pockettts.announce.journal import Entry
@@ -20,7 +19,10 @@ _HALT_SECONDS = 0.25
 
 
 class Schedule:
-    """A queue exists only while it has something to do."""
+    """A queue exists only while it has something to do.
+
+    `forget` gets the retry key of an announcement that has failed or expired everywhere.
+    """
 
     def __init__(
         self,
@@ -28,9 +30,11 @@ class Schedule:
         service: SpeechService,
         emit: Callable[[Event], None],
         on_change: Callable[[], None],
+        forget: Callable[[str], None],
     ) -> None:
         self.announcements: dict[Announcement, None] = {}  # The unfinished ones, in order.
         self._service, self._emit, self._on_change = service, emit, on_change
+        self._forget = forget
         self._limit = settings.max_announcements
         self._quiet = QuietHours(settings)
         self._queues: dict[str, TargetQueue] = {}
@@ -45,8 +49,7 @@ class Schedule:
         if key not in self._queues:
             if len(self._queues) >= MAX_QUEUES:
                 raise BusyError(f"{MAX_QUEUES} targets are busy. Send the announcement later.")
-            changed = partial(self._changed, key)
-            self._queues[key] = TargetQueue(self._service, self._quiet, self._report, changed)
+            self._queues[key] = TargetQueue(self._service, self._quiet, self._report, self._changed)
         queue = self._queues[key]
         if self._halted:
             queue.halt()  # The message waits in the journal for the next start.
@@ -67,6 +70,12 @@ class Schedule:
             for queue in self._among(queues)
         )
 
+    def rename(self, new_key: Callable[[str], str]) -> None:
+        """Move busy queues to where later deliveries, stops and states will look for them."""
+        for key in list(self._queues):
+            if (new := new_key(key)) not in self._queues:
+                self._queues[new] = self._queues.pop(key)
+
     def state(self, queues: Iterable[str] | None) -> tuple[bool, int]:
         """Whether any of these queues speaks, and how many deliveries wait in them."""
         chosen = self._among(queues)
@@ -80,6 +89,7 @@ class Schedule:
                 deadline=item.deadline,
                 waiting=[d.destination.name for d in item.deliveries if not d.started],
                 playing=[d.destination.name for d in item.deliveries if d.started],
+                retry_key=item.retry_key,
             )
             for item in self.announcements
         ]
@@ -104,8 +114,12 @@ class Schedule:
         announcement = delivery.announcement
         if event.final:
             announcement.deliveries.remove(delivery)
+            if event.status in {"done", "cancelled"}:
+                announcement.retry_key = None
             if not announcement.deliveries:
                 del self.announcements[announcement]
+                if announcement.retry_key:
+                    self._forget(announcement.retry_key)
                 announcement.discard_recording()
         if event.final or event.reason:
             self._limit_audio()
@@ -119,7 +133,6 @@ class Schedule:
                 if kept > MAX_WAITING_AUDIO_BYTES:
                     item.discard_recording()
 
-    def _changed(self, key: str) -> None:
-        if self._queues[key].idle:
-            del self._queues[key]
+    def _changed(self) -> None:
+        self._queues = {key: queue for key, queue in self._queues.items() if not queue.idle}
         self._on_change()

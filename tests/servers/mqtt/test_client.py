@@ -6,6 +6,7 @@ import socket
 import subprocess
 import time
 from contextlib import asynccontextmanager, suppress
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,7 +17,9 @@ from tests.support.server import running, speak, until, uri_of
 from tests.support.tone import ToneModel
 from tests.support.tools import free_port, require_program
 from wyoming_pockettts.errors import SettingsError
+from wyoming_pockettts.servers.mqtt.absence import Absence
 from wyoming_pockettts.servers.mqtt.broker import Broker as BrokerAddress
+from wyoming_pockettts.servers.mqtt.connection import Connection
 
 both_versions = pytest.mark.parametrize("version", ["3.1.1", "5"])
 
@@ -56,6 +59,42 @@ async def test_messages_sent_while_we_were_away(serve, watcher, den, version, se
         await watcher.event(id="live", status="done")
         assert den.heard() == await spoken(app, "Retained", "Kept", "Dated", "Live")
     assert len(watcher.matching(status="expired")) == 25
+
+
+@pytest.mark.parametrize("broker", [True], indirect=True, ids=["persistent"])
+async def test_the_brokers_own_outage_does_not_age_a_message(serve, broker, watcher, monkeypatch):
+    turns, attempts, clock = asyncio.Semaphore(1), [], SimpleNamespace(monotonic=time.monotonic)
+    clock.time, connect = time.time, Connection.__aenter__
+
+    async def connect_in_turn(connection):
+        attempts.append(connection)
+        await turns.acquire()
+        return await connect(connection)
+
+    monkeypatch.setattr(Connection, "__aenter__", connect_in_turn)
+    monkeypatch.setattr("wyoming_pockettts.servers.mqtt.absence.time", clock)
+    async with serve():
+        await broker.kill()
+        await until(lambda: len(attempts) == 2)
+        clock.time = lambda: time.time() + 3600
+        turns.release()
+        await until(lambda: len(attempts) == 3)
+        await broker.start()
+        await broker.mosquitto_pub("-q", "1", "-t", "pockettts/say", "-m", "Fresh")
+        turns.release()
+        assert (await watcher.finals(1))[0]["status"] == "done"
+
+
+async def test_a_refusal_after_our_own_absence_leaves_messages_old(tmp_path):
+    contact = tmp_path / "contact"
+    contact.touch()
+    os.utime(contact, (time.time() - 3600,) * 2)
+    absence = Absence(contact)
+    await absence.load()
+    absence.begin_backlog()
+    absence.note_refusal()
+    absence.begin_backlog()
+    assert absence.age() >= 3600
 
 
 class Link:

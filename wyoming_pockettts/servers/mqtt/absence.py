@@ -19,6 +19,8 @@ class Absence:
         self._last_contact: float | None = None
         self._left: float | None = None
         self._backlog_until = 0.0
+        # Whether this attempt to connect, and the one before, showed what the broker was doing.
+        self._in_sight = self._was_in_sight = False
 
     async def load(self) -> None:
         with suppress(OSError):
@@ -27,6 +29,7 @@ class Absence:
     def begin_backlog(self) -> None:
         """Call before connecting: what the broker kept comes first."""
         self._left, self._backlog_until = self._last_contact, float("inf")
+        self._was_in_sight, self._in_sight = self._in_sight, False
 
     def connected(self) -> None:
         self._backlog_until = min(self._backlog_until, time.monotonic() + _BACKLOG_SECONDS)
@@ -40,8 +43,13 @@ class Absence:
             return 0.0
         return max(time.time() - self._left, 0.0)
 
+    def note_refusal(self) -> None:
+        """A broker that has been down since we lost it has taken no messages meanwhile."""
+        if self._was_in_sight:
+            self._last_contact, self._in_sight = time.time(), True
+
     async def note_contact(self) -> None:
-        self._last_contact = time.time()
+        self._last_contact, self._in_sight = time.time(), True
         await asyncio.to_thread(self._touch)
 
     def _touch(self) -> None:

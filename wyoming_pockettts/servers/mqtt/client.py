@@ -90,6 +90,8 @@ class MqttClient:
             except Exception as error:
                 if not self._device.online:
                     return  # A task group drops a cancellation that meets an error.
+                if self._connection.refused:
+                    self._absence.note_refusal()
                 cause = _first_cause(error)
                 if not reported and clock() - began > _STEADY_SECONDS:
                     wait = FIRST_WAIT_SECONDS

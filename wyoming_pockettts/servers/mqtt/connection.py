@@ -67,6 +67,7 @@ class Connection(aiomqtt.Client):
             logger=logging.Logger("mqtt", logging.CRITICAL),  # noqa: LOG001
             **session,
         )
+        self.refused = False  # The host was reached, and no broker listens there.
         self._receive = receive
         for future in self._connected, self._disconnected:
             future.add_done_callback(lambda done: done.cancelled() or done.exception())
@@ -105,6 +106,7 @@ class Connection(aiomqtt.Client):
             if isinstance(link := self._client.socket(), socket.socket):
                 link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         except Exception as error:  # noqa: BLE001 - handed to the task that waits
+            self.refused = isinstance(error, ConnectionRefusedError)
             opened.set_exception(aiomqtt.MqttError(str(error)))
         else:
             opened.set_result(None)
