@@ -13,7 +13,7 @@ from filelock import FileLock
 from wyoming_pockettts.engines.base import Sampling, Utterance
 
 ROOT = Path(__file__).parents[2]
-FRAMES = 30  # Of every utterance of a tiny stand-in, but the endless one.
+FRAMES = 18  # Of every utterance of a tiny stand-in, but the endless one.
 
 
 def standins(shape="tiny"):

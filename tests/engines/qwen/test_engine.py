@@ -1,29 +1,35 @@
+"""All that needs the loaded stand-ins. It is one file, so that one test process loads them."""
+
+import asyncio
+import io
 import os
-import select
 import signal
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import asynccontextmanager, closing
 
+import aiohttp
 import numpy as np
 import psutil
 import pytest
 import soundfile
 
 from tests.support.qwen import FRAMES, decibels_apart, speak, utterance
+from tests.support.server import PATIENCE, describe, running, uri_of
+from tests.support.server import speak as over_wyoming
 from tests.support.voice_files import recording
-from wyoming_pockettts.engines.base import Progress, Sampling, Speaker
-from wyoming_pockettts.engines.qwen import process
+from wyoming_pockettts.engines.base import Sampling, Speaker
+from wyoming_pockettts.engines.catalog import find_model
 from wyoming_pockettts.engines.qwen.checkpoint import find_checkpoint
 from wyoming_pockettts.engines.qwen.designs import Anchor
 from wyoming_pockettts.engines.qwen.messages import Load, Samples, Speak
-from wyoming_pockettts.engines.qwen.model import recognise_path
 from wyoming_pockettts.engines.qwen.prompt import Context
-from wyoming_pockettts.errors import LimitError, RequestError, SynthesisError, VoiceError
+from wyoming_pockettts.errors import LimitError, RequestError, VoiceError
+from wyoming_pockettts.speech.library import VoiceDetails
+from wyoming_pockettts.speech.request import Request
 
 TEXT = "The door is open."
+SPEECH, JOBS = "/v1/audio/speech", "/v1/qts/audio/jobs"
 RYAN = Speaker(preset="ryan")
 GREEDY = {"do_sample": False, "subtalker_dosample": False}
 
@@ -265,54 +271,113 @@ def test_on_the_cpu_the_process_gives_way(engines):
     assert priorities == {min(psutil.Process().nice() + 10, 19)}
 
 
-def test_a_crash_a_lack_of_memory_or_a_hang_fails_one_request(
-    folders, make_settings, sample, monkeypatch, caplog, capfd
-):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    cloned = Speaker(sample=sample)
-    model = recognise_path(folders["base"], make_settings(threads=1))
-    with closing(model.load(Progress())) as engine:
-        assert "No graphics card was found" in caplog.text
-        expected = speak(engine, cloned, max_frames=3)
+@pytest.fixture
+def serve(make_settings, folders, engines, monkeypatch):
+    """Serves the engines that are already loaded, and keeps them for the next test."""
 
-        child = psutil.Process(engine.process.pid)
-        child.rlimit(psutil.RLIMIT_AS, (child.memory_info().vms + 20 * 2**20,) * 2)
-        long_sample = sample.with_name("long.wav")
-        long_sample.write_bytes(recording(55))
-        with pytest.raises(SynthesisError, match="ran out of memory"):
-            engine.prepare(Speaker(sample=long_sample, transcript="Hum."))
-        assert not child.is_running()
-        assert np.array_equal(speak(engine, cloned, max_frames=3), expected)
+    @asynccontextmanager
+    async def serve(*labels, first=(), **flags):
+        settings = make_settings(http="127.0.0.1:0", cache=False, **flags)
+        models = [find_model(str(folder), settings) for folder in first]
+        for label in labels:
+            models.append(find_model(str(folders[label]), settings))
+            monkeypatch.setattr(models[-1], "load", lambda _, label=label: engines[label])
+            monkeypatch.setattr(engines[label], "close", lambda: None)
+        async with (
+            running(settings, models) as app,
+            aiohttp.ClientSession(f"http://127.0.0.1:{app.http_port}") as client,
+        ):
+            yield app, client
 
-        os.kill(engine.process.pid, signal.SIGSTOP)
-        frames = engine.synthesize(utterance(cloned))
-        assert not len(next(frames).samples)
-        os.kill(engine.process.pid, signal.SIGKILL)
-        with pytest.raises(SynthesisError, match="was killed"):
-            list(frames)
-
-        monkeypatch.setattr(process, "LOAD_SILENCE_SECONDS", 0.01)
-        with pytest.raises(SynthesisError, match="was silent"):
-            speak(engine, cloned)
-        assert engine.process.pid is None
-    assert capfd.readouterr().out == ""
+    return serve
 
 
-def test_the_process_dies_with_the_server(folders):
-    code = f"""
-import time, pathlib
-from wyoming_pockettts.engines.qwen import checkpoint, messages, process
-found = checkpoint.find_checkpoint(pathlib.Path({str(folders["custom"])!r}))
-load = messages.Load(checkpoint=found, backend="cpu", vocoder_backend="auto", threads=1)
-owner = process.ModelProcess("model", load)
-owner.submit(None)
-while not owner.pid:
-    time.sleep(0.01)
-print(owner.pid, flush=True)
-time.sleep(600)
-"""
-    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as server:
-        child = os.pidfd_open(int(server.stdout.readline()))
-        server.kill()
-    assert select.select([child], [], [], 60)[0]
-    os.close(child)
+async def over_http(client, **body):
+    async with client.post(SPEECH, json={"input": TEXT, "response_format": "pcm", **body}) as reply:
+        assert reply.status == 200, await reply.text()
+        return await reply.read()
+
+
+async def as_job(client, **body):
+    async with client.post(JOBS, json={"text": TEXT, **body}) as reply, asyncio.timeout(PATIENCE):
+        assert reply.status == 200, await reply.text()
+        state = job = await reply.json()
+        while state["status"] in {"queued", "running"}:
+            await asyncio.sleep(0.02)
+            state = await (await client.get(job["progress_url"])).json()
+    assert state["status"] == "done", state
+    wav = await (await client.get(job["audio_url"])).read()
+    return soundfile.read(io.BytesIO(wav), dtype="int16")[0].tobytes(), state
+
+
+async def test_every_kind_of_voice_speaks_alike_through_every_door(serve, sample):
+    voices = {
+        "styled": (None, VoiceDetails(base="3066", instructions="Whisper.")),
+        "narrator": (None, VoiceDetails(design="A calm, low narrator.")),
+        "anna": (sample, VoiceDetails()),
+        "anna-close": (sample, VoiceDetails(transcript="Hum, hum.")),
+    }
+    async with serve("custom", "design", "base") as (app, client):
+        for name, (source, details) in voices.items():
+            await app.service.add_voice(name, source, details)
+        menu = {voice.name for voice in (await describe(uri_of(app))).voices}
+        assert menu >= {"serena", *voices}
+        heard = set()
+        for name in ("serena", *voices):
+            pcm, rate = await over_wyoming(uri_of(app), TEXT, name)
+            assert rate == 24000
+            assert len(pcm) > rate
+            assert await over_http(client, voice=name) == pcm
+            job_pcm, state = await as_job(client, voice=name)
+            assert job_pcm == pcm
+            assert name == "narrator" or state["generated_frames"] == FRAMES
+            heard.add(pcm)
+        assert len(heard) == 1 + len(voices)
+        by_name = await over_http(client, voice="ryan", language="German")
+        assert await over_http(client, voice="3061", language="2053") == by_name
+
+
+async def test_a_fixed_mode_is_every_doors_default_and_refuses_others(serve, folders, sample):
+    flags = {"mode": "clone", "model_dir": folders["base"], "voice_clone_wav": sample}
+    async with serve("custom", "base", **flags) as (app, client):
+        default, _ = await over_wyoming(uri_of(app), TEXT)
+        assert await over_http(client) == default
+        await app.service.add_voice("anna", sample, VoiceDetails())
+        await app.service.export_voice("anna", app.service.settings.voices_folder / "saved.pb")
+        saved = {"type": "clone", "prompt_path": "saved.pb"}
+        assert (await as_job(client, qts_conditioning=saved))[0] == default
+        assert await over_http(client, qts_conditioning={"ref_text": "Hum."}) != default
+        assert await over_http(client, language_id=2053) != default
+        assert (await as_job(client, frames=10))[1]["generated_frames"] == 10
+        refusals = {
+            "fixed to mode clone": {"type": "custom"},
+            "voices folder": {"wav_path": str(sample)},
+        }
+        for route in (SPEECH, JOBS):
+            for reason, conditioning in refusals.items():
+                reply = await client.post(
+                    route, json={"text": TEXT, "qts_conditioning": conditioning}
+                )
+                assert (reply.status, reason in await reply.text()) == (400, True)
+
+
+async def test_an_instruction_that_the_model_would_drop_is_reported(serve):
+    request = Request(text=TEXT, instructions="Shout.", max_frames=2)
+    async with serve("endless") as (app, _), app.service.speak(request) as speech:
+        assert "standin-endless does not follow instructions" in " ".join(speech.notices)
+
+
+async def test_pocket_speaks_while_a_qwen_request_is_running(serve, engines, pocket_folder):
+    async with serve("endless", first=[pocket_folder]) as (app, client):
+        pocket, qwen = app.service.models
+        alone = await over_http(client, model=pocket)
+        body = {"input": TEXT, "model": qwen, "frames": 1500, "response_format": "pcm"}
+        async with client.post(SPEECH, json=body) as running_request:
+            assert await running_request.content.readany()
+            # Stopped, Qwen cannot finish first: whatever waited for it would wait for ever.
+            os.kill(engines["endless"].process.pid, signal.SIGSTOP)
+            try:
+                assert await asyncio.wait_for(over_http(client, model=pocket), PATIENCE) == alone
+            finally:
+                os.kill(engines["endless"].process.pid, signal.SIGCONT)
+            assert not running_request.content.at_eof()

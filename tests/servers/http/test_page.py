@@ -180,11 +180,15 @@ async def test_playback_recovers_from_an_underrun(serve, gate, page):
     assert await page.evaluate(position) < 0.02
 
 
-async def test_voices_by_keyboard_on_a_phone(serve, page, tone):
+async def test_voices_by_keyboard_on_a_phone_in_the_dark(serve, page, tone):
     server = await serve([tone, ToneModel("ton", ("de",), voices=("juergen",))])
     await server.ask("POST", "/v1/audio/voices", data=form(name="w" * 100, base="alba"))
     await page.set_viewport_size({"width": 320, "height": 640})
     await page.goto(server.url)
+    paper = "getComputedStyle(document.body).backgroundColor.match(/\\d+/g).map(Number)"
+    assert min(await page.evaluate(paper)) > 200
+    await page.emulate_media(color_scheme="dark")
+    assert max(await page.evaluate(paper)) < 50
     await expect(page.locator("#voice-list legend")).to_have_text(["English", "German"])
     await page.locator("#speak-voice").press("Enter")
     await page.keyboard.press("Tab")
@@ -210,6 +214,28 @@ async def test_voices_by_keyboard_on_a_phone(serve, page, tone):
         await page.get_by_role("link", name=view).click()
         await expect(page.get_by_role("region", name=view)).to_be_visible()
         assert await page.evaluate("document.documentElement.scrollWidth") <= 320, view
+
+
+async def test_an_upload_is_cloned_on_the_chosen_qwen_model(serve, page, tone):
+    base, custom = ToneModel("base", kind="qwen"), ToneModel("custom", kind="qwen")
+    custom.refusal = lambda speaker: speaker.sample and "It cannot clone."
+    await page.goto((await serve([tone, custom, base])).url)
+    await expect(page.locator(".voice:has(:checked) .hint")).to_have_text("Pocket TTS · tone")
+    await button(page, "Clone a voice").click()
+    dialog = page.get_by_role("dialog")
+    file = {"name": "oma.wav", "mimeType": "audio/wav", "buffer": recording()}
+    await dialog.get_by_label("upload a recording").set_input_files(file)
+    await dialog.get_by_label("Name").fill("Oma")
+    await expect(dialog.get_by_label("What the recording says")).to_be_hidden()
+    models = dialog.get_by_label("Model")
+    await expect(models.locator("option")).to_have_text(["Automatic", "Qwen3-TTS · base"])
+    await models.select_option("base")
+    await dialog.get_by_label("What the recording says").fill("Hum.")
+    await dialog.get_by_label("my own voice").check()
+    await button(page, "Add voice").click()
+    await button(page, "Preview Oma").click()
+    await until(lambda: base.utterances)
+    assert base.utterances[0].speaker.transcript == "Hum."
 
 
 async def test_the_page_asks_for_the_key_and_shows_a_download(serve, page):

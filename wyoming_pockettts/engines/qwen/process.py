@@ -5,6 +5,7 @@ import os
 import queue
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import threading
@@ -149,6 +150,9 @@ class _Child:
     def __init__(self) -> None:
         ours, theirs = socket.socketpair()
         with ours, theirs:
+            # A recording does not fit the socket's buffer, so sending it waits for the process.
+            patience = struct.pack("ll", *divmod(round(JOB_SILENCE_SECONDS * 1e6), 10**6))
+            ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, patience)
             # The libraries print banners, and our own stdout may be a Wyoming stream.
             self.process = subprocess.Popen(  # noqa: S603
                 [sys.executable, "-P", "-m", f"{__package__}.worker", str(theirs.fileno())],
@@ -170,6 +174,8 @@ class _Child:
     def cause_of_end(self, error: Exception) -> str:
         if isinstance(error, TimeoutError):
             return str(error)
+        if isinstance(error, BlockingIOError):
+            return f"Its process took no input for {JOB_SILENCE_SECONDS} s, and was stopped."
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(1)
         if self.process.returncode == -signal.SIGKILL:

@@ -173,6 +173,7 @@ def _answers() -> Json:
             kind=text,
             languages=texts,
             follows_instructions=flag,
+            clones=flag,
         ),
         "Models": _object(object=text, data=_list(_ref("Model")), models=_list(_ref("Model"))),
         "Voice": _object(

@@ -1,12 +1,13 @@
 """Routes for speech, for models, and for how text is read."""
 
 import asyncio
+from pathlib import Path
 from typing import Any
 
 from aiohttp import web
 from pydantic import Field
 
-from wyoming_pockettts.engines.base import Model
+from wyoming_pockettts.engines.base import Model, Speaker
 from wyoming_pockettts.errors import NotFoundError
 from wyoming_pockettts.files import MAX_USER_FILE_BYTES
 from wyoming_pockettts.servers.http.bodies import Bodies
@@ -62,7 +63,7 @@ class SpeechRoutes:
         return await stream_speech(http, self._service, request, format_name, sse=sse)
 
     async def _list_models(self, _: web.Request) -> web.Response:
-        models = [_model_json(model) for model in self._service.models.values()]
+        models = await asyncio.to_thread(list, map(_model_json, self._service.models.values()))
         return web.json_response({"object": "list", "data": models, "models": models})
 
     async def _show_model(self, http: web.Request) -> web.Response:
@@ -70,7 +71,7 @@ class SpeechRoutes:
         if name not in models:
             choices = ", ".join(models)
             raise NotFoundError(f"There is no model {name!r}. Choose from: {choices}.", "model")
-        return web.json_response(_model_json(models[name]))
+        return web.json_response(await asyncio.to_thread(_model_json, models[name]))
 
 
 class TextRoutes:
@@ -115,6 +116,7 @@ class TextRoutes:
 
 
 def _model_json(model: Model) -> dict[str, Any]:
+    """Blocks: whether Pocket can clone depends on its files."""
     return {
         "id": model.name,
         "object": "model",
@@ -123,4 +125,5 @@ def _model_json(model: Model) -> dict[str, Any]:
         "kind": model.kind,
         "languages": list(model.languages),
         "follows_instructions": model.follows_instructions,
+        "clones": model.refusal(Speaker(sample=Path("sample.wav"))) is None,
     }

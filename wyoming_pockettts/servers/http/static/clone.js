@@ -83,6 +83,11 @@ async function record() {
   }
 }
 
+/** Only Qwen3 uses one. */
+function showTranscript() {
+  $("transcript-field").hidden = form.elements.transcript.disabled = !form.elements.model.value;
+}
+
 async function add() {
   if (recorder) {
     recorder.stop();
@@ -108,7 +113,13 @@ $("clone-button").addEventListener("click", () => {
   form.reset();
   fillSelect(form.elements.language, [...languages].map((code) => [code, languageName(code)]));
   if (catalog.chosen) form.elements.language.value = catalog.chosen.languages[0];
-  $("transcript-field").hidden = !catalog.models.some((model) => model.kind === "qwen");
+  // Among Pocket's models, the language chooses.
+  const qwen = catalog.models.filter((model) => model.kind === "qwen" && model.clones);
+  const choices = qwen.map(({ id }) => [id, catalog.describeModel(id)]);
+  const pocket = catalog.models.some((model) => model.kind === "pocket" && model.clones);
+  fillSelect(form.elements.model, pocket ? [["", "Automatic"], ...choices] : choices);
+  $("clone-model-field").hidden = !qwen.length;
+  showTranscript();
   $("record-time").textContent = "";
   $("clone-message").hidden = true;
   dialog.showModal();
@@ -117,6 +128,7 @@ button.addEventListener("click", () => {
   if (recorder) recorder.stop();
   else recorded = attempt($("clone-message"), record);
 });
+form.elements.model.addEventListener("change", showTranscript);
 $("clone-file").addEventListener("change", (event) => useSample(event.target.files[0]));
 dialog.addEventListener("close", () => {
   recorder?.stop();

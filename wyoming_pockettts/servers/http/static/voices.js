@@ -16,7 +16,8 @@ async function preview(voice) {
 
 function row(voice, index) {
   const id = `voice-${index}`;
-  const about = voice.description === voice.name ? catalog.describeModel(voice.model) : voice.description;
+  const undescribed = voice.description.toLowerCase() === voice.name.toLowerCase();
+  const about = undescribed ? catalog.describeModel(voice.model) : voice.description;
   return element(
     "div",
     { className: "voice", voice },
