@@ -9,7 +9,7 @@ from pydantic import SecretStr
 
 from tests.supervisor.mock import TOKEN, interface, running_addon
 from tests.support.broker import Broker
-from tests.support.server import describe, speak, until, uri_of
+from tests.support.server import PATIENCE, describe, speak, until, uri_of
 from tests.support.tone import ToneModel
 from tests.support.tools import require_program
 from wyoming_pockettts.supervisor.client import Supervisor, SupervisorError
@@ -78,6 +78,26 @@ async def test_speakers_get_the_hosts_address_and_port_and_it_follows_them(layou
         assert await addon.app.announcer.clips.base_url() == "http://192.0.2.7:8202"
         mock.interfaces = [interface("192.0.2.8/24")]
         await until(lambda: clip_url(addon) == "http://192.0.2.8:8202")
+
+
+async def test_a_change_waits_until_a_reply_is_spoken(layout, mock):
+    finish = threading.Event()
+
+    def hold(*_):
+        finish.wait(PATIENCE)
+
+    tone = ToneModel(before_frame=hold)
+    async with running_addon(layout, mock, [tone]) as addon:
+        app = addon.app
+        reply = asyncio.create_task(speak(uri_of(app), "Hello."))
+        await until(lambda: tone.utterances)
+        mock.interfaces = [interface("192.0.2.8/24")]
+        await mock.asked_again("/network/info")
+        kept = addon.app is app
+        finish.set()
+        assert kept
+        assert (await reply)[0]
+        await until(lambda: clip_url(addon) == "http://192.0.2.8:10202")
 
 
 async def test_with_the_port_closed_home_assistant_can_still_fetch(layout, mock, tone, caplog):

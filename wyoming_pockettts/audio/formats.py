@@ -29,10 +29,9 @@ class _Codec:
 
 @dataclass(frozen=True)
 class Format:
-    """An output format. `extension` has no dot."""
+    """An output format."""
 
     media_type: str
-    extension: str
     codec: _Codec | None = None
 
 
@@ -41,7 +40,6 @@ FORMATS: Mapping[str, Format] = MappingProxyType(
         # A constant rate lets players tell the length; the bit reservoir would delay frames.
         "mp3": Format(
             "audio/mpeg",
-            "mp3",
             _Codec(
                 container="mp3",
                 name="libmp3lame",
@@ -52,7 +50,6 @@ FORMATS: Mapping[str, Format] = MappingProxyType(
         ),
         "opus": Format(
             "audio/ogg",
-            "opus",
             _Codec(
                 container="ogg",
                 name="libopus",
@@ -63,12 +60,10 @@ FORMATS: Mapping[str, Format] = MappingProxyType(
         ),
         "aac": Format(
             "audio/aac",
-            "aac",
             _Codec(container="adts", name="aac", bit_rate=64_000, options={"aac_coder": "fast"}),
         ),
         "flac": Format(
             "audio/flac",
-            "flac",
             _Codec(
                 container="flac",
                 name="flac",
@@ -76,8 +71,8 @@ FORMATS: Mapping[str, Format] = MappingProxyType(
                 streaming={"metadata_header_padding": "0"},
             ),
         ),
-        "wav": Format("audio/wav", "wav"),
-        "pcm": Format("audio/pcm", "pcm"),
+        "wav": Format("audio/wav"),
+        "pcm": Format("audio/pcm"),
     }
 )
 

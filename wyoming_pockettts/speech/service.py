@@ -148,6 +148,10 @@ class SpeechService:
     async def export_voice(self, name: str, path: Path) -> None:
         await cloning.export_voice(self._stage, name, path)
 
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._open_texts)
+
     def status(self) -> Status:
         return read_status(self._stage)
 

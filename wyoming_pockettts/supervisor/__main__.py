@@ -4,9 +4,7 @@ import argparse
 import asyncio
 import logging
 import os
-import signal
 import sys
-import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,10 +12,9 @@ from pydantic import SecretStr
 
 from wyoming_pockettts.errors import PocketTTSError
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.signals import begin_serving, exit_soon
 from wyoming_pockettts.supervisor.client import Supervisor
 from wyoming_pockettts.supervisor.options import Layout, Options, settings_for
-
-_EXIT_WITHIN_SECONDS = 1.8
 
 
 def main() -> int | str:
@@ -53,20 +50,14 @@ def _make_folders(settings: Settings) -> None:
 
 
 async def _serve(settings: Settings, supervisor: Supervisor) -> None:
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    stop = begin_serving()
     from wyoming_pockettts.supervisor.addon import Addon
 
-    sys.setswitchinterval(0.001)
     serving = asyncio.create_task(Addon(settings, supervisor).run())
     serving.add_done_callback(lambda _: stop.set())
     await stop.wait()
     if serving.cancel():
-        # A thread inside a native library cannot be interrupted.
-        deadline = threading.Timer(_EXIT_WITHIN_SECONDS, os._exit, [0])
-        deadline.daemon = True
-        deadline.start()
+        exit_soon()
     with suppress(asyncio.CancelledError):
         await serving
 

@@ -46,7 +46,7 @@ class Addon:
             await self._offer(app)
             await asyncio.sleep(self._check_seconds)
             latest = await self._completed(settings)
-            if latest != settings and not app.announcer.overall().speaking:
+            if latest != settings and not _is_speaking(app):
                 return latest
 
     async def _offer(self, app: App) -> None:
@@ -110,3 +110,8 @@ class Addon:
         if problem not in self._reported:
             self._reported.add(problem)
             _LOGGER.log(level, "%s", problem)
+
+
+def _is_speaking(app: App) -> bool:
+    """Opening the server again would cut a reply, a job or an announcement short."""
+    return app.service.is_busy or app.announcer.overall().speaking
