@@ -73,7 +73,7 @@ async def under_load(pid: int, port: int) -> None:
 
 async def measure(folder: Path, data: str) -> None:
     flags = ("--model", folder, "--data-dir", data, "--http", "127.0.0.1:0")
-    async with server_process(*flags) as server:
+    async with server_process(*flags, "--seed", "1") as server:
         await timed_request(port_of(server.uri))
         print(f"First audio, cached: {spread(await first_audio(port_of(server.uri)))}")
     async with server_process(*flags, "--no-cache") as server:

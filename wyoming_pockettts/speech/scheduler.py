@@ -15,6 +15,9 @@ _LOGGER = logging.getLogger(__name__)
 
 # A sentence waits while this much of it is unread: about 2.7 s at 24 kHz.
 MAX_UNREAD_BYTES = 128 * 1024
+# A gap is worse than a late start: a new request waits, for so long, on those about to run dry.
+_MARGIN_SECONDS = 0.05
+_PATIENCE_SECONDS = 0.25
 
 
 @dataclass(kw_only=True)
@@ -24,9 +27,17 @@ class Listener:
     bytes_per_second: int
     background: bool = False
     dry_at: float = field(default_factory=time.monotonic)
+    playing: bool = False
 
     def give(self, byte_count: int) -> None:
         self.dry_at = max(self.dry_at, time.monotonic()) + byte_count / self.bytes_per_second
+        self.playing |= byte_count > 0
+
+    def rank(self, now: float) -> tuple[bool, float]:
+        """The least is served first."""
+        if self.playing:
+            return self.background, self.dry_at - _MARGIN_SECONDS
+        return self.background, min(now, self.dry_at + _PATIENCE_SECONDS)
 
 
 @dataclass(eq=False)
@@ -116,7 +127,8 @@ class Scheduler:
         elif begun := [job for job in idle if job.begun]:
             # It must not wait for its reader while it holds the engine; its cap bounds it.
             idle = begun
-        return min(idle, key=lambda j: (j.listener.background, j.listener.dry_at), default=None)
+        now = time.monotonic()
+        return min(idle, key=lambda job: job.listener.rank(now), default=None)
 
     def _serve(self) -> None:
         while True:

@@ -6,7 +6,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -30,11 +29,9 @@ FRAMES_BEFORE_END = 6
 PIECE_ROOM = MAX_PIECE_TOKENS + frame_cap(MAX_PIECE_TOKENS) + 1
 _FADE_SAMPLES = SAMPLE_RATE // 200
 _WORKING_BYTES = 30 * 2**20
-
-
-def batch_limit(decoder: Any) -> int:  # noqa: ARG001
-    """The most frames that are decoded in one call."""
-    return 2
+# Frames that are decoded together share one read of the weights. More gain little, and take memory.
+MAX_BATCH_FRAMES = 3
+_MAX_WORKERS = 8
 
 
 @dataclass
@@ -63,16 +60,15 @@ class PocketEngine:
         self._description = description
         self._pieces = pieces
         self._speakers = speakers
-        self._backbone = open_session(folder / BACKBONE_FILE)
+        self._backbone = open_session(folder / BACKBONE_FILE, threads)
         self._decoder = open_session(folder / DECODER_FILE)
         use_huge_pages()
         self._table = RowTable(folder / ROWS_FILE, BackboneStream(self._backbone, 1).row.size)
-        self._batch_limit = batch_limit(self._decoder)
         self._spares: deque[_Workspace] = deque(maxlen=1)
         checksums = sorted(speakers.manifest.checksums.items())
         self.fingerprint = repr((checksums, description, speakers.files.edition()))
         self.memory_bytes = _WORKING_BYTES + sum(p.stat().st_size for p in folder.glob("*.weights"))
-        self.workers = max(1, threads // 2)
+        self.workers = min(max(1, threads // 2), _MAX_WORKERS)
         self._decoding = ThreadPoolExecutor(self.workers, "decoding") if threads > 1 else None
 
     def prepare(self, speaker: Speaker) -> None:
@@ -142,7 +138,7 @@ class PocketEngine:
         try:
             for index, latent in enumerate(latents):
                 batch.append(latent)
-                full = len(batch) >= min(self._batch_limit, 1 + index // 3)
+                full = len(batch) >= min(MAX_BATCH_FRAMES, 1 + index // 4)
                 ready = nothing
                 if pending and (full or pending.done()):
                     ready, pending = pending.result(), None

@@ -16,6 +16,8 @@ Floats = NDArray[np.float32]
 POSITIONS = 2048
 # A codec's cache holds its window and this many frames; then the window moves to the front.
 CODEC_SPARE_FRAMES = 8
+# A step waits on memory, which a few cores saturate.
+_MAX_STEP_THREADS = 4
 
 
 def rotary_rates(head_size: int, period: float) -> NDArray[np.float64]:
@@ -27,13 +29,14 @@ def open_session(path: Path, threads: int = 1, *, mapped: bool = False) -> Any:
     """Load a graph. A `mapped` one is slower, but its weights stay in the file."""
     ort.disable_telemetry_events()
     options = ort.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = min(threads, _MAX_STEP_THREADS)
     options.log_severity_level = 4
     # The graphs are written in their final form.
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.enable_mem_pattern = False
     options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # A thread that spins takes the decoder's core, and stalls badly on a busy machine.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.add_session_config_entry("session.disable_prepacking", str(int(mapped)))
     return ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
 

@@ -20,7 +20,6 @@ from wyoming_pockettts.engines.pocket.build.graph import Graph
 from wyoming_pockettts.engines.pocket.build.mimi import build_decoder
 from wyoming_pockettts.engines.pocket.build.weights import Weights
 from wyoming_pockettts.engines.pocket.description import Description
-from wyoming_pockettts.engines.pocket.engine import batch_limit
 from wyoming_pockettts.engines.pocket.manifest import (
     BACKBONE_FILE,
     DECODER_FILE,
@@ -135,8 +134,7 @@ class Assembly:
             )
 
         def decode(part: str | None = None) -> Any:
-            decoder = trial(build_decoder, part)
-            return selfcheck.decode(decoder, exact.latents, batch_limit(decoder))
+            return selfcheck.decode(trial(build_decoder, part), exact.latents)
 
         audio = decode()
         for part in ("decoder", "convolutions"):
@@ -149,7 +147,7 @@ class Assembly:
         rehearsal, began = self._rehearsal(backbone), time.thread_time()
         latents = rehearsal.trace(backbone).latents
         generated = time.thread_time()
-        selfcheck.decode(decoder, latents, batch_limit(decoder))
+        selfcheck.decode(decoder, latents)
         spans = generated - began, time.thread_time() - generated
         seconds = max(spans) if self.threads > 1 else sum(spans)
         return round(len(latents) * FRAME_SECONDS / seconds, 2)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from wyoming_pockettts.engines.pocket.description import FRAME_SAMPLES, Description
-from wyoming_pockettts.engines.pocket.engine import FRAMES_BEFORE_END, PIECE_ROOM
+from wyoming_pockettts.engines.pocket.engine import FRAMES_BEFORE_END, MAX_BATCH_FRAMES, PIECE_ROOM
 from wyoming_pockettts.engines.pocket.manifest import PartVerdict
 from wyoming_pockettts.engines.pocket.runtime import BackboneStream, CodecStream, Floats
 from wyoming_pockettts.engines.pocket.voice_state import MAX_LENGTH, read_state
@@ -77,9 +77,9 @@ class Rehearsal:
         return int(ended.argmax()) if ended.any() else len(ended)
 
 
-def decode(decoder: Any, latents: Floats, batch: int) -> Floats:
+def decode(decoder: Any, latents: Floats) -> Floats:
     """In batches as large as the engine's: a quiet frame shares its scale with loud neighbours."""
-    stream = CodecStream(decoder)
+    stream, batch = CodecStream(decoder), MAX_BATCH_FRAMES
     return np.concatenate(
         [stream.decode(latents[at : at + batch]) for at in range(0, len(latents), batch)]
     )
