@@ -14,6 +14,7 @@ from tests.support.server import server_process
 from tests.support.standin import pocket_standin
 
 SATELLITES = 8
+CROWDS = 10
 ROUNDS = 30
 IDLE_SECONDS = 10
 LONG_TEXT = (f"{TEXT} " * 400)[:20_000]
@@ -38,13 +39,12 @@ async def under_load(pid: int, port: int) -> None:
     usual = await first_audio(port)
     print(f"First audio, alone: {spread(usual)}")
 
-    runs = []
-    for _ in range(3):
-        runs += await asyncio.gather(*(timed_request(port) for _ in range(SATELLITES)))
-    dry = 1000 * max(run.dry for run in runs)
-    print(
-        f"{SATELLITES} at once: {spread([1000 * run.first for run in runs])}, dry for {dry:.0f} ms"
-    )
+    print(f"{SATELLITES} at once: the last first audio, the longest gap, the speed of all together")
+    for _ in range(CROWDS):
+        runs = await asyncio.gather(*(timed_request(port) for _ in range(SATELLITES)))
+        first, dry = (1000 * max(getattr(run, name) for run in runs) for name in ("first", "dry"))
+        speed = sum(run.audio for run in runs) / max(run.wall for run in runs)
+        print(f"{first:6.0f} ms {dry:4.0f} ms {speed:5.1f} times real time")
 
     long = asyncio.create_task(timed_request(port, LONG_TEXT))
     beside = await first_audio(port)

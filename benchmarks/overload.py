@@ -4,6 +4,7 @@ python -m benchmarks.overload
 """
 
 import asyncio
+import io
 import json
 import resource
 import sys
@@ -98,9 +99,7 @@ def wyoming_trials(port: int, log: list[str]) -> list[Trial]:
     data = json.dumps({"pad": "x" * (MIB - 11)}).encode()
 
     def nested(depth: int) -> bytes:
-        return synthesize_event(
-            "<speak>" + "<p>" * (depth - 1) + "Hello." + "</p>" * min(depth - 1, 40)
-        )
+        return synthesize_event("<speak>" + "<voice>" * (depth - 1) + "Hello.")
 
     return [
         ("text of 20,000", partial(ask, synthesize_event("Hi there. " * 2000)), "audio-start"),
@@ -126,7 +125,7 @@ def wyoming_trials(port: int, log: list[str]) -> list[Trial]:
         ("pause of 30 s", partial(pause_length, port, 30), "30 s of silence"),
         ("pause of a day", partial(pause_length, port, 86400), "max_pause"),
         ("nesting of 32", partial(ask, nested(32)), "audio-start"),
-        ("nesting of 5,000", partial(ask, nested(5000)), "max_nesting"),
+        ("nesting of 2,500", partial(ask, nested(2500)), "max_nesting"),
         ("250 idle connections", partial(crowd, port, 250, b""), "0 closed"),
         ("1,000 idle connections", partial(crowd, port, 1000, b""), "max_connections"),
         ("1,000 streams with no text", partial(crowd, port, 1000, start), "max_connections"),
@@ -145,7 +144,7 @@ def http_trials(http: aiohttp.ClientSession, port: int) -> list[Trial]:
             await http.delete(f"{path}/{json.loads(text)['job_id']}")
         return f"{response.status} {text}"
 
-    async def upload(content: bytes) -> str:
+    async def upload(content: bytes | io.BytesIO) -> str:
         form = aiohttp.FormData({"name": "me", "replace": "true"})
         form.add_field("audio_sample", content, filename="me")
         return await post("/v1/audio/voices", data=form)
@@ -163,7 +162,7 @@ def http_trials(http: aiohttp.ClientSession, port: int) -> list[Trial]:
         ("job of 500,000", partial(job, json={"text": "Hi there. " * 50_000}), "queued"),
         ("job of 5,000,000", partial(job, json={"text": "Hi there. " * 500_000}), "max_job_chars"),
         ("upload of 49 MiB, 590 s", partial(upload, recording(590, rate=43_500)), '"me"'),
-        ("upload of 300 MiB", partial(upload, bytes(300 * MIB)), "max_upload_mb"),
+        ("upload of 300 MiB", partial(upload, io.BytesIO(bytes(300 * MIB))), "max_upload_mb"),
         ("upload of two hours", partial(upload, hours), "max_upload_seconds"),
         ("32 announcements", partial(announce, 32), '"id"'),
         ("500 announcements", partial(announce, 500), "max_announcements"),
@@ -183,7 +182,8 @@ async def attempt(trial: Trial, port: int, pid: int) -> bool:
         growth = max(growth, resident_mb(pid) - before)
         await asyncio.wait([task], timeout=0.05)
     result = "no answer" if task.cancel() else str(task.exception() or task.result())
-    passed = expected in result and growth < MOST_GROWTH_MB and slowest < 1
+    named = expected in result or expected.replace("_", "-") in result  # As a setting or a flag.
+    passed = named and growth < MOST_GROWTH_MB and slowest < 1
     print(
         f"{'ok' if passed else 'FAILED':7}{name:29}{time.monotonic() - began:6.2f} s"
         f"{growth:+5.0f} MB, other client {1000 * slowest:4.0f} ms  "

@@ -1,6 +1,10 @@
+import asyncio
+import threading
+import time
+
 import pytest
 
-from wyoming_pockettts.speech.scheduler import Listener
+from wyoming_pockettts.speech.scheduler import Listener, Scheduler
 
 NOW = 100.0
 
@@ -28,3 +32,34 @@ def test_a_listener_plays_from_its_first_sample():
     assert not waiting.playing
     waiting.give(2)
     assert waiting.playing
+
+
+async def test_a_spare_worker_leaves_the_machine_to_a_listener_who_waits():
+    log, began, release = [], threading.Event(), threading.Event()
+
+    def slow():
+        began.set()
+        release.wait(30)
+        yield b"."
+
+    def quick(name):
+        log.append(name)
+        yield b"."
+
+    async def collect(steps, **traits):
+        return [c async for c in scheduler.run(steps, Listener(bytes_per_second=1, **traits))]
+
+    scheduler = Scheduler(workers=2, interleaves=True)
+    try:
+        first = asyncio.create_task(collect(slow()))
+        await asyncio.to_thread(began.wait, 30)
+        job = asyncio.create_task(collect(quick("job"), background=True))
+        ahead = asyncio.create_task(collect(quick("ahead"), dry_at=time.monotonic() + 600))
+        for _ in range(3):  # Each leaves the spare worker free, and with nothing else to do.
+            await collect(name for name in ())
+        assert log == []
+        release.set()
+        assert await asyncio.gather(first, job, ahead) == [[b"."]] * 3
+    finally:
+        release.set()
+        scheduler.close()

@@ -48,7 +48,13 @@ class Chimes:
         if path := self._files().get(wanted):
             try:
                 return to_pcm(decode(path, rate, max_seconds=MAX_CHIME_SECONDS))
-            except (VoiceError, LimitError) as error:
+            except LimitError as error:
+                raise RequestError(
+                    f"Cannot play the chime {path.name}. It is too large, or longer than "
+                    f"{MAX_CHIME_SECONDS:g} seconds. Shorten it.",
+                    "chime",
+                ) from error
+            except VoiceError as error:
                 raise RequestError(
                     f"Cannot play the chime {path.name}. {error}", "chime"
                 ) from error

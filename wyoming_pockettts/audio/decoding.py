@@ -101,7 +101,8 @@ def _container(file: BinaryIO) -> Any:
 
 def _too_long(max_seconds: float) -> LimitError:
     return LimitError(
-        f"The recording is longer than the limit of {max_seconds:g} seconds. Shorten it."
+        f"The recording is longer than the limit of {max_seconds:g} seconds. "
+        "Shorten it, or raise max_upload_seconds."
     )
 
 

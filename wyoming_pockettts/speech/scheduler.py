@@ -18,6 +18,7 @@ MAX_UNREAD_BYTES = 128 * 1024
 # A gap is worse than a late start: a new request waits, for so long, on those about to run dry.
 _MARGIN_SECONDS = 0.05
 _PATIENCE_SECONDS = 0.25
+_SAFE_LEAD_SECONDS = 0.5
 
 
 @dataclass(kw_only=True)
@@ -32,6 +33,9 @@ class Listener:
     def give(self, byte_count: int) -> None:
         self.dry_at = max(self.dry_at, time.monotonic()) + byte_count / self.bytes_per_second
         self.playing |= byte_count > 0
+
+    def is_pressed(self, now: float) -> bool:
+        return not self.background and self.dry_at - now < _SAFE_LEAD_SECONDS
 
     def rank(self, now: float) -> tuple[bool, float]:
         """The least is served first."""
@@ -128,6 +132,9 @@ class Scheduler:
             # It must not wait for its reader while it holds the engine; its cap bounds it.
             idle = begun
         now = time.monotonic()
+        if any(job.running and job.listener.is_pressed(now) for job in self._jobs):
+            # Workers share cores and memory, so work that can wait would slow that one down.
+            idle = [job for job in idle if job.listener.is_pressed(now)]
         return min(idle, key=lambda job: job.listener.rank(now), default=None)
 
     def _serve(self) -> None:
@@ -148,6 +155,8 @@ class Scheduler:
                     job.unread.append(chunk)
                     job.unread_bytes += len(chunk)
                     job.listener.give(len(chunk))
+                if len(self._jobs) > 1:
+                    self._work.notify()
             if chunk != b"":
                 job.wake_reader()
             del job, chunk  # An idle worker must not keep an utterance's state alive.

@@ -64,11 +64,12 @@ class PocketEngine:
         self._decoder = open_session(folder / DECODER_FILE)
         use_huge_pages()
         self._table = RowTable(folder / ROWS_FILE, BackboneStream(self._backbone, 1).row.size)
-        self._spares: deque[_Workspace] = deque(maxlen=1)
+        self._spares: deque[_Workspace] = deque(maxlen=2)  # A long text and a live reply.
         checksums = sorted(speakers.manifest.checksums.items())
         self.fingerprint = repr((checksums, description, speakers.files.edition()))
         self.memory_bytes = _WORKING_BYTES + sum(p.stat().st_size for p in folder.glob("*.weights"))
-        self.workers = min(max(1, threads // 2), _MAX_WORKERS)
+        # An utterance keeps under two cores busy, and a spare worker fills the rest.
+        self.workers = min(1 + threads // 2, _MAX_WORKERS)
         self._decoding = ThreadPoolExecutor(self.workers, "decoding") if threads > 1 else None
 
     def prepare(self, speaker: Speaker) -> None:
