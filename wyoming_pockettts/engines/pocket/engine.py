@@ -144,7 +144,8 @@ class PocketEngine:
                 if pending and (full or pending.done()):
                     ready, pending = pending.result(), None
                 if full:
-                    if index and self._decoding:
+                    # The first frames are wanted at once, and the other thread's come a step late.
+                    if len(batch) > 1 and self._decoding:
                         pending = self._decoding.submit(stream.decode, np.vstack(batch))
                     else:
                         ready = stream.decode(np.vstack(batch))
