@@ -1,0 +1,1 @@
+"""Announcements: queues, and the targets that play them."""

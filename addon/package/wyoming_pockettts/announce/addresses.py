@@ -1,0 +1,98 @@
+"""Reading the addresses of `--target NAME=ADDRESS`."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from wyoming_pockettts.announce.message import MAX_NAME_CHARS
+from wyoming_pockettts.announce.speakers import DOMAINS
+from wyoming_pockettts.announce.targets.base import Target
+from wyoming_pockettts.announce.targets.command import CommandTarget
+from wyoming_pockettts.announce.targets.topic import BrokerLink, TopicTarget
+from wyoming_pockettts.errors import SettingsError
+from wyoming_pockettts.network import split_address
+from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.settings.announce import check_topic
+
+AREA_PREFIX = "area:"
+NEEDS_ACCESS = "needs Home Assistant: set --ha-url and --ha-token"
+_FORMS = (
+    "use tcp://HOST:PORT, an assist_satellite or media_player entity id, area:AREA, mqtt:TOPIC, "
+    "command:PROGRAM or group:NAME,NAME"
+)
+
+
+@dataclass(frozen=True)
+class Group:
+    """Other targets, by name."""
+
+    members: tuple[str, ...]
+    kind = "group"
+
+
+@dataclass(frozen=True)
+class Area:
+    """The speakers of a Home Assistant area, by its id, name or alias."""
+
+    name: str
+    kind = "area"
+
+
+Entry = Target | Group | Area
+
+
+def folded(name: str) -> str:
+    """The form in which names are compared: `Living Room` is `living_room`."""
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
+
+
+def is_entity_id(name: str) -> bool:
+    """Whether this is the id of an entity that could speak."""
+    return bool(re.fullmatch(rf"({'|'.join(DOMAINS)})\.[a-z0-9_]{{1,200}}", name))
+
+
+def read_targets(
+    settings: Settings, link: BrokerLink, entity: Callable[[str], Target]
+) -> dict[str, Entry]:
+    """The declared targets, by name. Raises SettingsError."""
+    entries: dict[str, Entry] = {}
+    for name, address in settings.target.items():
+        try:
+            _check_name(name, list(entries))
+            entries[name] = _read_address(address.strip(), settings, link, entity)
+        except ValueError as error:
+            raise SettingsError(f"--target {name!r}: {error}.") from None
+    return entries
+
+
+def _check_name(name: str, others: list[str]) -> None:
+    if not name.strip() or not name.isprintable() or len(name) > MAX_NAME_CHARS:
+        raise ValueError(f"a name has 1 to {MAX_NAME_CHARS} printable characters")
+    if folded(name) in map(folded, others):
+        raise ValueError("another name differs from it only in case, spaces or dashes")
+
+
+def _read_address(
+    address: str, settings: Settings, link: BrokerLink, entity: Callable[[str], Target]
+) -> Entry:
+    scheme, _, rest = address.partition(":")
+    if address.startswith("tcp://"):
+        from wyoming_pockettts.announce.targets.wyoming import WyomingTarget
+
+        host, port = split_address(rest.strip("/"))
+        host.encode("idna")  # Raises for a name that can never be looked up.
+        return WyomingTarget(host, port, settings.target_timeout)
+    if scheme == "command":
+        return CommandTarget(rest, settings.target_timeout)
+    if scheme == "group" and (members := [m.strip() for m in rest.split(",") if m.strip()]):
+        return Group(tuple(members))
+    if scheme == "mqtt" and not rest.startswith("//"):
+        if not settings.mqtt:
+            raise ValueError("a topic needs a broker: set --mqtt")
+        return TopicTarget(check_topic(rest), link, settings.target_timeout)
+    if is_entity_id(address) or (scheme == "area" and rest.strip()):
+        if not settings.ha_access:
+            raise ValueError(f"{address} {NEEDS_ACCESS}")
+        return Area(rest.strip()) if scheme == "area" else entity(address)
+    raise ValueError(_FORMS)

@@ -1,0 +1,190 @@
+"""The payload of an announcement: plain text or JSON in, a checked message out."""
+
+import json
+import reprlib
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from wyoming_pockettts.errors import LimitError, RequestError
+from wyoming_pockettts.settings.speech import MAX_SPEED, MAX_VOLUME, MIN_SPEED
+
+MAX_NAME_CHARS = 200
+MAX_TARGETS = 64
+_FIRST_UNIX_TIME = 10**9  # No one means a wait of 31 years.
+_LONGEST_ESCAPE = 12  # JSON spells an emoji as two \uXXXX.
+_OTHER_FIELDS_BYTES = 2**14
+
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS)]
+Payload = bytes | str | Mapping[str, Any]
+
+
+class _Fields(BaseModel):
+    """Each description completes "FIELD must be", in the error that a wrong value gets."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+    id: Name | Annotated[int, Field(ge=0, lt=2**64)] | None = Field(
+        default=None, description="a short text or a whole number"
+    )
+
+    @classmethod
+    def from_fields(cls, fields: Mapping[str, Any]) -> Self:
+        """Raises RequestError, which names the first wrong field."""
+        for name in fields:
+            if name not in cls.model_fields:
+                choices = ", ".join(cls.model_fields)
+                raise RequestError(
+                    f"There is no field {quoted(name)}. Use: {choices}.", printable(str(name))
+                )
+        try:
+            return cls.model_validate(dict(fields))
+        except ValidationError as error:
+            name = str(error.errors()[0]["loc"][0])
+            expected = cls.model_fields[name].description
+            raise RequestError(
+                f"{name} must be {expected}, not {quoted(fields[name])}.", name
+            ) from None
+
+
+class Message(_Fields):
+    """What to announce, where, and how."""
+
+    text: Annotated[str, Field(min_length=0)] | None = Field(
+        default=None, description="the text to say"
+    )
+    message: Annotated[str, Field(min_length=0)] | None = Field(
+        default=None, description="the text to say, under Home Assistant's name for it"
+    )
+    targets: Name | Annotated[list[Name], Field(min_length=1, max_length=MAX_TARGETS)] | None = (
+        Field(default=None, description=f"a target's name, or a list of 1 to {MAX_TARGETS}")
+    )
+    voice: Name | None = Field(default=None, description="a voice's name")
+    language: Name | None = Field(default=None, description="a language, such as de")
+    speed: Annotated[float, Field(ge=MIN_SPEED, le=MAX_SPEED)] | None = Field(
+        default=None, description=f"a factor from {MIN_SPEED:g} to {MAX_SPEED:g}"
+    )
+    volume: Annotated[float, Field(ge=0, le=MAX_VOLUME)] | None = Field(
+        default=None, description=f"a factor from 0 to {MAX_VOLUME:g}"
+    )
+    chime: bool | Name | None = Field(default=None, description="true, false or a chime's name")
+    priority: Literal["normal", "urgent"] | None = Field(
+        default=None, description="normal or urgent"
+    )
+    expires: Annotated[float, Field(gt=0)] | Name | None = Field(
+        default=None, description="a number of seconds above 0, a Unix time or an ISO 8601 time"
+    )
+
+    @property
+    def words(self) -> str:
+        return self.text or self.message or ""
+
+    @property
+    def urgent(self) -> bool:
+        return self.priority == "urgent"
+
+    @property
+    def target_names(self) -> list[str]:
+        return [self.targets] if isinstance(self.targets, str) else self.targets or []
+
+    def deadline(self, sent: float) -> float | None:
+        """The Unix time after which the message must not start, if it names one."""
+        if isinstance(self.expires, str):
+            try:
+                return datetime.fromisoformat(self.expires).timestamp()
+            except (ValueError, OverflowError, OSError):
+                raise RequestError(
+                    "expires must be a number of seconds, or a time such as "
+                    f"2030-01-31T18:00:00+01:00, not {quoted(self.expires)}.",
+                    "expires",
+                ) from None
+        if self.expires is None or self.expires >= _FIRST_UNIX_TIME:
+            return self.expires
+        return sent + self.expires
+
+
+class Stop(_Fields):
+    """Which announcements to end. With neither field, all."""
+
+    target: Name | None = Field(default=None, description="a target's name")
+
+
+ANNOUNCEMENT_SCHEMA: Mapping[str, Any] = Message.model_json_schema()
+
+
+def max_payload_bytes(max_text_chars: int) -> int:
+    """The size past which a payload cannot hold an allowed text, and is not even read."""
+    return max_text_chars * _LONGEST_ESCAPE + _OTHER_FIELDS_BYTES
+
+
+def read_payload(payload: Payload, max_text_chars: int) -> Mapping[str, Any] | str:
+    """The fields of a JSON object, or else the plain text. Raises RequestError."""
+    if isinstance(payload, Mapping):
+        return payload
+    if len(payload) > max_payload_bytes(max_text_chars):
+        raise LimitError(
+            f"The payload is over {max_payload_bytes(max_text_chars):,} bytes. "
+            "Shorten it, or raise --max-text-chars.",
+            "payload",
+        )
+    try:
+        text = payload if isinstance(payload, str) else payload.decode()
+    except UnicodeDecodeError as error:
+        raise RequestError(
+            f"The payload is not valid UTF-8 at byte {error.start}. Send text or JSON in UTF-8.",
+            "payload",
+        ) from None
+    text = text.removeprefix("\ufeff").strip()
+    if not text.startswith("{"):
+        return text
+    try:
+        # Templates put line breaks into strings without escaping them.
+        fields: dict[str, Any] = json.loads(text, strict=False)
+    except (ValueError, RecursionError) as error:
+        cause = error if isinstance(error, json.JSONDecodeError) else "too deep or too long"
+        raise RequestError(
+            f"The payload starts with {{ but is not valid JSON ({cause}). "
+            "In a template, add | to_json.",
+            "payload",
+        ) from None
+    return fields
+
+
+def read_message(content: Mapping[str, Any] | str, max_text_chars: int) -> Message:
+    """Check what `read_payload` gave. Raises RequestError."""
+    message = Message.from_fields({"text": content} if isinstance(content, str) else content)
+    if message.text and message.message:
+        raise RequestError("Give text or message, not both.", "message")
+    if not message.words.strip() and not message.chime:
+        raise RequestError("There is nothing to announce. Give a text or a chime.", "text")
+    if len(message.words) > max_text_chars:
+        raise LimitError(
+            f"The text has {len(message.words):,} characters, and the limit is "
+            f"{max_text_chars:,}. Shorten it, or raise --max-text-chars.",
+            "text",
+        )
+    message.deadline(0)
+    return message
+
+
+def given_id(content: Mapping[str, Any] | str) -> str | None:
+    """The sender's id, if it can be used, even where another field is wrong."""
+    if isinstance(content, str):
+        return None
+    try:
+        found = Stop.from_fields({"id": content.get("id")}).id
+    except RequestError:
+        return None
+    return None if found is None else str(found)
+
+
+def quoted(value: object) -> str:
+    """Outside data, cut short and safe on one line of a log."""
+    return reprlib.repr(value)
+
+
+def printable(name: str) -> str:
+    """A name from outside, cut short and without control characters."""
+    return "".join(c if c.isprintable() else "?" for c in name[:MAX_NAME_CHARS])

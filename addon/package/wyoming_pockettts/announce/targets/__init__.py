@@ -1,0 +1,1 @@
+"""The kinds of place where an announcement can be heard."""

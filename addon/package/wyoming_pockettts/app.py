@@ -1,0 +1,86 @@
+"""Wires the service to its doors, and owns start-up and shutdown."""
+
+import asyncio
+import logging
+import resource
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from wyoming_pockettts.announce.announcer import Announcer
+from wyoming_pockettts.engines.base import Model
+from wyoming_pockettts.servers.clips import ClipServer
+from wyoming_pockettts.servers.discovery import Discovery, wants_discovery
+from wyoming_pockettts.servers.wyoming.server import WyomingServer
+from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.version import VERSION
+
+_LOGGER = logging.getLogger(__name__)
+
+_OPEN_FILES = 10240
+
+Door = TypeVar("Door")
+
+
+@dataclass(frozen=True)
+class App:
+    """A running server."""
+
+    service: SpeechService
+    announcer: Announcer
+    wyoming: WyomingServer
+    http_port: int | None
+
+
+class _Doors:
+    """Opens doors one by one and closes them all at once, so that their goodbyes overlap."""
+
+    def __init__(self) -> None:
+        self._open: list[AbstractAsyncContextManager[object]] = []
+
+    async def open(self, door: AbstractAsyncContextManager[Door]) -> Door:
+        opened = await door.__aenter__()
+        self._open.append(door)
+        return opened
+
+    async def close(self) -> None:
+        await asyncio.gather(*(door.__aexit__(None, None, None) for door in self._open))
+
+
+def _allow_open_files() -> None:
+    """The usual 1,024 would run out before the ports' limits refuse a crowd."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+@asynccontextmanager
+async def run_app(settings: Settings, models: Sequence[Model] | None = None) -> AsyncIterator[App]:
+    """Serve for the length of the block. Every door is open before any model is ready."""
+    _allow_open_files()
+    async with AsyncExitStack() as stack:
+        service = await stack.enter_async_context(SpeechService(settings, models))
+        doors = _Doors()
+        stack.push_async_callback(doors.close)
+        wyoming = await doors.open(WyomingServer(service))
+        announcer = await doors.open(Announcer(settings, service))
+        await doors.open(ClipServer(settings, announcer))
+        http_port = None
+        if settings.http:
+            from wyoming_pockettts.servers.http.server import HttpServer
+
+            http = HttpServer(settings, service, announcer)
+            http.wyoming_port = wyoming.port
+            await doors.open(http)
+            http_port = http.port
+        if settings.mqtt:
+            from wyoming_pockettts.servers.mqtt.client import MqttClient
+
+            await doors.open(MqttClient(settings, service, announcer))
+        if wyoming.host and wants_discovery(settings, wyoming.host):
+            await doors.open(Discovery(settings, wyoming.host, wyoming.port))
+        _LOGGER.info("wyoming-pockettts %s has started", VERSION)
+        yield App(service, announcer, wyoming, http_port)

@@ -1,0 +1,1 @@
+"""Finishing, formats and chimes. Pure and incremental."""

@@ -1,0 +1,52 @@
+"""The Qwen3 half of `voices design`: choosing the two models, and speaking the sample."""
+
+from pathlib import Path
+
+from wyoming_pockettts.audio.formats import encode
+from wyoming_pockettts.cli import output
+from wyoming_pockettts.engines.base import Model, Speaker
+from wyoming_pockettts.engines.catalog import known_models, served_models
+from wyoming_pockettts.errors import ModelError, VoiceError
+from wyoming_pockettts.languages import base_language
+from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.speech.service import SpeechService
+
+
+def design_models(settings: Settings, wish: Speaker) -> tuple[Model, Model]:
+    """The model that designs and the one that clones, found out before either is loaded."""
+    served = served_models(settings)
+    able = [model for model in (*served, *known_models(settings)) if model.refusal(wish) is None]
+    designer = next((model for model in able if model in served or model.disk_bytes()), None)
+    if designer is None:
+        raise ModelError(
+            f"Designing a voice needs a Qwen3 VoiceDesign model. Add --model {able[0].name}."
+        )
+    unnamed = settings.model_copy(update={"model": (), "model_dir": None, "mode": None})
+    pockets = [model for model in served if model.kind == "pocket"] or [
+        model for model in served_models(unnamed) if model.kind == "pocket"
+    ]
+    language = base_language(settings.language) if settings.language else None
+    for pocket in pockets:
+        if language in {None, *pocket.languages}:
+            if refusal := pocket.refusal(Speaker(sample=Path("sample.wav"))):
+                raise VoiceError(refusal)
+            return designer, pocket
+    raise ModelError(f"No served Pocket model speaks {language!r}. See `models list`.")
+
+
+async def speak_sample(
+    service: SpeechService, designer: Model, wish: str, text: str, language: str
+) -> bytes:
+    """A WAV file. Speed and volume are left to the clone, which would otherwise get them twice."""
+    output.note(f"{designer.name} is speaking the sample...")
+    request = Request(
+        text=text,
+        speaker=Speaker(design=wish),
+        model=designer.name,
+        language=language if language in designer.languages else "auto",
+        speed=1,
+        volume=1,
+    )
+    audio = await service.synthesize(request)
+    return encode(audio.pcm, audio.sample_rate, "wav")

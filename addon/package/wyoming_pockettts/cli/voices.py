@@ -1,0 +1,285 @@
+"""The `voices` command: list, add, change, remove, export, preview and design voices."""
+
+import argparse
+import asyncio
+import sys
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from wyoming_pockettts.audio.formats import FORMATS, encode
+from wyoming_pockettts.cli import output
+from wyoming_pockettts.cli.actions import Actions
+from wyoming_pockettts.cli.sample_texts import sample_text
+from wyoming_pockettts.cli.voice_design import design_models, speak_sample
+from wyoming_pockettts.engines.base import Model, Speaker
+from wyoming_pockettts.errors import RequestError, SettingsError
+from wyoming_pockettts.files import write_atomically
+from wyoming_pockettts.languages import base_language
+from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.speech.library import RECLONE_HINT, VoiceDetails, VoiceLibrary
+from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.speech.voices import Voice, VoiceMenu
+
+# The other details are settings too, so the shared flags carry them.
+_OWN_FLAGS = ("description", "licence", "transcript", "base", "design")
+_DETAILS_HELP = (
+    "--language, --model, --speed, --volume, --temperature and --instructions are stored as the "
+    "voice's own defaults."
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser, shared: argparse.ArgumentParser) -> None:
+    """Declare the sub-commands."""
+    actions = Actions(parser, shared, _list)
+    actions.add("list", _list, "Show the voices that can speak (the default).")
+
+    summary = "Make a voice from a recording, a saved state or another voice."
+    add = actions.add("add", _add, summary, _DETAILS_HELP, aliases=["clone"])
+    _add_detail_flags(add, _OWN_FLAGS)
+    add.add_argument(
+        "words",
+        nargs="*",
+        metavar="[NAME] FILE",
+        help="10 to 30 s of one person's speech, or a .safetensors or .pb file. "
+        "With --base or --design, give only the name.",
+    )
+    add.add_argument("--name", help="The voice's name. Default: the file's.")
+    add.add_argument("--replace", action="store_true", help="Replace a voice of that name.")
+
+    change = actions.add("set", _set, "Change a voice's details.", _DETAILS_HELP)
+    _add_detail_flags(change, _OWN_FLAGS)
+    change.add_argument("name", metavar="NAME")
+    change.add_argument(
+        "--unset",
+        action="append",
+        default=[],
+        choices=list(VoiceDetails.model_fields),
+        metavar="DETAIL",
+        help="Clear a detail, such as speed.",
+    )
+
+    remove = actions.add("remove", _remove, "Delete a voice and its recording.")
+    remove.add_argument("name", metavar="NAME")
+
+    export = actions.add(
+        "export", _export, "Save a voice as its model's state, for other programs."
+    )
+    export.add_argument("name", metavar="NAME")
+    export.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="Default: NAME.safetensors, or NAME.pb."
+    )
+
+    preview = actions.add("preview", _preview, "Speak a sample of a voice to a file.")
+    preview.add_argument("name", metavar="NAME")
+    preview.add_argument("--text", help="What to say. Default: a passage in the voice's language.")
+    preview.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="An audio file, or - for WAV on standard output. Default: NAME-preview.wav.",
+    )
+
+    summary = "Have Qwen3 speak a described voice once, and clone that into Pocket TTS."
+    design = actions.add("design", _design, summary)
+    _add_detail_flags(design, ("description", "licence"))
+    design.add_argument("wish", metavar="DESCRIPTION", help='Such as "a calm, low narrator".')
+    design.add_argument("--name", required=True, help="The voice's name.")
+    design.add_argument("--text", help="What Qwen3 says. Default: a passage in the language.")
+    design.add_argument("--replace", action="store_true", help="Replace a voice of that name.")
+
+
+def _add_detail_flags(parser: argparse.ArgumentParser, names: Sequence[str]) -> None:
+    for name in names:
+        help_text = VoiceDetails.model_fields[name].description
+        parser.add_argument(f"--{name}", default=argparse.SUPPRESS, metavar="TEXT", help=help_text)
+
+
+async def run(args: argparse.Namespace, settings: Settings) -> int:
+    """Carry out the sub-command."""
+    # A sample by the standby would be mistaken for the voice.
+    await args.action(args, settings.model_copy(update={"standby": False}))
+    return 0
+
+
+async def _list(args: argparse.Namespace, settings: Settings) -> None:
+    async with _service(settings) as service:
+        stored = await asyncio.to_thread(service.library.scan)  # `voices` would not wait for it.
+        voices = await service.voices()
+        default = (await service.default_voice()).name if voices else None
+        menu = await asyncio.to_thread(VoiceMenu, service.models, stored)
+        problems = {**service.library.problems, **menu.refusals}
+    if "language" in args:
+        voices = [voice for voice in voices if base_language(args.language) in voice.languages]
+    if output.wants_json(args):
+        listed = [_as_json(voice) | {"default": voice.name == default} for voice in voices]
+        output.print_json({"voices": listed, "problems": problems})
+        return
+    output.print_table(
+        ("Name", "Language", "Model", "Kind", "Licence", "Description"),
+        (
+            (
+                voice.name + (" (default)" if voice.name == default else ""),
+                voice.languages[0],
+                voice.model,
+                _kind(voice),
+                voice.licence,
+                "" if voice.description == voice.name else voice.description,
+            )
+            for voice in sorted(voices, key=lambda voice: (not voice.stored, voice.model))
+        ),
+    )
+
+
+async def _add(args: argparse.Namespace, settings: Settings) -> None:
+    name, source = _name_and_source(args)
+    async with _service(settings) as service:
+        details = _details(args, service)
+        replaced = await asyncio.to_thread(
+            service.library.would_replace, name, replace=args.replace
+        )
+        voice = await service.add_voice(name, source, details, replace=args.replace)
+    _report(args, "Replaced" if replaced else "Added", voice, sounds_different=replaced)
+
+
+async def _set(args: argparse.Namespace, settings: Settings) -> None:
+    async with _service(settings) as service:
+        details = _details(args, service, **dict.fromkeys(args.unset))
+        if not details.model_fields_set:
+            raise RequestError("Say what to change, such as --speed 0.8 or --unset speed.")
+        voice = await service.update_voice(args.name, details)
+    audible = details.model_fields_set - {"description", "licence"}
+    _report(args, "Changed", voice, sounds_different=bool(audible))
+
+
+async def _remove(args: argparse.Namespace, settings: Settings) -> None:
+    await asyncio.to_thread(VoiceLibrary(settings).remove, args.name)
+    output.print_result(args, f"Removed {args.name}.", {"removed": args.name})
+
+
+async def _export(args: argparse.Namespace, settings: Settings) -> None:
+    async with _service(settings) as service:
+        voice = await service.check(Request(text="", voice=args.name))
+        suffix = ".pb" if service.models[voice.model].kind == "qwen" else ".safetensors"
+        path = args.output or Path(f"{voice.name}{suffix}")
+        await service.export_voice(args.name, path)
+    output.print_result(
+        args,
+        f"Wrote {path}. It fits only the model {voice.model}.",
+        {"file": str(path), "voice": voice.name, "model": voice.model},
+    )
+
+
+async def _preview(args: argparse.Namespace, settings: Settings) -> None:
+    kind = (args.output and args.output.suffix[1:].lower()) or "wav"
+    if kind not in FORMATS:
+        raise RequestError(f"Cannot write .{kind} files. Choose from: {', '.join(FORMATS)}.")
+    language = getattr(args, "language", None)
+    async with _service(settings) as service:
+        voice = await service.check(Request(text="", voice=args.name, language=language))
+        text = args.text or sample_text(language or voice.languages[0])
+        given = _details(args, service, model=None).given()
+        audio = await service.synthesize(Request(text=text, voice=args.name, **given))
+    content = await asyncio.to_thread(encode, audio.pcm, audio.sample_rate, kind)
+    path = args.output or Path(f"{voice.name}-preview.wav")
+    if path == Path("-"):
+        sys.stdout.buffer.write(content)
+        return
+    try:
+        await asyncio.to_thread(write_atomically, path, content)
+    except OSError as error:
+        raise SettingsError(f"Cannot write {path}: {error.strerror}. See --output.") from error
+    output.print_result(
+        args,
+        f"Wrote {path}: {audio.seconds:.1f} s of {voice.name} on the model {voice.model}.",
+        {"file": str(path), "voice": voice.name, "model": voice.model, "seconds": audio.seconds},
+    )
+
+
+async def _design(args: argparse.Namespace, settings: Settings) -> None:
+    wish = VoiceDetails.parse({"design": args.wish}).design
+    if wish is None:
+        raise RequestError('Describe the voice, such as "a calm, low narrator".')
+    designer, pocket = await asyncio.to_thread(design_models, settings, Speaker(design=wish))
+    language = pocket.languages[0]
+    text = args.text or sample_text(language)
+    async with _service(settings, [pocket, designer]) as service:
+        replaced = await _would_replace(service, args.name, args)
+        details = _details(
+            args,
+            service,
+            description=getattr(args, "description", f"{args.name}: {wish}"[:200]),
+            language=language,
+            model=pocket.name,
+            transcript=text,
+            instructions=None,
+        )
+        sample = await speak_sample(service, designer, wish, text, language)
+        voice = await service.add_voice(args.name, sample, details, replace=args.replace)
+    _report(args, "Replaced" if replaced else "Added", voice, sounds_different=replaced)
+
+
+async def _would_replace(service: SpeechService, name: str, args: argparse.Namespace) -> bool:
+    return await asyncio.to_thread(service.library.would_replace, name, replace=args.replace)
+
+
+@asynccontextmanager
+async def _service(
+    settings: Settings, models: Sequence[Model] | None = None
+) -> AsyncIterator[SpeechService]:
+    async with (
+        SpeechService(settings, models, warm=False) as service,
+        output.showing(output.show_progress(service)),
+    ):
+        yield service
+
+
+def _name_and_source(args: argparse.Namespace) -> tuple[str, Path | None]:
+    words = args.words if args.name is None else [args.name, *args.words]
+    if len(words) == 2:
+        return words[0], Path(words[1])
+    if len(words) == 1 and ("base" in args or "design" in args):
+        return words[0], None
+    if len(args.words) == 1:
+        return Path(words[0]).stem, Path(words[0])
+    raise RequestError(
+        "Use `voices add [NAME] FILE` or `voices add NAME --base VOICE`, "
+        "with quotes around a name that has spaces."
+    )
+
+
+def _details(args: argparse.Namespace, service: SpeechService, **chosen: Any) -> VoiceDetails:
+    """Only flags count: what a variable or the settings file says is the server's default."""
+    values = {name: getattr(args, name) for name in VoiceDetails.model_fields if name in args}
+    if values.pop("model", None) and len(service.settings.model) == 1:
+        values["model"] = next(iter(service.models))
+    return VoiceDetails.parse(values | chosen)
+
+
+def _kind(voice: Voice) -> str:
+    if not voice.stored:
+        return "preset"
+    if voice.details.base:
+        return "restyled"
+    return "designed" if voice.speaker.design else "clone" if voice.speaker.sample else "state"
+
+
+def _as_json(voice: Voice) -> dict[str, object]:
+    return {
+        "name": voice.name,
+        "languages": voice.languages,
+        "model": voice.model,
+        "kind": _kind(voice),
+        "description": voice.description,
+        "licence": voice.licence,
+        "details": voice.details.given(),
+    }
+
+
+def _report(args: argparse.Namespace, verb: str, voice: Voice, *, sounds_different: bool) -> None:
+    output.print_result(args, f"{verb} {voice.name}, on the model {voice.model}.", _as_json(voice))
+    if sounds_different:
+        output.note(RECLONE_HINT)

@@ -1,0 +1,1 @@
+"""The models that turn words into sound, behind one protocol."""

@@ -1,0 +1,1 @@
+"""Pocket TTS on ONNX Runtime."""

@@ -1,0 +1,171 @@
+"""Where a model's files are: in a folder of the user's, or on the hub."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+from wyoming_pockettts.engines.base import Progress
+from wyoming_pockettts.engines.hub import AccessError, Hub
+from wyoming_pockettts.engines.pocket.published import (
+    GATED_REPO,
+    OPEN_REPO,
+    VOICE_LANGUAGES,
+    Release,
+)
+from wyoming_pockettts.errors import ModelError
+from wyoming_pockettts.settings import Settings
+
+_LOGGER = logging.getLogger(__name__)
+
+HOW_TO_CLONE = (
+    f"Accept the terms at https://huggingface.co/{GATED_REPO}, make a read token at "
+    "https://huggingface.co/settings/tokens, and set it as HF_TOKEN or with --hf-token."
+)
+_FIRST_ENCODER_TENSOR = "mimi.encoder.model.0.conv.weight"
+
+
+class ModelFiles(Protocol):
+    """Methods that take `progress` may download, and raise ModelError."""
+
+    tokenizer_is_json: bool
+
+    def present(self) -> tuple[Path, Path] | None:
+        """The weights and the tokenizer, if both are on this machine."""
+
+    def fetch(self, progress: Progress) -> tuple[Path, Path]:
+        """The weights and the tokenizer."""
+
+    def voices(self) -> Sequence[str]:
+        """The names of the presets."""
+
+    def voice(self, name: str, progress: Progress) -> Path:
+        """A preset's state."""
+
+    def edition(self) -> object:
+        """A value that changes when the tokenizer or a preset does."""
+
+    def why_no_cloning(self) -> str | None:
+        """Why there is no encoder to be had, and the cure."""
+
+    def cloning_weights(self, progress: Progress) -> Path:
+        """Weights that have an encoder."""
+
+    def remove(self) -> None:
+        """Delete what was downloaded."""
+
+
+def has_encoder(weights: Path) -> bool:
+    """Kyutai's open files have the encoder's tensors, but full of zeros."""
+    import ml_dtypes  # noqa: F401 (teaches numpy BF16)
+    from safetensors import SafetensorError, safe_open
+
+    with suppress(SafetensorError, OSError), safe_open(weights, framework="numpy") as file:
+        return bool(file.get_tensor(_FIRST_ENCODER_TENSOR).any())
+    return False
+
+
+class FolderFiles:
+    """A folder laid out like the hub's `languages/<name>/`."""
+
+    def __init__(self, folder: Path, tokenizer: Path) -> None:
+        self._weights, self._tokenizer = folder / "model.safetensors", tokenizer
+        self._voices = folder / "embeddings"
+        self.tokenizer_is_json = tokenizer.suffix == ".json"
+
+    def present(self) -> tuple[Path, Path] | None:
+        return (self._weights, self._tokenizer) if self._weights.exists() else None
+
+    def fetch(self, progress: Progress) -> tuple[Path, Path]:  # noqa: ARG002
+        return self._weights, self._tokenizer
+
+    def voices(self) -> Sequence[str]:
+        return sorted(path.stem for path in self._voices.glob("[!.]*.safetensors"))
+
+    def voice(self, name: str, progress: Progress) -> Path:  # noqa: ARG002
+        return self._voices / f"{name}.safetensors"
+
+    def edition(self) -> object:
+        paths = [self._tokenizer, *(self.voice(name, Progress()) for name in self.voices())]
+        return [(path.name, path.stat().st_mtime_ns) for path in paths if path.exists()]
+
+    def why_no_cloning(self) -> str | None:
+        if self._has_encoder:
+            return None
+        return (
+            f"The weights in {self._weights.parent} have no encoder, so they cannot clone. "
+            f"Serve the model by its name, with Kyutai's gated weights. {HOW_TO_CLONE}"
+        )
+
+    def cloning_weights(self, progress: Progress) -> Path:  # noqa: ARG002
+        return self._weights
+
+    def remove(self) -> None:
+        """The folder is the user's."""
+
+    @cached_property
+    def _has_encoder(self) -> bool:
+        return has_encoder(self._weights)
+
+
+class HubFiles:
+    """A published model. A preset, and the gated weights, are fetched when first needed."""
+
+    def __init__(self, release: Release, settings: Settings) -> None:
+        self._release = release
+        self._hub = Hub(settings)
+        self._offline = settings.local_files_only
+        self._gated = GATED_REPO, release.weights, release.gated
+        self._open = OPEN_REPO, release.weights, release.open
+        self._tokenizer = OPEN_REPO, release.tokenizer, release.tokenizer_revision
+        self.tokenizer_is_json = release.tokenizer.endswith(".json")
+
+    def present(self) -> tuple[Path, Path] | None:
+        weights = self._cached_weights()
+        tokenizer = weights and self._hub.cached(*self._tokenizer)
+        return (weights, tokenizer) if weights and tokenizer else None
+
+    def fetch(self, progress: Progress) -> tuple[Path, Path]:
+        weights = self._cached_weights()
+        if weights is None and self._hub.has_token and not self._offline:
+            try:
+                weights = self._hub.fetch(*self._gated, progress)
+            except AccessError:
+                _LOGGER.warning("Your token does not open the weights that clone. %s", HOW_TO_CLONE)
+        weights = weights or self._hub.fetch(*self._open, progress)
+        return weights, self._hub.fetch(*self._tokenizer, progress)
+
+    def voices(self) -> Sequence[str]:
+        here = self._offline and [v for v in VOICE_LANGUAGES if self._hub.cached(*self._voice(v))]
+        return sorted(here or VOICE_LANGUAGES)
+
+    def voice(self, name: str, progress: Progress) -> Path:
+        return self._hub.fetch(*self._voice(name), progress)
+
+    def edition(self) -> object:
+        return self._tokenizer, self._release.voices_revision
+
+    def why_no_cloning(self) -> str | None:
+        if self._hub.cached(*self._gated) or (self._hub.has_token and not self._offline):
+            return None
+        return f"Cloning needs Kyutai's gated weights. {HOW_TO_CLONE}"
+
+    def cloning_weights(self, progress: Progress) -> Path:
+        try:
+            return self._hub.fetch(*self._gated, progress)
+        except AccessError as error:
+            raise ModelError(f"The hub refused the weights that clone. {HOW_TO_CLONE}") from error
+
+    def remove(self) -> None:
+        # Some models borrow another's tokenizer, and it is small, so tokenizers stay.
+        for repo in (OPEN_REPO, GATED_REPO):
+            self._hub.remove(repo, self._release.weights)
+        self._hub.remove(OPEN_REPO, f"languages/{self._release.name}/embeddings/")
+
+    def _cached_weights(self) -> Path | None:
+        return self._hub.cached(*self._open) or self._hub.cached(*self._gated)
+
+    def _voice(self, name: str) -> tuple[str, str, str]:
+        return OPEN_REPO, self._release.voice(name), self._release.voices_revision

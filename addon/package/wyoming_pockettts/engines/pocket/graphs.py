@@ -1,0 +1,101 @@
+"""The cache of built graphs, keyed by weights, precision, processor and graph version."""
+
+import hashlib
+import logging
+import shutil
+from contextlib import suppress
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+
+from wyoming_pockettts.engines.base import Progress
+from wyoming_pockettts.engines.pocket.child import run_in_child
+from wyoming_pockettts.engines.pocket.description import Description
+from wyoming_pockettts.engines.pocket.manifest import GRAPH_VERSION, Manifest, checksums
+from wyoming_pockettts.engines.pocket.processor import features, usable_cores, weight_levels
+from wyoming_pockettts.files import PARTIAL_SUFFIX, write_atomically
+from wyoming_pockettts.settings import Settings
+
+_LOGGER = logging.getLogger(__name__)
+
+
+def short_hash(*parts: object) -> str:
+    """A file name for whatever `parts` say."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
+class GraphCache:
+    """One checkpoint's folder of graphs and derived voices. Safe beside other processes."""
+
+    def __init__(self, settings: Settings, weights: Path, description: Description) -> None:
+        self._settings = settings
+        self._weights = weights
+        self._description = description
+        self.root = settings.cache_folder / "pocket" / short_hash(self._digest(), description)
+        machine = short_hash(GRAPH_VERSION, features(), version("onnxruntime"))
+        self.folder = self.root / f"{settings.precision}-{machine}"
+
+    def ensure(self, progress: Progress, tokens: list[int], voice: Path | None) -> Manifest:
+        """Build the graphs, unless they are there and whole."""
+        if manifest := self._whole():
+            return manifest
+        from filelock import FileLock, Timeout
+
+        self.root.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.root / f"{self._settings.precision}.lock")
+        while not lock.is_locked:
+            progress.report("building")
+            with suppress(Timeout):
+                lock.acquire(timeout=0.2)
+        try:
+            return self._whole() or self._build(progress, tokens, voice)
+        finally:
+            lock.release()
+
+    def _whole(self) -> Manifest | None:
+        manifest = Manifest.read(self.folder)
+        with suppress(OSError):
+            if manifest and manifest.checksums == checksums(self.folder):
+                return manifest
+        return None
+
+    def _build(self, progress: Progress, tokens: list[int], voice: Path | None) -> Manifest:
+        precision = self._settings.precision
+        if self.folder.exists():
+            _LOGGER.warning("The graphs in %s are damaged, and are built again", self.folder)
+        for outdated in self.root.glob(f"{precision}-*"):
+            shutil.rmtree(outdated, ignore_errors=True)
+        _LOGGER.info("Building the model for this machine. This is done once.")
+        partial = self.folder.with_suffix(PARTIAL_SUFFIX)
+        partial.mkdir()
+        arguments = {
+            "paths": {"weights": self._weights, "out": partial}
+            | ({"voice": voice} if voice else {}),
+            "description": asdict(self._description),
+            "precision": precision,
+            "weight_levels": weight_levels(features()),
+            "threads": self._settings.threads or usable_cores(),
+            "tokens": tokens,
+        }
+        try:
+            run_in_child("build", arguments, lambda: progress.report("building"))
+            partial.rename(self.folder)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+        if (manifest := Manifest.read(self.folder)) is None:
+            raise OSError(f"{self.folder} vanished while it was built.")
+        return manifest
+
+    def _digest(self) -> str:
+        """The weights' hash, remembered for as long as the file stays as it is."""
+        stat = self._weights.stat()
+        name = short_hash(str(self._weights), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        note = self._settings.cache_folder / "pocket" / "digests" / name
+        with suppress(OSError, ValueError):
+            if len(known := note.read_text()) == 64:
+                return known
+        with self._weights.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        with suppress(OSError):
+            write_atomically(note, digest.encode())
+        return digest

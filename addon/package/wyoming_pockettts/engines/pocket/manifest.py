@@ -1,0 +1,66 @@
+"""What a folder of built graphs says about itself."""
+
+import json
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+# Raise it whenever the same weights would give other graphs.
+GRAPH_VERSION = 2
+PARTS = ("backbone", "head", "decoder", "convolutions")
+BACKBONE_FILE, DECODER_FILE, ROWS_FILE = "backbone.onnx", "decoder.onnx", "rows.f32"
+_MANIFEST_FILE = "manifest.json"
+
+
+@dataclass(frozen=True)
+class PartVerdict:
+    """The precision that one part runs in, and why."""
+
+    precision: Literal["float", "int8"]
+    reason: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How a model does on this machine. `advice` is there if it is too slow to stream."""
+
+    parts: Mapping[str, PartVerdict]
+    real_time_factor: float
+    advice: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    """Written last, so a folder that has one was built to the end."""
+
+    verdict: Verdict
+    cache_shape: Sequence[int]
+    voice_signature: Sequence[float]
+    checksums: Mapping[str, int]
+
+    def write(self, folder: Path) -> None:
+        (folder / _MANIFEST_FILE).write_text(json.dumps(asdict(self), indent=1))
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        try:
+            stored = json.loads((folder / _MANIFEST_FILE).read_bytes())
+            verdict = stored.pop("verdict")
+            parts = {name: PartVerdict(**part) for name, part in verdict.pop("parts").items()}
+            return cls(verdict=Verdict(parts, **verdict), **stored)
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            return None
+
+
+def checksums(folder: Path) -> dict[str, int]:
+    """A checksum for each graph file. A damaged weight would load, and speak nonsense."""
+    sums = {}
+    for path in folder.iterdir():
+        if path.suffix in {".onnx", ".weights", ".f32"}:
+            sums[path.name] = 0
+            with path.open("rb") as file:
+                while block := file.read(2**16):
+                    sums[path.name] = zlib.crc32(block, sums[path.name])
+    return sums

@@ -1,0 +1,222 @@
+"""Pocket models by name or folder, before they are loaded. Cheap to import."""
+
+import logging
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from wyoming_pockettts.engines.base import (
+    Attribution,
+    Engine,
+    Preset,
+    Progress,
+    Sampling,
+    Speaker,
+    Utterance,
+)
+from wyoming_pockettts.engines.pocket import published
+from wyoming_pockettts.engines.pocket.description import Description, read_config
+from wyoming_pockettts.engines.pocket.files import FolderFiles, HubFiles, ModelFiles
+from wyoming_pockettts.engines.pocket.graphs import GraphCache
+from wyoming_pockettts.engines.pocket.manifest import Manifest, Verdict
+from wyoming_pockettts.engines.pocket.processor import usable_cores
+from wyoming_pockettts.errors import ModelError, VoiceError
+from wyoming_pockettts.languages import CODES_BY_NAME, base_language
+from wyoming_pockettts.settings import Settings
+
+_LOGGER = logging.getLogger(__name__)
+
+KNOWN_MODELS = tuple(published.releases())
+# Below this, a busy moment leaves a listener with gaps.
+LEAST_REAL_TIME_FACTOR = 1.5
+_SMALLER = ("english_18m_2026-10", "english_7m_2026-10", "english_2m_2026-10")
+_TEST_SENTENCES = {
+    "en": "The washing is done, and the door is locked.",
+    "de": "Die Wäsche ist fertig, und die Tür ist zu.",
+    "es": "La ropa está lista y la puerta, cerrada.",
+    "fr": "Le linge est prêt, et la porte est fermée.",
+    "it": "Il bucato è pronto e la porta è chiusa.",
+    "nl": "De was is klaar, en de deur is op slot.",
+    "pt": "A roupa está pronta e a porta, fechada.",
+}
+
+
+class PocketModel:
+    """See `Model`."""
+
+    kind = "pocket"
+    follows_instructions = False
+    attribution = Attribution(name="Kyutai", url="https://github.com/kyutai-labs/pocket-tts")
+
+    def __init__(
+        self,
+        name: str,
+        language: str,
+        files: ModelFiles,
+        description: Description,
+        settings: Settings,
+    ) -> None:
+        self.name = name
+        self.languages: Sequence[str] = (language,)
+        self._files = files
+        self._description = description
+        self._settings = settings
+
+    def presets(self) -> Sequence[Preset]:
+        language = self.languages[0]
+        presets = [published.preset(name, language) for name in self._files.voices()]
+        default = published.DEFAULT_VOICES.get(language)
+        return sorted(presets, key=lambda p: (p.name != default, p.language != language))
+
+    def refusal(self, speaker: Speaker) -> str | None:
+        if speaker.sample:
+            return self._files.why_no_cloning()
+        if speaker.design:
+            return (
+                "Pocket TTS cannot speak from a description. Use `voices design`, or serve Qwen3."
+            )
+        if speaker.state and speaker.state.suffix.lower() != ".safetensors":
+            return f"{speaker.state.name} is not a Pocket TTS voice. Serve the model that made it."
+        if speaker.state:
+            return self._misfit(speaker.state)
+        if speaker.preset not in (voices := self._files.voices()):
+            return f"{self.name} has no voice {speaker.preset!r}. It has {', '.join(voices)}."
+        return None
+
+    def disk_bytes(self) -> int:
+        return sum(path.stat().st_size for path in self._files.present() or ())
+
+    def download(self, progress: Progress) -> None:
+        self._files.fetch(progress)
+        for preset in self.presets():
+            self._files.voice(preset.name, progress)
+
+    def remove(self) -> None:
+        if graphs := self._graphs():
+            shutil.rmtree(graphs.root, ignore_errors=True)
+        self._files.remove()
+
+    def verdict(self) -> Verdict | None:
+        """What the build found, if there has been one."""
+        manifest = self._manifest()
+        return self._advise(manifest.verdict) if manifest else None
+
+    def load(self, progress: Progress) -> Engine:
+        from wyoming_pockettts.engines.pocket.engine import PocketEngine
+        from wyoming_pockettts.engines.pocket.pieces import PieceMaker
+        from wyoming_pockettts.engines.pocket.speakers import Speakers
+        from wyoming_pockettts.engines.pocket.tokenizer import Tokenizer
+
+        weights, tokenizer_file = self._files.fetch(progress)
+        first = next((preset.name for preset in self.presets()), None)
+        voice = self._files.voice(first, progress) if first else None
+        progress.report("loading")
+        tokenizer = Tokenizer(tokenizer_file, is_json=self._files.tokenizer_is_json)
+        pieces = PieceMaker(tokenizer, self._description)
+        sentence = _TEST_SENTENCES.get(self.languages[0], _TEST_SENTENCES["en"])
+        graphs = GraphCache(self._settings, weights, self._description)
+        manifest = graphs.ensure(progress, pieces.prompt(sentence).tokens, voice)
+        progress.report("loading")
+        if advice := self._advise(manifest.verdict).advice:
+            _LOGGER.warning("%s", advice)
+        speakers = Speakers(
+            files=self._files,
+            description=self._description,
+            derived_folder=graphs.root / "voices",
+            manifest=manifest,
+            max_sample_seconds=self._settings.max_upload_seconds,
+        )
+        threads = self._settings.threads or usable_cores()
+        engine = PocketEngine(graphs.folder, self._description, pieces, speakers, threads)
+        if first:
+            _warm_up(engine, first, sentence)
+        return engine
+
+    def _graphs(self) -> GraphCache | None:
+        present = self._files.present()
+        return GraphCache(self._settings, present[0], self._description) if present else None
+
+    def _manifest(self) -> Manifest | None:
+        graphs = self._graphs()
+        return Manifest.read(graphs.folder) if graphs else None
+
+    def _misfit(self, state: Path) -> str | None:
+        """Whether a state fits is known once the model has been built."""
+        from wyoming_pockettts.engines.pocket.voice_state import check_origin
+
+        try:
+            if manifest := self._manifest():
+                check_origin(state, manifest.cache_shape, manifest.voice_signature)
+        except VoiceError as error:
+            return str(error)
+        return None
+
+    def _advise(self, verdict: Verdict) -> Verdict:
+        if verdict.real_time_factor >= LEAST_REAL_TIME_FACTOR:
+            return verdict
+        language = next((n for n, code in CODES_BY_NAME.items() if code in self.languages), "")
+        if "24l" in self.name and language:
+            cure = f"Try --model {language}."
+        elif language == "english" and self.name != _SMALLER[-1]:
+            smaller = _SMALLER[_SMALLER.index(self.name) + 1 if self.name in _SMALLER else 0]
+            cure = f"Try --model {smaller}."
+        else:
+            cure = "There is no smaller Pocket model for its language; a Piper voice is lighter."
+        speed = f"{self.name} runs at {verdict.real_time_factor:.1f} times real time here"
+        return replace(verdict, advice=f"{speed}, too slow to stream without gaps. {cure}")
+
+
+def _warm_up(engine: Engine, voice: str, sentence: str) -> None:
+    """The first run of a graph allocates, and the first use of a voice reads it."""
+    utterance = Utterance(
+        text=sentence,
+        speaker=Speaker(preset=voice),
+        language=None,
+        seed=0,
+        sampling=Sampling(max_frames=8),
+    )
+    try:
+        for _ in engine.synthesize(utterance):
+            pass
+    except VoiceError as error:
+        _LOGGER.warning("%s", error)
+
+
+def language_of(voice: str) -> str | None:
+    """The language that a published voice is native to."""
+    return published.VOICE_LANGUAGES.get(voice)
+
+
+def recognise_name(name: str, settings: Settings) -> PocketModel | None:
+    """A published model, by its name or its language's code."""
+    name = next((word for word, code in CODES_BY_NAME.items() if code == name), name)
+    if (release := published.releases().get(name)) is None:
+        return None
+    language, description = published.language_in(name) or "en", Description(**release.description)
+    return PocketModel(name, language, HubFiles(release, settings), description, settings)
+
+
+def recognise_path(path: Path, settings: Settings) -> PocketModel | None:
+    """A folder with the weights and a tokenizer."""
+    if not (path / "model.safetensors").is_file():
+        return None
+    tokenizers = [path / name for name in ("tokenizer.json", "tokenizer.model")]
+    tokenizer = next((file for file in tokenizers if file.is_file()), None)
+    with (path / "model.safetensors").open("rb") as file:
+        header = file.read(min(int.from_bytes(file.read(8), "little"), 2**20))
+    if b'"flow_lm.' not in header and (tokenizer is None or (path / "config.json").exists()):
+        return None
+    if tokenizer is None:
+        raise ModelError(f"{path} has no tokenizer. Put tokenizer.json or tokenizer.model there.")
+    release, origin = published.releases().get(path.name), ""
+    description = Description(**release.description) if release else Description()
+    if (path / "config.yaml").is_file():
+        description, origin = read_config(path / "config.yaml")
+    language = (
+        published.language_in(origin)
+        or published.language_in(path.name)
+        or base_language(settings.language or "en")
+    )
+    name = path.name.replace("@", "-")
+    return PocketModel(name, language, FolderFiles(path, tokenizer), description, settings)

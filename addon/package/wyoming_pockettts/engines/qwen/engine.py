@@ -1,0 +1,302 @@
+"""A loaded Qwen3 model: turns utterances into jobs for its process, and replies into frames."""
+
+import hashlib
+import logging
+import queue
+import threading
+from collections import OrderedDict
+from collections.abc import Generator, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from wyoming_pockettts.engines.base import Frame, Progress, Sampling, Speaker, Utterance
+from wyoming_pockettts.engines.qwen import voicing
+from wyoming_pockettts.engines.qwen.checkpoint import Checkpoint
+from wyoming_pockettts.engines.qwen.designs import MAX_ANCHOR_FRAMES, Anchor
+from wyoming_pockettts.engines.qwen.messages import (
+    Encode,
+    Failed,
+    Job,
+    Load,
+    Loaded,
+    Samples,
+    Speak,
+    Spoken,
+)
+from wyoming_pockettts.engines.qwen.pieces import as_plain_text, frame_cap, split_text
+from wyoming_pockettts.engines.qwen.process import ModelProcess
+from wyoming_pockettts.engines.qwen.prompt import (
+    MAX_REFERENCE_FRAMES,
+    MAX_TRANSCRIPT_CHARS,
+    ClonePrompt,
+    Context,
+    read_prompt,
+    serialize_prompt,
+)
+from wyoming_pockettts.engines.qwen.traits import FRAME_SAMPLES, LANGUAGES, SAMPLE_RATE, Kind
+from wyoming_pockettts.errors import (
+    LimitError,
+    ModelError,
+    RequestError,
+    SynthesisError,
+    VoiceError,
+)
+from wyoming_pockettts.files import write_atomically
+from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.settings.qwen import MAX_FRAMES
+
+_LOGGER = logging.getLogger(__name__)
+
+MAX_INSTRUCTION_CHARS = 1000
+_MAX_CACHED_PROMPTS = 64
+_WAIT_SECONDS = 0.05
+# Raise it when a change here alters the sound of the same utterance.
+_SOUND_VERSION = 1
+
+_Result = TypeVar("_Result")
+# Work that yields an empty frame whenever it has waited a while, so that it can be closed.
+_Steps = Generator[Frame, None, _Result]
+
+
+class QwenEngine:
+    """See `Engine`. Raises ModelError if the model does not load."""
+
+    sample_rate = SAMPLE_RATE
+    workers = 1
+    interleaves = False
+    # Outside the memory budget: one Qwen3 model is larger than all of it, and would evict Pocket.
+    memory_bytes = 0
+
+    def __init__(
+        self, name: str, checkpoint: Checkpoint, settings: Settings, progress: Progress
+    ) -> None:
+        self._name = name
+        self._traits = checkpoint.traits
+        self._settings = settings
+        self._holds_designs = not checkpoint.is_gguf
+        self._prompts: OrderedDict[tuple[object, ...], ClonePrompt] = OrderedDict()
+        self._prompts_lock = threading.Lock()
+        load = Load(
+            checkpoint=checkpoint,
+            backend=settings.backend,
+            vocoder_backend=settings.vocoder_ep,
+            threads=settings.threads,
+        )
+        self.process = ModelProcess(name, load)
+        try:
+            self.backend = self._wait_until_loaded(progress)
+            self.fingerprint = self._fingerprint(checkpoint)
+        except BaseException:
+            self.close()
+            raise
+        self._log_start()
+
+    def prepare(self, speaker: Speaker) -> None:
+        voicing.check_speaker(speaker, self._traits, self._name)
+        if speaker.sample:
+            _finish(self._clone_prompt(speaker))
+
+    def split(self, text: str) -> Sequence[str]:
+        return split_text(text)
+
+    def synthesize(self, utterance: Utterance) -> Generator[Frame, None, None]:
+        voicing.check_speaker(utterance.speaker, self._traits, self._name)
+        if not utterance.text.strip():
+            return
+        job = yield from self._job_for(utterance)
+        spoken = yield from self._run(job, Spoken, audible=True)
+        if spoken.capped:
+            yield replace(_nothing(spoken.frames * FRAME_SAMPLES), capped=True)
+
+    def export(self, speaker: Speaker, path: Path) -> None:
+        voicing.check_speaker(speaker, self._traits, self._name)
+        if not (speaker.sample or speaker.state):
+            raise VoiceError("Only a Qwen3 voice that was cloned from a recording can be exported.")
+        if path.suffix.lower() != ".pb":
+            raise VoiceError(f"A Qwen3 clone prompt is a .pb file, which {path.name} is not.")
+        write_atomically(path, serialize_prompt(_finish(self._clone_prompt(speaker))))
+
+    def close(self) -> None:
+        self.process.close()
+
+    def _wait_until_loaded(self, progress: Progress) -> str:
+        progress.report("loading")
+        try:
+            with closing(self._run(None, Loaded)) as steps:
+                while True:
+                    next(steps)
+                    progress.report("loading")
+        except StopIteration as end:
+            return str(end.value.backend)
+        except SynthesisError as error:
+            raise ModelError(str(error)) from error
+
+    def _fingerprint(self, checkpoint: Checkpoint) -> str:
+        stats = [path.stat() for path in checkpoint.weight_files()]
+        files = [(stat.st_size, stat.st_mtime_ns) for stat in stats]
+        setup = (self.backend, self._settings.vocoder_ep, self._settings.frames, _SOUND_VERSION)
+        return hashlib.sha256(repr((self._name, files, setup)).encode()).hexdigest()[:16]
+
+    def _log_start(self) -> None:
+        if self.backend == "cpu" and self._settings.backend == "auto":
+            _LOGGER.warning("No graphics card was found: %s runs on the CPU, slowly.", self._name)
+        else:
+            _LOGGER.info("%s runs on %s.", self._name, self.backend)
+        if self._traits.kind is Kind.VOICE_DESIGN and not self._holds_designs:
+            _LOGGER.warning(
+                "As a GGUF model, %s cannot hold a designed voice from one sentence to the next. "
+                "Make a lasting one with `voices design`.",
+                self._name,
+            )
+
+    def _job_for(self, utterance: Utterance) -> _Steps[Speak]:
+        speaker, language = utterance.speaker, self._language_code(utterance.language)
+        cap = utterance.sampling.max_frames or self._settings.frames or frame_cap(utterance.text)
+        instructions = _checked(utterance.instructions) if self._traits.follows_instructions else ""
+        job = Speak(
+            text=as_plain_text(utterance.text),
+            language=LANGUAGES[language][0] if language else "auto",
+            seed=utterance.seed % 2**63,
+            max_frames=min(cap, MAX_FRAMES),
+            sampling=utterance.sampling,
+            speaker=self._traits.find_speaker(speaker.preset or ""),
+            instructions=instructions or None,
+        )
+        if speaker.sample or speaker.state:
+            prompt = yield from self._clone_prompt(speaker)
+            context = prompt.context
+            context = context and replace(context, text=as_plain_text(context.text))
+            return replace(job, embedding=prompt.embedding, context=context)
+        if speaker.design is not None or speaker.preset == voicing.DESIGNED:
+            description = _checked(speaker.design) or instructions or voicing.DEFAULT_DESCRIPTION
+            style = "" if instructions == description else instructions
+            job = replace(job, instructions=f"{description} {style}".strip())
+            # Greedy, without a stored voice, is the way to get the library's own plain result.
+            if speaker.design is not None or not job.greedy:
+                return replace(job, context=(yield from self._anchor(description, language)))
+        return job
+
+    def _language_code(self, language: str | None) -> str | None:
+        if language is None or language.lower() == "auto":
+            return None
+        code = self._traits.find_language(language)
+        if code is None:
+            raise RequestError(
+                f"{self._name} does not speak {language!r}. "
+                f"It speaks {self._traits.describe_languages()}.",
+                "language",
+            )
+        return code
+
+    def _anchor(self, description: str, language: str | None) -> _Steps[Context | None]:
+        if not self._holds_designs:
+            return None
+        language = language or self._traits.find_language(self._settings.language or "") or "en"
+        anchor = Anchor(self._settings.data_dir / "designs", description, language)
+        if context := anchor.read():
+            return context
+        job = Speak(
+            text=anchor.sentence,
+            language=LANGUAGES[language][0],
+            seed=anchor.seed,
+            max_frames=MAX_ANCHOR_FRAMES,
+            sampling=Sampling(),
+            instructions=description,
+        )
+        spoken = yield from self._run(job, Spoken)
+        if spoken.capped or spoken.codes is None:
+            raise SynthesisError(f"{self._name} rambles with this description. Reword it.")
+        context = Context(text=anchor.sentence, codes=spoken.codes)
+        anchor.write(context)
+        return context
+
+    def _clone_prompt(self, speaker: Speaker) -> _Steps[ClonePrompt]:
+        if speaker.sample is None:
+            return read_prompt(speaker.state or Path())
+        try:
+            stat = speaker.sample.stat()
+        except OSError as error:
+            raise VoiceError(f"Cannot read {speaker.sample.name}: {error.strerror}.") from error
+        key = (speaker.sample, stat.st_size, stat.st_mtime_ns, speaker.transcript)
+        prompt = self._prompts.get(key)
+        if prompt is None:
+            job = self._encoding_job(
+                speaker.sample, as_plain_text(speaker.transcript or "").strip()
+            )
+            prompt = replace((yield from self._run(job, ClonePrompt)), model_id=self._name)
+        with self._prompts_lock:
+            self._prompts[key] = prompt
+            self._prompts.move_to_end(key)
+            if len(self._prompts) > _MAX_CACHED_PROMPTS:
+                self._prompts.popitem(last=False)
+        return prompt
+
+    def _encoding_job(self, sample: Path, transcript: str) -> Encode:
+        from wyoming_pockettts.audio.samples import read_voice_sample
+
+        # Cutting a recording would part it from its transcript.
+        samples = read_voice_sample(
+            sample,
+            SAMPLE_RATE,
+            max_seconds=self._settings.max_upload_seconds,
+            keep_seconds=None if transcript else 30,
+        )
+        limit = MAX_REFERENCE_FRAMES * FRAME_SAMPLES
+        if len(samples) > limit or len(transcript) > MAX_TRANSCRIPT_CHARS:
+            raise VoiceError(
+                f"A recording with a transcript may have {limit // SAMPLE_RATE} s and "
+                f"{MAX_TRANSCRIPT_CHARS} characters. Shorten both, or leave the transcript out."
+            )
+        return Encode(samples=samples, transcript=transcript or None)
+
+    def _run(
+        self, job: Job | None, expected: type[_Result], *, audible: bool = False
+    ) -> _Steps[_Result]:
+        call = self.process.submit(job)
+        offset = 0
+        try:
+            while True:
+                reply = None
+                with suppress(queue.Empty):
+                    reply = call.replies.get(timeout=_WAIT_SECONDS)
+                if isinstance(reply, expected):
+                    return reply
+                if isinstance(reply, Failed):
+                    raise SynthesisError(f"{self._name} failed. {reply.reason}")
+                if isinstance(reply, Samples) and audible:
+                    for start in range(0, len(reply.samples), FRAME_SAMPLES):
+                        samples = reply.samples[start : start + FRAME_SAMPLES]
+                        yield Frame(samples=samples, sample_rate=SAMPLE_RATE, offset=offset)
+                        offset += len(samples)
+                else:
+                    yield _nothing(offset)
+        finally:
+            self.process.cancel(call)
+
+
+def _nothing(offset: int) -> Frame:
+    return Frame(samples=np.empty(0, np.float32), sample_rate=SAMPLE_RATE, offset=offset)
+
+
+def _finish(steps: _Steps[_Result]) -> _Result:
+    while True:
+        try:
+            next(steps)
+        except StopIteration as end:
+            result: _Result = end.value
+            return result
+
+
+def _checked(instructions: str | None) -> str:
+    text = " ".join(as_plain_text(instructions or "").split())
+    if len(text) > MAX_INSTRUCTION_CHARS:
+        raise LimitError(
+            f"An instruction or description may have {MAX_INSTRUCTION_CHARS} characters, "
+            f"not {len(text)}. Shorten it.",
+            "instructions",
+        )
+    return text

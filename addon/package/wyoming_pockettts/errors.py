@@ -1,0 +1,66 @@
+"""Every error that this package raises, divided by what a caller would do about it."""
+
+
+class PocketTTSError(Exception):
+    """The root of all errors. The message names the cause and the cure."""
+
+    code = "error"
+
+
+class SettingsError(PocketTTSError):
+    """A flag, variable, file, folder or port cannot be used. Fix it and start again."""
+
+    code = "invalid_settings"
+
+
+class RequestError(PocketTTSError):
+    """The request is wrong and would fail again. `field` names the part, where one is at fault."""
+
+    code = "invalid_request"
+
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class NotFoundError(RequestError):
+    """The request names a voice, model, chime or other thing that does not exist."""
+
+    code = "not_found"
+
+
+class LimitError(RequestError):
+    """The request is larger than a limit allows."""
+
+    code = "limit_exceeded"
+
+
+class VoiceError(RequestError):
+    """A sample, voice state or voice file cannot be used."""
+
+    code = "invalid_voice"
+
+
+class BusyError(PocketTTSError):
+    """Too much is waiting. The same request may work later."""
+
+    code = "busy"
+
+
+class StoppingError(BusyError):
+    """The server is shutting down."""
+
+    def __init__(self) -> None:
+        super().__init__("The server is stopping. Try again when it is back.")
+
+
+class ModelError(PocketTTSError):
+    """A model cannot be fetched, built or loaded."""
+
+    code = "model_unavailable"
+
+
+class SynthesisError(PocketTTSError):
+    """An engine failed during one request. Other requests are not affected."""
+
+    code = "synthesis_failed"

@@ -1,0 +1,88 @@
+"""Writing files so that a crash leaves none half written, and reading files that people edit."""
+
+import codecs
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from wyoming_pockettts.errors import SettingsError
+
+PARTIAL_SUFFIX = ".partial"
+MAX_USER_FILE_BYTES = 4 * 2**20
+_ABANDONED_AFTER_SECONDS = 3600
+
+
+@contextmanager
+def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
+    """Yield a hidden name to write a file at; it becomes `path` only if the block succeeds.
+
+    `durable` also waits for the disk, so that the file survives a power cut.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
+    try:
+        yield partial
+        if durable:
+            with partial.open("rb") as file:
+                os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
+    """Replace `path` in one step: a reader sees the old content or the new."""
+    with replacing(path, durable=durable) as partial:
+        partial.write_bytes(content)
+
+
+def expand_home(path: Path) -> Path:
+    """Like a shell, this leaves `~nobody` as it is, where pathlib raises."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Delete what killed writers left in `folder`. Recent files may be another process's."""
+    for path in folder.glob(f".*{PARTIAL_SUFFIX}"):
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime < _ABANDONED_AFTER_SECONDS:
+                continue
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+
+
+def check_writable(folder: Path, flag: str) -> None:
+    """Make `folder`, or say in one line why it cannot be used. A full disk is no obstacle."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        reason = None if os.access(folder, os.W_OK | os.X_OK) else "it is read-only"
+    except OSError as error:
+        reason = error.strerror
+    if reason:
+        raise SettingsError(
+            f"Cannot write to {folder}: {reason}. Make it writable, or choose another with {flag}."
+        )
+
+
+def read_user_text(path: Path) -> str:
+    """Read a file as any editor saved it: UTF-8, UTF-16 or Windows-1252, with any line ending."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_USER_FILE_BYTES + 1)
+    except OSError as error:
+        raise SettingsError(f"Cannot read {path}: {error.strerror}.") from error
+    if len(content) > MAX_USER_FILE_BYTES:
+        raise SettingsError(f"{path} is over {MAX_USER_FILE_BYTES // 2**20} MiB. Shorten it.")
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for encoding in ("utf-16",) if wide else ("utf-8-sig", "cp1252"):
+        with suppress(UnicodeDecodeError):
+            text = content.decode(encoding)
+            if "\0" not in text:
+                return text.replace("\r\n", "\n").replace("\r", "\n")
+    raise SettingsError(f"{path} is not readable text. Save it as UTF-8.")

@@ -1,0 +1,1 @@
+"""The HTTP door: OpenAI's speech API, jobs, and the web page."""

@@ -1,0 +1,116 @@
+"""Who may ask: the API key, the Host header, cross-site writes and CORS."""
+
+import hashlib
+import hmac
+import ipaddress
+import re
+import socket
+from http import HTTPStatus
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from wyoming_pockettts.errors import SettingsError
+from wyoming_pockettts.network import is_loopback
+from wyoming_pockettts.servers.http.failures import HttpError
+from wyoming_pockettts.settings import Settings
+
+# The page must load before it can ask for the key, and health probes have none.
+_OPEN_ROUTES = frozenset({"/", "/static/{name}", "/openapi.json", "/health"})
+_READING = frozenset({"GET", "HEAD", "OPTIONS"})
+_HOST = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<name>[^:]+?)\.?)(?::\d*)?")
+
+
+class Access:
+    """The access rules of one server. Raises SettingsError if they would leave it open."""
+
+    def __init__(self, settings: Settings) -> None:
+        host, _ = settings.http_address
+        if not (settings.api_key or settings.http_without_key or is_loopback(host)):
+            raise SettingsError(
+                f"Other machines can reach HTTP on {host}. Set --api-key, "
+                "or let them all in with --http-without-key."
+            )
+        self._key = _digest(settings.api_key.get_secret_value()) if settings.api_key else None
+        self._origins = settings.cors_origin
+        own = socket.gethostname().lower()
+        short = own.partition(".")[0]
+        self._hosts = {"localhost", host, own, short, f"{short}.local", *settings.http_host}
+
+    def has_key(self, request: web.Request) -> bool:
+        """Whether the request carries the key, or none is needed."""
+        if self._key is None:
+            return True
+        scheme, _, key = request.headers.get("Authorization", "").partition(" ")
+        return hmac.compare_digest(_digest(key.strip()), self._key) and scheme.lower() == "bearer"
+
+    @web.middleware
+    async def guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        self._check_host(request)
+        if self._shares_with(request):
+            if request.method == "OPTIONS" and "Access-Control-Request-Method" in request.headers:
+                return _preflight(request)
+        elif request.method not in _READING and _is_cross_site(request):
+            message = "A page of another site may not do this. Allow the site with --cors-origin."
+            raise HttpError(HTTPStatus.FORBIDDEN, "cross_site", message)
+        resource = request.match_info.route.resource
+        if not (resource and resource.canonical in _OPEN_ROUTES) and not self.has_key(request):
+            message = "The API key is missing or wrong. Send it as Authorization: Bearer KEY."
+            raise HttpError(HTTPStatus.UNAUTHORIZED, "invalid_api_key", message)
+        return await handler(request)
+
+    async def add_headers(self, request: web.Request, response: web.StreamResponse) -> None:
+        headers = response.headers
+        headers["Server"] = "wyoming-pockettts"
+        headers["X-Content-Type-Options"] = "nosniff"
+        headers.setdefault("Cache-Control", "no-store")
+        if self._origins:
+            headers.add("Vary", "Origin")
+        if self._shares_with(request):
+            origin = "*" if "*" in self._origins else request.headers["Origin"]
+            headers["Access-Control-Allow-Origin"] = origin
+            headers["Access-Control-Expose-Headers"] = "*"
+
+    def _shares_with(self, request: web.Request) -> bool:
+        origin = request.headers.get("Origin")
+        return origin is not None and ("*" in self._origins or origin in self._origins)
+
+    def _check_host(self, request: web.Request) -> None:
+        """A site can point its own name at this machine, but cannot make that name one of ours."""
+        header = request.headers.get("Host")
+        if header is None or "*" in self._hosts:
+            return
+        match = _HOST.fullmatch(header.lower())
+        name = (match["ipv6"] or match["name"]) if match else header
+        if name in self._hosts:
+            return
+        try:
+            ipaddress.ip_address(name)
+        except ValueError:
+            message = f"This server does not answer to {name!r}. Add the name with --http-host."
+            raise HttpError(HTTPStatus.FORBIDDEN, "unknown_host", message) from None
+
+
+def _digest(key: str) -> bytes:
+    """Comparing digests hides the key's length as well."""
+    return hashlib.sha256(key.encode(errors="replace")).digest()
+
+
+def _is_cross_site(request: web.Request) -> bool:
+    headers = request.headers
+    if site := headers.get("Sec-Fetch-Site"):
+        return site not in {"same-origin", "none"}
+    # Browsers send that header only over HTTPS and to localhost. Other programs send neither.
+    origin = headers.get("Origin")
+    hosts = (headers.get(name, "").lower() for name in ("Host", "X-Forwarded-Host"))
+    return origin is not None and origin.lower().partition("://")[2] not in filter(None, hosts)
+
+
+def _preflight(request: web.Request) -> web.Response:
+    asked = re.findall(r"[A-Za-z0-9_-]+", request.headers.get("Access-Control-Request-Headers", ""))
+    headers = {
+        "Access-Control-Allow-Methods": "GET, POST, PUT, PATCH, DELETE",
+        "Access-Control-Allow-Headers": ", ".join(asked),
+        "Access-Control-Max-Age": "600",
+    }
+    return web.Response(status=HTTPStatus.NO_CONTENT, headers=headers)

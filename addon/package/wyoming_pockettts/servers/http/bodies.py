@@ -1,0 +1,208 @@
+"""Reading request bodies within their limits: JSON into memory, uploads onto the disk."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+from aiohttp import BodyPartReader, web
+from aiohttp.http import HttpProcessingError
+from pydantic import BaseModel, ValidationError
+
+from wyoming_pockettts.errors import RequestError
+from wyoming_pockettts.files import PARTIAL_SUFFIX, remove_abandoned
+from wyoming_pockettts.servers.http.failures import HttpError, too_large
+from wyoming_pockettts.settings import Settings
+
+Shape = TypeVar("Shape", bound=BaseModel)
+
+_CHUNK_BYTES = 2**18
+_OTHER_FIELDS_BYTES = 2**16
+_BYTES_PER_CHARACTER = 12  # An emoji, as two JSON escapes.
+_MAX_PARTS = 32
+_UPLOADS_AT_ONCE = 4
+
+
+@dataclass
+class Form:
+    """A multipart body: its text parts, and where its one file is for now."""
+
+    fields: dict[str, str] = field(default_factory=dict)
+    upload: Path | None = None
+
+
+class Bodies:
+    """Reads the bodies of one server."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._folder = settings.data_dir / "uploads"
+        self._uploads = asyncio.Semaphore(_UPLOADS_AT_ONCE)
+
+    async def read(self, request: web.Request, characters: int = 0) -> bytes:
+        """The whole body, which may hold a text of that many characters."""
+        limit = _byte_limit(characters)
+        refusal = too_large(
+            f"The body is over {limit:,} bytes"
+            + (f": a text may have {characters:,} characters." if characters else ".")
+        )
+        _check_headers(request, limit, refusal)
+        chunks = self._chunks(request.content.readany, limit, refusal)
+        return b"".join([chunk async for chunk in chunks])
+
+    async def json(self, request: web.Request, shape: type[Shape], characters: int = 0) -> Shape:
+        return parse(await self.read(request, characters), shape)
+
+    @asynccontextmanager
+    async def form(
+        self, request: web.Request, file_part: str, characters: int = 0
+    ) -> AsyncIterator[Form]:
+        """Read a multipart body. Its file is deleted when the block ends."""
+        if request.content_type != "multipart/form-data":
+            message = "Send this as multipart/form-data."
+            raise HttpError(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "unsupported_media_type", message)
+        text_limit = _byte_limit(characters)
+        _check_headers(request, self._upload_bytes + text_limit, self._upload_too_large())
+        path = self._folder / f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}"
+        async with self._uploads:
+            try:
+                yield await self._read_parts(request, file_part, path, text_limit)
+            finally:
+                with suppress(OSError):
+                    await asyncio.to_thread(path.unlink)
+
+    async def _read_parts(
+        self, request: web.Request, file_part: str, path: Path, text_limit: int
+    ) -> Form:
+        form = Form()
+        refusal = too_large(
+            f"The form is over {text_limit:,} bytes apart from its file, "
+            f"which must be in the part named {file_part}."
+        )
+        with _malformed():
+            reader = await request.multipart()
+        for _ in range(_MAX_PARTS):
+            async with self._patience():
+                part = await reader.next()
+                if part is None:
+                    return form
+                if not isinstance(part, BodyPartReader) or not (name := part.name):
+                    raise RequestError("Each part of the form must have a name, and no parts.")
+            if name == file_part:
+                form.upload = path
+                await self._store(part, path)
+                continue
+            chunks = self._chunks(_part_reader(part), text_limit, refusal)
+            content = b"".join([chunk async for chunk in chunks])
+            text_limit -= len(content)
+            try:
+                form.fields[name] = content.decode()
+            except UnicodeDecodeError:
+                message = f"The part {name!r} is not UTF-8 text. Name the file's part {file_part}."
+                raise RequestError(message) from None
+        raise too_large(f"The form has over {_MAX_PARTS - 1} parts.")
+
+    async def _store(self, part: BodyPartReader, path: Path) -> None:
+        chunks = self._chunks(_part_reader(part), self._upload_bytes, self._upload_too_large())
+        with await asyncio.to_thread(self._create, path) as file:
+            async for chunk in chunks:
+                await asyncio.to_thread(file.write, chunk)
+
+    def _create(self, path: Path) -> BinaryIO:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        remove_abandoned(self._folder)
+        return path.open("wb")
+
+    async def _chunks(
+        self, read: Callable[[], Awaitable[bytes]], limit: int, refusal: HttpError
+    ) -> AsyncIterator[bytes]:
+        while True:
+            async with self._patience():
+                chunk = await read()
+            if not chunk:
+                return
+            limit -= len(chunk)
+            if limit < 0:
+                raise refusal
+            yield chunk
+
+    @asynccontextmanager
+    async def _patience(self) -> AsyncIterator[None]:
+        """A sender that stalls holds memory or an upload's turn, so it gets the shorter time."""
+        seconds = min(self._settings.write_timeout, self._settings.idle_timeout)
+        try:
+            async with asyncio.timeout(seconds):
+                with _malformed():
+                    yield
+        except TimeoutError:
+            message = f"The rest of the body did not come within {seconds:g} s."
+            raise HttpError(HTTPStatus.REQUEST_TIMEOUT, "timeout", message) from None
+
+    @property
+    def _upload_bytes(self) -> int:
+        return self._settings.max_upload_mb * 2**20
+
+    def _upload_too_large(self) -> HttpError:
+        return too_large(
+            f"The upload is over {self._settings.max_upload_mb} MiB. "
+            "Send a shorter sample, or raise --max-upload-mb."
+        )
+
+
+def parse(content: bytes | str, shape: type[Shape]) -> Shape:
+    """Read JSON of that shape, or raise RequestError with the field at fault."""
+    with invalid_fields():
+        return shape.model_validate_json(content, strict=True)
+
+
+@contextmanager
+def invalid_fields() -> Iterator[None]:
+    """Report pydantic's first finding as a RequestError."""
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        name = ".".join(str(step) for step in first["loc"])
+        raise RequestError(f"{name or 'The body'}: {first['msg']}.", name or None) from None
+
+
+@contextmanager
+def _malformed() -> Iterator[None]:
+    try:
+        yield
+    # aiohttp's multipart reader tells of bad input in all these ways.
+    except (
+        ValueError,
+        LookupError,
+        RuntimeError,
+        AssertionError,
+        HttpProcessingError,
+        web.RequestPayloadError,
+    ) as error:
+        raise RequestError("The body is malformed or cut short. Send it again.") from error
+
+
+def _byte_limit(characters: int) -> int:
+    return characters * _BYTES_PER_CHARACTER + _OTHER_FIELDS_BYTES
+
+
+def _check_headers(request: web.Request, limit: int, refusal: HttpError) -> None:
+    if request.headers.get("Content-Encoding", "identity").lower() != "identity":
+        message = "Send the body without compression."
+        raise HttpError(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "unsupported_media_type", message)
+    if (request.content_length or 0) > limit:
+        raise refusal
+
+
+def _part_reader(part: BodyPartReader) -> Callable[[], Awaitable[bytes]]:
+    async def read() -> bytes:
+        chunk = b""
+        while not chunk and not part.at_eof():
+            chunk = await part.read_chunk(_CHUNK_BYTES)
+        return chunk
+
+    return read

@@ -1,0 +1,111 @@
+"""Errors as HTTP answers: in OpenAI's shape, or in the shape of qts on its routes."""
+
+import errno
+import logging
+from http import HTTPStatus
+from typing import Any
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from wyoming_pockettts.errors import (
+    BusyError,
+    LimitError,
+    ModelError,
+    NotFoundError,
+    PocketTTSError,
+    RequestError,
+)
+
+_LOGGER = logging.getLogger(__name__)
+
+QTS_PREFIX = "/v1/qts/"
+_STORAGE_ERRNOS = frozenset({errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES})
+
+
+class HttpError(PocketTTSError):
+    """A refusal with its HTTP status."""
+
+    def __init__(
+        self, status: HTTPStatus, code: str, message: str, field: str | None = None
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+        self.field = field
+
+    def as_json(self) -> dict[str, Any]:
+        kind = "invalid_request_error" if self.status < 500 else "server_error"
+        return {
+            "error": {"message": str(self), "type": kind, "param": self.field, "code": self.code}
+        }
+
+
+def not_found(message: str) -> HttpError:
+    """For what the path names. An unknown name in a body is a bad request instead."""
+    return HttpError(HTTPStatus.NOT_FOUND, NotFoundError.code, message)
+
+
+def too_large(message: str) -> HttpError:
+    """For a body past its limit."""
+    return HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, LimitError.code, message)
+
+
+def explain(error: Exception) -> HttpError:
+    """What to tell the client. A fault that is not the client's is logged here."""
+    if isinstance(error, HttpError):
+        return error
+    if isinstance(error, NotFoundError) and error.field == "model":
+        return HttpError(HTTPStatus.NOT_FOUND, "model_not_found", str(error), "model")
+    if isinstance(error, PocketTTSError):
+        return HttpError(_status_of(error), error.code, str(error), getattr(error, "field", None))
+    if isinstance(error, OSError) and error.errno in _STORAGE_ERRNOS:
+        message = (
+            f"The server cannot store this: {error.strerror}. "
+            "Check the free space and the permissions of its data folder."
+        )
+        _LOGGER.error("%s (%s)", message, error)
+        return HttpError(HTTPStatus.INSUFFICIENT_STORAGE, "storage_failed", message)
+    _LOGGER.error("An HTTP request failed unexpectedly.", exc_info=error)
+    message = "The server failed unexpectedly. Its log has the details."
+    return HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, "internal_error", message)
+
+
+def _status_of(error: PocketTTSError) -> HTTPStatus:
+    if isinstance(error, RequestError):
+        return HTTPStatus.BAD_REQUEST
+    if isinstance(error, BusyError | ModelError):
+        return HTTPStatus.SERVICE_UNAVAILABLE
+    if getattr(error.__cause__, "errno", None) in _STORAGE_ERRNOS:
+        return HTTPStatus.INSUFFICIENT_STORAGE
+    return HTTPStatus.INTERNAL_SERVER_ERROR
+
+
+@web.middleware
+async def answer_failures(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Turn any exception into an answer. Once audio has left, only a cut connection can tell."""
+    headers = {}
+    try:
+        return await handler(request)
+    except web.HTTPError as error:  # From the router.
+        status = HTTPStatus(error.status)
+        message = f"{status.phrase}: {request.method} {request.rel_url.raw_path}. See openapi.json."
+        failure = HttpError(status, status.name.lower(), message)
+        if "Allow" in error.headers:
+            headers["Allow"] = error.headers["Allow"]
+    except ConnectionError:
+        raise
+    except Exception as error:
+        failure = explain(error)
+        if request.writer.output_size:
+            _LOGGER.warning("Cut off an HTTP answer: %s", failure)
+            raise ConnectionAbortedError from error
+    if failure.status == HTTPStatus.UNAUTHORIZED:
+        headers["WWW-Authenticate"] = "Bearer"
+    if failure.code == BusyError.code:
+        headers["Retry-After"] = "1"
+    if not request.path.startswith(QTS_PREFIX):
+        return web.json_response(failure.as_json(), status=failure.status, headers=headers)
+    # There, 404 means an unknown job and nothing else.
+    status = HTTPStatus.BAD_REQUEST if failure.field else failure.status
+    return web.json_response({"error": str(failure)}, status=status, headers=headers)

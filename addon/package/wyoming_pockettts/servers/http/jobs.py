@@ -1,0 +1,127 @@
+"""Routes for jobs, as the qts server has them, and for cancelling one."""
+
+import asyncio
+import os
+from http import HTTPStatus
+from pathlib import Path
+
+from aiohttp import web
+
+from wyoming_pockettts.errors import RequestError
+from wyoming_pockettts.servers.http.bodies import Bodies, parse
+from wyoming_pockettts.servers.http.failures import HttpError
+from wyoming_pockettts.servers.http.job_queue import JobQueue
+from wyoming_pockettts.servers.http.speech_body import SpeechBody
+from wyoming_pockettts.settings.speech import MIN_SAMPLE_RATE
+from wyoming_pockettts.speech.reading import text_too_long
+from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.speech.threads import in_own_thread
+
+JOBS_PATH = "/v1/qts/audio/jobs"
+_READ_BYTES = 2**18
+
+
+class JobRoutes:
+    """Submit, watch, fetch, cancel and delete."""
+
+    def __init__(self, service: SpeechService, bodies: Bodies, queue: JobQueue) -> None:
+        self._service = service
+        self._settings = service.settings
+        self._bodies = bodies
+        self._queue = queue
+
+    def routes(self) -> list[web.RouteDef]:
+        job = f"{JOBS_PATH}/{{job_id}}"
+        return [
+            web.post(JOBS_PATH, self._submit_json),
+            web.post(f"{JOBS_PATH}/multipart", self._submit_form),
+            web.get(job, self._show),
+            web.delete(job, self._delete),
+            web.get(f"{job}/audio", self._audio),
+            web.post(f"{job}/cancel", self._cancel),
+        ]
+
+    async def _submit_json(self, http: web.Request) -> web.Response:
+        body = await self._bodies.json(http, SpeechBody, self._settings.max_job_chars)
+        return await self._submit(body, None)
+
+    async def _submit_form(self, http: web.Request) -> web.Response:
+        async with self._bodies.form(http, "ref_wav", self._settings.max_job_chars) as form:
+            if "request" not in form.fields:
+                raise RequestError("The form needs a part named request, with the JSON.", "request")
+            return await self._submit(parse(form.fields["request"], SpeechBody), form.upload)
+
+    async def _submit(self, body: SpeechBody, upload: Path | None) -> web.Response:
+        if body.response_format not in {None, "wav", "pcm"}:
+            raise RequestError("A job's response_format must be wav or pcm.", "response_format")
+        if len(body.words) > self._settings.max_job_chars:
+            raise text_too_long(self._settings.max_job_chars, "max_job_chars")
+        if upload:
+            await in_own_thread(lambda: self._check_audio(upload))
+        request = await body.to_request(self._service, background=True, upload=upload)
+        await self._service.check(request)
+        job_id = await self._queue.submit(request, len(body.words), upload)
+        return web.json_response(
+            {
+                "job_id": job_id,
+                "status": "queued",
+                "progress_url": f"{JOBS_PATH}/{job_id}",
+                "audio_url": f"{JOBS_PATH}/{job_id}/audio",
+            }
+        )
+
+    def _check_audio(self, upload: Path) -> None:
+        from wyoming_pockettts.audio.samples import decode
+
+        decode(upload, MIN_SAMPLE_RATE, max_seconds=self._settings.max_upload_seconds)
+
+    async def _show(self, http: web.Request) -> web.Response:
+        return web.json_response((await self._queue.find(http.match_info["job_id"])).model_dump())
+
+    async def _cancel(self, http: web.Request) -> web.Response:
+        return web.json_response((await self._queue.cancel(http.match_info["job_id"])).model_dump())
+
+    async def _delete(self, http: web.Request) -> web.Response:
+        return web.json_response((await self._queue.remove(http.match_info["job_id"])).model_dump())
+
+    async def _audio(self, http: web.Request) -> web.StreamResponse:
+        record = await self._queue.find(http.match_info["job_id"])
+        if record.status == "failed":
+            raise RequestError(record.error or "The job failed.")
+        if record.status != "done":
+            message = f"Job {record.job_id} is still {record.status}. Ask again when it is done."
+            raise HttpError(HTTPStatus.CONFLICT, "conflict", message)
+        response = web.StreamResponse(
+            headers={
+                "Content-Type": "audio/wav",
+                "Accept-Ranges": "bytes",
+                "x-qts-sample-rate": str(record.sample_rate_hz),
+                "x-qts-generated-frames": str(record.generated_frames),
+            }
+        )
+        # Not FileResponse: its sendfile would hide a stalled reader from the connection's clock.
+        with await self._queue.open_audio(record.job_id) as file:
+            start, stop = _select_range(http, response, os.fstat(file.fileno()).st_size)
+            await response.prepare(http)
+            file.seek(start)
+            for offset in range(start, stop if http.method == "GET" else start, _READ_BYTES):
+                count = min(_READ_BYTES, stop - offset)
+                await response.write(await asyncio.to_thread(file.read, count))
+        return response
+
+
+def _select_range(http: web.Request, response: web.StreamResponse, size: int) -> tuple[int, int]:
+    """Hours of audio need seeking and resuming. A range that cannot be read is ignored."""
+    try:
+        wanted = http.http_range
+    except ValueError:
+        wanted = slice(None)
+    start, stop, _ = wanted.indices(size)
+    if start >= stop:
+        response.set_status(HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE)
+        response.headers["Content-Range"] = f"bytes */{size}"
+    elif wanted.start is not None:
+        response.set_status(HTTPStatus.PARTIAL_CONTENT)
+        response.headers["Content-Range"] = f"bytes {start}-{stop - 1}/{size}"
+    response.content_length = max(0, stop - start)
+    return start, stop

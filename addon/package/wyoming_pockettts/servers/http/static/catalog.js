@@ -1,0 +1,49 @@
+// The server's voices and models, and the voice that is chosen on this page.
+
+import { call } from "./api.js";
+
+export const ENGINES = { pocket: "Pocket TTS", qwen: "Qwen3-TTS", piper: "Piper" };
+
+/** Sends "list" when the voices have been read, and "choice" when another is chosen. */
+class Catalog extends EventTarget {
+  voices = [];
+  models = [];
+  problems = {};
+  defaultId = null;
+  chosen = null;
+
+  async refresh(choose = null) {
+    const [listing, models] = await Promise.all([call("GET", "v1/audio/voices"), call("GET", "v1/models")]);
+    this.voices = listing.voices;
+    this.problems = listing.problems;
+    this.defaultId = listing.default;
+    this.models = models.data;
+    const wishes = [choose, this.chosen?.id, this.defaultId];
+    this.choose(wishes.map((id) => this.voices.find((voice) => voice.id === id)).find(Boolean));
+    this.dispatchEvent(new Event("list"));
+  }
+
+  choose(voice) {
+    const changed = JSON.stringify(voice) !== JSON.stringify(this.chosen);
+    this.chosen = voice;
+    if (changed) this.dispatchEvent(new Event("choice"));
+  }
+
+  /** A model's name, after that of its engine. */
+  describeModel(name) {
+    const engine = ENGINES[this.models.find((model) => model.id === name)?.kind];
+    return engine ? `${engine} · ${name}` : name;
+  }
+
+  followsInstructions(voice) {
+    return this.models.some((model) => model.id === voice?.model && model.follows_instructions);
+  }
+
+  /** A text as the chosen voice will say it. */
+  async spoken(input, signal) {
+    const body = { input, voice: this.chosen?.id };
+    return (await call("POST", "v1/normalize", body, signal)).spoken;
+  }
+}
+
+export const catalog = new Catalog();

@@ -1,0 +1,137 @@
+"""Sending speech as it is made: as plain audio, or as server-sent events."""
+
+import asyncio
+import base64
+import json
+import threading
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import aclosing
+from dataclasses import replace
+from typing import Any
+from urllib.parse import quote
+
+from aiohttp import web
+
+from wyoming_pockettts.audio.formats import FORMATS, Encoder, open_encoder
+from wyoming_pockettts.servers.http.failures import explain
+from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.speech.speech import Speech
+
+OPENAI_PCM_RATE = 24_000
+# The second header keeps nginx from holding a stream back.
+EVENT_HEADERS = (("Content-Type", "text/event-stream"), ("X-Accel-Buffering", "no"))
+_MAX_HEADER_CHARS = 600
+
+
+def event(content: Mapping[str, Any]) -> bytes:
+    """One server-sent event."""
+    return f"data: {json.dumps(content)}\n\n".encode()
+
+
+async def stream_speech(
+    http: web.Request, service: SpeechService, request: Request, format_name: str, *, sse: bool
+) -> web.StreamResponse:
+    """The answer starts with the first audio, so that any error before it has its status."""
+    if format_name == "pcm":  # It has no header that could tell of another rate.
+        request = replace(request, sample_rate=OPENAI_PCM_RATE)
+    response = web.StreamResponse(headers=EVENT_HEADERS)
+    if not sse:
+        response.content_type = FORMATS[format_name].media_type
+    try:
+        async with (
+            service.speak(request) as speech,
+            aclosing(_encoded(speech, format_name)) as chunks,
+        ):
+            async for chunk in chunks:
+                if not response.prepared:
+                    response.headers.update(speech_headers(speech))
+                    await response.prepare(http)
+                if chunk:
+                    await response.write(_delta(chunk) if sse else chunk)
+    except Exception as error:
+        if not (sse and response.prepared) or isinstance(error, ConnectionError):
+            raise
+        await response.write(event({"type": "error", **explain(error).as_json()}))
+        return response
+    if sse:
+        characters = len(request.text) if isinstance(request.text, str) else 0
+        usage = {
+            "input_tokens": characters,
+            "output_tokens": speech.frames,
+            "total_tokens": characters + speech.frames,
+        }
+        done = {"type": "speech.audio.done", "usage": usage, "notices": speech.notices}
+        await response.write(event(done))
+    return response
+
+
+def speech_headers(speech: Speech) -> dict[str, str]:
+    """Who really speaks, and what was done differently than asked."""
+    texts = {
+        "X-Speech-Voice": speech.voice.name,
+        "X-Speech-Model": speech.voice.model,
+        "X-Speech-Notice": " ".join(speech.notices),
+    }
+    return {
+        "x-qts-sample-rate": str(speech.sample_rate),
+        **{
+            name: quote(text[:_MAX_HEADER_CHARS], safe=" @/',.:()", errors="replace")
+            for name, text in texts.items()
+            if text
+        },
+    }
+
+
+def _delta(chunk: bytes) -> bytes:
+    return event({"type": "speech.audio.delta", "audio": base64.b64encode(chunk).decode()})
+
+
+async def _encoded(speech: Speech, format_name: str) -> AsyncGenerator[bytes, None]:
+    """At least one chunk. Some may be empty."""
+    encoder = _AsyncEncoder(format_name, speech.sample_rate)
+    try:
+        async for pcm in speech:
+            yield await encoder.push(pcm)
+        yield await encoder.finish()
+    finally:
+        encoder.close()
+
+
+class _AsyncEncoder:
+    """Keeps compression off the event loop; the other formats are only a copy."""
+
+    def __init__(self, format_name: str, rate: int) -> None:
+        self._format_name = format_name
+        self._rate = rate
+        self._encoder: Encoder | None = None
+        self._turn = threading.Lock()
+        self._closed = False
+
+    async def push(self, pcm: bytes) -> bytes:
+        return await self._run(lambda encoder: encoder.push(pcm))
+
+    async def finish(self) -> bytes:
+        return await self._run(lambda encoder: encoder.finish())
+
+    def close(self) -> None:
+        """After a cancellation a thread may still be encoding. It then closes the encoder."""
+        self._closed = True
+        if self._turn.acquire(blocking=False) and self._encoder:
+            self._encoder.close()
+
+    async def _run(self, step: Callable[[Encoder], bytes]) -> bytes:
+        if self._format_name in {"pcm", "wav"}:
+            return self._step(step)
+        return await asyncio.to_thread(self._step, step)
+
+    def _step(self, step: Callable[[Encoder], bytes]) -> bytes:
+        if not self._turn.acquire(blocking=False):
+            return b""  # Closed before the thread began.
+        try:
+            self._encoder = self._encoder or open_encoder(self._format_name, self._rate)
+            return step(self._encoder)
+        finally:
+            self._turn.release()
+            if self._closed:
+                self.close()

@@ -1,0 +1,1 @@
+"""The MQTT door: announcements in, events and states out."""

@@ -1,0 +1,60 @@
+"""The broker's address and certificate, from the settings."""
+
+import re
+import ssl
+from dataclasses import dataclass, field
+from typing import Self
+from urllib.parse import unquote
+
+from wyoming_pockettts.errors import SettingsError
+from wyoming_pockettts.network import join_address
+from wyoming_pockettts.settings import Settings
+
+# Not urlsplit: passwords are often pasted with their / ? # and @ unescaped.
+_URL = re.compile(
+    r"(?P<scheme>mqtts?)://(?:(?P<user>[^:]*)(?::(?P<password>.*))?@)?"
+    r"(?:\[(?P<ipv6>[0-9a-f:.]+)\]|(?P<host>[\w-]{1,63}(?:\.[\w-]{1,63})*\.?))"
+    r"(?::(?P<port>[0-9]{1,5}))?/?",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Broker:
+    """Where to connect, and as whom. Its text has no credentials."""
+
+    host: str
+    port: int
+    username: str | None = field(repr=False)
+    password: str | None = field(repr=False)
+    tls: ssl.SSLContext | None
+
+    @classmethod
+    def from_settings(cls, settings: Settings) -> Self:
+        """Blocks while it reads certificates. Raises SettingsError."""
+        url = _URL.fullmatch(settings.mqtt.get_secret_value() if settings.mqtt else "")
+        if not url or not 0 < int(url["port"] or 1) < 2**16:
+            raise SettingsError("--mqtt must be mqtt[s]://[USER:PASSWORD@]HOST[:PORT].")
+        secure = url["scheme"].lower() == "mqtts"
+        if settings.mqtt_ca and not secure:
+            raise SettingsError("--mqtt-ca needs TLS. Start the address of --mqtt with mqtts://.")
+        try:
+            tls = ssl.create_default_context(cafile=settings.mqtt_ca) if secure else None
+        except OSError as error:
+            raise SettingsError(
+                f"Cannot use {settings.mqtt_ca} as --mqtt-ca: {error.strerror}. "
+                "Give a certificate in PEM form."
+            ) from error
+        if tls and settings.mqtt_ca:
+            # Python 3.13 began to demand extensions that home-made authorities rarely have.
+            tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        return cls(
+            host=url["ipv6"] or url["host"],
+            port=int(url["port"] or (8883 if secure else 1883)),
+            username=unquote(url["user"]) if url["user"] else None,
+            password=unquote(url["password"]) if url["password"] else None,
+            tls=tls,
+        )
+
+    def __str__(self) -> str:
+        return join_address(self.host, self.port)

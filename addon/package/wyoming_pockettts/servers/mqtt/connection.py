@@ -1,0 +1,146 @@
+"""One connection to the broker: aiomqtt's client, with what it lacks."""
+
+import asyncio
+import logging
+import math
+import socket
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import aiomqtt
+from paho.mqtt.client import MQTTMessage
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+
+from wyoming_pockettts.servers.mqtt.broker import Broker
+from wyoming_pockettts.servers.mqtt.topics import Topics
+
+KEEPALIVE_SECONDS = 30
+SESSION_SECONDS = 86_400
+MAX_PACKET_BYTES = 16 * 2**20  # An MQTT 5 broker drops larger ones without telling us.
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Incoming:
+    """A message from the broker."""
+
+    topic: str
+    payload: bytes
+    number: int  # The packet identifier, which a redelivery keeps. 0 at QoS 0.
+    retained: bool = False  # A stored message, replayed because we subscribed.
+    redelivered: bool = False  # The broker is not sure that we got it before.
+
+
+class Connection(aiomqtt.Client):
+    """A persistent session. Good for one use: a lost connection needs a new object.
+
+    Unlike its base it tells redeliveries apart, hands messages over without an unbounded queue,
+    and can be left at once, whatever the broker does.
+    """
+
+    def __init__(
+        self, broker: Broker, topics: Topics, version: str, receive: Callable[[Incoming], None]
+    ) -> None:
+        session: dict[str, Any] = {"clean_session": False}
+        if version == "5":
+            properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+            properties.SessionExpiryInterval = SESSION_SECONDS
+            properties.MaximumPacketSize = MAX_PACKET_BYTES
+            protocol = aiomqtt.ProtocolVersion.V5
+            session = {"protocol": protocol, "clean_start": False, "properties": properties}
+        super().__init__(
+            broker.host,
+            broker.port,
+            username=broker.username,
+            password=broker.password,
+            tls_context=broker.tls,
+            identifier=topics.identifier,
+            keepalive=KEEPALIVE_SECONDS,
+            will=aiomqtt.Will(topics.status, "offline", qos=1, retain=True),
+            # We report failures ourselves, once each; this one has no parent to print through.
+            logger=logging.Logger("mqtt", logging.CRITICAL),  # noqa: LOG001
+            **session,
+        )
+        self.refused = False  # The host was reached, and no broker listens there.
+        self._receive = receive
+        for future in self._connected, self._disconnected:
+            future.add_done_callback(lambda done: done.cancelled() or done.exception())
+
+    async def __aenter__(self) -> Self:
+        """Raises MqttError."""
+        opened: Future[None] = Future()
+        opened.set_running_or_notify_cancel()
+        # Not the loop's executor: the process would wait for it before it could exit.
+        threading.Thread(target=self._open, args=[opened], name="mqtt", daemon=True).start()
+        try:
+            await asyncio.wrap_future(opened)
+            await self._wait_for(self._connected, None)
+        except BaseException:
+            opened.add_done_callback(lambda _: self._abort())
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        """Leave without a goodbye, so that the broker publishes the will."""
+        self._abort()
+
+    def leave_messages(self) -> None:
+        """Take no more. Without our acknowledgement the broker keeps them for the next start."""
+        self._client.manual_ack_set(True)  # noqa: FBT003
+        self._client.on_message = None
+
+    async def lost(self) -> None:
+        """Wait until the connection breaks. Raises MqttError."""
+        await asyncio.wait([self._disconnected])
+        raise aiomqtt.MqttError("the connection was lost")
+
+    def _open(self, opened: Future[None]) -> None:
+        try:
+            self._client_connect()
+            if isinstance(link := self._client.socket(), socket.socket):
+                link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        except Exception as error:  # noqa: BLE001 - handed to the task that waits
+            self.refused = isinstance(error, ConnectionRefusedError)
+            opened.set_exception(aiomqtt.MqttError(str(error)))
+        else:
+            opened.set_result(None)
+
+    def _abort(self) -> None:
+        """The client then reads the end of the stream, and closes its socket."""
+        with suppress(OSError):
+            if isinstance(link := self._client.socket(), socket.socket):
+                socket.socket.shutdown(link, socket.SHUT_RDWR)
+
+    async def _wait_for(self, fut: Awaitable[Result], timeout: float | None) -> Result:  # noqa: ASYNC109
+        """The base uses `asyncio.wait_for`, which in Python 3.11 can swallow a cancellation."""
+        try:
+            async with asyncio.timeout(None if timeout == math.inf else timeout or self.timeout):
+                return await fut
+        except TimeoutError:
+            raise aiomqtt.MqttError("it did not answer in time") from None
+
+    def _on_socket_close(self, *arguments: Any) -> None:
+        with suppress(RuntimeError):  # This also runs on collection, when the loop may be closed.
+            super()._on_socket_close(*arguments)
+            self._loop.call_soon_threadsafe(self._note_hang_up)
+
+    def _note_hang_up(self) -> None:
+        if not self._connected.done():
+            self._connected.set_exception(aiomqtt.MqttError("it hung up, as a TLS port would"))
+
+    def _on_message(self, client: object, userdata: object, message: MQTTMessage) -> None:  # noqa: ARG002
+        self._receive(
+            Incoming(
+                topic=message.topic,
+                payload=bytes(message.payload),
+                number=message.mid,
+                retained=bool(message.retain),
+                redelivered=bool(message.dup),
+            )
+        )

@@ -1,0 +1,137 @@
+"""The server as a device of Home Assistant's MQTT integration, and the states that it shows."""
+
+import json
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from wyoming_pockettts.announce.addresses import folded
+from wyoming_pockettts.announce.announcer import Announcer, TargetInfo
+from wyoming_pockettts.announce.directory import EVERYWHERE
+from wyoming_pockettts.announce.journal import fingerprint
+from wyoming_pockettts.errors import PocketTTSError
+from wyoming_pockettts.servers.mqtt.topics import Topics
+from wyoming_pockettts.speech.metrics import Timing
+from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.version import VERSION
+
+# Keeps a message that starts with { from being read as our JSON.
+_AS_TEXT = '{"text": {{ value | string | to_json }}}'
+_MAX_LEFTOVERS = 1024
+
+Components = dict[str, dict[str, Any]]
+
+
+class Device:
+    """Gives every retained topic its present payload."""
+
+    def __init__(
+        self,
+        topics: Topics,
+        service: SpeechService,
+        announcer: Announcer,
+        on_change: Callable[[], None],
+    ) -> None:
+        self.online = True
+        self._topics, self._service, self._announcer = topics, service, announcer
+        self._on_change = on_change
+        self._voices: list[str] = []
+        self._voice = ""
+        self._first_audio = ""
+        self._platforms: dict[str, str] = {}  # Of every component that Home Assistant may have.
+        self._described: object = None
+        self._config = ""
+
+    def states(self) -> dict[str, str]:
+        topics, overall = self._topics, self._announcer.overall()
+        targets = self._announcer.targets()
+        states = {topics.speaking(): self._on_off(overall), topics.queue: str(overall.queued)}
+        states |= {topics.speaking(target.name): self._on_off(target) for target in targets}
+        if self._voice:
+            states[topics.voice] = self._voice
+        if self._first_audio:
+            states[topics.first_audio] = self._first_audio
+        if self._service.settings.mqtt_discovery:
+            states[topics.discovery] = self._discovery([target.name for target in targets])
+        states[topics.status] = "online" if self.online else "offline"
+        return states
+
+    def note_timing(self, timing: Timing) -> None:
+        self._first_audio = f"{1000 * timing.first_audio_seconds:.0f}"
+        self._on_change()
+
+    def note_config(self, payload: bytes) -> None:
+        """Learn from the broker what an earlier run announced, so that leftovers are removed."""
+        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            for key, component in json.loads(payload)["components"].items():
+                if "unique_id" in component and len(self._platforms) < _MAX_LEFTOVERS:
+                    self._platforms.setdefault(key, str(component["platform"]))
+        self._on_change()
+
+    async def read_voices(self) -> None:
+        with suppress(PocketTTSError):  # With no model there are none; the rest still works.
+            self._voices = [voice.name for voice in await self._service.voices()]
+            self._voice = (await self._service.default_voice()).name
+        self._on_change()
+
+    def _on_off(self, target: TargetInfo) -> str:
+        return "ON" if target.speaking and self.online else "OFF"
+
+    def _discovery(self, names: list[str]) -> str:
+        complete = self._announcer.targets_complete
+        if self._described != (names, self._voices, complete, len(self._platforms)):
+            components = self._components(names)
+            self._platforms |= {key: value["platform"] for key, value in components.items()}
+            if complete:  # Otherwise a missing target may only be late.
+                gone = {key: {"platform": platform} for key, platform in self._platforms.items()}
+                components = gone | components
+            self._described = names, self._voices, complete, len(self._platforms)
+            self._config = json.dumps(self._device(components))
+        return self._config
+
+    def _device(self, components: Components) -> dict[str, Any]:
+        topics = self._topics
+        name = "Pocket TTS" if topics.base == "pockettts" else f"Pocket TTS ({topics.base})"
+        return {
+            "device": {"identifiers": [topics.identifier], "name": name, "sw_version": VERSION},
+            "origin": {"name": "wyoming-pockettts", "sw_version": VERSION},
+            "availability_topic": topics.status,
+            "qos": 1,
+            "components": components,
+        }
+
+    def _components(self, names: list[str]) -> Components:
+        topics = self._topics
+        components: Components = {}
+
+        def add(platform: str, name: str, key: str, **fields: Any) -> None:
+            slug = re.sub(r"[^a-z0-9]+", "_", f"{topics.base} {name}".lower()).strip("_")
+            suggestion = {"default_entity_id": f"{platform}.{slug}"} if name.isascii() else {}
+            identity = {"platform": platform, "unique_id": f"{topics.identifier}_{key}"}
+            components[key] = {**identity, "name": name, **suggestion, **fields}
+
+        add("notify", "All", "say", command_topic=topics.say(), command_template=_AS_TEXT)
+        add("button", "Stop", "stop", command_topic=topics.stop(), payload_press="{}")
+        add("binary_sensor", "Speaking", "speaking", state_topic=topics.speaking())
+        add("sensor", "Queue length", "queue", state_topic=topics.queue, state_class="measurement")
+        add(
+            "sensor",
+            "Time to first audio",
+            "first_audio",
+            state_topic=topics.first_audio,
+            device_class="duration",
+            unit_of_measurement="ms",
+            state_class="measurement",
+        )
+        if self._voices:
+            state = {"command_topic": topics.set_voice, "state_topic": topics.voice}
+            add("select", "Default voice", "voice", options=self._voices, **state)
+        for name in names:
+            if folded(name) != EVERYWHERE:
+                key = fingerprint(folded(name))  # Two names can have the same slug.
+                command = {"command_topic": topics.say(name), "command_template": _AS_TEXT}
+                add("notify", name, f"say_{key}", **command)
+                speaking = {"state_topic": topics.speaking(name)}
+                add("binary_sensor", f"{name} speaking", f"speaking_{key}", **speaking)
+        return components

@@ -1,0 +1,236 @@
+"""How `qts` chooses a Qwen3 voice: by a mode, fixed at start or named in a request."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import get_args
+
+from wyoming_pockettts.engines.base import Model, Speaker
+from wyoming_pockettts.engines.qwen.model import (
+    KNOWN_MODELS,
+    QwenModel,
+    published_traits,
+    recognise_path,
+)
+from wyoming_pockettts.engines.qwen.voicing import DESIGNED, UNCONDITIONED
+from wyoming_pockettts.errors import ModelError, RequestError, SettingsError, VoiceError
+from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.settings.qwen import Mode
+from wyoming_pockettts.speech.request import Request
+
+_FIELD = "qts_conditioning"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conditioning:
+    """A request's `qts_conditioning`, and the recording that was uploaded with it."""
+
+    type: str | None = None
+    speaker: str | None = None
+    instruct: str | None = None
+    prompt_path: str | None = None
+    wav_path: str | None = None
+    ref_text: str | None = None
+    upload: Path | None = None
+
+
+def fixed_voice(
+    settings: Settings, models: Mapping[str, Model]
+) -> tuple[Model, Speaker, str | None] | None:
+    """The model, speaker and language that `--mode` fixes, or None without it. Blocks.
+
+    Raises SettingsError if no served model can do that mode.
+    """
+    if settings.mode is None:
+        return None
+    try:
+        speaker = _startup_speaker(settings)
+        model = _choose_model(speaker, None, settings, models)
+        model.check_runnable()
+        return model, speaker, _language(settings.language_id, model)
+    except (RequestError, ModelError) as error:
+        raise SettingsError(f"--mode {settings.mode} cannot start. {error}") from error
+
+
+def apply_conditioning(
+    request: Request,
+    conditioning: Conditioning | None,
+    language_id: int | None,
+    settings: Settings,
+    models: Mapping[str, Model],
+) -> Request:
+    """Turn a request's `qts` fields into its speaker, model and language. Blocks.
+
+    Raises RequestError for another mode than the fixed one, a file outside the voices folder, or
+    a voice that no served model can be.
+    """
+    given = conditioning or Conditioning()
+    request = replace(request, instructions=_text(given.instruct) or request.instructions)
+    mode = _mode_of(given, settings) if given != Conditioning() else None
+    if mode is None:
+        return _with_language(request, language_id, models)
+    if mode == "design" and not (_text(request.instructions) or _text(settings.instructions)):
+        raise RequestError("Mode design needs a description of the voice in instruct.", _FIELD)
+    speaker = _requested_speaker(mode, given, settings, models)
+    if settings.mode is None and (speaker.sample or speaker.state or mode == "custom"):
+        # Other engines have speakers and clone too, unless a served Qwen3 model is meant.
+        qwen = [model.name for model in _qwen_models(models)]
+        if not qwen or (request.model in models and request.model not in qwen):
+            request = _with_language(request, language_id, models)
+            return replace(request, speaker=speaker, voice=None)
+    model = _choose_model(speaker, request.model, settings, models)
+    if language_id is None and request.language is None and settings.mode:
+        language_id = settings.language_id
+    language = _language(language_id, model) or request.language
+    return replace(request, speaker=speaker, voice=None, model=model.name, language=language)
+
+
+def _mode_of(given: Conditioning, settings: Settings) -> str | None:
+    if given.type is not None and given.type not in get_args(Mode):
+        choices = ", ".join(get_args(Mode))
+        raise RequestError(f"The type must be one of {choices}, not {given.type!r}.", _FIELD)
+    if settings.mode and given.type not in (None, settings.mode):
+        raise RequestError(
+            f"This server is fixed to mode {settings.mode}, and the request asks for "
+            f"{given.type}. Start it with that mode, or with none fixed.",
+            _FIELD,
+        )
+    if mode := settings.mode or given.type:
+        return mode
+    if given.upload or given.prompt_path or given.wav_path:
+        return "clone"
+    return "custom" if given.speaker else None
+
+
+def _startup_speaker(settings: Settings) -> Speaker:
+    if settings.mode == "custom":
+        if not settings.speaker:
+            raise RequestError("Name its speaker with --speaker.")
+        return Speaker(preset=settings.speaker)
+    if settings.mode == "design":
+        return Speaker(preset=DESIGNED)
+    wav, prompt = settings.voice_clone_wav, settings.voice_clone_prompt
+    if settings.mode == "none":
+        return Speaker(preset=UNCONDITIONED)
+    if wav and prompt:
+        raise RequestError("Give --voice-clone-wav or --voice-clone-prompt, not both.")
+    if wav and not wav.is_file():
+        raise RequestError(f"--voice-clone-wav names {wav}, which is not a file.")
+    if wav:
+        return Speaker(sample=wav, transcript=_text(settings.voice_clone_ref_text))
+    # With neither, each request brings its own reference.
+    return Speaker(state=prompt) if prompt else Speaker(preset=UNCONDITIONED)
+
+
+def _requested_speaker(
+    mode: str, given: Conditioning, settings: Settings, models: Mapping[str, Model]
+) -> Speaker:
+    if mode == "custom":
+        return _custom_speaker(given, settings, models)
+    if mode == "clone":
+        return _cloned_speaker(given, settings)
+    return Speaker(preset=DESIGNED if mode == "design" else UNCONDITIONED)
+
+
+def _custom_speaker(
+    given: Conditioning, settings: Settings, models: Mapping[str, Model]
+) -> Speaker:
+    asked = _text(given.speaker)
+    if settings.mode is None:
+        if asked is None:
+            raise RequestError("Mode custom needs a speaker.", _FIELD)
+        return Speaker(preset=asked)
+    fixed = _startup_speaker(settings)
+    find = _choose_model(fixed, None, settings, models).traits.find_speaker
+    if asked and find(asked) != find(fixed.preset or ""):
+        raise RequestError(
+            f"This server is fixed to the speaker {fixed.preset}, not {asked!r}.", _FIELD
+        )
+    return fixed
+
+
+def _cloned_speaker(given: Conditioning, settings: Settings) -> Speaker:
+    transcript = _text(given.ref_text)
+    if given.upload:
+        return Speaker(sample=given.upload, transcript=transcript)
+    if given.prompt_path:
+        return Speaker(state=_voice_file(given.prompt_path, settings))
+    if given.wav_path:
+        return Speaker(sample=_voice_file(given.wav_path, settings), transcript=transcript)
+    fixed = _startup_speaker(settings) if settings.mode else Speaker()
+    if fixed.sample:
+        return replace(fixed, transcript=transcript or fixed.transcript)
+    if fixed.state:
+        return fixed
+    raise RequestError("Mode clone needs an upload, a prompt_path or a wav_path.", _FIELD)
+
+
+def _voice_file(name: str, settings: Settings) -> Path:
+    """One answer for all that is refused, so that a caller cannot probe for other files."""
+    try:
+        folder = settings.voices_folder.resolve()
+        path = (folder / name).resolve()
+        if path.is_relative_to(folder) and path.is_file():
+            return path
+    except (OSError, ValueError, RuntimeError):
+        pass
+    raise VoiceError(f"{name!r} is not a file in the voices folder. Put it there first.", _FIELD)
+
+
+def _choose_model(
+    speaker: Speaker, named: str | None, settings: Settings, models: Mapping[str, Model]
+) -> QwenModel:
+    candidates = _qwen_models(models)
+    if settings.mode and settings.model_dir:
+        fixed = recognise_path(settings.model_dir, settings)
+        if fixed is None:
+            raise RequestError(f"--model-dir names {settings.model_dir}: not a Qwen3 model.")
+        named = fixed.name
+    candidates = [model for model in candidates if model.name == named] or candidates
+    if not candidates:
+        raise RequestError(
+            f"No Qwen3 model is served. Start with --model-dir or --model {KNOWN_MODELS[0]}.",
+            "model",
+        )
+    # In mode clone, even a server without a reference of its own needs a model that can clone.
+    lacks_reference = settings.mode == "clone" and speaker.preset == UNCONDITIONED
+    probe = Speaker(sample=Path()) if lacks_reference else speaker
+    refusals = []
+    for model in candidates:
+        refusal = model.refusal(probe)
+        if refusal is None:
+            return model
+        refusals.append(refusal)
+    raise VoiceError(" ".join(refusals), _FIELD)
+
+
+def _with_language(
+    request: Request, language_id: int | None, models: Mapping[str, Model]
+) -> Request:
+    """A `qts` client sends its language as an id, also when Pocket is the one to speak."""
+    if language_id is None:
+        return request
+    served = sorted(_qwen_models(models), key=lambda model: model.name != request.model)
+    return replace(request, language=_language(language_id, next(iter(served), None)))
+
+
+def _language(language_id: int | None, model: QwenModel | None) -> str | None:
+    if language_id is None:
+        return None
+    traits = model.traits if model else published_traits(KNOWN_MODELS[0])
+    code = traits.find_language(language_id)
+    if code is None:
+        raise RequestError(
+            f"There is no language with the id {language_id}. "
+            f"Choose from {traits.describe_languages()}.",
+            "language_id",
+        )
+    return code
+
+
+def _qwen_models(models: Mapping[str, Model]) -> list[QwenModel]:
+    return [model for model in models.values() if isinstance(model, QwenModel)]
+
+
+def _text(value: str | None) -> str | None:
+    return (value or "").strip() or None

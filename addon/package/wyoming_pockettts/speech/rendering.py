@@ -1,0 +1,105 @@
+"""One sentence on a worker thread: the engine's frames, checked, guarded and finished."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+from wyoming_pockettts.audio.finishing import Finisher, RawFinisher
+from wyoming_pockettts.engines.base import Engine, Frame, Utterance
+from wyoming_pockettts.errors import SynthesisError
+from wyoming_pockettts.speech.metrics import Metrics
+
+_LOGGER = logging.getLogger(__name__)
+
+MAX_TRIES = 3
+# The fastest speech takes about 40 ms a letter; a piece under a third of that has lost words.
+_LEAST_SECONDS_PER_LETTER = 0.012
+
+
+class Rendering:
+    """The audio of one sentence. `steps` runs on a worker; read the rest from anywhere."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        utterance: Utterance,
+        finisher: Finisher | RawFinisher,
+        metrics: Metrics,
+    ) -> None:
+        self._engine = engine
+        self._utterance = utterance
+        self._finisher = finisher
+        self._metrics = metrics
+        self._work_seconds = 0.0
+        self.seconds = 0.0  # Made by the engine so far.
+        self.faults: set[str] = set()  # Of the pieces that were sent.
+
+    def steps(self) -> Generator[bytes, None, None]:
+        finisher = self._finisher
+        for index, text in enumerate(self._engine.split(self._utterance.text)):
+            for attempt in range(MAX_TRIES):
+                if index or attempt:
+                    finisher.next_piece()
+                seed = _piece_seed(self._utterance.seed, index, attempt)
+                piece = replace(self._utterance, text=text, seed=seed)
+                fault = yield from self._piece(piece)
+                if fault is None or isinstance(finisher, RawFinisher):
+                    break
+                again = not finisher.heard and attempt + 1 < MAX_TRIES
+                self._metrics.guarded.labels(fault, "retried" if again else "cut").inc()
+                _LOGGER.debug("A piece was %s on try %d: %r", fault, attempt + 1, text)
+                if not finisher.heard and not again:
+                    raise SynthesisError(
+                        f"The model stayed silent in {MAX_TRIES} tries. Try another voice."
+                    )
+                if not again:
+                    self.faults.add(fault)
+                    break
+        yield finisher.finish()
+        if self._work_seconds:
+            self._metrics.speed.observe(self.seconds / self._work_seconds)
+
+    def _piece(self, piece: Utterance) -> Generator[bytes, None, str | None]:
+        """Speak one piece, and return what was wrong with it."""
+        finisher, rate, count, capped = self._finisher, self._engine.sample_rate, 0, False
+        with closing(self._engine.synthesize(piece)) as frames:
+            resumed = time.perf_counter()
+            for frame in frames:
+                _check(frame, rate, count)
+                count += len(frame.samples)
+                capped = frame.capped
+                self.seconds += len(frame.samples) / rate
+                pcm = finisher.push(frame.samples) if len(frame.samples) else b""
+                self._work_seconds += time.perf_counter() - resumed
+                yield pcm
+                resumed = time.perf_counter()
+        if not finisher.heard:
+            return "silent"
+        if capped:
+            return "capped"
+        letters = sum(map(str.isalpha, piece.text))
+        return "short" if count / rate < letters * _LEAST_SECONDS_PER_LETTER else None
+
+
+def _check(frame: Frame, rate: int, count: int) -> None:
+    if frame.sample_rate != rate:
+        fault = f"audio at {frame.sample_rate} Hz instead of {rate} Hz"
+    elif frame.offset != count:
+        fault = f"audio that starts at sample {frame.offset} instead of {count}"
+    elif frame.samples.ndim != 1:
+        fault = "audio that is not mono"
+    elif len(frame.samples) and not np.isfinite(frame.samples).all():
+        fault = "samples that are not numbers"
+    else:
+        return
+    raise SynthesisError(f"The engine returned {fault}. Try again, or use another model.")
+
+
+def _piece_seed(seed: int, index: int, attempt: int) -> int:
+    digest = hashlib.sha256(f"{seed:x}/{index}/{attempt}".encode()).digest()
+    return int.from_bytes(digest[:4], "little") >> 1

@@ -1,0 +1,176 @@
+"""Shares an engine's threads between sentences, always serving whoever is closest to silence."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import AsyncGenerator, Generator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from wyoming_pockettts.errors import PocketTTSError, StoppingError, SynthesisError
+
+_LOGGER = logging.getLogger(__name__)
+
+# A sentence waits while this much of it is unread: about 2.7 s at 24 kHz.
+MAX_UNREAD_BYTES = 128 * 1024
+# A gap is worse than a late start: a new request waits, for so long, on those about to run dry.
+_MARGIN_SECONDS = 0.05
+_PATIENCE_SECONDS = 0.25
+_SAFE_LEAD_SECONDS = 0.5
+
+
+@dataclass(kw_only=True)
+class Listener:
+    """When the listener of one request will have played all that it has been given."""
+
+    bytes_per_second: int
+    background: bool = False
+    dry_at: float = field(default_factory=time.monotonic)
+    playing: bool = False
+
+    def give(self, byte_count: int) -> None:
+        self.dry_at = max(self.dry_at, time.monotonic()) + byte_count / self.bytes_per_second
+        self.playing |= byte_count > 0
+
+    def is_pressed(self, now: float) -> bool:
+        return not self.background and self.dry_at - now < _SAFE_LEAD_SECONDS
+
+    def rank(self, now: float) -> tuple[bool, float]:
+        """The least is served first."""
+        if self.playing:
+            return self.background, self.dry_at - _MARGIN_SECONDS
+        return self.background, min(now, self.dry_at + _PATIENCE_SECONDS)
+
+
+@dataclass(eq=False)
+class _Job:
+    steps: Generator[bytes, None, None]
+    listener: Listener
+    loop: asyncio.AbstractEventLoop
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
+    unread: deque[bytes] = field(default_factory=deque)
+    unread_bytes: int = 0
+    begun: bool = False
+    running: bool = False
+    cancelled: bool = False
+    ended: bool = False
+    error: PocketTTSError | None = None
+
+    def wake_reader(self) -> None:
+        with suppress(RuntimeError):  # The loop has closed.
+            self.loop.call_soon_threadsafe(self.changed.set)
+
+
+class Scheduler:
+    """Steps generators on worker threads and hands their audio to the event loop."""
+
+    def __init__(self, *, workers: int, interleaves: bool) -> None:
+        self._interleaves = interleaves
+        self._jobs: list[_Job] = []
+        self._closed = False
+        self._work = threading.Condition()
+        self._threads = [
+            threading.Thread(target=self._serve, name="synthesis", daemon=True)
+            for _ in range(workers)
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    async def run(
+        self, steps: Generator[bytes, None, None], listener: Listener
+    ) -> AsyncGenerator[bytes, None]:
+        """Yield what `steps` yields. Closing or cancelling this ends it after its present step."""
+        job = _Job(steps, listener, asyncio.get_running_loop())
+        with self._work:
+            if self._closed:
+                raise StoppingError
+            self._jobs.append(job)
+            self._work.notify()
+        try:
+            while True:
+                await job.changed.wait()
+                job.changed.clear()
+                while chunk := self._take(job):
+                    yield chunk
+                if job.ended and not job.unread:
+                    break
+            if job.error:
+                raise job.error
+        finally:
+            with self._work:
+                job.cancelled = True
+                self._work.notify()
+
+    def close(self) -> None:
+        """End every job with an error, and wait for the steps that are under way."""
+        with self._work:
+            self._closed = True
+            self._work.notify_all()
+        for thread in self._threads:
+            thread.join()
+
+    def _take(self, job: _Job) -> bytes:
+        with self._work:
+            if not job.unread:
+                return b""
+            if job.unread_bytes >= MAX_UNREAD_BYTES:
+                self._work.notify()
+            chunk = job.unread.popleft()
+            job.unread_bytes -= len(chunk)
+            return chunk
+
+    def _choose(self) -> _Job | None:
+        idle = [job for job in self._jobs if not job.running]
+        for job in idle:
+            if job.cancelled or self._closed:
+                return job
+        if self._interleaves:
+            idle = [job for job in idle if job.unread_bytes < MAX_UNREAD_BYTES]
+        elif begun := [job for job in idle if job.begun]:
+            # It must not wait for its reader while it holds the engine; its cap bounds it.
+            idle = begun
+        now = time.monotonic()
+        if any(job.running and job.listener.is_pressed(now) for job in self._jobs):
+            # Workers share cores and memory, so work that can wait would slow that one down.
+            idle = [job for job in idle if job.listener.is_pressed(now)]
+        return min(idle, key=lambda job: job.listener.rank(now), default=None)
+
+    def _serve(self) -> None:
+        while True:
+            with self._work:
+                while (job := self._choose()) is None:
+                    if self._closed:
+                        return
+                    self._work.wait()
+                job.running = job.begun = True
+            chunk = self._step(job)
+            with self._work:
+                job.running = False
+                if chunk is None:
+                    job.ended = True
+                    self._jobs.remove(job)
+                elif chunk:
+                    job.unread.append(chunk)
+                    job.unread_bytes += len(chunk)
+                    job.listener.give(len(chunk))
+                if len(self._jobs) > 1:
+                    self._work.notify()
+            if chunk != b"":
+                job.wake_reader()
+            del job, chunk  # An idle worker must not keep an utterance's state alive.
+
+    def _step(self, job: _Job) -> bytes | None:
+        """The job's next audio, or None at its end."""
+        try:
+            if not (job.cancelled or self._closed):
+                return next(job.steps, None)
+            job.steps.close()
+            job.error = StoppingError()
+        except PocketTTSError as error:
+            job.error = error
+        except Exception as error:
+            _LOGGER.exception("The engine failed")
+            job.error = SynthesisError(f"The engine failed ({error!r}). Try again; see the log.")
+        return None

@@ -1,0 +1,44 @@
+"""Running slow, blocking work that must never hold up an exit."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from wyoming_pockettts.errors import StoppingError
+
+Result = TypeVar("Result")
+
+
+async def in_own_thread(work: Callable[[], Result]) -> Result:
+    """Like `asyncio.to_thread`, but a stuck download cannot fill a pool or outlive the process."""
+    future: Future[Result] = Future()
+
+    def run() -> None:
+        if not future.set_running_or_notify_cancel():
+            return
+        try:
+            future.set_result(work())
+        except BaseException as error:  # noqa: BLE001 (the awaiting task raises it)
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="slow-work", daemon=True).start()
+    return await asyncio.wrap_future(future)
+
+
+class Workers:
+    """Threads apart from asyncio's few, so that one request's slow clone delays no other."""
+
+    def __init__(self, most: int) -> None:
+        self._executor = ThreadPoolExecutor(most, thread_name_prefix="planning")
+
+    async def run(self, work: Callable[[], Result]) -> Result:
+        try:
+            future = self._executor.submit(work)
+        except RuntimeError as error:
+            raise StoppingError from error
+        return await asyncio.wrap_future(future)
+
+    def close(self) -> None:
+        self._executor.shutdown(wait=False)

@@ -1,0 +1,130 @@
+"""The add-on's few options, and the settings that they stand for."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, SecretStr, ValidationError
+
+from wyoming_pockettts.errors import SettingsError
+from wyoming_pockettts.files import read_user_text
+from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.settings.sources import load_settings, make_settings
+
+_LOGGER = logging.getLogger(__name__)
+
+INGRESS_PEER = "172.30.32.2"
+_ENGLISH_MODELS = MappingProxyType(
+    {
+        "tiny": "english_2m_2026-10",
+        "small": "english_7m_2026-10",
+        "medium": "english_18m_2026-10",
+        "standard": "english",
+        "large": "english_2026-09_24l",
+    }
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """The folders and ports that addon/config.yaml asks the Supervisor for."""
+
+    root: Path = Path("/")
+    host: str = "0.0.0.0"  # noqa: S104
+    wyoming_port: int = 10200
+    ingress_port: int = 10201
+    clip_port: int = 10202
+
+    @property
+    def data(self) -> Path:
+        return self.root / "data"
+
+    @property
+    def shared(self) -> Path:
+        return self.root / "share" / "pockettts"
+
+    @property
+    def settings_file(self) -> Path:
+        """Not in /share: other add-ons write there, and a setting can name a program to run."""
+        return self.root / "config" / "settings.toml"
+
+
+class Options(BaseModel):
+    """What the add-on's Configuration tab holds. Options of other versions are ignored."""
+
+    model_config = ConfigDict(frozen=True, protected_namespaces=())
+
+    language: Literal[
+        "English", "Dutch", "French", "German", "Italian", "Portuguese", "Spanish"
+    ] = "English"
+    voice: str | None = None
+    model_size: Literal["tiny", "small", "medium", "standard", "large"] = "standard"
+    speed: float = 1.0
+    token: SecretStr | None = None
+    announcements: bool = True
+    debug: bool = False
+
+    @classmethod
+    def read(cls, layout: Layout) -> Self:
+        """Raises SettingsError, which never repeats a value."""
+        try:
+            return cls.model_validate_json(read_user_text(layout.data / "options.json"))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            name = f"The option {problem['loc'][0]}" if problem["loc"] else "The options"
+            raise SettingsError(
+                f"{name}: {problem['msg']}. Save the add-on's configuration again."
+            ) from None
+
+    def model(self) -> str:
+        """The Pocket model of this language that is nearest to the size."""
+        if self.language == "English":
+            return _ENGLISH_MODELS[self.model_size]
+        if self.model_size not in {"standard", "large"}:
+            _LOGGER.warning("Only English has a %s model. Using the standard one.", self.model_size)
+        return self.language.lower() + ("_24l" if self.model_size == "large" else "")
+
+
+def settings_for(options: Options, layout: Layout, home: tuple[str, SecretStr]) -> Settings:
+    """The options, then the user's file, then what the add-on needs. Raises SettingsError.
+
+    `home` is Home Assistant's URL and token.
+    """
+    chosen = {
+        "model": options.model(),
+        "language": options.language,
+        "voice": (options.voice or "").strip() or None,
+        "speed": options.speed,
+        "hf_token": (options.token and options.token.get_secret_value().strip()) or None,
+        "debug": options.debug,
+        "voices_dir": layout.shared / "voices",
+        "chimes_dir": layout.shared / "chimes",
+        "lexicon": layout.shared / "lexicon.txt",
+    }
+    fixed = {
+        "data_dir": layout.data,
+        "uri": f"tcp://{layout.host}:{layout.wyoming_port}",
+        "zeroconf": False,  # With the Supervisor's offer, it would make two.
+        # Home Assistant has checked the login, and passes on whatever name the browser used.
+        "http": f"{layout.host}:{layout.ingress_port}",
+        "http_allow": INGRESS_PEER,
+        "http_host": "*",
+        "http_without_key": True,
+        "clip_address": f"{layout.host}:{layout.clip_port}",
+        "ha_url": home[0] if options.announcements else None,
+        "ha_token": home[1] if options.announcements else None,
+    } | ({} if options.announcements else {"mqtt": None})
+    written = _read_file(layout.settings_file)
+    for name in sorted(written.keys() & fixed.keys()):
+        _LOGGER.warning("Ignoring %s in settings.toml: the add-on decides that.", name)
+    origins = {name: f"The option {name}" for name in chosen}
+    return make_settings(chosen | written | fixed, origins)
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    if not path.exists():
+        return {}
+    settings = load_settings({}, {}, path)
+    return {name: getattr(settings, name) for name in settings.model_fields_set}

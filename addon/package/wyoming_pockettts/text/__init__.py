@@ -1,0 +1,1 @@
+"""From text as homes send it to words and pauses. Pure and incremental."""

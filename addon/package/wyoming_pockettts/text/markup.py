@@ -1,0 +1,300 @@
+"""Reads markdown, emoji and tags out of text that is still arriving."""
+
+import html
+from contextlib import suppress
+
+import regex
+
+from wyoming_pockettts.text import cues, syntax
+from wyoming_pockettts.text.boundaries import Space, base_language
+from wyoming_pockettts.text.lines import LineWriter
+from wyoming_pockettts.text.lookahead import Lookahead, Undecided
+from wyoming_pockettts.text.segments import PARAGRAPH_GAP, SENTENCE_GAP, Style
+from wyoming_pockettts.text.splitter import Splitter
+from wyoming_pockettts.text.tags import Controls, Tag
+
+MAX_TAG_CHARS = 2000  # A longer tag or link is text.
+MAX_DOUBTFUL_CHARS = 4000  # How far a block that may be a slip of the pen is held back.
+_MAX_CLOSER_CHARS = _MAX_EMPHASIS_CHARS = 64
+_MAX_RULE_CHARS = 500
+
+
+class MarkupReader:
+    """Hands a splitter the text, and what the markup says about it.
+
+    A `_read` method is simply run again when the lookahead was undecided, so it does nothing
+    before its last question that cannot be done twice.
+    """
+
+    def __init__(self, language: str, controls: Controls, splitter: Splitter) -> None:
+        self._language = language
+        self._controls = controls
+        self._splitter = splitter
+        self._ahead = Lookahead()
+        self._hidden_until: regex.Pattern[str] | None = None
+        self._line = LineWriter(controls, splitter)
+        self._counting = False  # A numbered list has begun.
+
+    def feed(self, text: str) -> None:
+        """Read `text`, whose only line break is the line feed."""
+        self._ahead.add(text)
+        self._read()
+
+    def finish(self) -> None:
+        self._ahead.close()
+        self._read()
+
+    def _read(self) -> None:
+        with suppress(Undecided):
+            while self._ahead:
+                if self._hidden_until:
+                    self._ahead.skip_past(self._hidden_until, _MAX_CLOSER_CHARS)
+                    self._hidden_until = None
+                elif not (self._line.is_empty and self._read_line_start()):
+                    self._read_inline()
+
+    def _read_line_start(self) -> bool:
+        ahead = self._ahead
+        if ahead.take(syntax.INDENT):
+            return True
+        if ahead.peek().isalpha():
+            return False
+        if found := ahead.match(syntax.RULE, _MAX_RULE_CHARS):
+            self._line.end_phrase(SENTENCE_GAP if "|" in found[0] else PARAGRAPH_GAP)
+            ahead.skip(len(found[0]))
+        elif found := ahead.match(syntax.HEADING):
+            self._line.begin_phrase(PARAGRAPH_GAP)
+            ahead.skip(len(found[0]))
+        elif found := ahead.match(syntax.BULLET) or ahead.match(syntax.CHECKBOX):
+            self._line.begin_phrase(SENTENCE_GAP)
+            ahead.skip(len(found["mark"]))
+        elif found := ahead.match(syntax.QUOTE):
+            ahead.skip(1)
+        elif (found := ahead.match(syntax.NUMBERED)) and not self._is_ordinal(found):
+            self._line.begin_phrase(SENTENCE_GAP)
+            self._line.write(f"{found['number']}, ")
+            self._counting = True
+            ahead.skip(len(found[0]))
+        else:
+            return False
+        return True
+
+    def _base_language(self) -> str:
+        return base_language(self._controls.style.language or self._language)
+
+    def _is_ordinal(self, start: regex.Match[str]) -> bool:
+        """In German, "3. Mai" starts a line as a list item does."""
+        if start["mark"] != "." or self._base_language() != "de":
+            return False
+        if int(start["number"]) > 1 and not self._counting:
+            return True
+        found = self._ahead.match(syntax.NUMBERED_WORD)
+        return found is not None and found["word"].lower() in cues.AFTER_GERMAN_ORDINAL
+
+    def _read_inline(self) -> None:
+        ahead = self._ahead
+        if text := ahead.take(syntax.PLAIN):
+            self._line.write(text)
+        elif ahead.take(syntax.EMOJI):
+            self._line.write_space(Space.EMOJI)
+        elif not ahead.take(syntax.INVISIBLE) and not self._read_mark(ahead.peek()):
+            self._line.write(ahead.peek())
+            ahead.skip(1)
+
+    def _read_mark(self, mark: str) -> bool:
+        """Read the markup that starts with `mark`, if it is any."""
+        if mark in "!:;":
+            return self._line.previous.isspace() and (self._read_link() or self._read_smiley())
+        reader = {
+            "\n": self._read_line_end,
+            "*": self._read_emphasis,
+            "_": self._read_emphasis,
+            "~": self._read_tildes,
+            "`": self._read_code,
+            "|": self._read_cell_border,
+            "#": self._read_heading_end,
+            "\\": self._read_escape,
+            "&": self._read_entity,
+            "[": self._read_bracket,
+            "<": self._read_angle,
+        }[mark]
+        return reader()
+
+    def _read_line_end(self) -> bool:
+        self._ahead.skip(1)
+        self._line.end()
+        return True
+
+    def _read_emphasis(self) -> bool:
+        """Drop the marks without pairing them, except in living_room, 3*4 and 3 * 4."""
+        found = self._ahead.match(syntax.EMPHASIS, _MAX_EMPHASIS_CHARS)
+        if not found:
+            self._ahead.skip(_MAX_EMPHASIS_CHARS)
+            return True
+        marks, before, after = found["marks"], self._line.previous, found["after"]
+        if marks[0] == "_":
+            is_text = before.isalnum() and after.isalnum()
+        else:
+            between_digits = before.isdigit() and after.isdigit()
+            spaced = before.isspace() and after == " " and not self._line.is_empty
+            is_text = between_digits or (spaced and marks == "*")
+        if is_text:
+            self._line.write(marks)
+        self._ahead.skip(len(marks))
+        return True
+
+    def _read_tildes(self) -> bool:
+        if self._line.is_empty and self._read_fence():
+            return True
+        return self._skip(syntax.STRIKE)
+
+    def _read_code(self) -> bool:
+        """Inline code is read, as it stands: it is mostly a name or a value."""
+        if self._read_fence():
+            return True
+        if found := self._ahead.match(syntax.INLINE_CODE):
+            self._line.write(_without_pictures(found["code"]))
+        self._ahead.skip(len(found[0]) if found else 1)
+        return True
+
+    def _read_fence(self) -> bool:
+        if not (found := self._ahead.match(syntax.FENCE)):
+            return False
+        self._splitter.end_phrase(PARAGRAPH_GAP)  # Now, so that it need not wait for the block.
+        sure = self._line.is_empty and syntax.CODE_LANGUAGE.fullmatch(found["info"]) is not None
+        closer = syntax.fence_closer(found["fence"])
+        self._hide(len(found[0]), closer, len(found["fence"]), doubtful=not sure)
+        return True
+
+    def _hide(
+        self, opener: int, closer: regex.Pattern[str], marker: int, *, doubtful: bool
+    ) -> None:
+        """Skip a block. If a `doubtful` one is never closed, skip only its `marker` characters."""
+        if doubtful and self._ahead.ends_without(closer, opener, MAX_DOUBTFUL_CHARS):
+            self._ahead.skip(marker)
+        else:
+            self._ahead.skip(opener)
+            self._hidden_until = closer
+
+    def _read_cell_border(self) -> bool:
+        ticked = self._ahead.match(syntax.TICKED_CELL)
+        if ticked and (answers := cues.YES_AND_NO.get(self._base_language())):
+            self._ahead.replace(len(ticked[0]), f"| {answers[not ticked['yes']]} |")
+        if not self._skip(syntax.EMPTY_CELL):
+            self._ahead.skip(1)
+        if self._line.is_empty:
+            self._line.begin_phrase(SENTENCE_GAP)
+        else:
+            self._line.begin_cell()
+        return True
+
+    def _read_heading_end(self) -> bool:
+        in_heading = self._line.gap == PARAGRAPH_GAP and self._line.previous == " "
+        return in_heading and self._skip(syntax.HEADING_END)
+
+    def _read_smiley(self) -> bool:
+        if found := self._skip(syntax.SMILEY) or self._skip(syntax.SHORTCODE):
+            self._line.write_space(Space.EMOJI)
+        return found
+
+    def _read_escape(self) -> bool:
+        if self._ahead.match(syntax.TYPED_LINE_BREAK):
+            self._ahead.replace(2, "\n")
+            return True
+        if found := self._ahead.match(syntax.ESCAPE):
+            if found["mark"] == "\n":
+                self._ahead.skip(1)
+            else:
+                self._line.write(found["mark"])
+                self._ahead.skip(2)
+        return found is not None
+
+    def _read_entity(self) -> bool:
+        if found := self._ahead.match(syntax.ENTITY):
+            self._line.write(_without_pictures(html.unescape(found[0])))
+            self._ahead.skip(len(found[0]))
+        return found is not None
+
+    def _read_bracket(self) -> bool:
+        found = self._ahead.match(syntax.SHORT_TAG)
+        value = (found["value"] or "").strip() if found else ""
+        if not found or (meaning := self._controls.short_tag(found["name"].lower(), value)) is None:
+            return self._skip(syntax.FOOTNOTE) or self._read_link()
+        if isinstance(meaning, Style):
+            self._controls.style = meaning
+        else:
+            self._splitter.add_sound(meaning)
+        self._ahead.skip(len(found[0]))
+        return True
+
+    def _read_link(self) -> bool:
+        if found := self._ahead.match(syntax.LINK, MAX_TAG_CHARS):
+            self._ahead.replace(len(found[0]), found["label"])
+        return found is not None
+
+    def _read_angle(self) -> bool:
+        ahead = self._ahead
+        if found := ahead.match(syntax.TAG, MAX_TAG_CHARS):
+            self._read_tag(Tag.parse(found["name"], found[0]), found["name"], len(found[0]))
+        elif found := ahead.match(syntax.COMMENT):
+            self._hide(len(found[0]), syntax.COMMENT_END, len(found[0]), doubtful=True)
+        elif found := ahead.match(syntax.ADDRESS, MAX_TAG_CHARS) or ahead.match(
+            syntax.CDATA, MAX_TAG_CHARS
+        ):
+            self._line.write(_without_pictures(found["text"]))
+            ahead.skip(len(found[0]))
+        else:
+            return self._skip(syntax.DECLARATION)
+        return True
+
+    def _read_tag(self, tag: Tag, written_name: str, length: int) -> None:
+        opens = not tag.closing and not tag.empty
+        if opens and tag.name in syntax.HIDDEN_ELEMENTS:
+            # In mid-sentence it may only be talked about. Elsewhere, it is a reply cut short.
+            closer = syntax.element_closer(tag.name)
+            self._hide(length, closer, length, doubtful=self._line.last_mark.isalnum())
+            self._line.write_space(Space.BLANK)
+            self._splitter.stalled()  # No words will come for a while.
+            return
+        if opens and tag.name in {"sub", "say-as"} and self._read_replaced(tag):
+            return
+        self._ahead.skip(length)
+        if tag.name in syntax.STYLE_ELEMENTS:
+            self._controls.enter_or_leave(tag)
+        if tag.name == "break":
+            if not tag.closing:
+                self._splitter.add_sound(self._controls.pause_of(tag))
+        elif tag.name in syntax.PHRASE_ELEMENTS:
+            self._line.end_phrase(syntax.PHRASE_ELEMENTS[tag.name])
+        elif tag.name in {"td", "th"}:
+            self._line.begin_cell()
+        elif opens and not (tag.attributes or self._is_known(tag.name)):
+            self._line.write(written_name)  # Press <Enter>
+
+    def _is_known(self, name: str) -> bool:
+        return name in syntax.SILENT_ELEMENTS or ":" in name or self._controls.in_ssml
+
+    def _read_replaced(self, tag: Tag) -> bool:
+        """Read a `sub` or `say-as` element in one step. An unclosed one leaves its text as is."""
+        found = self._ahead.match(syntax.SHORT_ELEMENT, MAX_TAG_CHARS)
+        if not found:
+            return False
+        if tag.name == "sub" and "alias" in tag.attributes:
+            self._line.write(_without_pictures(tag.attributes["alias"]))
+        elif tag.name == "say-as" and (kind := tag.attributes.get("interpret-as")):
+            if text := " ".join(_without_pictures(html.unescape(found["text"])).split()):
+                self._line.write_say_as(text, kind.lower(), tag.attributes.get("format"))
+        else:
+            return False
+        self._ahead.skip(len(found[0]))
+        return True
+
+    def _skip(self, pattern: regex.Pattern[str]) -> bool:
+        """Drop the pattern's `mark` group, if the pattern matches."""
+        if found := self._ahead.match(pattern):
+            self._ahead.skip(len(found["mark"]))
+        return found is not None
+
+
+def _without_pictures(text: str) -> str:
+    return syntax.INVISIBLE.sub("", syntax.EMOJI.sub(" ", text))

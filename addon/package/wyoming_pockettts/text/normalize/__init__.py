@@ -1,0 +1,45 @@
+"""Turns digits, symbols and abbreviations into the words that a person would say."""
+
+import re
+from functools import lru_cache
+from importlib import import_module
+
+from .language import Abbreviations, Language
+from .reader import Reader
+
+__all__ = ["LANGUAGES", "Abbreviations", "abbreviations", "normalize", "say_as"]
+
+LANGUAGES = ("en", "de", "fr", "es", "it", "pt", "nl")
+
+
+def normalize(text: str, language: str) -> str:
+    """`text` as it is spoken in a language such as "de", "pt-BR" or "en_GB".
+
+    Text in a language that is not in `LANGUAGES` is returned as it is: its engine reads digits.
+    """
+    reader = _reader(language)
+    return reader.read(text) if reader else text
+
+
+def say_as(text: str, kind: str, language: str, format: str | None = None) -> str:  # noqa: A002
+    """`text` read as SSML's `interpret-as` asks, or as usual if it is not of that kind."""
+    from .interpret import interpret
+
+    reader = _reader(language)
+    return interpret(reader, text, kind, format or "") if reader else text
+
+
+def abbreviations(language: str) -> Abbreviations:
+    """The words whose dot need not end a sentence."""
+    reader = _reader(language)
+    return reader.language.dotted_words() if reader else Abbreviations(frozenset(), frozenset())
+
+
+@lru_cache(maxsize=16)
+def _reader(tag: str) -> Reader | None:
+    code, *rest = re.split(r"[-_.@]", tag.strip().lower())
+    if code not in LANGUAGES:
+        return None
+    region = next((part.upper() for part in rest if len(part) == 2 or part == "419"), "")
+    language: Language = import_module(f"{__name__}.languages.{code}").LANGUAGE(region)
+    return Reader(language)

@@ -1,0 +1,258 @@
+"""What the rules need to know of a language, with the grammar that most languages share."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeAlias
+
+from .amounts import Amount
+from .spot import Rule, Spot
+from .units import CURRENCY_KIN, CURRENCY_SIGNS, all_units
+from .vocabulary import Noun, any_of, table, words
+
+if TYPE_CHECKING:
+    from unicode_rbnf import RbnfEngine
+
+Place: TypeAlias = Spot["Language"]
+
+
+@dataclass(frozen=True, slots=True)
+class Abbreviations:
+    """Words in lower case with their dots. `titles` never end a sentence; `others` may."""
+
+    titles: frozenset[str]
+    others: frozenset[str]
+
+
+def _dotted(forms: Iterable[str]) -> frozenset[str]:
+    """The forms that end in a dot, also with spaces inside: z.b. and z. b."""
+    dotted = {form.lower() for form in forms if form.endswith(".")}
+    return frozenset(dotted | {form.replace(".", ". ").rstrip() for form in dotted})
+
+
+class Language:
+    """Word lists as attributes, grammar as methods. One instance serves one region."""
+
+    code: str
+    decimal_mark = ","
+    dot_groups = True  # 12.480 is twelve thousand and more
+    whole_decimals = 2  # this many decimals are read as one number, more one by one
+    month_first = False
+    clock_with_h = False  # 7h30 and 7:30 h are times of day, not durations
+    clock_words = "(?!)"  # a pattern for what may follow a time and is then part of it
+    street = ""  # what "str." means at the end of a name
+    counting_rules = "spellout-numbering"
+    ordinal_rules = "spellout-ordinal"
+
+    terms: Mapping[str, str]  # the small words that the rules put between numbers
+    symbols: Mapping[str, str]
+    months: tuple[str, ...]
+    short_months: tuple[str, ...]  # with commas between the spellings of one month
+    short_weekdays: Mapping[str, str]
+    titles: Mapping[str, str]  # abbreviations that lead up to something
+    short_forms: Mapping[str, str]  # abbreviations that may end a sentence
+    number_titles: Mapping[str, str]  # abbreviations only if a number follows
+    base_units: Mapping[str, Noun]
+    unit_spellings: Mapping[str, str]
+    prefixes: Mapping[str, str] = table("")
+    powers: Mapping[str, Noun]
+    rates: Mapping[str, str] = table("")  # "per hour", where it is not made of those two words
+    currencies: Mapping[str, Noun]
+    cents: Mapping[str, Noun]  # "*" is for all currencies that are not named
+    scales: Mapping[str, Noun]  # million and its like
+    thousands = words("")  # these multiply a price: R$ 3 mil
+    compass: Mapping[str, str]  # the eight main points
+
+    wordlike_units = words("in")  # symbols that are also common words
+    function_words: frozenset[str]  # a number before one of these counts nothing
+    labels: frozenset[str]  # a number after one of these is a name: zone 1
+    code_cues: frozenset[str]
+    phone_cues: frozenset[str]
+    version_cues = words("""
+        version versión versione versão versie firmware update release core os jour actualización
+        aggiornamento atualização aktualisierung
+    """)
+    date_cues: frozenset[str]
+    time_cues: frozenset[str]
+    duration_cues: frozenset[str]
+
+    def __init__(self, region: str = "") -> None:
+        self.region = region
+
+    def rules(self) -> tuple[Rule, ...]:
+        """The language's own rules, which are tried before the shared ones for numbers."""
+        return ()
+
+    # Tables, made on first use.
+
+    @cached_property
+    def units(self) -> Mapping[str, Noun]:
+        units = all_units(self.base_units, self.prefixes, self.powers, self.terms["per"])
+        return units | {key: units[symbol] for key, symbol in self.unit_spellings.items()}
+
+    @cached_property
+    def unit_names(self) -> Mapping[str, Noun]:
+        """Units and currencies by their written-out names, in lower case."""
+        named = (*self.units.values(), *self.currencies.values())
+        return {name.lower(): unit for unit in named for name in (unit.one, unit.many)}
+
+    @cached_property
+    def currency_codes(self) -> Mapping[str, str]:
+        return {code: code for code in self.currencies} | {
+            sign: CURRENCY_KIN.get(code, code)
+            for sign, code in {**CURRENCY_KIN, **CURRENCY_SIGNS}.items()
+        }
+
+    @cached_property
+    def month_numbers(self) -> Mapping[str, int]:
+        spellings = zip(self.months, self.short_months, strict=True)
+        return {
+            name.lower(): number
+            for number, (full, short) in enumerate(spellings, 1)
+            for name in (full, *short.split(","))
+        }
+
+    @cached_property
+    def patterns(self) -> Mapping[str, str]:
+        """What `{{name}}` stands for in a rule's pattern."""
+        return {
+            "month": f"(?i:{any_of(self.month_numbers)})",
+            "weekday": any_of(self.short_weekdays),
+            "currency": any_of(self.currency_codes),
+            "clock": f"(?:{self.clock_words})",
+            "number": r"(?:[1-9]\d{0,2}(?:[ '’]\d{3}(?!\d)){1,4}(?:[.,]\d{1,40})?"
+            r"|\d{1,20}(?:[.,]\d{1,40}){0,6}|\.\d{1,40})(?!\d)",
+        }
+
+    @cached_property
+    def unit_pattern(self) -> re.Pattern[str]:
+        symbol = any_of({*self.units, *self.currency_codes})
+        return re.compile(rf"([ -]?)({symbol})(?:(?<![^\W_])|(?![^\W_]|['’]\w|-[^\W\d]{{2}}))")
+
+    def dotted_words(self) -> Abbreviations:
+        calendar = [*",".join(self.short_months).split(","), *self.short_weekdays]
+        others = {*self.short_forms, *self.number_titles, *self.unit_spellings, "a.m.", "p.m."}
+        others |= {*self.scales, *(symbol for symbol in self.base_units if " " not in symbol)}
+        others |= {f"{name}." for name in calendar if name not in self.months}
+        titles = _dotted(self.titles)
+        return Abbreviations(titles, _dotted(others) - titles)
+
+    # Numbers.
+
+    @cached_property
+    def _engine(self) -> "RbnfEngine":
+        from unicode_rbnf import RbnfEngine
+
+        regional = f"{self.code}_{self.region}"
+        known = regional in {"de_CH", "fr_BE", "fr_CH", "pt_PT"}
+        return RbnfEngine.for_language(regional if known else self.code)
+
+    @cached_property
+    def _digit_names(self) -> Mapping[str, str]:
+        return {str(digit): self.cardinal(digit) for digit in range(10)}
+
+    def spell(self, number: int, rules: str) -> str:
+        """`number` by one of CLDR's rule sets."""
+        return "".join(self._engine.iter_format_number(number, rules)).replace("\xad", "")
+
+    def cardinal(self, number: int) -> str:
+        return self.spell(number, self.counting_rules)
+
+    def ordinal(self, number: int, gender: str = "m") -> str:
+        rules = self.ordinal_rules.format("feminine" if gender == "f" else "masculine")
+        return self.spell(number, rules)
+
+    def in_succession(self, number: int, gender: str, spot: Place) -> str:  # noqa: ARG002
+        """The number of a ruler or a century."""
+        return self.ordinal(number, gender)
+
+    def year(self, number: int) -> str:
+        return self.cardinal(number)
+
+    def digits(self, digits: str) -> str:
+        return " ".join(self._digit_names[digit] for digit in digits)
+
+    def figure(self, digits: str, longest: int = 3) -> str:
+        """A short run of digits as one number; a long or zero-padded one digit by digit."""
+        if len(digits) > longest or digits.startswith("0"):
+            return self.digits(digits)
+        return self.cardinal(int(digits))
+
+    def phone_group(self, digits: str) -> str:
+        return self.digits(digits)
+
+    def amount(self, amount: Amount, counted: Noun | None = None, spot: Place | None = None) -> str:
+        """`amount` in words, in the form that the `counted` noun needs."""
+        if amount.decimals:
+            decimals = self.figure(amount.decimals, self.whole_decimals)
+            spoken = f"{self.cardinal(amount.whole)} {self.terms['decimal']} {decimals}"
+        elif counted:
+            spoken = self.agreeing(amount.whole, counted, spot)
+        else:
+            spoken = self.cardinal(amount.whole)
+        return f"{self.terms['minus']} {spoken}" if amount.negative else spoken
+
+    # Agreement.
+
+    def agreeing(self, number: int, counted: Noun, spot: Place | None) -> str:  # noqa: ARG002
+        return self.cardinal(number)
+
+    def noun_form(self, amount: Amount, unit: Noun, spot: Place | None) -> str:  # noqa: ARG002
+        return unit.one if amount.whole == 1 and not amount.decimals else unit.many
+
+    def count(self, amount: Amount, unit: Noun, spot: Place | None = None) -> str:
+        """`amount` with its unit."""
+        number, name = self.amount(amount, unit, spot), self.noun_form(amount, unit, spot)
+        if amount.whole and amount.whole % 1_000_000 == 0 and not amount.decimals:
+            return self.millions_of(number, name)
+        return f"{number} {name}"
+
+    def millions_of(self, millions: str, name: str) -> str:
+        return f"{millions} {name}"
+
+    def gender(self, word: str) -> str:  # noqa: ARG002
+        return "m"
+
+    def counted(self, spot: Place) -> Noun | None:
+        """The word after a number, if the number counts it."""
+        word = spot.following
+        lower = word.lower()
+        if len(word) < 2 or lower in self.function_words or lower in self.month_numbers:
+            return None
+        if unit := self.unit_names.get(lower):
+            return Noun(word, word, unit.gender)
+        return None if spot.previous in self.labels else Noun(word, word, self.gender(lower))
+
+    def is_year(self, number: int, spot: Place) -> bool:  # noqa: ARG002
+        """Whether a number of four digits with no unit is read differently, as a year."""
+        return False
+
+    # Phrases.
+
+    def listed(self, parts: list[str]) -> str:
+        *first, last = parts
+        return f"{', '.join(first)} {self.terms['and']} {last}" if first else last
+
+    def price(self, whole: str, cents: int, cent: Noun) -> str:
+        return f"{whole} {self.terms['and']} {self.count(Amount(cents), cent)}"
+
+    def fraction(self, top: int, bottom: int) -> str:
+        raise NotImplementedError
+
+    def fraction_of(self, whole: int, top: int, bottom: int, counted: Noun, spot: Place) -> str:
+        """A fraction, with any whole number before it, and the noun that it counts."""
+        raise NotImplementedError
+
+    def mixed_fraction(self, whole: int, top: int, bottom: int) -> str:
+        return f"{self.cardinal(whole)} {self.terms['and']} {self.fraction(top, bottom)}"
+
+    def clock(self, hour: int, minute: int, *, twelve_hour: bool = False) -> str:
+        raise NotImplementedError
+
+    def at_time(self, hour: int) -> str:  # noqa: ARG002
+        """What joins a date to a time."""
+        return self.terms["at"]
+
+    def date(self, day: int, month: int, year: int | None, spot: Place | None) -> str:
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""The words and grammar of each language. A module is imported when it is first needed."""

@@ -1,0 +1,297 @@
+"""German. "Ein" and the ordinals take their ending from the words around them."""
+
+import re
+
+from wyoming_pockettts.text.normalize.amounts import Amount
+from wyoming_pockettts.text.normalize.language import Language, Place
+from wyoming_pockettts.text.normalize.spot import Rule
+from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, table, words
+
+_DATIVE = words("mit nach bei seit von zu aus in vor an ab unter außer binnen zwischen neben")
+_ACCUSATIVE = words("für um durch gegen ohne auf über")
+_TAKES_OBJECT = words("""
+    habe hast hat haben habt gibt dauert dauerte dauern kostet kosten braucht brauchte brauchst
+    läuft nimm stelle setze füge warte
+""")
+_ADVERBS = words("ca etwa circa ungefähr genau nur noch knapp rund mindestens höchstens fast gut")
+_WEAK_EN = words("""
+    am im vom zum beim zur dem den des einem einen einer eines meinem meinen meiner deinem deinen
+    deiner seinem seinen seiner ihrem ihren ihrer unserem unseren unserer jedem jeden diesem diesen
+""")
+_WEAK_E = words("der die das ins ans aufs eine meine deine seine ihre unsere jede jeder jedes")
+
+# Compounds have the gender of their last part, so these are endings; the longest one wins.
+_ENDINGS = {
+    "f": """
+        e ung heit keit schaft ion tät ik ur rei anz enz uhr tür zeit nachricht person kamera mail
+        datei nacht zahl fahrt box pizza milch butter kartoffel zwiebel tafel gabel schüssel app sms
+        hand wand bank stadt welt antwort arbeit kraft last nummer dauer klingel ampel gefahr
+        playlist bahn frau mutter tochter schwester zutat schicht paprika avocado wurst notiz
+    """,
+    "n": """
+        chen lein ment um licht fenster gerät zimmer jahr mal paket ei haus bad bett auto kind glas
+        stück lied update ereignis problem ergebnis thermostat schloss tor rollo radio ende auge
+        bild gebäude prozent gramm kilo watt volt ziel buch brot programm quartal geschoss og werk
+        video handy telefon signal system konto ticket spiel kapitel jahrhundert blatt ventil foto
+    """,
+    "m": "name käse junge kunde raum baum flur kaffee tee monitor motor ator ektor aktor",
+}
+_GENDERS = {ending: gender for gender, listed in _ENDINGS.items() for ending in listed.split()}
+_AMONG = re.compile(r" (?:der|von \d+) ([A-ZÄÖÜ]\w+)")
+_EARLIER_AMOUNTS = re.compile(r"(?:\d+ \w+(?:,| und) )+$")
+_RANGE_OF_DAYS = re.compile(r"\d\.(?:\d\d?\.)? ?(?:[-–]|bis|und|oder|,) ?$")
+
+
+class German(Language):
+    """See `Language` for what each table is."""
+
+    code = "de"
+    whole_decimals = 0
+    clock_words = "Uhr"
+    street = "straße"
+
+    terms = table("""
+        and=und; or=oder; to=bis; between=zwischen; per=pro; at=um; minus=minus; decimal=Komma
+        version=Version; version_point=Punkt; number=Nummer; out_of=von; over=zu; by=mal; score=zu
+        squared=hoch zwei; cubed=hoch drei
+    """)
+    symbols = table("""
+        &=und; +=plus; ==gleich; <=kleiner als; >=größer als; @=at; ×=mal; ÷=geteilt durch
+        ±=plus minus; ≤=kleiner gleich; ≥=größer gleich; ≠=ungleich; ≈=ungefähr; →=nach
+        §=Paragraf; ∞=unendlich; ^=hoch; .=Punkt; /=Schrägstrich; :=Doppelpunkt; -=Bindestrich
+        _=Unterstrich; ?=Fragezeichen; #=Raute; %=Prozent; *=Stern; !=Ausrufezeichen; ,=Komma
+    """)
+    compass = table("""
+        N=Nord; O=Ost; S=Süd; W=West; NO=Nordost; SO=Südost; SW=Südwest; NW=Nordwest
+    """)
+    months = series("""
+        Januar Februar März April Mai Juni Juli August September Oktober November Dezember
+    """)
+    short_months = series("Jan Feb Mär,Mrz Apr Mai Jun Jul Aug Sep,Sept Okt Nov Dez")
+    short_weekdays = table("""
+        Mo=Montag; Di=Dienstag; Mi=Mittwoch; Do=Donnerstag; Fr=Freitag; Sa=Samstag; So=Sonntag
+    """)
+    titles = table("""
+        Dr. Dr.med.=Doktor; Prof.=Professor; Hr.=Herr; Hrn.=Herrn; Fr.=Frau; St.=Sankt; ca. ca=circa
+        z.B. zB=zum Beispiel; d.h.=das heißt; bzw.=beziehungsweise; ggf.=gegebenenfalls
+        evtl.=eventuell; inkl.=inklusive; exkl.=exklusive; zzgl.=zuzüglich; u.a.=unter anderem
+        z.T.=zum Teil; v.a.=vor allem; u.U.=unter Umständen; i.d.R.=in der Regel; vgl.=vergleiche
+        bspw.=beispielsweise; bzgl.=bezüglich; mind.=mindestens; sog.=sogenannt
+        vs.=versus; z.Zt. zzt.=zurzeit; Nr.=Nummer; Tel.=Telefon; lt.=laut; u.=und;
+        gem.=gemäß; voraussichtl. vsl.=voraussichtlich
+    """)
+    short_forms = table("""
+        usw.=und so weiter; etc.=et cetera; Str.=Straße; o.ä. o.Ä.=oder Ähnliches
+        tägl. tgl.=täglich; u.v.m. uvm.=und vieles mehr; MwSt. MwSt=Mehrwertsteuer
+        Hbf. Hbf=Hauptbahnhof; Std.=Stunden
+        Temp.=Temperatur; Jh.=Jahrhundert; OG=Obergeschoss; Mio.=Millionen; Mrd.=Milliarden
+        Feb.=Februar; Aug.=August; Sept.=September; Okt.=Oktober; Nov.=November; Dez.=Dezember
+    """)
+    number_titles = table("""
+        Nr=Nummer; S.=Seite; Abs.=Absatz; min.=mindestens; max.=maximal; KW=Kalenderwoche
+        Zi.=Zimmer
+    """)
+    base_units = nouns("""
+        %=Prozent:n; ‰=Promille:n; °=Grad:n; °C=Grad Celsius:n; °F=Grad Fahrenheit:n; K=Kelvin:n
+        W=Watt:n; Wh=Wattstunde(n):f; VA=Voltampere:n; var=Var:n; varh=Varstunde(n):f; BTU=B T U:n
+        J=Joule:n; cal=Kalorie(n):f; thm=Therm:n; A=Ampere:n; Ah=Amperestunde(n):f; V=Volt:n
+        Ω=Ohm:n; s=Sekunde(n):f; min=Minute(n):f; h=Stunde(n):f; d=Tag(e); w=Woche(n):f
+        mo=Monat(e); y=Jahr(e):n; m=Meter; in=Zoll; ft=Fuß; yd=Yard:n; mi=Meile(n):f
+        nmi=Seemeile(n):f; Hz=Hertz:n; Pa=Pascal:n; bar=Bar:n; mmHg=Millimeter Quecksilbersäule
+        inHg=Zoll Quecksilbersäule; inH2O=Zoll Wassersäule; psi=P S I:n; atm=Atmosphäre(n):f
+        dB=Dezibel:n; dBA=Dezibel A:n; dBm=Dezibel Milliwatt:n; CCF=Hundert Kubikfuß:n
+        MCF=Tausend Kubikfuß:n; L=Liter; gal=Gallone(n):f; floz=Flüssigunze(n):f; ac=Acre; ha=Hektar
+        g=Gramm:n; t=Tonne(n):f; oz=Unze(n):f; lb=Pfund:n; st=Stone; S=Siemens:n; lx=Lux:n
+        lm=Lumen:n; rpm=Umdrehung(en) pro Minute:f; bpm=Schlag pro Minute|Schläge pro Minute
+        ppm=P P M:n; ppb=P P B:n; mol=Mol:n; Bq=Becquerel:n; Ci=Curie:n; Sv=Sievert:n; kn=Knoten
+        Bft=Beaufort:n; bit=Bit:n; B=Byte:n; ¢ ct Ct=Cent; x=mal:n; TL=Teelöffel; EL=Esslöffel
+        Stk Stk.=Stück:n; Pck. Pkg.=Packung(en):f; Wp=Watt peak:n; PS=P S:n; Msp.=Messerspitze(n):f
+    """)
+    unit_spellings = table("""
+        Min. Min min.=min; Std. Std std=h; Sek. Sek sek=s; U/min=rpm; Tg.=d; ct.=ct; F=°F; C=°C
+    """)
+    prefixes = table("μ=mikro; c=zenti; d=dezi; h=hekto; p=piko")
+    powers = nouns("²=Quadrat{}; ³=Kubik{}")
+    currencies = nouns("""
+        USD=Dollar; EUR=Euro; GBP=Pfund:n; JPY=Yen; INR=Rupie(n):f; BRL=Real; CHF=Franken
+        MXN=Peso(s); RUB=Rubel; BTC=Bitcoin; PLN=Zloty; SEK=Krone(n):f; KRW=Won; CNY=Yuan
+    """)
+    cents = nouns("*=Cent; GBP=Penny|Pence; CHF=Rappen")
+    thousands = words("k Tsd. Tsd tausend Tausend")
+    scales = nouns("""
+        k Tsd.=tausend:n; Mio. Mio Million Millionen=Million(en):f
+        Mrd. Mrd Milliarde Milliarden=Milliarde(n):f
+    """)
+
+    wordlike_units = words("in")
+    function_words = (
+        _DATIVE
+        | _ACCUSATIVE
+        | words("""
+        und oder bis ist sind war wurde wird hat der die das den dem des am im vom zum zur ein eine
+        es ich du er sie wir bitte heute morgen gerade bereits wurde werden haben offen aber dann
+        danach jetzt
+    """)
+    )
+    labels = words("""
+        zone stufe kanal raum zimmer nummer nr gleis etage ebene lampe licht sensor schritt szene
+        platz linie programm seite kapitel folge staffel wohnung timer wecker steckdose
+    """)
+    code_cues = words("code pin tan passwort kennwort plz postleitzahl id sendungsnummer")
+    phone_cues = words("""
+        ruf rufe rufen anrufen anruf wähle wählen tel telefon telefonnummer rufnummer handynummer
+        notruf fax durchwahl erreichbar
+    """)
+    date_cues = words("am vom zum dem den der bis ab seit")
+    time_cues = words("um gegen ab bis seit")
+    duration_cues = words("""
+        timer noch verbleibend verbleibende verbleiben übrig dauer dauert dauerte restzeit laufzeit
+        restlaufzeit
+    """)
+
+    def rules(self) -> tuple[Rule, ...]:
+        return (
+            Rule("d", r"(?<![\w.,:])(\d{1,3})\.(?!\d|\.)", self._ordinal),
+            Rule("d", r"(\d{1,3})-?(s?te[mnrs]?)\b", self._suffixed_ordinal),
+            Rule(
+                "d",
+                r"(\d{1,4})-?(ern?|mal|fach[a-z]{0,3}|[a-zäöü]{2,8}ige?[mnrs]?)\b",
+                self._compound,
+            ),
+        )
+
+    def _ordinal(self, spot: Place) -> str | None:
+        word, previous = spot.following, spot.previous
+        # The splitter has ended the sentence wherever the dot was a full stop.
+        goes_on = word.islower() or (word and word.lower() not in self.function_words)
+        is_last_day = previous in {"am", "vom", "zum", "dem", "den", "der"}
+        if not (goes_on or is_last_day or re.match(r"[-–,]", spot.right)):
+            return None
+        gender = "f" if "sie" in spot.before(3) and not is_last_day else "m"
+        if word[:1].isupper():
+            gender = self.gender(word.lower())
+        spoken = self.ordinal(int(spot[1]))[:-1] + self._ordinal_ending(spot, gender)
+        return spoken + spot.full_stop()
+
+    def _suffixed_ordinal(self, spot: Place) -> str:
+        return self.ordinal(int(spot[1])) + spot[2].rpartition("e")[2]
+
+    def _compound(self, spot: Place) -> str:
+        """80er, 3-mal, 5-minütig."""
+        number = int(spot[1])
+        stem = self.year(number) if spot[2].startswith("er") else self.cardinal(number)
+        return ("ein" if number == 1 and not spot[2].startswith("er") else stem) + spot[2]
+
+    def _ordinal_ending(self, spot: Place | None, gender: str) -> str:
+        previous, earlier = [*(spot.before(2) if spot else ()), "", ""][:2]
+        if spot and not spot.previous:
+            # "Am Montag, 3. Mai" and "am 1. und 2. Mai" carry their case over.
+            is_weekday = (
+                previous.endswith(("tag", "woch")) or previous.title() in self.short_weekdays
+            )
+            carries = is_weekday and earlier in _WEAK_EN | _DATIVE
+            previous = "am" if carries or _RANGE_OF_DAYS.search(spot.left) else ""
+        elif previous in {"und", "oder"}:
+            previous = earlier
+        if previous == "der":
+            return "en" if gender == "f" or earlier in _DATIVE | _ACCUSATIVE else "e"
+        if previous in _WEAK_E:
+            return "e"
+        if previous in _WEAK_EN or previous in _DATIVE or previous in {"bis", "für"}:
+            return "er" if gender == "f" and previous in _DATIVE else "en"
+        return {"m": "er", "f": "e", "n": "es"}[gender]
+
+    def in_succession(self, number: int, gender: str, spot: Place) -> str:
+        name, before_name = self.ordinal(number).capitalize(), spot.before(2)[-1]
+        if before_name in _DATIVE:
+            return f"{'der' if gender == 'f' else 'dem'} {name}n"
+        if gender == "f":
+            return f"die {name}"
+        return f"den {name}n" if before_name in _ACCUSATIVE else f"der {name}"
+
+    def year(self, number: int) -> str:
+        return self.spell(number, "spellout-numbering-year")
+
+    def is_year(self, number: int, spot: Place) -> bool:
+        cued = spot.previous in {"seit", "jahr", "jahre", "baujahr", "anno"}
+        return 1100 <= number < 2100 and (cued or (number >= 1800 and not self.counted(spot)))
+
+    def gender(self, word: str) -> str:
+        return next((_GENDERS[word[i:]] for i in range(len(word)) if word[i:] in _GENDERS), "m")
+
+    def counted(self, spot: Place) -> Noun | None:
+        word, second = spot.next_words
+        if (among := _AMONG.match(spot.right)) and spot.previous not in self.labels:
+            # Eine von drei Lampen. Only a feminine plural gives its singular away.
+            stems = (among[1].lower().removesuffix(ending) for ending in ("n", "en"))
+            is_feminine = among[1].endswith("en") and "f" in map(self.gender, stems)
+            return Noun("", "", "f") if is_feminine else None
+        counted = super().counted(spot)
+        if not counted or word[0].isupper() or word.lower() in self.unit_names:
+            return counted
+        if second[:1].isupper() and re.search("e[mnrs]?$", word):
+            return Noun(word, word, self.gender(second.lower()))
+        return None
+
+    def _case(self, spot: Place | None) -> str:
+        """The case's initial: d for the dative, a for the accusative, else n."""
+        # One preposition governs all of "in 1 Stunde und 1 Minute".
+        left = _EARLIER_AMOUNTS.sub("", spot.left.lower()) if spot else ""
+        earlier = [word for word in re.findall(r"[^\W\d]+", left)[::-1] if word not in _ADVERBS]
+        if earlier and not re.search(r"[\d,:] ?$", left):
+            if earlier[0] in _DATIVE:
+                return "d"
+            if earlier[0] in _ACCUSATIVE:
+                return "a"
+        return "n" if _TAKES_OBJECT.isdisjoint(earlier) else "a"
+
+    def agreeing(self, number: int, counted: Noun, spot: Place | None) -> str:
+        if number != 1:
+            return self.cardinal(number)
+        if counted.one in {"Uhr", "mal"}:
+            return "ein"
+        case = self._case(spot)
+        if counted.gender == "f":
+            return "einer" if case == "d" else "eine"
+        if counted.one.islower() and counted.one.endswith("en") and case != "d":
+            return "einen"
+        return {"dm": "einem", "dn": "einem", "am": "einen"}.get(case + counted.gender, "ein")
+
+    def noun_form(self, amount: Amount, unit: Noun, spot: Place | None) -> str:
+        name = super().noun_form(amount, unit, spot)
+        declines = unit.one != name and name in {"Tage", "Monate", "Jahre"}
+        return name + "n" if declines and self._case(spot) == "d" else name
+
+    def price(self, whole: str, cents: int, cent: Noun) -> str:
+        return f"{whole} {self.cardinal(cents)}" if cents > 9 else super().price(whole, cents, cent)
+
+    def fraction(self, top: int, bottom: int) -> str:
+        if bottom == 2:
+            return "ein halb"
+        part = "Hundertstel" if bottom == 100 else self.ordinal(bottom).capitalize() + "l"
+        return f"{'ein' if top == 1 else self.cardinal(top)} {part}"
+
+    def mixed_fraction(self, whole: int, top: int, bottom: int) -> str:
+        start = "ein" if whole == 1 else self.cardinal(whole)
+        return start + ("einhalb" if bottom == 2 else f" {self.fraction(top, bottom)}")
+
+    def fraction_of(self, whole: int, top: int, bottom: int, counted: Noun, spot: Place) -> str:
+        if whole:
+            return f"{self.mixed_fraction(whole, top, bottom)} {counted.many}"
+        if bottom != 2:
+            return f"{self.fraction(top, bottom)} {counted.one}"
+        article = self.agreeing(1, counted, spot)
+        ending = {"m": "er", "n": "es"}.get(counted.gender, "e") if len(article) < 5 else "en"
+        return f"{article} halb{ending} {counted.one}"
+
+    def clock(self, hour: int, minute: int, *, twelve_hour: bool = False) -> str:  # noqa: ARG002
+        spoken = f"{'ein' if hour == 1 else self.cardinal(hour)} Uhr"
+        return f"{spoken} {self.cardinal(minute)}" if minute else spoken
+
+    def date(self, day: int, month: int, year: int | None, spot: Place | None) -> str:
+        ordinal = self.ordinal(day)[:-1] + self._ordinal_ending(spot, "m")
+        spoken = f"{ordinal} {self.months[month - 1]}"
+        return spoken if year is None else f"{spoken} {self.year(year)}"
+
+
+LANGUAGE = German

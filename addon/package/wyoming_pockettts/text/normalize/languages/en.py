@@ -1,0 +1,249 @@
+"""English. Without a region it is American; most other regions put the day first."""
+
+import re
+
+from wyoming_pockettts.text.normalize.amounts import Amount
+from wyoming_pockettts.text.normalize.language import Language, Place
+from wyoming_pockettts.text.normalize.rules.measures import take_rate
+from wyoming_pockettts.text.normalize.spot import Rule
+from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, table, words
+
+_YEAR_CUES = words("in from since year by until till of circa around before after between summer")
+_DECADE_CUES = words("the my your his her their low mid high upper lower early late")
+_IRREGULAR_PLURALS = words("people feet children lux")
+_DETERMINERS = words("the this that my your his her our their")
+_STREET = r"(?:St|Street|Ave|Avenue|Rd|Road|Dr|Drive|Blvd|Boulevard|Ln|Lane|Way)\b"
+_MEASURES = words("cup teaspoon tablespoon pint quart tank turn")
+
+
+class English(Language):
+    """See `Language` for what each table is."""
+
+    code = "en"
+    decimal_mark = "."
+    whole_decimals = 0
+    clock_words = "o['’]clock"
+
+    terms = table("""
+        and=and; or=or; to=to; between=between; per=per; at=at; minus=minus; decimal=point
+        version=version; version_point=point; number=number; out_of=out of; over=over; by=by
+        score=to; squared=squared; cubed=cubed
+    """)
+    symbols = table("""
+        &=and; +=plus; ==equals; <=less than; >=greater than; @=at; ×=times; ÷=divided by
+        ±=plus or minus; ≤=less than or equal to; ≥=greater than or equal to; ≠=is not equal to
+        ≈=about; →=to; §=section; ∞=infinity; ^=to the power of; .=dot; /=slash; :=colon; -=dash
+        _=underscore; ?=question mark; #=hash; %=percent; *=star; !=exclamation mark; ,=comma
+    """)
+    compass = table("""
+        N=north; E=east; S=south; W=west; NE=northeast; SE=southeast; SW=southwest; NW=northwest
+    """)
+    months = series("""
+        January February March April May June July August September October November December
+    """)
+    short_months = series("Jan Feb Mar Apr May Jun Jul Aug Sep,Sept Oct Nov Dec")
+    short_weekdays = table("""
+        Mon=Monday; Tue Tues=Tuesday; Wed=Wednesday; Thu Thur Thurs=Thursday; Fri=Friday
+        Sat=Saturday; Sun=Sunday
+    """)
+    titles = table("""
+        Dr. Dr=Doctor; Mr. Mr=Mister; Mrs. Mrs=Missus; Ms.=Miz; Prof.=Professor; Mt.=Mount
+        Capt.=Captain; Sgt.=Sergeant; Lt.=Lieutenant; Rev.=Reverend; e.g. eg.=for example
+        i.e.=that is; vs. vs=versus; approx. approx=approximately; incl.=including
+        excl.=excluding; cf.=compare; w/=with; w/o=without; Gov.=Governor; Sen.=Senator
+    """)
+    short_forms = table("""
+        etc. etc=et cetera; St.=Street; Ave. Ave=Avenue; Rd. Rd=Road; Blvd. Blvd=Boulevard
+        Ln.=Lane; Hwy.=Highway; Jr.=Junior; Sr.=Senior; Inc.=Incorporated; Ltd.=Limited
+        Corp.=Corporation; dept.=department; appt.=appointment; avg.=average; misc.=miscellaneous
+        Feb.=February; Apr.=April; Aug.=August; Sep. Sept.=September; Oct.=October
+        Nov.=November; Dec.=December; Tue. Tues.=Tuesday; Thu. Thurs.=Thursday; Fri.=Friday
+        N/A n/a=not available; temp.=temperature; partlycloudy=partly cloudy
+    """)
+    number_titles = table("""
+        no.=number; nos.=numbers; apt. apt=apartment; ext.=extension; tel.=telephone; p.=page
+        pp.=pages; vol.=volume; ch.=chapter; fig.=figure; rm.=room; ca.=circa; max.=maximum
+        min.=minimum; est.=estimated
+    """)
+    base_units = nouns("""
+        %=percent; ‰=per mille; °=degree(s); °C=degree(s) Celsius; °F=degree(s) Fahrenheit
+        K=kelvin; W=watt(s); Wh=watt hour(s); VA=volt ampere(s); var=var(s); varh=var hour(s)
+        BTU=B T U; J=joule(s); cal=calorie(s); thm=therm(s); A=amp(s); Ah=amp hour(s); V=volt(s)
+        Ω=ohm(s); s=second(s); min=minute(s); h=hour(s); d=day(s); w=week(s); mo=month(s)
+        y=year(s); m=meter(s); in=inch(es); ft=foot|feet; yd=yard(s); mi=mile(s)
+        nmi=nautical mile(s); Hz=hertz; Pa=pascal(s); bar=bar; mbar=millibar(s); cbar=centibar(s)
+        mmHg=millimeter(s) of mercury; inHg=inch(es) of mercury; inH2O=inch(es) of water
+        psi=P S I; atm=atmosphere(s); dB=decibel(s); dBA=decibel(s) A; dBm=decibel milliwatt(s)
+        CCF=hundred cubic feet; MCF=thousand cubic feet; L=liter(s); gal=gallon(s)
+        floz=fluid ounce(s); ac=acre(s); ha=hectare(s); g=gram(s); t=tonne(s); oz=ounce(s)
+        lb=pound(s); st=stone; S=siemens; lx=lux; lm=lumen(s); rpm=revolution(s) per minute
+        bpm=beat(s) per minute; ppm=part(s) per million; ppb=part(s) per billion; mol=mole(s)
+        Bq=becquerel(s); Ci=curie(s); Sv=sievert(s); kn=knot(s); Bft=Beaufort; bit=bit(s)
+        B=byte(s); ¢ ct=cent(s); x=time(s); tsp=teaspoon(s); tbsp Tbsp=tablespoon(s)
+        qt=quart(s); hp=horsepower; fps=frame(s) per second; pcs=piece(s); Wp=watt(s) peak
+    """)
+    unit_spellings = table("min.=min; sec.=s; hr. hrs.=h; oz.=oz; lb. lbs.=lb; ft.=ft; F=°F; C=°C")
+    powers = nouns("²=square {}; ³=cubic {}")
+    currencies = nouns("""
+        USD=dollar(s); EUR=euro(s); GBP=pound(s); JPY=yen; INR=rupee(s); BRL=real|reais
+        CHF=Swiss franc(s); MXN=peso(s); RUB=ruble(s); BTC=bitcoin; PLN=zloty; SEK=crown(s)
+        KRW=won; CNY=yuan
+    """)
+    cents = nouns("*=cent(s); GBP=penny|pence; INR=paisa|paise; BRL MXN=centavo(s)")
+    scales = nouns("""
+        k K thousand=thousand; m M million=million; B bn billion=billion; trillion=trillion
+    """)
+
+    function_words = words("""
+        a an and are as at be been but by for from had has have he i if in is it its now of off on
+        or she so than that the then there they this to today tomorrow was we were when which will
+        with yes you your please again immediately right full empty done open
+    """)
+    labels = words("""
+        zone room level channel number no step floor gate platform seat apartment apt flat unit
+        line track page chapter episode season bus route row question
+    """)
+    code_cues = words("code pin passcode password otp zip postcode id serial tracking combination")
+    phone_cues = words("call calling called dial phone telephone tel mobile fax extension ext")
+    date_cues = words("on due until till since dated")
+    time_cues = words("at until till since by")
+    duration_cues = words("""
+        timer left remaining remains duration elapsed took takes lasts lasted uptime runtime length
+        running ran long
+    """)
+
+    def __init__(self, region: str = "") -> None:
+        super().__init__(region)
+        self.month_first = region in {"", "US", "CA", "PH"}
+
+    def rules(self) -> tuple[Rule, ...]:
+        return (
+            Rule("d", r"(\d{1,3}(?:,\d{3})|\d{1,6})(?i:st|nd|rd|th)\b", self._ordinal),
+            Rule("d", r"(\d0|1[1-9]\d0|20\d0)['’]?s\b", self._decade),
+            Rule("d", r"""(\d)['′] ?(\d\d?)["″]""", self._height),
+            Rule("d", r'(?<=[a-z] )(\d\d?)["″](?= \w)', self._inches),
+            Rule("d", r"(\d\d?)(?:\.(\d{1,4}))?p\b", self._pence),
+            Rule("d", r"(?:480|720|1080|1440|2160)p\b", self._resolution),
+            Rule(
+                "d",
+                rf"(\d{{1,5}}) ([NSEW])\.?(?= (?:[A-Z\d]\w{{1,20}} ){{1,2}}{_STREET})",
+                self._house,
+            ),
+            Rule("d", r"1/2(?= an? )", lambda _: "half"),
+            Rule("w", r"(St|Dr)\b\.?", self._street_or_title),
+        )
+
+    def _ordinal(self, spot: Place) -> str:
+        return self.ordinal(int(spot[1].replace(",", "")))
+
+    def _decade(self, spot: Place) -> str | None:
+        cued = spot.left.endswith(("'", "’")) or not _DECADE_CUES.isdisjoint(spot.before(1))
+        if len(spot[1]) == 2 and not (cued or re.search(r"0s (?:and|to|or) $", spot.left)):
+            return None
+        return re.sub("y$", "ie", self.year(int(spot[1]))) + "s"
+
+    def _inches(self, spot: Place) -> str | None:
+        """A 55" screen. Anywhere else the mark may close a quotation."""
+        is_size = spot.previous in {"a", "an", *_DETERMINERS} and '"' not in spot.left
+        return f"{self.cardinal(int(spot[1]))} inch" if is_size else None
+
+    def _pence(self, spot: Place) -> str:
+        return self.count(Amount(int(spot[1]), spot[2]), self.cents["GBP"]) + take_rate(spot)
+
+    def _house(self, spot: Place) -> str:
+        return f"{self.figure(spot[1], 4)} {self.compass[spot[2]].title()}"
+
+    def _resolution(self, spot: Place) -> str:
+        hundreds, rest = divmod(int(spot[0][:-1]), 100)
+        return f"{self.cardinal(hundreds)} {self.cardinal(rest)} P"
+
+    def _height(self, spot: Place) -> str:
+        return f"{self.cardinal(int(spot[1]))} foot {self.cardinal(int(spot[2]))}"
+
+    def _street_or_title(self, spot: Place) -> str:
+        street, title = ("Street", "Saint") if spot[1] == "St" else ("Drive", "Doctor")
+        if self._is_street(spot):
+            return street + spot.full_stop()
+        return title + (spot.full_stop() if spot.ends_text else "")
+
+    def _is_street(self, spot: Place) -> bool:
+        left, word = spot.left, spot.following
+        if re.search(r"\d(?:st|nd|rd|th) $|\d (?:[A-Z]\w+ ){1,3}$|Main $", left):
+            return True
+        after_name = re.search(r"\w (?:[A-Z]\w+ )+$", left)
+        if not word[:1].isupper():
+            return spot[1] == "St" or bool(re.search(r"[A-Z]\w+ $", left))
+        if not after_name or spot.previous.endswith("day"):
+            return False
+        is_place = re.search(r"\b(?:on|onto|along|down) (?:[A-Z]\w+ ){1,3}$", left)
+        return spot[1] == "St" or bool(is_place) or word.lower() in self.function_words
+
+    def cardinal(self, number: int) -> str:
+        rules = "spellout-numbering" if self.month_first else "spellout-numbering-verbose"
+        return self.spell(number, rules)
+
+    def in_succession(self, number: int, gender: str, spot: Place) -> str:  # noqa: ARG002
+        return f"the {self.ordinal(number)}"
+
+    def year(self, number: int) -> str:
+        if 2000 < number < 2010:
+            return self.cardinal(number)
+        return self.spell(number, "spellout-numbering-year")
+
+    def is_year(self, number: int, spot: Place) -> bool:
+        word = spot.following.lower()
+        is_plural = word.endswith("s") or word in _IRREGULAR_PLURALS
+        if (is_plural and word not in self.function_words) or not 1100 <= number < 2100:
+            return False
+        return 1900 <= number <= 2060 or (spot.previous in _YEAR_CUES - {"of", "by", "around"})
+
+    def noun_form(self, amount: Amount, unit: Noun, spot: Place | None) -> str:
+        # "A 5 min timer" is a five minute timer.
+        if spot and self.counted(spot):
+            # But not in "the 5 kWh used today".
+            names_thing = not spot.following.endswith(("ed", "ing", "left"))
+            if spot.previous in {"a", "an"} or (spot.previous in _DETERMINERS and names_thing):
+                return unit.one
+        if spot and re.match(r"-[a-z]", spot.match.string[spot.match.end() :][:2]):
+            return unit.one
+        return super().noun_form(amount, unit, spot)
+
+    def fraction(self, top: int, bottom: int) -> str:
+        part = {2: "half", 4: "quarter", 100: "hundredth"}.get(bottom) or self.ordinal(bottom)
+        return f"{self.cardinal(top)} {part}{'s' if top > 1 else ''}"
+
+    def mixed_fraction(self, whole: int, top: int, bottom: int) -> str:
+        part = re.sub(r"^one (?=[hqt])", "a ", self.fraction(top, bottom))
+        return f"{self.cardinal(whole)} and {part}"
+
+    def fraction_of(self, whole: int, top: int, bottom: int, counted: Noun, spot: Place) -> str:  # noqa: ARG002
+        if whole:
+            return f"{self.mixed_fraction(whole, top, bottom)} {counted.many}"
+        unit = self.unit_names.get(counted.one)
+        if counted.one not in _MEASURES and not (unit and unit.one == counted.one):
+            return f"{self.fraction(top, bottom)} {counted.one}"
+        article = "an" if counted.one.startswith(("a", "i", "o", "hour")) else "a"
+        part = "half" if bottom == 2 else f"{self.fraction(top, bottom)} of"
+        return f"{part} {article} {counted.one}"
+
+    def clock(self, hour: int, minute: int, *, twelve_hour: bool = False) -> str:
+        if hour in {0, 24} and not twelve_hour:
+            return f"{self.clock(12, minute)} AM" if minute else "midnight"
+        if minute:
+            return f"{self.cardinal(hour)} {'oh ' if minute < 10 else ''}{self.cardinal(minute)}"
+        if twelve_hour:
+            return self.cardinal(hour)
+        return self.cardinal(hour) + (" o'clock" if hour <= 12 else " hundred")
+
+    def date(self, day: int, month: int, year: int | None, spot: Place | None) -> str:
+        name, written = self.months[month - 1], spot[0] if spot else ""
+        is_named = re.search(r"[A-Za-z]{3}", written)
+        if written[0].isalpha() if is_named else self.month_first:
+            spoken = f"{name} {'the ' if ' the ' in written else ''}{self.ordinal(day)}"
+        else:
+            article = "" if spot and spot.previous == "the" else "the "
+            spoken = f"{article}{self.ordinal(day)} of {name}"
+        return spoken if year is None else f"{spoken}, {self.year(year)}"
+
+
+LANGUAGE = English

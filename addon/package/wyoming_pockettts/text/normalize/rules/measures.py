@@ -1,0 +1,84 @@
+"""Finds the unit or currency after a number, and what it is divided by."""
+
+import re
+from dataclasses import replace
+
+from wyoming_pockettts.text.normalize.language import Place
+from wyoming_pockettts.text.normalize.vocabulary import words
+
+_SLASH = re.compile(r" ?/ ?(?:(100) ?)?(?=[^\W\d_²³]|\()")
+_PRODUCT = re.compile(r"\((\w{1,4})·(\w{1,4})\)")
+_WORD = re.compile(r"[^\W\d_²³]{1,30}")
+_AFTER_MINUTES = words("left remaining timer late")
+# These follow a measure, but not the word that "in" or "ha" also is.
+_AFTER_MEASURE = words("""
+    of de di and or is was by per so today tonight tomorrow overnight yesterday long wide tall deep
+    thick high fell expected
+""")
+_SHORT_DOT = re.compile(r"\.(?= [a-zà-ÿ]|[,;:)])")
+
+
+def take_symbol(spot: Place) -> str:
+    """Extends the spot over the symbol of a unit or currency, if one comes next."""
+    found = spot.language.unit_pattern.match(spot.match.string, spot.end)
+    if not found or not _is_meant(replace(spot, end=found.end()), found[2], spaced=bool(found[1])):
+        return ""
+    spot.end = found.end()
+    symbol, units = found[2], spot.language.units
+    if symbol.isalpha():
+        spot.take(_SHORT_DOT)
+    elif symbol in units and spot.following == units[symbol].many:
+        spot.end += len(spot.following) + 1  # said twice: 21° degrees
+    is_minutes = spot.following == "ago" or (not found[1] and spot.following in _AFTER_MINUTES)
+    return "min" if symbol == "m" and is_minutes else symbol
+
+
+def has_unit(spot: Place) -> bool:
+    """Whether a unit follows, as a symbol or as a word."""
+    return spot.following.lower() in spot.language.unit_names or bool(take_symbol(replace(spot)))
+
+
+def take_rate(spot: Place) -> str:
+    """Extends the spot over any `/h` or `/100km`, and gives the words for it."""
+    language, spoken = spot.language, ""
+    per = language.terms["per"]
+    for _ in range(3):
+        start = spot.end
+        if not (slash := spot.take(_SLASH)):
+            break
+        if (product := spot.take(_PRODUCT)) and all(s in language.units for s in product.groups()):
+            spoken += "".join(f" {per} {language.units[s].one}" for s in product.groups())
+        elif (found := spot.take(language.unit_pattern)) and found[2] in language.units:
+            unit = language.units[found[2]]
+            if slash[1]:
+                spoken += f" {per} {language.cardinal(100)} {unit.many}"
+            else:
+                spoken += " " + language.rates.get(found[2], f"{per} {unit.one}")
+        elif (
+            not (product or found or slash[1])
+            and (word := spot.take(_WORD))
+            and (slash[0] == "/" or word[0].lower() in language.unit_names)
+        ):
+            spoken += " " + language.rates.get(word[0], f"{per} {word[0]}")
+        else:
+            spot.end = start
+            break
+    return spoken
+
+
+def _is_meant(spot: Place, symbol: str, *, spaced: bool) -> bool:
+    """Whether letters after a number are a unit, and not a word or part of a name like 4B."""
+    language, number = spot.language, spot[0]
+    if symbol in {"x", "×"}:
+        return not re.match(r" ?\d", spot.right)
+    if symbol in language.wordlike_units and spaced:
+        ends_phrase = not re.match(r" [\w\"“(]", spot.right)
+        is_decimal = bool(re.search(r"[.,]\d", number))
+        goes_on = spot.following in _AFTER_MEASURE
+        return (ends_phrase and (is_decimal or symbol != "a")) or (goes_on and symbol != "y")
+    if len(symbol) == 1 and symbol.isalpha() and number.isdecimal():
+        if spot.previous in language.labels and symbol in "ABCFKSJdwy":
+            return False
+        if not spaced and symbol in "BKSJ":
+            return symbol == "K" and len(number) == 4
+    return True

@@ -1,0 +1,290 @@
+"""Numbers that count or measure: with signs, ranges, fractions, units and money."""
+
+import re
+from dataclasses import replace
+
+from wyoming_pockettts.text.normalize.amounts import Amount, parse_amount
+from wyoming_pockettts.text.normalize.language import Language, Place
+from wyoming_pockettts.text.normalize.spot import Rule
+from wyoming_pockettts.text.normalize.vocabulary import Noun
+
+from .measures import take_rate, take_symbol
+
+_SCALE = re.compile(r" ?([^\W\d_²³]{1,12})(\.?)")
+_NO_CENTS = re.compile(r"[.,][-–]{1,2}(?!\w)")
+# Nothing at home is measured in thousands of these, so 21.375 °C has a decimal point.
+_SMALL_UNIT = re.compile(
+    r" ?(?:[°%]|€/|μg|(?:bar|A|V|[kM](?:Wp?|VA|var)|MWh|Hz|[GT]i?B|km/[hu]|m/s|mm/h|mph|psi)\b)"
+)
+# Sensors give these to three places, and people write thousands of them.
+_METERED_UNIT = re.compile(r" ?(?:kWh|m³|km|kg|[Ll]|€)(?!\w)")
+_TEMPLATE_FLOAT = re.compile(r"(?<![\w.,])\d+\.(?:\d|\d{4,}|\d\d(?= ?[°%€k]))(?![.\d])")
+_LINK = re.compile(r" (\w{1,4}) (?=\d)")
+_OTHER_END = re.compile(r"\d{1,9}(?:[.,]\d{1,9})?")
+
+
+def _parse(language: Language, written: str) -> Amount | None:
+    return parse_amount(written, language.decimal_mark, dot_groups=language.dot_groups)
+
+
+def _amounts(spot: Place) -> list[Amount]:
+    """The number, or the two ends of a range. Empty if the digits are something else."""
+    language, first = spot.language, spot["first"]
+    after_label = spot.previous in language.labels
+    # A space is a thousands mark, except after a label: zone 2 100 W.
+    if after_label and re.search(" [1-9]", first):
+        return []
+    if re.search(r"\d,$", spot.left) and re.match(r"\d\d?,", first):
+        return []  # a list: 1,2,3
+    if re.fullmatch(r"\d+\.\d\d[1-9]", first) and _has_three_places(spot):
+        first = first.replace(".", language.decimal_mark)
+    written = [spot["sign"] + spot["inner_sign"] + first]
+    is_no_range = re.match(r" ?=", spot.right) or (after_label and " " in spot["dash"])
+    if spot["last"] and not is_no_range:
+        written.append(spot["last"])
+    else:
+        spot.end = spot.match.end("first")
+    amounts = [amount for part in written if (amount := _parse(language, part))]
+    return amounts if len(amounts) == len(written) else []
+
+
+def _has_three_places(spot: Place) -> bool:
+    """Whether 1.125 is a template's float: its unit or a number nearby must say so."""
+    if _SMALL_UNIT.match(spot.right):
+        return True
+    nearby = f"{spot.left} {spot.right}"
+    return bool(_METERED_UNIT.match(spot.right) and _TEMPLATE_FLOAT.search(nearby))
+
+
+def _quantity(spot: Place) -> str | None:
+    language = spot.language
+    if not (amounts := _amounts(spot)):
+        return None
+    spot.take(_NO_CENTS)
+    if all(amount.whole < 1000 for amount in amounts) and _take_thousands(spot):
+        amounts = [_in_thousands(amount) for amount in amounts]
+    scale = _take_scale(spot)
+    symbol = spot["currency"] or take_symbol(spot) or _take_currency_name(spot, amounts[-1])
+    if not symbol:
+        return _counted(spot, amounts, scale) + spot.full_stop() if scale else _bare(spot, amounts)
+    if spot["currency"] and spot.following in language.currency_codes:
+        take_symbol(spot)  # $5 USD
+    elif spot["currency"]:
+        symbol = _take_currency_word(spot) or symbol  # $20 pesos
+    rate = take_rate(spot)
+    currency = language.currency_codes.get(symbol)
+    unit = language.currencies[currency] if currency else language.units[symbol]
+    if scale:
+        spoken = language.millions_of(_counted(spot, amounts, scale), unit.many)
+    elif currency and len(amounts) == 1:
+        spoken = _money(spot, amounts[0], currency)
+    else:
+        # "Per cent" is no noun, except in German.
+        spoken = _counted(spot, amounts, unit, agrees=symbol != "%" or language.code == "de")
+    return spoken + rate + spot.full_stop()
+
+
+def _is_price(spot: Place, scale: re.Match[str]) -> bool:
+    return bool(spot["currency"]) or spot.right[scale.end() :].lstrip().startswith(("€", "$", "£"))
+
+
+def _take_thousands(spot: Place) -> bool:
+    """Thousand is part of the number's word, where a million is a noun: 3 mil €, 30 k€."""
+    found = _SCALE.match(spot.right)
+    if found and _is_price(spot, found):
+        for written in (found[1] + found[2], found[1]):
+            if written in spot.language.thousands:
+                spot.end += found.start(1) + len(written)
+                return True
+    return False
+
+
+def _in_thousands(amount: Amount) -> Amount:
+    whole = amount.whole * 1000 + int(amount.decimals[:3].ljust(3, "0"))
+    return replace(amount, whole=whole, decimals=amount.decimals[3:])
+
+
+def _take_scale(spot: Place) -> Noun | None:
+    found = _SCALE.match(spot.right)
+    if not found:
+        return None
+    # One letter is a scale only in a price, or if it counts things: $5M, 10k, 2M views.
+    counts = found[0] == "k" or re.match(r"M [a-z]+s\b", spot.right)
+    if len(found[1]) == 1 and not (counts or _is_price(spot, found)):
+        return None
+    for written in (found[1] + found[2], found[1]):
+        if scale := spot.language.scales.get(written):
+            spot.end += found.start(1) + len(written)
+            return scale
+    return None
+
+
+def _take_currency_name(spot: Place, amount: Amount) -> str:
+    """12,50 Euro is a price."""
+    return _take_currency_word(spot) if len(amount.decimals) == 2 else ""
+
+
+def _take_currency_word(spot: Place) -> str:
+    """Pounds are left alone: they may be a weight."""
+    word = spot.following
+    for code in ("EUR", "USD", "BRL", "CHF", "MXN"):
+        currency = spot.language.currencies[code]
+        if word in {currency.one, currency.many}:
+            spot.end += len(word) + 1
+            return code
+    return ""
+
+
+def _range_word(spot: Place) -> str:
+    terms = spot.language.terms
+    return terms["and" if spot.previous in terms["between"].split() else "to"]
+
+
+def _counted(spot: Place, amounts: list[Amount], unit: Noun, *, agrees: bool = True) -> str:
+    language = spot.language
+    *start, last = map(_without_empty_decimals, amounts)
+    spoken = language.count(last, unit, spot) if agrees else f"{language.amount(last)} {unit.one}"
+    if not start:
+        return spoken
+    return f"{_range_start(spot, start[0], unit if agrees else None)} {_range_word(spot)} {spoken}"
+
+
+def _range_start(spot: Place, amount: Amount, counted: Noun | None) -> str:
+    # Away from its noun, a masculine number keeps its full form: de uno a dos días.
+    keeps_form = counted and counted.gender != "f" and spot.language.code != "de"
+    return spot.language.amount(amount, None if keeps_form else counted, spot)
+
+
+def _without_empty_decimals(amount: Amount) -> Amount:
+    return amount if amount.decimals.strip("0") else replace(amount, decimals="")
+
+
+def _money(spot: Place, amount: Amount, currency: str) -> str:
+    language, amount = spot.language, _without_empty_decimals(amount)
+    unit = language.currencies[currency]
+    if not 0 < len(amount.decimals) <= 2 or currency in {"JPY", "KRW", "BTC"}:
+        return language.count(amount, unit, spot)
+    cent = language.cents.get(currency, language.cents["*"])
+    cents = int(amount.decimals.ljust(2, "0"))
+    if not amount.whole:
+        return language.count(Amount(cents, negative=amount.negative), cent, spot)
+    return language.price(language.count(replace(amount, decimals=""), unit, spot), cents, cent)
+
+
+def _bare(spot: Place, amounts: list[Amount]) -> str:
+    """One number or a range with no symbol after it."""
+    language, first = spot.language, spot["first"]
+    written = [first, spot["last"]][: len(amounts)]
+    if spot.following.lower() in language.unit_names:
+        amounts = [_without_empty_decimals(amount) for amount in amounts]
+    elif not spot["sign"] and all(part.isdecimal() for part in written):
+        if any(len(part) > 1 and part[0] == "0" for part in written) or (
+            len(first) > 9 and not first.endswith("000")
+        ):
+            return ", ".join(map(language.digits, written))
+        if all(len(part) == 4 and language.is_year(int(part), spot) for part in written):
+            return f" {_range_word(spot)} ".join(language.year(int(part)) for part in written)
+    elif language.decimal_mark == "." and re.fullmatch(r"\d\d?,\d\d?", first) and len(amounts) == 1:
+        return ", ".join(language.figure(part) for part in first.split(","))
+    if len(amounts) == 1 and (shared := _shared_noun(spot)):
+        return _range_start(spot, amounts[0], shared)
+    return _before_word(spot, amounts)
+
+
+def _before_word(spot: Place, amounts: list[Amount]) -> str:
+    """One number or a range, in the form that the next word needs."""
+    language, first = spot.language, spot["first"]
+    counted = language.counted(spot)
+    spoken = language.amount(amounts[-1], counted, spot)
+    if counted and spot.following == counted.one and not spot.right.startswith("-"):
+        # A number can change or join its noun: un'ora. Otherwise the word is left for the
+        # other rules, as it may be an abbreviation or the start of a name.
+        past_noun = replace(spot, end=spot.end + len(counted.one) + 1)
+        together = language.count(amounts[-1], counted, past_noun)
+        if together != f"{spoken} {counted.one}":
+            spoken, spot.end = together, past_noun.end
+    if len(amounts) == 1:
+        return spoken
+    if not counted and re.fullmatch(r"\d\d?[-–]\d\d?", spot[0]) and int(first) >= amounts[1].whole:
+        # A range rises, so this is the result of a match.
+        word = language.terms.get("result", language.terms["score"])
+        return f"{language.amount(amounts[0])} {word} {spoken}"
+    return f"{_range_start(spot, amounts[0], counted)} {_range_word(spot)} {spoken}"
+
+
+def _shared_noun(spot: Place) -> Noun | None:
+    """The noun that the first number of "1 to 2 hours" counts."""
+    language, ahead = spot.language, replace(spot)
+    link = ahead.take(_LINK)
+    links = {language.terms[name] for name in ("to", "and", "or")}
+    if not link or link[1] not in links or not ahead.take(_OTHER_END):
+        return None
+    if spot.previous in language.labels:
+        return None
+    return language.units.get(take_symbol(replace(ahead))) or language.counted(ahead)
+
+
+def _fraction(spot: Place) -> str | None:
+    language = spot.language
+    whole, top, bottom = int(spot["whole"] or 0), int(spot["top"]), int(spot["bottom"])
+    is_usual = bottom in {2, 3, 4, 8, 16} or (top == 1 and bottom in {5, 6, 10, 100})
+    if not (0 < top < bottom and is_usual) or spot.previous in language.labels:
+        return None
+    if symbol := take_symbol(spot):
+        code = language.currency_codes.get(symbol)
+        unit = language.currencies[code] if code else language.units[symbol]
+        return language.fraction_of(whole, top, bottom, unit, spot) + take_rate(spot)
+    counted = language.counted(spot)
+    if counted and spot.following == counted.one:
+        spot.end += len(counted.one) + 1
+        return language.fraction_of(whole, top, bottom, counted, spot)
+    return language.mixed_fraction(whole, top, bottom) if whole else language.fraction(top, bottom)
+
+
+def _ratio(spot: Place) -> str | None:
+    """3/5 stars, or a blood pressure of 120/80."""
+    language, top, bottom = spot.language, int(spot[1]), int(spot[2])
+    if spot[0] in {"24/7", "50/50"}:
+        return f"{language.cardinal(top)} {language.cardinal(bottom)}"
+    spot.end = spot.match.start(2)
+    return f"{language.cardinal(top)} {language.terms['out_of' if top <= bottom else 'over']}"
+
+
+def _rating(spot: Place) -> str | None:
+    """The 4.5 of 4.5/5."""
+    language, amount = spot.language, _parse(spot.language, spot[1])
+    if amount is None or amount.whole >= int(spot[2]):
+        return None
+    return f"{language.amount(amount)} {language.terms['out_of']}"
+
+
+def _exponent(spot: Place) -> str | None:
+    """1.5e-05, which is how a template writes a very small float."""
+    language, mantissa, power = spot.language, _parse(spot.language, spot[1]), int(spot[2])
+    if mantissa is None:
+        return None
+    exponent = language.amount(Amount(abs(power), negative=power < 0))
+    times, raised = language.symbols["×"], language.symbols["^"]
+    spoken = f"{language.amount(mantissa)} {times} {language.cardinal(10)} {raised} {exponent}"
+    unit = language.units.get(take_symbol(spot))
+    return f"{spoken} {unit.many}{take_rate(spot)}" if unit else spoken
+
+
+RULES = (
+    Rule("d", r"(\d(?:\.\d{1,20})?)e([-+]\d{1,3})(?!\d)", _exponent),
+    Rule(
+        "d",
+        r"(?<!/)(?:(?P<whole>\d{1,3})(?:  ?|-))?(?P<top>\d\d?)/(?P<bottom>\d{1,3})(?![./,]?\d)",
+        _fraction,
+    ),
+    Rule("d", r"(?<!/)([1-9]\d{0,3}|0)/([1-9]\d{0,3})(?![./,]?\d)", _ratio),
+    Rule("d", r"(?<![/.,])(\d\d?[.,]\d\d?)/(?=(5|10|20|100)(?![./,]?\d))", _rating),
+    Rule(
+        "dws",
+        r"(?:(?<![^\W_])(?P<sign>[-–]))?(?:(?P<currency>{{currency}}) ?(?P<inner_sign>-)?)?"
+        r"(?!(?<=[\w.])\.)(?P<first>{{number}})"
+        r"(?:(?P<dash>[-–~]| [-–] |\.\.\.?|…)(?:(?P=currency) ?)?"
+        r"(?P<last>-?{{number}})(?![:/]\d))?",
+        _quantity,
+    ),
+)

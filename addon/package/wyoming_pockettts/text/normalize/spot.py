@@ -1,0 +1,97 @@
+"""A rule, and the place in the text where its pattern matched."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, Literal, Protocol, TypeVar
+
+
+class _HasFunctionWords(Protocol):
+    function_words: frozenset[str]
+
+
+LanguageT_co = TypeVar("LanguageT_co", bound=_HasFunctionWords, covariant=True)
+
+# A rule sees this many characters to each side, so that time stays linear in the text's length.
+_WINDOW = 60
+_WORD = re.compile(r"[^\W\d_²³]+")
+_NEXT_WORDS = re.compile(r"[ -]([^\W\d_²³]{1,40})(?: ([^\W\d_²³]{1,40}))?")
+_END = re.compile(r"""[ "'”’»)\]]{0,8}(?:\n|$)""")
+
+
+@dataclass(slots=True)
+class Spot(Generic[LanguageT_co]):
+    """A match with its surroundings. A rule that reads more or less than it matched sets `end`."""
+
+    language: LanguageT_co
+    match: re.Match[str]
+    end: int
+    follows_number: bool
+    """Whether a number, time or date was read just before."""
+
+    def __getitem__(self, group: int | str) -> str:
+        return self.match[group] or ""
+
+    @property
+    def left(self) -> str:
+        start = self.match.start()
+        return self.match.string[max(0, start - _WINDOW) : start]
+
+    @property
+    def right(self) -> str:
+        return self.match.string[self.end : self.end + _WINDOW]
+
+    @property
+    def previous(self) -> str:
+        """The word before, in lower case, unless punctuation or a number stands between."""
+        return self.before(1)[0] if self.left.rstrip(" '’")[-1:].isalpha() else ""
+
+    @property
+    def following(self) -> str:
+        """The word after, as it is written, unless punctuation or a number stands between."""
+        return self.next_words[0]
+
+    @property
+    def next_words(self) -> tuple[str, str]:
+        found = _NEXT_WORDS.match(self.right)
+        return (found[1], found[2] or "") if found else ("", "")
+
+    @property
+    def ends_text(self) -> bool:
+        return bool(_END.match(self.match.string, self.end))
+
+    def before(self, count: int) -> list[str]:
+        """Up to `count` earlier words in lower case, the nearest first."""
+        return _WORD.findall(self.left.lower())[: -count - 1 : -1]
+
+    def after(self, count: int) -> list[str]:
+        return _WORD.findall(self.right.lower())[:count]
+
+    def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        """Extends the spot over `pattern`, if that comes next."""
+        found = pattern.match(self.match.string, self.end)
+        if found:
+            self.end = found.end()
+        return found
+
+    def full_stop(self) -> str:
+        """The dot that the spot ends with, if it also ends the sentence."""
+        if self.match.string[self.end - 1] != ".":
+            return ""
+        word = self.following
+        starts_sentence = word.istitle() and word.lower() in self.language.function_words
+        return "." if starts_sentence or self.ends_text else ""
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """`read` gives the words for a match of `pattern`, or None to let later rules try.
+
+    `starts` has a letter for each kind of token that the pattern can begin with: d for digits,
+    w for a word, s for a symbol. `{{name}}` stands for one of the language's `patterns`.
+    A pattern that may fail must look at a bounded stretch of text.
+    """
+
+    starts: Literal["d", "w", "s", "ds", "dw", "ws", "dws"]
+    pattern: str
+    read: Callable[..., str | None]

@@ -1,0 +1,50 @@
+"""From a sentence to the words that a model is given."""
+
+import unicodedata
+from pathlib import Path
+
+from wyoming_pockettts.text.lexicon import Lexicon
+from wyoming_pockettts.text.normalize import normalize, say_as
+from wyoming_pockettts.text.segmenter import Segmenter
+from wyoming_pockettts.text.segments import Sentence
+
+
+class TextRules:
+    """The lexicon, then normalisation. Blocking and thread-safe."""
+
+    def __init__(self, lexicon_file: Path) -> None:
+        self.lexicon = Lexicon(lexicon_file)
+
+    def spoken(self, sentence: Sentence, language: str) -> str:
+        """The words to say, or "" if there are none."""
+        parts = []
+        done = 0
+        for span in sentence.say_as:
+            parts.append(self._pronounced(sentence.text[done : span.start], language))
+            reading = say_as(sentence.text[span.start : span.end], span.kind, language, span.format)
+            parts.append(
+                f" {reading} " if _touches_word(sentence.text, span.start, span.end) else reading
+            )
+            done = span.end
+        parts.append(self._pronounced(sentence.text[done:], language))
+        words = " ".join(normalize("".join(parts), language).split())
+        return words if any(map(str.isalnum, words)) else ""
+
+    def preview(
+        self, text: str, language: str, *, max_pause: float = 30, max_nesting: int = 32
+    ) -> str:
+        """All that would be said for `text`, on one line. Raises LimitError as a request would."""
+        segmenter = Segmenter(language, max_pause=max_pause, max_nesting=max_nesting)
+        sentences = (
+            self.spoken(segment, segment.style.language or language)
+            for segment in segmenter.feed(text) + segmenter.finish()
+            if isinstance(segment, Sentence)
+        )
+        return " ".join(filter(None, sentences))
+
+    def _pronounced(self, text: str, language: str) -> str:
+        return self.lexicon.apply(unicodedata.normalize("NFC", text), language)
+
+
+def _touches_word(text: str, start: int, end: int) -> bool:
+    return text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()

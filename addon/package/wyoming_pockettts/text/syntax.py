@@ -1,0 +1,95 @@
+"""The patterns of the markup.
+
+All but the runs are matched against text that may go on, so each includes the character that
+ends it, and none has a shorter match that more text could lengthen.
+"""
+
+from types import MappingProxyType
+
+import regex
+
+from wyoming_pockettts.text.segments import PARAGRAPH_GAP, SENTENCE_GAP
+
+# Runs.
+_EMOJI = r"\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}\u2713\u2717\u20e3"
+# Control and format characters, but for white space and the non-joiner, which Persian spells with.
+_INVISIBLE = (
+    r"\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\u200d-\u200f\u202a-\u202e\u2060-\u206f"
+    r"\ufe00-\ufe0f\ufeff\ufff9-\uffff\p{Cs}\p{Co}\U000e0000-\U000e01ef"
+)
+EMOJI = regex.compile(rf"[{_EMOJI}]+")
+INVISIBLE = regex.compile(rf"[{_INVISIBLE}]+")
+PLAIN = regex.compile(rf"[^\n*_~`|#\\&\[<!:;{_EMOJI}{_INVISIBLE}]+")
+INDENT = regex.compile(r"[^\S\n]+")
+
+# At the start of a line.
+RULE = regex.compile(r"[|: ]*[-=_*—─] *[-=_*—─][-=_*—─|:+ \t]*\n")
+HEADING = regex.compile(r"#{1,6}[ \t]")
+BULLET = regex.compile(r"(?P<mark>[-*–—])[ \t]|(?P<mark>\+)[ \t][^0-9]|(?P<mark>[•◦‣⁃●○■□·])")
+CHECKBOX = regex.compile(r"(?P<mark>\[[ xX]\]) ")
+QUOTE = regex.compile(r"> ?[^ 0-9=]")  # Not "> 5".
+NUMBERED = regex.compile(r"(?P<number>[0-9]{1,2})(?P<mark>[.)]|\ufe0f?\u20e3)[ \t]")
+NUMBERED_WORD = regex.compile(r"[0-9]+\.[ \t*]+(?P<word>\p{L}+)\P{L}")
+
+# Markdown within a line.
+EMPHASIS = regex.compile(r"(?P<marks>\*+)(?P<after>[^*])|(?P<marks>_+)(?P<after>[^_])")
+STRIKE = regex.compile(r"(?P<mark>~~+)[^~]")
+FENCE = regex.compile(r"(?P<fence>`{3,16})(?P<info>[^`\n]*)\n|(?P<fence>~{3,16})(?P<info>[\w ]*)\n")
+CODE_LANGUAGE = regex.compile(r"[\w+#.-]+\s*")
+EMPTY_CELL = regex.compile(r"(?P<mark>\| *[-–—] *)\|")
+TICKED_CELL = regex.compile(r"\| *(?:(?P<yes>[✅✓✔☑])|[❌❎✗✘✖])\ufe0f? *\|")
+TYPED_LINE_BREAK = regex.compile(r"\\n\P{Ll}")  # What YAML makes of '\n' in single quotes.
+INLINE_CODE = regex.compile(r"`(?P<code>[^`\n]+)`")
+HEADING_END = regex.compile(r"(?P<mark>#+) *\n")
+ESCAPE = regex.compile(r"\\(?P<mark>[\\`*_{}\[\]()<>#+.!|~&$%\n-])")
+ENTITY = regex.compile(r"&(?:[A-Za-z][A-Za-z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});")
+FOOTNOTE = regex.compile(r"(?P<mark>\[\^\w{1,20}\])")
+LINK = regex.compile(
+    r"!?\[(?P<label>(?:[^\[\]\n]|\[[^\[\]\n]{0,100}\]){0,200})\]"
+    r"""\([^\s()/.:#]*[/.:#](?:[^\s()]|\([^\s()]*\))*(?: "[^"\n]*")?\)"""
+)
+SMILEY = regex.compile(r"(?P<mark>[:;]-?[()DP])[\s.,!]")
+SHORTCODE = regex.compile(r"(?P<mark>:[a-z][a-z_]{2,30}:)[\s.,!]")
+
+# Tags.
+SHORT_TAG = regex.compile(
+    r"\[ ?(?P<name>(?ai:pause|speed|volume|voice|chime))"
+    r"(?:(?: ?[:=]| )(?P<value>[^\[\]\n]{0,100}))?\]"
+)
+_ATTRIBUTES = r"""(?:\s+[\w:.-]+\s*=\s*(?:"[^"<]*"|'[^'<]*'|[^\s"'<>]+))*\s*"""
+TAG = regex.compile(rf"</?(?P<name>[A-Za-z][A-Za-z0-9_-]*(?::[A-Za-z-]+)?){_ATTRIBUTES}/?>")
+SHORT_ELEMENT = regex.compile(
+    rf"<[A-Za-z-]+{_ATTRIBUTES}>(?P<text>[^<]{{0,300}})</(?ai:sub|say-as) ?>"
+)
+COMMENT = regex.compile(r"<!--")
+COMMENT_END = regex.compile(r"-->")
+ADDRESS = regex.compile(r"<(?P<text>[a-z]+://[^\s<>]+|[\w.+-]+@[\w.-]+)>")
+CDATA = regex.compile(r"<!\[CDATA\[(?P<text>[^\]]*)\]\]>")
+DECLARATION = regex.compile(r"(?P<mark><(?:\?xml[^<>]*|!(?ai:doctype)[^<>]*|\|\w+\|)>)")
+
+HIDDEN_ELEMENTS = frozenset(
+    {"think", "thinking", "thought", "reasoning", "tool_call", "pre", "script", "style", "desc"}
+)
+STYLE_ELEMENTS = frozenset({"speak", "p", "s", "prosody", "voice", "lang"})
+PHRASE_ELEMENTS = MappingProxyType(
+    dict.fromkeys(("s", "br", "li", "tr", "div", "ul", "ol", "table", "summary"), SENTENCE_GAP)
+    | dict.fromkeys(("p", "hr", "blockquote", "h1", "h2", "h3", "h4", "h5", "h6"), PARAGRAPH_GAP)
+)
+# Their text is read and the tags are not, even with no attribute to show that they are tags.
+SILENT_ELEMENTS = (
+    STYLE_ELEMENTS
+    | {"audio", "emphasis", "mark", "phoneme", "say-as", "sub", "token", "w"}
+    | {"a", "b", "big", "body", "center", "code", "del", "details", "em", "font", "html", "i"}
+    | {"ins", "kbd", "small", "span", "strong", "sup", "tbody", "thead", "u"}
+    | {"answer", "output", "response"}
+)
+
+
+def fence_closer(fence: str) -> regex.Pattern[str]:
+    """What ends the code block that `fence` opened."""
+    return regex.compile(fence)
+
+
+def element_closer(name: str) -> regex.Pattern[str]:
+    """What ends one of the hidden elements."""
+    return regex.compile(rf"</(?ai:{name}) ?>")
