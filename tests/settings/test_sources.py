@@ -81,3 +81,8 @@ def test_no_group_hides_anothers_setting_or_check():
     assert sum(len(group.model_fields) for group in groups) == len(Settings.model_fields)
     checks = [name for group in groups for name in vars(group) if name.startswith("_check")]
     assert len(checks) == len(set(checks))
+
+
+def test_a_quoted_version_is_the_same_version(tmp_path):
+    (tmp_path / "s.toml").write_text('version = "1"\nspeed = 1.5')
+    assert load_settings({}, {}, tmp_path / "s.toml").speed == 1.5

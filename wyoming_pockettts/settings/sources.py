@@ -90,7 +90,7 @@ def _read_file(path: Path) -> dict[str, Any]:
             f'{path} is not valid TOML: {error}. Write lines like voice = "alba" or speed = 1.1.'
         ) from error
     values = {key.lower().replace("-", "_"): value for key, value in table.items()}
-    if values.pop("version", FILE_VERSION) != FILE_VERSION:
+    if str(values.pop("version", FILE_VERSION)) != str(FILE_VERSION):
         raise SettingsError(f"{path} is not of version {FILE_VERSION}. Upgrade this program.")
     return values
 
