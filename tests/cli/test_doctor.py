@@ -131,3 +131,7 @@ async def test_a_broker_that_refuses_the_login_fails(doctor, tmp_path, version):
         flags = ("--json", "--mqtt", broker.url, "--mqtt-version", version)
         outcome = await asyncio.to_thread(doctor, *flags)
     assert "user name and password" in findings(outcome, "broker", "fail")[0]
+
+
+def test_it_takes_a_command_line_that_was_written_for_piper(doctor):
+    assert doctor("--length-scale", "1.25", "--json").json["ok"]

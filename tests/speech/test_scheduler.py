@@ -63,3 +63,39 @@ async def test_a_spare_worker_leaves_the_machine_to_a_listener_who_waits():
     finally:
         release.set()
         scheduler.close()
+
+
+@pytest.mark.parametrize("reserved_seconds", [600, 0.01])
+async def test_a_job_waits_for_a_replys_next_sentence_but_not_for_ever(
+    reserved_seconds, monkeypatch
+):
+    monkeypatch.setattr("wyoming_pockettts.speech.scheduler.RESERVED_SECONDS", reserved_seconds)
+    log, began, release = [], threading.Event(), threading.Event()
+
+    def sentence(name):
+        log.append(name)
+        began.set()
+        release.wait(30)
+        yield b"."
+
+    async def say(name, **traits):
+        async for _ in scheduler.run(sentence(name), Listener(bytes_per_second=1, **traits)):
+            pass
+
+    scheduler = Scheduler(workers=1, interleaves=False)
+    try:
+        first = asyncio.create_task(say("first"))
+        await asyncio.to_thread(began.wait, 30)
+        job = asyncio.create_task(say("job", background=True))
+        asyncio.get_running_loop().call_soon(release.set)
+        await first
+        if reserved_seconds < 1:
+            await job
+            assert log == ["first", "job"]
+        else:
+            await say("second")
+            job.cancel()
+            assert log == ["first", "second"]
+    finally:
+        release.set()
+        scheduler.close()

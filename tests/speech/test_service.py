@@ -207,3 +207,26 @@ async def test_an_instruction_that_would_be_dropped_is_reported(service):
     async with service.speak(Request(text="Hello.", instructions="Whisper.")) as speech:
         assert "does not follow instructions" in speech.notices[0]
     assert service.status().notices == tuple(speech.notices)
+
+
+async def test_requests_that_gave_up_on_a_slow_voice_hold_up_no_other(make_settings):
+    tone, cloning, cloned = ToneModel(), threading.Event(), threading.Event()
+
+    def prepare(speaker):
+        if speaker.preset == "marius":
+            cloning.set()
+            cloned.wait(60)
+
+    tone.prepare = prepare
+    async with SpeechService(make_settings(max_requests=2), [tone]) as service:
+        try:
+            await pcm(service, "Warm.")
+            for _ in range(4):
+                waiting = asyncio.create_task(pcm(service, "Hello.", voice="marius"))
+                await until(cloning.is_set)
+                assert await asyncio.wait_for(pcm(service, "Meanwhile."), 20)
+                waiting.cancel()
+                await asyncio.wait([waiting])
+        finally:
+            cloned.set()
+        assert await pcm(service, "Hello.", voice="marius")

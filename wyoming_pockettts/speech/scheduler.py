@@ -19,6 +19,8 @@ MAX_UNREAD_BYTES = 128 * 1024
 _MARGIN_SECONDS = 0.05
 _PATIENCE_SECONDS = 0.25
 _SAFE_LEAD_SECONDS = 0.5
+# An engine that cannot interleave is kept free for so long, for a live reply's next sentence.
+RESERVED_SECONDS = 1.0
 
 
 @dataclass(kw_only=True)
@@ -70,6 +72,7 @@ class Scheduler:
         self._interleaves = interleaves
         self._jobs: list[_Job] = []
         self._closed = False
+        self._reserved_until = 0.0
         self._work = threading.Condition()
         self._threads = [
             threading.Thread(target=self._serve, name="synthesis", daemon=True)
@@ -121,7 +124,7 @@ class Scheduler:
             job.unread_bytes -= len(chunk)
             return chunk
 
-    def _choose(self) -> _Job | None:
+    def _choose(self, now: float) -> _Job | None:
         idle = [job for job in self._jobs if not job.running]
         for job in idle:
             if job.cancelled or self._closed:
@@ -131,7 +134,8 @@ class Scheduler:
         elif begun := [job for job in idle if job.begun]:
             # It must not wait for its reader while it holds the engine; its cap bounds it.
             idle = begun
-        now = time.monotonic()
+        elif now < self._reserved_until:
+            idle = [job for job in idle if not job.listener.background]
         if any(job.running and job.listener.is_pressed(now) for job in self._jobs):
             # Workers share cores and memory, so work that can wait would slow that one down.
             idle = [job for job in idle if job.listener.is_pressed(now)]
@@ -140,10 +144,11 @@ class Scheduler:
     def _serve(self) -> None:
         while True:
             with self._work:
-                while (job := self._choose()) is None:
+                while (job := self._choose(now := time.monotonic())) is None:
                     if self._closed:
                         return
-                    self._work.wait()
+                    reserved = self._reserved_until - now
+                    self._work.wait(reserved if reserved > 0 else None)
                 job.running = job.begun = True
             chunk = self._step(job)
             with self._work:
@@ -151,6 +156,8 @@ class Scheduler:
                 if chunk is None:
                     job.ended = True
                     self._jobs.remove(job)
+                    if not (self._interleaves or job.listener.background):
+                        self._reserved_until = time.monotonic() + RESERVED_SECONDS
                 elif chunk:
                     job.unread.append(chunk)
                     job.unread_bytes += len(chunk)

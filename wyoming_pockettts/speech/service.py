@@ -219,9 +219,13 @@ class SpeechService:
             if performer.notice and performer.notice not in stage.notices:
                 stage.notify(performer.notice)
             language = text_language(None, voice, self.settings)
-            await stage.planners.run(lambda: stage.rules.preview("1 kWh, 2:30.", language))
+            await stage.planners.run(
+                language, lambda: stage.rules.preview("1 kWh, 2:30.", language)
+            )
             engine, speaker = performer.loaded.engine, performer.voice.speaker
-            await stage.planners.run(lambda: engine.prepare(speaker))
+            await stage.planners.run(
+                (performer.model.name, speaker), lambda: engine.prepare(speaker)
+            )
 
     async def _cache_phrases(self) -> None:
         phrases, self._phrases = self._phrases, []

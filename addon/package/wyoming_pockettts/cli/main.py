@@ -53,7 +53,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(command: str, arguments: list[str]) -> int:
     module = importlib.import_module(f"wyoming_pockettts.cli.{command}")
     warnings: list[str] = []
-    if command == "serve":
+    if command in {"serve", "doctor"}:
         from wyoming_pockettts.cli.piper_flags import translate
 
         arguments, warnings = translate(arguments)

@@ -160,9 +160,10 @@ class Speech:
             performer = await self._performer_for(sentence.style, stack)
             try:
                 take = await self._stage.planners.run(
+                    (performer.model.name, performer.voice.speaker),
                     partial(
                         plan_take, self._stage, self._request, performer, sentence, self.sample_rate
-                    )
+                    ),
                 )
             except OSError as error:
                 raise SynthesisError(f"The voice cannot be read or stored: {error}") from error

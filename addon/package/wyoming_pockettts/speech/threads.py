@@ -2,9 +2,9 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from wyoming_pockettts.errors import StoppingError
 
@@ -32,13 +32,25 @@ class Workers:
 
     def __init__(self, most: int) -> None:
         self._executor = ThreadPoolExecutor(most, thread_name_prefix="planning")
+        self._running: dict[Hashable, asyncio.Future[Any]] = {}
 
-    async def run(self, work: Callable[[], Result]) -> Result:
+    async def run(self, lane: Hashable, work: Callable[[], Result]) -> Result:
+        """A lane takes one thread at most, however many of its callers have given up waiting."""
+        while lane in self._running:
+            await asyncio.wait([self._running[lane]])
         try:
-            future = self._executor.submit(work)
+            future = asyncio.wrap_future(self._executor.submit(work))
         except RuntimeError as error:
             raise StoppingError from error
-        return await asyncio.wrap_future(future)
+
+        def free_lane(_: object) -> None:
+            del self._running[lane]
+            future.exception()  # Its caller may be gone, and asyncio would log it as forgotten.
+
+        self._running[lane] = future
+        future.add_done_callback(free_lane)
+        await asyncio.wait([future])
+        return future.result()
 
     def close(self) -> None:
         self._executor.shutdown(wait=False)
