@@ -1,10 +1,9 @@
 import json
-import re
 from pathlib import Path
 
 import pytest
 
-from tests.text.normalize.test_readings import letters
+from tests.text.normalize.test_readings import assert_read_as
 from wyoming_pockettts.text.rules import TextRules
 from wyoming_pockettts.text.segments import Sentence
 
@@ -20,7 +19,7 @@ def rules(tmp_path):
 def test_a_reply_with_markup_is_read_as_labelled(rules, case):
     """These readings are model-labelled too."""
     spoken = rules.preview(case["text"], case["language"])
-    assert re.fullmatch(letters(case["reading"], keep="(|)"), letters(spoken)), spoken
+    assert_read_as(case["reading"], spoken)
 
 
 def test_the_lexicon_comes_first_and_its_result_is_normalised(rules):

@@ -44,6 +44,10 @@ class Speaker:
     design: str | None = None
 
 
+# To ask a model's `refusal` whether it can clone at all. The file is never opened.
+ANY_RECORDING = Speaker(sample=Path("sample.wav"))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Sampling:
     """How the model draws its output. None means the model's own default."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
-from wyoming_pockettts.engines.base import Model, Speaker
+from wyoming_pockettts.engines.base import ANY_RECORDING, Model, Speaker
 from wyoming_pockettts.engines.qwen.model import (
     KNOWN_MODELS,
     QwenModel,
@@ -194,7 +194,7 @@ def _choose_model(
         )
     # In mode clone, even a server without a reference of its own needs a model that can clone.
     lacks_reference = settings.mode == "clone" and speaker.preset == UNCONDITIONED
-    probe = Speaker(sample=Path()) if lacks_reference else speaker
+    probe = ANY_RECORDING if lacks_reference else speaker
     refusals = []
     for model in candidates:
         refusal = model.refusal(probe)

@@ -160,7 +160,7 @@ class Speech:
             performer = await self._performer_for(sentence.style, stack)
             try:
                 take = await self._stage.planners.run(
-                    (performer.model.name, performer.voice.speaker),
+                    performer.lane,
                     partial(
                         plan_take, self._stage, self._request, performer, sentence, self.sample_rate
                     ),

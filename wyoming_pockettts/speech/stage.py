@@ -37,6 +37,11 @@ class Performer:
     asked_for: str
     notice: str | None = None
 
+    @property
+    def lane(self) -> tuple[str, Speaker]:
+        """Those who wait for the same clone or download share one of the planners."""
+        return self.model.name, self.voice.speaker
+
 
 class Stage:
     """The parts that a request needs. Making it blocks; then use it from the event loop."""

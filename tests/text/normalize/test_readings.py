@@ -19,10 +19,14 @@ def letters(text, keep=""):
     return "".join(c for c in text.lower() if c.isalnum() or c in keep)
 
 
+def assert_read_as(reading, spoken):
+    assert re.fullmatch(letters(reading, keep="(|)"), letters(spoken)), spoken
+
+
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['language']}-{case['kind']}")
 def test_sentence_is_read_as_labelled(case):
     spoken = normalize(case["text"], case["language"])
-    assert re.fullmatch(letters(case["reading"], keep="(|)"), letters(spoken)), spoken
+    assert_read_as(case["reading"], spoken)
     if case["kind"] == "plain":
         assert spoken == case["text"]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from wyoming_pockettts.cli import output
 from wyoming_pockettts.cli.checks.finding import Finding, from_message
-from wyoming_pockettts.engines.base import Model, Speaker
+from wyoming_pockettts.engines.base import ANY_RECORDING, Model
 from wyoming_pockettts.engines.pocket.model import PocketModel
 from wyoming_pockettts.engines.pocket.processor import features, usable_cores
 from wyoming_pockettts.engines.qwen.model import QwenModel
@@ -98,7 +98,7 @@ def _pocket(model: PocketModel) -> Iterator[Finding]:
             yield Finding("precision", "ok", detail)
         if verdict.advice:
             yield from_message("speed", "warn", verdict.advice)
-    if refusal := model.refusal(Speaker(sample=Path("sample.wav"))):
+    if refusal := model.refusal(ANY_RECORDING):
         yield from_message("cloning", "warn", refusal)
 
 

@@ -1,13 +1,12 @@
 """Routes for speech, for models, and for how text is read."""
 
 import asyncio
-from pathlib import Path
 from typing import Any
 
 from aiohttp import web
 from pydantic import Field
 
-from wyoming_pockettts.engines.base import Model, Speaker
+from wyoming_pockettts.engines.base import ANY_RECORDING, Model
 from wyoming_pockettts.errors import NotFoundError
 from wyoming_pockettts.files import MAX_USER_FILE_BYTES
 from wyoming_pockettts.servers.http.bodies import Bodies
@@ -125,5 +124,5 @@ def _model_json(model: Model) -> dict[str, Any]:
         "kind": model.kind,
         "languages": list(model.languages),
         "follows_instructions": model.follows_instructions,
-        "clones": model.refusal(Speaker(sample=Path("sample.wav"))) is None,
+        "clones": model.refusal(ANY_RECORDING) is None,
     }

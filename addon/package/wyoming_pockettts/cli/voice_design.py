@@ -1,10 +1,8 @@
 """The Qwen3 half of `voices design`: choosing the two models, and speaking the sample."""
 
-from pathlib import Path
-
 from wyoming_pockettts.audio.formats import encode
 from wyoming_pockettts.cli import output
-from wyoming_pockettts.engines.base import Model, Speaker
+from wyoming_pockettts.engines.base import ANY_RECORDING, Model, Speaker
 from wyoming_pockettts.engines.catalog import known_models, served_models
 from wyoming_pockettts.errors import ModelError, VoiceError
 from wyoming_pockettts.languages import base_language
@@ -29,7 +27,7 @@ def design_models(settings: Settings, wish: Speaker) -> tuple[Model, Model]:
     language = base_language(settings.language) if settings.language else None
     for pocket in pockets:
         if language in {None, *pocket.languages}:
-            if refusal := pocket.refusal(Speaker(sample=Path("sample.wav"))):
+            if refusal := pocket.refusal(ANY_RECORDING):
                 raise VoiceError(refusal)
             return designer, pocket
     raise ModelError(f"No served Pocket model speaks {language!r}. See `models list`.")

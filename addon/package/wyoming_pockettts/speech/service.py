@@ -223,9 +223,7 @@ class SpeechService:
                 language, lambda: stage.rules.preview("1 kWh, 2:30.", language)
             )
             engine, speaker = performer.loaded.engine, performer.voice.speaker
-            await stage.planners.run(
-                (performer.model.name, speaker), lambda: engine.prepare(speaker)
-            )
+            await stage.planners.run(performer.lane, lambda: engine.prepare(speaker))
 
     async def _cache_phrases(self) -> None:
         phrases, self._phrases = self._phrases, []

@@ -89,9 +89,11 @@ class Assembly:
         """Which int8 kernel makes a frame sooner differs by processor, so both are timed."""
         streams: list[BackboneStream] = []
         with tempfile.TemporaryDirectory(dir=self.out) as scratch:
-            for self._in_blocks in (False, True):
-                path = self._write(build_backbone, Path(scratch, f"{len(streams)}.onnx"), PARTS)
-                streams.append(BackboneStream(open_session(path), _TIMED_STEPS + 1))
+            for in_blocks in (False, True):
+                path = Path(scratch, f"{len(streams)}.onnx")
+                graph = Graph(path, self.weight_levels, in_blocks=in_blocks)
+                build_backbone(graph, self._weights, self.description, PARTS)
+                streams.append(BackboneStream(open_session(graph.save()), _TIMED_STEPS + 1))
                 streams[-1].begin(0, self._text_rows[-1:])
         times: list[list[float]] = [[], []]
         for _ in range(_TIMED_STEPS):

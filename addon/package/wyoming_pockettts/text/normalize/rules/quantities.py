@@ -1,6 +1,7 @@
 """Numbers that count or measure: with signs, ranges, fractions, units and money."""
 
 import re
+from collections.abc import Container
 from dataclasses import replace
 
 from wyoming_pockettts.text.normalize.amounts import Amount, parse_amount
@@ -88,15 +89,21 @@ def _is_price(spot: Place, scale: re.Match[str]) -> bool:
     return bool(spot["currency"]) or spot.right[scale.end() :].lstrip().startswith(("€", "$", "£"))
 
 
+def _take_scale_word(spot: Place, found: re.Match[str], known: Container[str]) -> str:
+    """The word as `known` spells it, with its dot or without, or else nothing."""
+    for written in (found[1] + found[2], found[1]):
+        if written in known:
+            spot.end += found.start(1) + len(written)
+            return written
+    return ""
+
+
 def _take_thousands(spot: Place) -> bool:
     """Thousand is part of the number's word, where a million is a noun: 3 mil €, 30 k€."""
     found = _SCALE.match(spot.right)
-    if found and _is_price(spot, found):
-        for written in (found[1] + found[2], found[1]):
-            if written in spot.language.thousands:
-                spot.end += found.start(1) + len(written)
-                return True
-    return False
+    if not (found and _is_price(spot, found)):
+        return False
+    return bool(_take_scale_word(spot, found, spot.language.thousands))
 
 
 def _in_thousands(amount: Amount) -> Amount:
@@ -112,11 +119,8 @@ def _take_scale(spot: Place) -> Noun | None:
     counts = found[0] == "k" or re.match(r"M [a-z]+s\b", spot.right)
     if len(found[1]) == 1 and not (counts or _is_price(spot, found)):
         return None
-    for written in (found[1] + found[2], found[1]):
-        if scale := spot.language.scales.get(written):
-            spot.end += found.start(1) + len(written)
-            return scale
-    return None
+    scales = spot.language.scales
+    return scales.get(_take_scale_word(spot, found, scales))
 
 
 def _take_currency_name(spot: Place, amount: Amount) -> str:
