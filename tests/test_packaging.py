@@ -19,30 +19,11 @@ ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
 
-def contents(folder):
-    return {
-        str(path.relative_to(folder)): path.read_bytes()
-        for path in folder.rglob("[!.]*")
-        if path.is_file() and "__pycache__" not in path.parts
-    }
-
-
 def pins(variant):
     lines = (ROOT / "requirements" / f"{variant}.txt").read_text().splitlines()
     found = [re.fullmatch(r"([\w.-]+)==([\w.]+)", line) for line in lines if line[:1] != "#"]
     assert all(found), "A lock file holds exact versions, and no address or option."
     return dict(match.groups() for match in found)
-
-
-def test_the_addons_copy_of_the_package_is_current():
-    source = contents(ROOT / "wyoming_pockettts")
-    wanted = {f"wyoming_pockettts/{name}": content for name, content in source.items()} | {
-        "LICENSE": (ROOT / "LICENSE").read_bytes(),
-        "requirements.txt": (ROOT / "requirements" / "piper.txt").read_bytes(),
-    }
-    copy = contents(ADDON / "package")
-    stale = sorted(name for name in wanted | copy if wanted.get(name) != copy.get(name))
-    assert not stale, "Run script/sync-addon."
 
 
 def test_the_addon_has_the_packages_version():

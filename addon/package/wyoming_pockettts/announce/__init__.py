@@ -1,1 +1,0 @@
-"""Announcements: queues, and the targets that play them."""

@@ -1,1 +1,0 @@
-"""The kinds of place where an announcement can be heard."""

@@ -1,1 +1,0 @@
-"""Finishing, formats and chimes. Pure and incremental."""

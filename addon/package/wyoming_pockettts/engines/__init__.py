@@ -1,1 +1,0 @@
-"""The models that turn words into sound, behind one protocol."""

@@ -1,1 +1,0 @@
-"""Pocket TTS on ONNX Runtime."""

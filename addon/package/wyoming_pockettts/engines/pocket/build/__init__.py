@@ -1,1 +1,0 @@
-"""Builds ONNX graphs from the weights. It runs in a child process, whose memory comes back."""

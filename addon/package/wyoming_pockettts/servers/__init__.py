@@ -1,1 +1,0 @@
-"""The doors: each takes a protocol in and hands requests to the speech service."""

@@ -1,1 +1,0 @@
-"""The HTTP door: OpenAI's speech API, jobs, and the web page."""

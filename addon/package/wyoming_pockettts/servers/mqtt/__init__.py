@@ -1,1 +1,0 @@
-"""The MQTT door: announcements in, events and states out."""

@@ -1,1 +1,0 @@
-"""The Wyoming protocol, as Home Assistant speaks it."""

@@ -1,1 +1,0 @@
-"""The one path that all speech takes."""
