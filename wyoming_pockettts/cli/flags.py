@@ -16,7 +16,7 @@ def flag_parser(groups: Iterable[type[SettingsGroup]]) -> argparse.ArgumentParse
     parser = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
     parser.add_argument("--config", type=Path, metavar="FILE", help="A TOML file of settings.")
     for group in groups:
-        section = parser.add_argument_group((group.__doc__ or "").splitlines()[0].rstrip("."))
+        section = parser.add_argument_group(title_of(group))
         for name, field in group.model_fields.items():
             flag = name.replace("_", "-")
             options = _options(name, field)
@@ -31,6 +31,11 @@ def flag_parser(groups: Iterable[type[SettingsGroup]]) -> argparse.ArgumentParse
 def given_settings(args: argparse.Namespace) -> dict[str, Any]:
     """The flags that are settings."""
     return {name: value for name, value in vars(args).items() if name in Settings.model_fields}
+
+
+def title_of(group: type[SettingsGroup]) -> str:
+    """The heading of a group of settings."""
+    return (group.__doc__ or "").splitlines()[0].rstrip(".")
 
 
 def describe(field: FieldInfo) -> str:
