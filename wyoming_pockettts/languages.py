@@ -34,3 +34,8 @@ def language_tag(language: str) -> str:
 def base_language(language: str) -> str:
     """`pt-BR`, `pt_BR` and `Portuguese` are all `pt`."""
     return re.split(r"[-_]", language_tag(language), maxsplit=1)[0].lower()
+
+
+def is_language(code: str) -> bool:
+    """Whether `code` has the shape of a language code, such as de or pt-BR."""
+    return re.fullmatch(r"[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{2,8}){0,3}", code) is not None

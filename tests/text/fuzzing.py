@@ -9,7 +9,7 @@ from wyoming_pockettts.text.lexicon import MAX_RESULT_CHARS
 from wyoming_pockettts.text.normalize import LANGUAGES
 from wyoming_pockettts.text.segmenter import Segmenter
 from wyoming_pockettts.text.segments import Pause, Sentence
-from wyoming_pockettts.text.splitter import MAX_SENTENCE_CHARS
+from wyoming_pockettts.text.sentences.splitter import MAX_SENTENCE_CHARS
 
 _TEXT = (
     "The|the|It|Der|am|Mai|Danach|light|is|on|No.|Dr.|St.|z.|B.|J.|U.S.|etc.|Min.|min.|3|19|3.|24.12."

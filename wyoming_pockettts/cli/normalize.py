@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from wyoming_pockettts.errors import LimitError, RequestError
+from wyoming_pockettts.languages import is_language
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.text.rules import TextRules
-from wyoming_pockettts.text.tags import is_language
 
 _MAX_BYTES_PER_CHAR = 12  # Two \u escapes.
 

@@ -2,10 +2,10 @@
 
 import regex
 
-from wyoming_pockettts.text.markup import MarkupReader
+from wyoming_pockettts.text.markup.reader import MarkupReader
+from wyoming_pockettts.text.markup.tags import Controls
 from wyoming_pockettts.text.segments import Segment
-from wyoming_pockettts.text.splitter import Splitter
-from wyoming_pockettts.text.tags import Controls
+from wyoming_pockettts.text.sentences.splitter import Splitter
 
 _STEP_CHARS = 512  # Keeps the reader's buffer short, however much is fed at once.
 _LINE_BREAK = regex.compile(r"\r\n?|[\v\f\x85\u2028\u2029]")

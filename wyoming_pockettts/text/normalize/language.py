@@ -4,17 +4,15 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from .amounts import Amount
-from .spot import Rule, Spot
+from .context import MatchContext, Rule
 from .units import CURRENCY_KIN, CURRENCY_SIGNS, all_units
 from .vocabulary import Noun, any_of, table, words
 
 if TYPE_CHECKING:
     from unicode_rbnf import RbnfEngine
-
-Place: TypeAlias = Spot["Language"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,7 +161,7 @@ class Language:
         rules = self.ordinal_rules.format("feminine" if gender == "f" else "masculine")
         return self.spell(number, rules)
 
-    def in_succession(self, number: int, gender: str, spot: Place) -> str:  # noqa: ARG002
+    def in_succession(self, number: int, gender: str, context: MatchContext) -> str:  # noqa: ARG002
         """The number of a ruler or a century."""
         return self.ordinal(number, gender)
 
@@ -182,28 +180,30 @@ class Language:
     def phone_group(self, digits: str) -> str:
         return self.digits(digits)
 
-    def amount(self, amount: Amount, counted: Noun | None = None, spot: Place | None = None) -> str:
+    def amount(
+        self, amount: Amount, counted: Noun | None = None, context: MatchContext | None = None
+    ) -> str:
         """`amount` in words, in the form that the `counted` noun needs."""
         if amount.decimals:
             decimals = self.figure(amount.decimals, self.whole_decimals)
             spoken = f"{self.cardinal(amount.whole)} {self.terms['decimal']} {decimals}"
         elif counted:
-            spoken = self.agreeing(amount.whole, counted, spot)
+            spoken = self.agreeing(amount.whole, counted, context)
         else:
             spoken = self.cardinal(amount.whole)
         return f"{self.terms['minus']} {spoken}" if amount.negative else spoken
 
     # Agreement.
 
-    def agreeing(self, number: int, counted: Noun, spot: Place | None) -> str:  # noqa: ARG002
+    def agreeing(self, number: int, counted: Noun, context: MatchContext | None) -> str:  # noqa: ARG002
         return self.cardinal(number)
 
-    def noun_form(self, amount: Amount, unit: Noun, spot: Place | None) -> str:  # noqa: ARG002
+    def noun_form(self, amount: Amount, unit: Noun, context: MatchContext | None) -> str:  # noqa: ARG002
         return unit.one if amount.whole == 1 and not amount.decimals else unit.many
 
-    def count(self, amount: Amount, unit: Noun, spot: Place | None = None) -> str:
+    def count(self, amount: Amount, unit: Noun, context: MatchContext | None = None) -> str:
         """`amount` with its unit."""
-        number, name = self.amount(amount, unit, spot), self.noun_form(amount, unit, spot)
+        number, name = self.amount(amount, unit, context), self.noun_form(amount, unit, context)
         if amount.whole and amount.whole % 1_000_000 == 0 and not amount.decimals:
             return self.millions_of(number, name)
         return f"{number} {name}"
@@ -214,17 +214,17 @@ class Language:
     def gender(self, word: str) -> str:  # noqa: ARG002
         return "m"
 
-    def counted(self, spot: Place) -> Noun | None:
+    def counted(self, context: MatchContext) -> Noun | None:
         """The word after a number, if the number counts it."""
-        word = spot.following
+        word = context.following
         lower = word.lower()
         if len(word) < 2 or lower in self.function_words or lower in self.month_numbers:
             return None
         if unit := self.unit_names.get(lower):
             return Noun(word, word, unit.gender)
-        return None if spot.previous in self.labels else Noun(word, word, self.gender(lower))
+        return None if context.previous in self.labels else Noun(word, word, self.gender(lower))
 
-    def is_year(self, number: int, spot: Place) -> bool:  # noqa: ARG002
+    def is_year(self, number: int, context: MatchContext) -> bool:  # noqa: ARG002
         """Whether a number of four digits with no unit is read differently, as a year."""
         return False
 
@@ -240,7 +240,9 @@ class Language:
     def fraction(self, top: int, bottom: int) -> str:
         raise NotImplementedError
 
-    def fraction_of(self, whole: int, top: int, bottom: int, counted: Noun, spot: Place) -> str:
+    def fraction_of(
+        self, whole: int, top: int, bottom: int, counted: Noun, context: MatchContext
+    ) -> str:
         """A fraction, with any whole number before it, and the noun that it counts."""
         raise NotImplementedError
 
@@ -254,5 +256,5 @@ class Language:
         """What joins a date to a time."""
         return self.terms["at"]
 
-    def date(self, day: int, month: int, year: int | None, spot: Place | None) -> str:
+    def date(self, day: int, month: int, year: int | None, context: MatchContext | None) -> str:
         raise NotImplementedError

@@ -4,9 +4,9 @@ import re
 from functools import cached_property
 
 from .characters import simplify
+from .context import MatchContext, Rule
 from .language import Language
 from .rules import addresses, capitals, codes, dates, quantities, short_forms, symbols, times
-from .spot import Rule, Spot
 from .units import UNMISTAKABLE
 
 _TOKEN = re.compile(r"(?P<w>[^\W\d_²³]+)|(?P<d>\d+)|(?P<s>\S)")
@@ -58,9 +58,9 @@ class Reader:
     ) -> tuple[str, int] | None:
         for pattern, rule in self._rules[token.lastgroup or "s"]:
             if match := pattern.match(token.string, token.start()):
-                spot = Spot(self.language, match, match.end(), follows_number)
-                if (spoken := rule.read(spot)) is not None:
-                    return spoken, spot.end
+                context = MatchContext(self.language, match, match.end(), follows_number)
+                if (spoken := rule.read(context)) is not None:
+                    return spoken, context.end
         return None
 
     @cached_property

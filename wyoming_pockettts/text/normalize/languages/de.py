@@ -3,8 +3,8 @@
 import re
 
 from wyoming_pockettts.text.normalize.amounts import Amount
-from wyoming_pockettts.text.normalize.language import Language, Place
-from wyoming_pockettts.text.normalize.spot import Rule
+from wyoming_pockettts.text.normalize.context import MatchContext, Rule
+from wyoming_pockettts.text.normalize.language import Language
 from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, table, words
 
 _DATIVE = words("mit nach bei seit von zu aus in vor an ab unter außer binnen zwischen neben")
@@ -160,37 +160,37 @@ class German(Language):
             ),
         )
 
-    def _ordinal(self, spot: Place) -> str | None:
-        word, previous = spot.following, spot.previous
+    def _ordinal(self, context: MatchContext) -> str | None:
+        word, previous = context.following, context.previous
         # The splitter has ended the sentence wherever the dot was a full stop.
         goes_on = word.islower() or (word and word.lower() not in self.function_words)
         is_last_day = previous in {"am", "vom", "zum", "dem", "den", "der"}
-        if not (goes_on or is_last_day or re.match(r"[-–,]", spot.right)):
+        if not (goes_on or is_last_day or re.match(r"[-–,]", context.right)):
             return None
-        gender = "f" if "sie" in spot.before(3) and not is_last_day else "m"
+        gender = "f" if "sie" in context.before(3) and not is_last_day else "m"
         if word[:1].isupper():
             gender = self.gender(word.lower())
-        spoken = self.ordinal(int(spot[1]))[:-1] + self._ordinal_ending(spot, gender)
-        return spoken + spot.full_stop()
+        spoken = self.ordinal(int(context[1]))[:-1] + self._ordinal_ending(context, gender)
+        return spoken + context.full_stop()
 
-    def _suffixed_ordinal(self, spot: Place) -> str:
-        return self.ordinal(int(spot[1])) + spot[2].rpartition("e")[2]
+    def _suffixed_ordinal(self, context: MatchContext) -> str:
+        return self.ordinal(int(context[1])) + context[2].rpartition("e")[2]
 
-    def _compound(self, spot: Place) -> str:
+    def _compound(self, context: MatchContext) -> str:
         """80er, 3-mal, 5-minütig."""
-        number = int(spot[1])
-        stem = self.year(number) if spot[2].startswith("er") else self.cardinal(number)
-        return ("ein" if number == 1 and not spot[2].startswith("er") else stem) + spot[2]
+        number = int(context[1])
+        stem = self.year(number) if context[2].startswith("er") else self.cardinal(number)
+        return ("ein" if number == 1 and not context[2].startswith("er") else stem) + context[2]
 
-    def _ordinal_ending(self, spot: Place | None, gender: str) -> str:
-        previous, earlier = [*(spot.before(2) if spot else ()), "", ""][:2]
-        if spot and not spot.previous:
+    def _ordinal_ending(self, context: MatchContext | None, gender: str) -> str:
+        previous, earlier = [*(context.before(2) if context else ()), "", ""][:2]
+        if context and not context.previous:
             # "Am Montag, 3. Mai" and "am 1. und 2. Mai" carry their case over.
             is_weekday = (
                 previous.endswith(("tag", "woch")) or previous.title() in self.short_weekdays
             )
             carries = is_weekday and earlier in _WEAK_EN | _DATIVE
-            previous = "am" if carries or _RANGE_OF_DAYS.search(spot.left) else ""
+            previous = "am" if carries or _RANGE_OF_DAYS.search(context.left) else ""
         elif previous in {"und", "oder"}:
             previous = earlier
         if previous == "der":
@@ -201,8 +201,8 @@ class German(Language):
             return "er" if gender == "f" and previous in _DATIVE else "en"
         return {"m": "er", "f": "e", "n": "es"}[gender]
 
-    def in_succession(self, number: int, gender: str, spot: Place) -> str:
-        name, before_name = self.ordinal(number).capitalize(), spot.before(2)[-1]
+    def in_succession(self, number: int, gender: str, context: MatchContext) -> str:
+        name, before_name = self.ordinal(number).capitalize(), context.before(2)[-1]
         if before_name in _DATIVE:
             return f"{'der' if gender == 'f' else 'dem'} {name}n"
         if gender == "f":
@@ -212,31 +212,31 @@ class German(Language):
     def year(self, number: int) -> str:
         return self.spell(number, "spellout-numbering-year")
 
-    def is_year(self, number: int, spot: Place) -> bool:
-        cued = spot.previous in {"seit", "jahr", "jahre", "baujahr", "anno"}
-        return 1100 <= number < 2100 and (cued or (number >= 1800 and not self.counted(spot)))
+    def is_year(self, number: int, context: MatchContext) -> bool:
+        cued = context.previous in {"seit", "jahr", "jahre", "baujahr", "anno"}
+        return 1100 <= number < 2100 and (cued or (number >= 1800 and not self.counted(context)))
 
     def gender(self, word: str) -> str:
         return next((_GENDERS[word[i:]] for i in range(len(word)) if word[i:] in _GENDERS), "m")
 
-    def counted(self, spot: Place) -> Noun | None:
-        word, second = spot.next_words
-        if (among := _AMONG.match(spot.right)) and spot.previous not in self.labels:
+    def counted(self, context: MatchContext) -> Noun | None:
+        word, second = context.next_words
+        if (among := _AMONG.match(context.right)) and context.previous not in self.labels:
             # Eine von drei Lampen. Only a feminine plural gives its singular away.
             stems = (among[1].lower().removesuffix(ending) for ending in ("n", "en"))
             is_feminine = among[1].endswith("en") and "f" in map(self.gender, stems)
             return Noun("", "", "f") if is_feminine else None
-        counted = super().counted(spot)
+        counted = super().counted(context)
         if not counted or word[0].isupper() or word.lower() in self.unit_names:
             return counted
         if second[:1].isupper() and re.search("e[mnrs]?$", word):
             return Noun(word, word, self.gender(second.lower()))
         return None
 
-    def _case(self, spot: Place | None) -> str:
+    def _case(self, context: MatchContext | None) -> str:
         """The case's initial: d for the dative, a for the accusative, else n."""
         # One preposition governs all of "in 1 Stunde und 1 Minute".
-        left = _EARLIER_AMOUNTS.sub("", spot.left.lower()) if spot else ""
+        left = _EARLIER_AMOUNTS.sub("", context.left.lower()) if context else ""
         earlier = [word for word in re.findall(r"[^\W\d]+", left)[::-1] if word not in _ADVERBS]
         if earlier and not re.search(r"[\d,:] ?$", left):
             if earlier[0] in _DATIVE:
@@ -245,22 +245,22 @@ class German(Language):
                 return "a"
         return "n" if _TAKES_OBJECT.isdisjoint(earlier) else "a"
 
-    def agreeing(self, number: int, counted: Noun, spot: Place | None) -> str:
+    def agreeing(self, number: int, counted: Noun, context: MatchContext | None) -> str:
         if number != 1:
             return self.cardinal(number)
         if counted.one in {"Uhr", "mal"}:
             return "ein"
-        case = self._case(spot)
+        case = self._case(context)
         if counted.gender == "f":
             return "einer" if case == "d" else "eine"
         if counted.one.islower() and counted.one.endswith("en") and case != "d":
             return "einen"
         return {"dm": "einem", "dn": "einem", "am": "einen"}.get(case + counted.gender, "ein")
 
-    def noun_form(self, amount: Amount, unit: Noun, spot: Place | None) -> str:
-        name = super().noun_form(amount, unit, spot)
+    def noun_form(self, amount: Amount, unit: Noun, context: MatchContext | None) -> str:
+        name = super().noun_form(amount, unit, context)
         declines = unit.one != name and name in {"Tage", "Monate", "Jahre"}
-        return name + "n" if declines and self._case(spot) == "d" else name
+        return name + "n" if declines and self._case(context) == "d" else name
 
     def price(self, whole: str, cents: int, cent: Noun) -> str:
         return f"{whole} {self.cardinal(cents)}" if cents > 9 else super().price(whole, cents, cent)
@@ -275,12 +275,14 @@ class German(Language):
         start = "ein" if whole == 1 else self.cardinal(whole)
         return start + ("einhalb" if bottom == 2 else f" {self.fraction(top, bottom)}")
 
-    def fraction_of(self, whole: int, top: int, bottom: int, counted: Noun, spot: Place) -> str:
+    def fraction_of(
+        self, whole: int, top: int, bottom: int, counted: Noun, context: MatchContext
+    ) -> str:
         if whole:
             return f"{self.mixed_fraction(whole, top, bottom)} {counted.many}"
         if bottom != 2:
             return f"{self.fraction(top, bottom)} {counted.one}"
-        article = self.agreeing(1, counted, spot)
+        article = self.agreeing(1, counted, context)
         ending = {"m": "er", "n": "es"}.get(counted.gender, "e") if len(article) < 5 else "en"
         return f"{article} halb{ending} {counted.one}"
 
@@ -288,8 +290,8 @@ class German(Language):
         spoken = f"{'ein' if hour == 1 else self.cardinal(hour)} Uhr"
         return f"{spoken} {self.cardinal(minute)}" if minute else spoken
 
-    def date(self, day: int, month: int, year: int | None, spot: Place | None) -> str:
-        ordinal = self.ordinal(day)[:-1] + self._ordinal_ending(spot, "m")
+    def date(self, day: int, month: int, year: int | None, context: MatchContext | None) -> str:
+        ordinal = self.ordinal(day)[:-1] + self._ordinal_ending(context, "m")
         spoken = f"{ordinal} {self.months[month - 1]}"
         return spoken if year is None else f"{spoken} {self.year(year)}"
 

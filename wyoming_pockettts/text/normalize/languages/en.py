@@ -3,9 +3,9 @@
 import re
 
 from wyoming_pockettts.text.normalize.amounts import Amount
-from wyoming_pockettts.text.normalize.language import Language, Place
+from wyoming_pockettts.text.normalize.context import MatchContext, Rule
+from wyoming_pockettts.text.normalize.language import Language
 from wyoming_pockettts.text.normalize.rules.measures import take_rate
-from wyoming_pockettts.text.normalize.spot import Rule
 from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, table, words
 
 _YEAR_CUES = words("in from since year by until till of circa around before after between summer")
@@ -133,56 +133,58 @@ class English(Language):
             Rule("w", r"(St|Dr)\b\.?", self._street_or_title),
         )
 
-    def _ordinal(self, spot: Place) -> str:
-        return self.ordinal(int(spot[1].replace(",", "")))
+    def _ordinal(self, context: MatchContext) -> str:
+        return self.ordinal(int(context[1].replace(",", "")))
 
-    def _decade(self, spot: Place) -> str | None:
-        cued = spot.left.endswith(("'", "’")) or not _DECADE_CUES.isdisjoint(spot.before(1))
-        if len(spot[1]) == 2 and not (cued or re.search(r"0s (?:and|to|or) $", spot.left)):
+    def _decade(self, context: MatchContext) -> str | None:
+        cued = context.left.endswith(("'", "’")) or not _DECADE_CUES.isdisjoint(context.before(1))
+        if len(context[1]) == 2 and not (cued or re.search(r"0s (?:and|to|or) $", context.left)):
             return None
-        return re.sub("y$", "ie", self.year(int(spot[1]))) + "s"
+        return re.sub("y$", "ie", self.year(int(context[1]))) + "s"
 
-    def _inches(self, spot: Place) -> str | None:
+    def _inches(self, context: MatchContext) -> str | None:
         """A 55" screen. Anywhere else the mark may close a quotation."""
-        is_size = spot.previous in {"a", "an", *_DETERMINERS} and '"' not in spot.left
-        return f"{self.cardinal(int(spot[1]))} inch" if is_size else None
+        is_size = context.previous in {"a", "an", *_DETERMINERS} and '"' not in context.left
+        return f"{self.cardinal(int(context[1]))} inch" if is_size else None
 
-    def _pence(self, spot: Place) -> str:
-        return self.count(Amount(int(spot[1]), spot[2]), self.cents["GBP"]) + take_rate(spot)
+    def _pence(self, context: MatchContext) -> str:
+        return self.count(Amount(int(context[1]), context[2]), self.cents["GBP"]) + take_rate(
+            context
+        )
 
-    def _house(self, spot: Place) -> str:
-        return f"{self.figure(spot[1], 4)} {self.compass[spot[2]].title()}"
+    def _house(self, context: MatchContext) -> str:
+        return f"{self.figure(context[1], 4)} {self.compass[context[2]].title()}"
 
-    def _resolution(self, spot: Place) -> str:
-        hundreds, rest = divmod(int(spot[0][:-1]), 100)
+    def _resolution(self, context: MatchContext) -> str:
+        hundreds, rest = divmod(int(context[0][:-1]), 100)
         return f"{self.cardinal(hundreds)} {self.cardinal(rest)} P"
 
-    def _height(self, spot: Place) -> str:
-        return f"{self.cardinal(int(spot[1]))} foot {self.cardinal(int(spot[2]))}"
+    def _height(self, context: MatchContext) -> str:
+        return f"{self.cardinal(int(context[1]))} foot {self.cardinal(int(context[2]))}"
 
-    def _street_or_title(self, spot: Place) -> str:
-        street, title = ("Street", "Saint") if spot[1] == "St" else ("Drive", "Doctor")
-        if self._is_street(spot):
-            return street + spot.full_stop()
-        return title + (spot.full_stop() if spot.ends_text else "")
+    def _street_or_title(self, context: MatchContext) -> str:
+        street, title = ("Street", "Saint") if context[1] == "St" else ("Drive", "Doctor")
+        if self._is_street(context):
+            return street + context.full_stop()
+        return title + (context.full_stop() if context.ends_text else "")
 
-    def _is_street(self, spot: Place) -> bool:
-        left, word = spot.left, spot.following
+    def _is_street(self, context: MatchContext) -> bool:
+        left, word = context.left, context.following
         if re.search(r"\d(?:st|nd|rd|th) $|\d (?:[A-Z]\w+ ){1,3}$|Main $", left):
             return True
         after_name = re.search(r"\w (?:[A-Z]\w+ )+$", left)
         if not word[:1].isupper():
-            return spot[1] == "St" or bool(re.search(r"[A-Z]\w+ $", left))
-        if not after_name or spot.previous.endswith("day"):
+            return context[1] == "St" or bool(re.search(r"[A-Z]\w+ $", left))
+        if not after_name or context.previous.endswith("day"):
             return False
         is_place = re.search(r"\b(?:on|onto|along|down) (?:[A-Z]\w+ ){1,3}$", left)
-        return spot[1] == "St" or bool(is_place) or word.lower() in self.function_words
+        return context[1] == "St" or bool(is_place) or word.lower() in self.function_words
 
     def cardinal(self, number: int) -> str:
         rules = "spellout-numbering" if self.month_first else "spellout-numbering-verbose"
         return self.spell(number, rules)
 
-    def in_succession(self, number: int, gender: str, spot: Place) -> str:  # noqa: ARG002
+    def in_succession(self, number: int, gender: str, context: MatchContext) -> str:  # noqa: ARG002
         return f"the {self.ordinal(number)}"
 
     def year(self, number: int) -> str:
@@ -190,23 +192,25 @@ class English(Language):
             return self.cardinal(number)
         return self.spell(number, "spellout-numbering-year")
 
-    def is_year(self, number: int, spot: Place) -> bool:
-        word = spot.following.lower()
+    def is_year(self, number: int, context: MatchContext) -> bool:
+        word = context.following.lower()
         is_plural = word.endswith("s") or word in _IRREGULAR_PLURALS
         if (is_plural and word not in self.function_words) or not 1100 <= number < 2100:
             return False
-        return 1900 <= number <= 2060 or (spot.previous in _YEAR_CUES - {"of", "by", "around"})
+        return 1900 <= number <= 2060 or (context.previous in _YEAR_CUES - {"of", "by", "around"})
 
-    def noun_form(self, amount: Amount, unit: Noun, spot: Place | None) -> str:
+    def noun_form(self, amount: Amount, unit: Noun, context: MatchContext | None) -> str:
         # "A 5 min timer" is a five minute timer.
-        if spot and self.counted(spot):
+        if context and self.counted(context):
             # But not in "the 5 kWh used today".
-            names_thing = not spot.following.endswith(("ed", "ing", "left"))
-            if spot.previous in {"a", "an"} or (spot.previous in _DETERMINERS and names_thing):
+            names_thing = not context.following.endswith(("ed", "ing", "left"))
+            if context.previous in {"a", "an"} or (
+                context.previous in _DETERMINERS and names_thing
+            ):
                 return unit.one
-        if spot and re.match(r"-[a-z]", spot.match.string[spot.match.end() :][:2]):
+        if context and re.match(r"-[a-z]", context.match.string[context.match.end() :][:2]):
             return unit.one
-        return super().noun_form(amount, unit, spot)
+        return super().noun_form(amount, unit, context)
 
     def fraction(self, top: int, bottom: int) -> str:
         part = {2: "half", 4: "quarter", 100: "hundredth"}.get(bottom) or self.ordinal(bottom)
@@ -216,7 +220,14 @@ class English(Language):
         part = re.sub(r"^one (?=[hqt])", "a ", self.fraction(top, bottom))
         return f"{self.cardinal(whole)} and {part}"
 
-    def fraction_of(self, whole: int, top: int, bottom: int, counted: Noun, spot: Place) -> str:  # noqa: ARG002
+    def fraction_of(
+        self,
+        whole: int,
+        top: int,
+        bottom: int,
+        counted: Noun,
+        context: MatchContext,  # noqa: ARG002
+    ) -> str:
         if whole:
             return f"{self.mixed_fraction(whole, top, bottom)} {counted.many}"
         unit = self.unit_names.get(counted.one)
@@ -235,13 +246,13 @@ class English(Language):
             return self.cardinal(hour)
         return self.cardinal(hour) + (" o'clock" if hour <= 12 else " hundred")
 
-    def date(self, day: int, month: int, year: int | None, spot: Place | None) -> str:
-        name, written = self.months[month - 1], spot[0] if spot else ""
+    def date(self, day: int, month: int, year: int | None, context: MatchContext | None) -> str:
+        name, written = self.months[month - 1], context[0] if context else ""
         is_named = re.search(r"[A-Za-z]{3}", written)
         if written[0].isalpha() if is_named else self.month_first:
             spoken = f"{name} {'the ' if ' the ' in written else ''}{self.ordinal(day)}"
         else:
-            article = "" if spot and spot.previous == "the" else "the "
+            article = "" if context and context.previous == "the" else "the "
             spoken = f"{article}{self.ordinal(day)} of {name}"
         return spoken if year is None else f"{spoken}, {self.year(year)}"
 

@@ -3,8 +3,7 @@
 import re
 
 from wyoming_pockettts.text.normalize.amounts import Amount
-from wyoming_pockettts.text.normalize.language import Place
-from wyoming_pockettts.text.normalize.spot import Rule
+from wyoming_pockettts.text.normalize.context import MatchContext, Rule
 from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, table, words
 
 from .romance import Romance, is_marked_first
@@ -136,20 +135,20 @@ class Spanish(Romance):
             Rule("d", r"(?:(?<=\b[Ll]a )1|(?<=\b[Ll]as )21)(?![\w:º°ª]|[.,]\d| h\b)", self._hour),
         )
 
-    def _hour(self, spot: Place) -> str:
-        return self.agreeing(int(spot[0]), self.units["h"], spot)
+    def _hour(self, context: MatchContext) -> str:
+        return self.agreeing(int(context[0]), self.units["h"], context)
 
-    def _suffixed_ordinal(self, spot: Place) -> str:
-        if spot[2].endswith("a"):
-            return self.ordinal(int(spot[1]), "f")
-        return self.masculine_ordinal(int(spot[1]), before_noun=spot[2] in {"er", "ᵉʳ"})
+    def _suffixed_ordinal(self, context: MatchContext) -> str:
+        if context[2].endswith("a"):
+            return self.ordinal(int(context[1]), "f")
+        return self.masculine_ordinal(int(context[1]), before_noun=context[2] in {"er", "ᵉʳ"})
 
     def masculine_ordinal(self, number: int, *, before_noun: bool) -> str:
         spoken = self.ordinal(number)
         return re.sub(r"(primer|tercer)o$", r"\1", spoken) if before_noun else spoken
 
-    def agreeing(self, number: int, counted: Noun, spot: Place | None) -> str:
-        spoken = super().agreeing(number, counted, spot)
+    def agreeing(self, number: int, counted: Noun, context: MatchContext | None) -> str:
+        spoken = super().agreeing(number, counted, context)
         if counted.gender != "f":
             return spoken
         # CLDR leaves the hundreds of thousands masculine.
@@ -160,7 +159,7 @@ class Spanish(Romance):
             + (rest if rest.endswith("llones") else rest.replace("ientos", "ientas"))
         )
 
-    def in_succession(self, number: int, gender: str, spot: Place) -> str:  # noqa: ARG002
+    def in_succession(self, number: int, gender: str, context: MatchContext) -> str:  # noqa: ARG002
         return self.cardinal(number) if number > 10 else self.ordinal(number, gender)
 
     def price(self, whole: str, cents: int, cent: Noun) -> str:
@@ -175,9 +174,9 @@ class Spanish(Romance):
     def at_time(self, hour: int) -> str:
         return "a la" if hour == 1 else "a las"
 
-    def day(self, day: int, spot: Place | None) -> str:
-        says_first = self.region not in {"", "ES"} or is_marked_first(spot)
-        return super().day(day, spot) if says_first else self.cardinal(day)
+    def day(self, day: int, context: MatchContext | None) -> str:
+        says_first = self.region not in {"", "ES"} or is_marked_first(context)
+        return super().day(day, context) if says_first else self.cardinal(day)
 
 
 LANGUAGE = Spanish

@@ -4,8 +4,7 @@ import re
 from types import MappingProxyType
 
 from wyoming_pockettts.text.normalize.amounts import Amount
-from wyoming_pockettts.text.normalize.language import Place
-from wyoming_pockettts.text.normalize.spot import Rule
+from wyoming_pockettts.text.normalize.context import MatchContext, Rule
 from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, table, words
 
 from .romance import Romance
@@ -140,16 +139,16 @@ class French(Romance):
             Rule("d", r"(24|[5-7]) ?([hHj]) ?/ ?(24|7)(?!\d)", self._opening_times),
         )
 
-    def _height(self, spot: Place) -> str:
-        return f"{self.count(Amount(int(spot[1])), self.units['m'])} {self.figure(spot[2])}"
+    def _height(self, context: MatchContext) -> str:
+        return f"{self.count(Amount(int(context[1])), self.units['m'])} {self.figure(context[2])}"
 
-    def _opening_times(self, spot: Place) -> str:
+    def _opening_times(self, context: MatchContext) -> str:
         """24h/24 and 7j/7."""
-        span = self.count(Amount(int(spot[1])), self.units[spot[2]])
-        return f"{span} sur {self.cardinal(int(spot[3]))}"
+        span = self.count(Amount(int(context[1])), self.units[context[2]])
+        return f"{span} sur {self.cardinal(int(context[3]))}"
 
-    def _ordinal(self, spot: Place) -> str:
-        number, mark = int(spot[1]), spot[2]
+    def _ordinal(self, context: MatchContext) -> str:
+        number, mark = int(context[1]), context[2]
         if mark.startswith("nd") and number == 2:
             return "seco" + mark
         spoken = self.ordinal(number, "f" if re.search("re|ʳᵉ", mark) else "m")
@@ -159,13 +158,13 @@ class French(Romance):
         spoken = super().spell(number, rules).replace("-et-", " et ")
         return re.sub(r"(quatre-vingt|cent|mille) et (?=unième|onzième)", r"\1-", spoken)
 
-    def in_succession(self, number: int, gender: str, spot: Place) -> str:  # noqa: ARG002
+    def in_succession(self, number: int, gender: str, context: MatchContext) -> str:  # noqa: ARG002
         return self.cardinal(number)
 
     def singulars(self, word: str) -> tuple[str, ...]:
         return word, word.removesuffix("s")
 
-    def noun_form(self, amount: Amount, unit: Noun, spot: Place | None) -> str:  # noqa: ARG002
+    def noun_form(self, amount: Amount, unit: Noun, context: MatchContext | None) -> str:  # noqa: ARG002
         return unit.one if amount.whole < 2 else unit.many
 
     def millions_of(self, millions: str, name: str) -> str:
@@ -182,10 +181,12 @@ class French(Romance):
     def price(self, whole: str, cents: int, cent: Noun) -> str:
         return f"{whole} {self.cardinal(cents)}" if cents > 9 else super().price(whole, cents, cent)
 
-    def fraction_of(self, whole: int, top: int, bottom: int, counted: Noun, spot: Place) -> str:
+    def fraction_of(
+        self, whole: int, top: int, bottom: int, counted: Noun, context: MatchContext
+    ) -> str:
         if bottom == 2 and not whole:
-            return f"{self.agreeing(1, counted, spot)} demi-{counted.one}"
-        return super().fraction_of(whole, top, bottom, counted, spot)
+            return f"{self.agreeing(1, counted, context)} demi-{counted.one}"
+        return super().fraction_of(whole, top, bottom, counted, context)
 
     def clock(self, hour: int, minute: int, *, twelve_hour: bool = False) -> str:  # noqa: ARG002
         spoken = self.count(Amount(hour), self.units["h"]) if hour else "minuit"

@@ -3,9 +3,8 @@
 import re
 
 from wyoming_pockettts.text.normalize.amounts import Amount
-from wyoming_pockettts.text.normalize.language import Place
+from wyoming_pockettts.text.normalize.context import MatchContext, Rule
 from wyoming_pockettts.text.normalize.rules.times import time_of_day
-from wyoming_pockettts.text.normalize.spot import Rule
 from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, table, words
 
 from .romance import Romance
@@ -139,17 +138,17 @@ class Italian(Romance):
             ),
         )
 
-    def _midnight(self, spot: Place) -> str:
-        return f"{spot[1]} mezzanotte"
+    def _midnight(self, context: MatchContext) -> str:
+        return f"{context[1]} mezzanotte"
 
-    def _one(self, spot: Place) -> str:
+    def _one(self, context: MatchContext) -> str:
         """One o'clock changes its article: all'una."""
-        return f"{spot[1]}{spot[2]}'{time_of_day(spot, 1, int(spot[3]), 0)}"
+        return f"{context[1]}{context[2]}'{time_of_day(context, 1, int(context[3]), 0)}"
 
     def singulars(self, word: str) -> tuple[str, ...]:
         return (word,)
 
-    def agreeing(self, number: int, counted: Noun, spot: Place | None) -> str:  # noqa: ARG002
+    def agreeing(self, number: int, counted: Noun, context: MatchContext | None) -> str:  # noqa: ARG002
         if number != 1:
             return self.cardinal(number)
         name = counted.one.lower()
@@ -157,11 +156,13 @@ class Italian(Romance):
             return "un'" if name.startswith(tuple("aeiou")) else "una"
         return "uno" if _TAKES_UNO.match(name) else "un"
 
-    def count(self, amount: Amount, unit: Noun, spot: Place | None = None) -> str:
-        return super().count(amount, unit, spot).replace("un' ", "un'")
+    def count(self, amount: Amount, unit: Noun, context: MatchContext | None = None) -> str:
+        return super().count(amount, unit, context).replace("un' ", "un'")
 
-    def fraction_of(self, whole: int, top: int, bottom: int, counted: Noun, spot: Place) -> str:
-        spoken = super().fraction_of(whole, top, bottom, counted, spot)
+    def fraction_of(
+        self, whole: int, top: int, bottom: int, counted: Noun, context: MatchContext
+    ) -> str:
+        spoken = super().fraction_of(whole, top, bottom, counted, context)
         return re.sub(r"\b(mezz|d)[ai] ora$", r"\1'ora", spoken)
 
     def clock(self, hour: int, minute: int, *, twelve_hour: bool = False) -> str:  # noqa: ARG002

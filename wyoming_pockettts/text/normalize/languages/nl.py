@@ -2,8 +2,8 @@
 
 import re
 
-from wyoming_pockettts.text.normalize.language import Language, Place
-from wyoming_pockettts.text.normalize.spot import Rule
+from wyoming_pockettts.text.normalize.context import MatchContext, Rule
+from wyoming_pockettts.text.normalize.language import Language
 from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, table, words
 
 _NEUTER = words("uur jaar glas pak brood procent pond ons blik ei")
@@ -94,7 +94,11 @@ class Dutch(Language):
     duration_cues = words("timer nog resterend resterende duur duurt duurde looptijd")
 
     def rules(self) -> tuple[Rule, ...]:
-        return (Rule("d", r"(\d{1,6})-?(?:e|de|ste|ᵉ)\b", lambda spot: self.ordinal(int(spot[1]))),)
+        return (
+            Rule(
+                "d", r"(\d{1,6})-?(?:e|de|ste|ᵉ)\b", lambda context: self.ordinal(int(context[1]))
+            ),
+        )
 
     def cardinal(self, number: int) -> str:
         # Without its accents, "een" is the article.
@@ -102,7 +106,7 @@ class Dutch(Language):
         spoken = re.sub("^duizendhonderd", "elfhonderd", spoken)
         return re.sub(r"duizend(?=\w)", "duizend ", spoken)
 
-    def in_succession(self, number: int, gender: str, spot: Place) -> str:  # noqa: ARG002
+    def in_succession(self, number: int, gender: str, context: MatchContext) -> str:  # noqa: ARG002
         return f"de {self.ordinal(number)}"
 
     def year(self, number: int) -> str:
@@ -111,7 +115,7 @@ class Dutch(Language):
             return self.cardinal(number)
         return f"{self.cardinal(century)}honderd{self.cardinal(rest) if rest else ''}"
 
-    def is_year(self, number: int, spot: Place) -> bool:  # noqa: ARG002
+    def is_year(self, number: int, context: MatchContext) -> bool:  # noqa: ARG002
         return 1100 <= number < 2000
 
     def price(self, whole: str, cents: int, cent: Noun) -> str:
@@ -126,7 +130,14 @@ class Dutch(Language):
             "anderhalf" if (whole, bottom) == (1, 2) else super().mixed_fraction(whole, top, bottom)
         )
 
-    def fraction_of(self, whole: int, top: int, bottom: int, counted: Noun, spot: Place) -> str:  # noqa: ARG002
+    def fraction_of(
+        self,
+        whole: int,
+        top: int,
+        bottom: int,
+        counted: Noun,
+        context: MatchContext,  # noqa: ARG002
+    ) -> str:
         spoken = self.mixed_fraction(whole, top, bottom) if whole else self.fraction(top, bottom)
         if counted.one not in _NEUTER and not counted.one.endswith("je"):
             spoken = re.sub("half$", "halve", spoken)
@@ -136,7 +147,7 @@ class Dutch(Language):
         spoken = f"{self.cardinal(hour)} uur"
         return f"{spoken} {self.cardinal(minute)}" if minute else spoken
 
-    def date(self, day: int, month: int, year: int | None, spot: Place | None) -> str:  # noqa: ARG002
+    def date(self, day: int, month: int, year: int | None, context: MatchContext | None) -> str:  # noqa: ARG002
         spoken = f"{self.cardinal(day)} {self.months[month - 1]}"
         return spoken if year is None else f"{spoken} {self.year(year)}"
 

@@ -1,8 +1,7 @@
 """Portuguese. Without a region it is Brazilian; "pt-PT" has Portugal's words."""
 
 from wyoming_pockettts.text.normalize.amounts import Amount
-from wyoming_pockettts.text.normalize.language import Place
-from wyoming_pockettts.text.normalize.spot import Rule
+from wyoming_pockettts.text.normalize.context import MatchContext, Rule
 from wyoming_pockettts.text.normalize.vocabulary import nouns, series, table, words
 
 from .romance import Romance, is_marked_first
@@ -130,8 +129,8 @@ class Portuguese(Romance):
             Rule("w", r"(?:(?<=\b[NnDd]a )|(?<=\bpela )|(?<=\b[aà] ))R\.(?= \w)", lambda _: "rua"),
         )
 
-    def _hour(self, spot: Place) -> str:
-        return self.agreeing(int(spot[0]), self.units["h"], spot)
+    def _hour(self, context: MatchContext) -> str:
+        return self.agreeing(int(context[0]), self.units["h"], context)
 
     def cardinal(self, number: int) -> str:
         if self.region == "PT" and 10**9 <= number < 10**12:
@@ -142,7 +141,7 @@ class Portuguese(Romance):
             )
         return super().cardinal(number)
 
-    def in_succession(self, number: int, gender: str, spot: Place) -> str:  # noqa: ARG002
+    def in_succession(self, number: int, gender: str, context: MatchContext) -> str:  # noqa: ARG002
         return self.cardinal(number) if number > 10 else self.ordinal(number, gender)
 
     def clock(self, hour: int, minute: int, *, twelve_hour: bool = False) -> str:
@@ -155,9 +154,9 @@ class Portuguese(Romance):
     def at_time(self, hour: int) -> str:
         return "à" if hour < 2 else "às"
 
-    def day(self, day: int, spot: Place | None) -> str:
-        says_first = self.region != "PT" or is_marked_first(spot)
-        return super().day(day, spot) if says_first else self.cardinal(day)
+    def day(self, day: int, context: MatchContext | None) -> str:
+        says_first = self.region != "PT" or is_marked_first(context)
+        return super().day(day, context) if says_first else self.cardinal(day)
 
 
 LANGUAGE = Portuguese

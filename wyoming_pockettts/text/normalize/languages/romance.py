@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from wyoming_pockettts.text.normalize.amounts import Amount
-from wyoming_pockettts.text.normalize.language import Language, Place
+from wyoming_pockettts.text.normalize.context import MatchContext
+from wyoming_pockettts.text.normalize.language import Language
 from wyoming_pockettts.text.normalize.rules.measures import take_symbol
 from wyoming_pockettts.text.normalize.vocabulary import Noun
 
@@ -41,17 +42,17 @@ class Romance(Language):
         listed = not self.feminine.isdisjoint(forms)
         return "f" if listed or any(form.endswith(self.feminine_endings) for form in forms) else "m"
 
-    def counted(self, spot: Place) -> Noun | None:
-        if (among := _AMONG.match(spot.right)) and spot.previous not in self.labels:
+    def counted(self, context: MatchContext) -> Noun | None:
+        if (among := _AMONG.match(context.right)) and context.previous not in self.labels:
             is_feminine = among["feminine"] or self.gender(among["noun"].lower()) == "f"
             return Noun("", "", "f") if is_feminine else None
-        counted = super().counted(spot)
-        word, second = spot.next_words
+        counted = super().counted(context)
+        word, second = context.next_words
         if counted and second and word in self.neutral_adjectives:
             return Noun(word, word, self.gender(second.lower()))
         return counted
 
-    def agreeing(self, number: int, counted: Noun, spot: Place | None) -> str:  # noqa: ARG002
+    def agreeing(self, number: int, counted: Noun, context: MatchContext | None) -> str:  # noqa: ARG002
         gender = "feminine" if counted.gender == "f" else "masculine"
         return self.spell(number, f"spellout-cardinal-{gender}")
 
@@ -65,43 +66,45 @@ class Romance(Language):
             part = Noun(name, name[:-1] + "i" if self.code == "it" else name + "s")
         return self.count(Amount(top), part)
 
-    def fraction_of(self, whole: int, top: int, bottom: int, counted: Noun, spot: Place) -> str:
+    def fraction_of(
+        self, whole: int, top: int, bottom: int, counted: Noun, context: MatchContext
+    ) -> str:
         part = self.half[counted.gender] if bottom == 2 else self.fraction(top, bottom)
         if whole:
-            return f"{self.count(Amount(whole), counted, spot)} {self.terms['and']} {part}"
+            return f"{self.count(Amount(whole), counted, context)} {self.terms['and']} {part}"
         return f"{part} {counted.one}" if bottom == 2 else self.millions_of(part, counted.one)
 
     def mixed_fraction(self, whole: int, top: int, bottom: int) -> str:
         part = self.half["m"] if bottom == 2 else self.fraction(top, bottom)
         return f"{self.cardinal(whole)} {self.terms['and']} {part}"
 
-    def marked_ordinal(self, spot: Place) -> str | None:
+    def marked_ordinal(self, context: MatchContext) -> str | None:
         """3º and 3ª. Keyboards mix up º and °, so the context tells ordinals from degrees."""
-        number, mark, word = int(spot["number"]), spot["mark"], spot.following.lower()
+        number, mark, word = int(context["number"]), context["mark"], context.following.lower()
         if mark in {"ª", "ᵃ", "a"}:
-            is_label = mark == "a" and spot.previous in self.labels
+            is_label = mark == "a" and context.previous in self.labels
             return None if is_label else self.ordinal(number, "f")
-        if mark in "º°" and "." not in spot[0] and word not in self.ordered_nouns:
-            probe = replace(spot, end=spot.match.start("mark"))
+        if mark in "º°" and "." not in context[0] and word not in self.ordered_nouns:
+            probe = replace(context, end=context.match.start("mark"))
             is_scale = len(take_symbol(probe)) > 1
-            is_placed = spot.previous in self.articles or spot.previous in self.ordered_nouns
-            counts = bool(self.counted(spot))
+            is_placed = context.previous in self.articles or context.previous in self.ordered_nouns
+            counts = bool(self.counted(context))
             if is_scale or not (is_placed or (counts and mark == "º" and number <= 10)):
                 return None
-        return self.masculine_ordinal(number, before_noun=bool(self.counted(spot)))
+        return self.masculine_ordinal(number, before_noun=bool(self.counted(context)))
 
     def masculine_ordinal(self, number: int, *, before_noun: bool) -> str:  # noqa: ARG002
         return self.ordinal(number)
 
-    def day(self, day: int, spot: Place | None) -> str:  # noqa: ARG002
+    def day(self, day: int, context: MatchContext | None) -> str:  # noqa: ARG002
         return self.ordinal(1) if day == 1 else self.cardinal(day)
 
-    def date(self, day: int, month: int, year: int | None, spot: Place | None) -> str:
+    def date(self, day: int, month: int, year: int | None, context: MatchContext | None) -> str:
         link = " de " if self.code in {"es", "pt"} else " "
-        parts = [self.day(day, spot), self.months[month - 1]]
+        parts = [self.day(day, context), self.months[month - 1]]
         return link.join(parts if year is None else [*parts, self.year(year)])
 
 
-def is_marked_first(spot: Place | None) -> bool:
+def is_marked_first(context: MatchContext | None) -> bool:
     """Whether a day is written as 1º."""
-    return bool(spot and re.match(r"1\.?[º°]", spot[0]))
+    return bool(context and re.match(r"1\.?[º°]", context[0]))

@@ -2,8 +2,8 @@
 
 import re
 
-from wyoming_pockettts.text.normalize.language import Language, Place
-from wyoming_pockettts.text.normalize.spot import Rule
+from wyoming_pockettts.text.normalize.context import MatchContext, Rule
+from wyoming_pockettts.text.normalize.language import Language
 from wyoming_pockettts.text.normalize.vocabulary import words
 
 _DOMAINS = words("""
@@ -34,18 +34,18 @@ def spelled(language: Language, address: str) -> str:
     return " ".join(filter(None, map(say, _PART.findall(address))))
 
 
-def _address(spot: Place) -> str:
-    return spelled(spot.language, spot["address"].rstrip("/"))
+def _address(context: MatchContext) -> str:
+    return spelled(context.language, context["address"].rstrip("/"))
 
 
-def _dotted_name(spot: Place) -> str | None:
-    first, *_, last = spot["name"].split(".")
+def _dotted_name(context: MatchContext) -> str | None:
+    first, *_, last = context["name"].split(".")
     is_entity = "_" in first or (first in _DOMAINS and last not in {"com", "org", "net", "gov"})
     if (last in _ENDINGS or first == "www") and not is_entity:
-        return _address(spot)
-    if (is_entity and not last[0].isupper()) or "_" in spot["name"]:
-        spot.end = spot.match.end("name")
-        return spelled(spot.language, re.sub(r"[._]", " ", spot["name"]))
+        return _address(context)
+    if (is_entity and not last[0].isupper()) or "_" in context["name"]:
+        context.end = context.match.end("name")
+        return spelled(context.language, re.sub(r"[._]", " ", context["name"]))
     return None
 
 

@@ -5,8 +5,7 @@ Both look like other things (NO, SO, XL, Malcolm X), so a word nearby must say w
 
 import re
 
-from wyoming_pockettts.text.normalize.language import Place
-from wyoming_pockettts.text.normalize.spot import Rule
+from wyoming_pockettts.text.normalize.context import MatchContext, Rule
 from wyoming_pockettts.text.normalize.vocabulary import table, words
 
 _POINT = r"[NSZEWO]{1,3}"
@@ -30,35 +29,35 @@ _RULERS = table("""
 """)
 
 
-def _compass_point(spot: Place) -> str | None:
-    points, written = spot.language.compass, spot[0]
-    if written[-2:] not in points or not _WIND.search(spot.left.lower()):
+def _compass_point(context: MatchContext) -> str | None:
+    points, written = context.language.compass, context[0]
+    if written[-2:] not in points or not _WIND.search(context.left.lower()):
         return None
     if len(written) == 1:
-        is_meant = spot.previous in _FROM and not spot.right.startswith(("-", "'", "’"))
+        is_meant = context.previous in _FROM and not context.right.startswith(("-", "'", "’"))
         return points[written] if is_meant else None
     if len(written) == 2:
         return points[written]
     return f"{points[written[0]]}-{points[written[1:]]}" if written[0] in written[1:] else None
 
 
-def _roman_numeral(spot: Place) -> str | None:
-    language, previous = spot.language, spot.previous
-    number = 10 * len(spot[1]) + _ONES.index(spot[2])
-    is_century = spot.following.lower() in {"secolo", "siècle", "siècles"}
-    if spot[3]:  # Le XVIIIe, but not the word "Ver".
-        is_ordinal = language.code == "fr" and (is_century or len(spot[1] + spot[2]) > 1)
+def _roman_numeral(context: MatchContext) -> str | None:
+    language, previous = context.language, context.previous
+    number = 10 * len(context[1]) + _ONES.index(context[2])
+    is_century = context.following.lower() in {"secolo", "siècle", "siècles"}
+    if context[3]:  # Le XVIIIe, but not the word "Ver".
+        is_ordinal = language.code == "fr" and (is_century or len(context[1] + context[2]) > 1)
         return language.ordinal(number) if is_ordinal else None
-    if previous in _CENTURY or spot.following.lower() == "secolo":
-        return language.in_succession(number, "m", spot)
+    if previous in _CENTURY or context.following.lower() == "secolo":
+        return language.in_succession(number, "m", context)
     if is_century:
         return language.ordinal(number)
-    if len(spot[0]) == 1 and not spot.left.endswith("World War "):
+    if len(context[0]) == 1 and not context.left.endswith("World War "):
         return None
     if previous in _RULERS:
-        if language.code == "de" and spot.right.startswith("."):
-            spot.end += 1
-        return language.in_succession(number, _RULERS[previous], spot) + spot.full_stop()
+        if language.code == "de" and context.right.startswith("."):
+            context.end += 1
+        return language.in_succession(number, _RULERS[previous], context) + context.full_stop()
     is_numbered = previous in _NUMBERED or previous in language.labels
     return language.cardinal(number) if is_numbered else None
 

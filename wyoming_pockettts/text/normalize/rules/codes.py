@@ -2,8 +2,8 @@
 
 import re
 
-from wyoming_pockettts.text.normalize.language import Language, Place
-from wyoming_pockettts.text.normalize.spot import Rule
+from wyoming_pockettts.text.normalize.context import MatchContext, Rule
+from wyoming_pockettts.text.normalize.language import Language
 
 from .measures import has_unit
 
@@ -20,38 +20,38 @@ def _characters(language: Language, code: str) -> str:
     return " ".join(language.digits(c) if c.isdecimal() else c.upper() for c in code)
 
 
-def _digit_count(spot: Place) -> int:
-    return sum(map(str.isdecimal, spot[0]))
+def _digit_count(context: MatchContext) -> int:
+    return sum(map(str.isdecimal, context[0]))
 
 
-def _is_cued(spot: Place, cues: frozenset[str], reach: int = 7) -> bool:
+def _is_cued(context: MatchContext, cues: frozenset[str], reach: int = 7) -> bool:
     """Whether one of `cues` comes shortly before. German and Dutch cues also end compounds."""
-    earlier = re.findall(r"[^\W\d_]+", re.split(r"[\d,;!?]", spot.left.lower())[-1])[-reach:]
-    endings = tuple(cue for cue in cues if len(cue) > 3 and spot.language.code in {"de", "nl"})
+    earlier = re.findall(r"[^\W\d_]+", re.split(r"[\d,;!?]", context.left.lower())[-1])[-reach:]
+    endings = tuple(cue for cue in cues if len(cue) > 3 and context.language.code in {"de", "nl"})
     return any(word in cues or word.endswith(endings) for word in earlier)
 
 
-def _hardware_address(spot: Place) -> str:
-    return ", ".join(_characters(spot.language, pair) for pair in re.split("[-:]", spot[0]))
+def _hardware_address(context: MatchContext) -> str:
+    return ", ".join(_characters(context.language, pair) for pair in re.split("[-:]", context[0]))
 
 
-def _ip_address(spot: Place) -> str | None:
-    language, parts = spot.language, spot["host"].split(".")
+def _ip_address(context: MatchContext) -> str | None:
+    language, parts = context.language, context["host"].split(".")
     thousands = all(len(part) == 3 for part in parts[1:]) and parts[-1] == "000"
-    if thousands or max(map(int, parts)) > 255 or spot.previous in language.version_cues:
+    if thousands or max(map(int, parts)) > 255 or context.previous in language.version_cues:
         return None
     say = language.digits if language.code == "en" else language.figure
     spoken = f" {language.symbols['.']} ".join(map(say, parts))
-    if spot["sign"]:
-        spoken += f" {language.symbols[spot['sign']]} {language.figure(spot['tail'], 2)}"
+    if context["sign"]:
+        spoken += f" {language.symbols[context['sign']]} {language.figure(context['tail'], 2)}"
     return spoken
 
 
-def _ipv6_address(spot: Place) -> str | None:
-    if "::" not in spot[0] and spot[0].count(":") != 7:
+def _ipv6_address(context: MatchContext) -> str | None:
+    if "::" not in context[0] and context[0].count(":") != 7:
         return None
-    groups = (_characters(spot.language, group) for group in spot[0].split(":"))
-    return f" {spot.language.symbols[':']} ".join(groups)
+    groups = (_characters(context.language, group) for group in context[0].split(":"))
+    return f" {context.language.symbols[':']} ".join(groups)
 
 
 def _dotted(language: Language, version: str) -> str:
@@ -62,69 +62,78 @@ def _dotted(language: Language, version: str) -> str:
     return f" {language.terms['version_point']} ".join(parts)
 
 
-def _named_version(spot: Place) -> str | None:
-    language = spot.language
-    is_named = spot.previous in language.version_cues
-    if re.fullmatch(r"\d\d?\.\d\d?\.20\d\d", spot[0]):
+def _named_version(context: MatchContext) -> str | None:
+    language = context.language
+    is_named = context.previous in language.version_cues
+    if re.fullmatch(r"\d\d?\.\d\d?\.20\d\d", context[0]):
         return None
-    if spot["v"]:
+    if context["v"]:
         word = language.terms["version"]
-        return f"{'' if spot.previous == word.lower() else word} {_dotted(language, spot['parts'])}"
+        spoken = _dotted(language, context["parts"])
+        return spoken if context.previous == word.lower() else f"{word} {spoken}"
     if is_named or (
-        language.version_cues.intersection(spot.before(3))
-        and spot.before(1)[0] not in language.date_cues | language.time_cues
-        and not has_unit(spot)
+        language.version_cues.intersection(context.before(3))
+        and context.before(1)[0] not in language.date_cues | language.time_cues
+        and not has_unit(context)
     ):
-        return _dotted(language, spot["parts"])
-    return _dotted(language, spot[0]) if re.match(r"20\d\d\.\d\d?\.\d$", spot[0]) else None
+        return _dotted(language, context["parts"])
+    return _dotted(language, context[0]) if re.match(r"20\d\d\.\d\d?\.\d$", context[0]) else None
 
 
-def _phone(spot: Place) -> str | None:
-    if _digit_count(spot) < 7 or has_unit(spot):
+def _phone(context: MatchContext) -> str | None:
+    if _digit_count(context) < 7 or has_unit(context):
         return None
-    return phone_number(spot.language, spot[0])
+    return phone_number(context.language, context[0])
 
 
-def _local_phone(spot: Place) -> str | None:
+def _local_phone(context: MatchContext) -> str | None:
     """555-0147 is a phone number, 500-1000 a range."""
-    is_range = spot[2][0] != "0" and int(spot[1]) % 10 == int(spot[2]) % 10 == 0
-    return None if is_range else _phone(spot)
+    is_range = context[2][0] != "0" and int(context[1]) % 10 == int(context[2]) % 10 == 0
+    return None if is_range else _phone(context)
 
 
-def _cued(spot: Place) -> str | None:
-    language = spot.language
-    if _digit_count(spot) < 3 or has_unit(spot):
+def _cued(context: MatchContext) -> str | None:
+    language = context.language
+    if _digit_count(context) < 3 or has_unit(context):
         return None
-    is_sure = _digit_count(spot) > 6 or spot[0] in _EMERGENCY or spot.previous in language.code_cues
-    if not is_sure and language.counted(spot):
+    is_sure = (
+        _digit_count(context) > 6
+        or context[0] in _EMERGENCY
+        or context.previous in language.code_cues
+    )
+    if not is_sure and language.counted(context):
         return None
-    if _is_cued(spot, language.code_cues):
-        return ", ".join(map(language.digits, re.findall(r"\d+", spot[0])))
-    if _digit_count(spot) > 3 and spot.left.endswith("#"):
-        return language.digits(re.sub(r"\D", "", spot[0]))
-    is_year = re.fullmatch(r"(19|20)\d\d", spot[0])
-    if not is_year and _is_cued(spot, language.phone_cues, 7 if is_sure else 2):
-        return phone_number(language, spot[0])
+    if _is_cued(context, language.code_cues):
+        return ", ".join(map(language.digits, re.findall(r"\d+", context[0])))
+    if _digit_count(context) > 3 and context.left.endswith("#"):
+        return language.digits(re.sub(r"\D", "", context[0]))
+    is_year = re.fullmatch(r"(19|20)\d\d", context[0])
+    if not is_year and _is_cued(context, language.phone_cues, 7 if is_sure else 2):
+        return phone_number(language, context[0])
     return None
 
 
-def _serial(spot: Place) -> str:
-    return _characters(spot.language, spot[0])
+def _serial(context: MatchContext) -> str:
+    return _characters(context.language, context[0])
 
 
-def _letters(spot: Place) -> str:
-    return " ".join(spot[0])
+def _letters(context: MatchContext) -> str:
+    return " ".join(context[0])
 
 
-def _after_letter(spot: Place) -> str:
+def _after_letter(context: MatchContext) -> str:
     """The 2 of CO2 and the 2.5 of PM2.5."""
-    language = spot.language
-    spoken = language.figure(spot[1])
-    return f"{spoken} {language.terms['decimal']} {language.figure(spot[2])}" if spot[2] else spoken
+    language = context.language
+    spoken = language.figure(context[1])
+    return (
+        f"{spoken} {language.terms['decimal']} {language.figure(context[2])}"
+        if context[2]
+        else spoken
+    )
 
 
-def _groups(spot: Place) -> str:
-    return ", ".join(spot.language.figure(part, 2) for part in spot[0].split("-"))
+def _groups(context: MatchContext) -> str:
+    return ", ".join(context.language.figure(part, 2) for part in context[0].split("-"))
 
 
 UNMISTAKABLE_RULES = (
@@ -168,6 +177,10 @@ RULES = (
 )
 
 LAST_RESORT = (
-    Rule("d", r"\d{1,6}(?:\.\d{1,6}){2,8}(?!\d)", lambda spot: _dotted(spot.language, spot[0])),
-    Rule("d", r"\d+", lambda spot: spot.language.figure(spot[0], 6)),
+    Rule(
+        "d",
+        r"\d{1,6}(?:\.\d{1,6}){2,8}(?!\d)",
+        lambda context: _dotted(context.language, context[0]),
+    ),
+    Rule("d", r"\d+", lambda context: context.language.figure(context[0], 6)),
 )

@@ -2,8 +2,7 @@
 
 import re
 
-from wyoming_pockettts.text.normalize.language import Place
-from wyoming_pockettts.text.normalize.spot import Rule
+from wyoming_pockettts.text.normalize.context import MatchContext, Rule
 
 from .measures import has_unit
 from .times import time_of_day
@@ -27,123 +26,128 @@ def full_year(written: str) -> int | None:
     return int(written) if written else None
 
 
-def _timestamp(spot: Place) -> str | None:
-    language, day, month = spot.language, int(spot["day"]), int(spot["month"])
+def _timestamp(context: MatchContext) -> str | None:
+    language, day, month = context.language, int(context["day"]), int(context["month"])
     if not is_date(day, month):
         return None
-    spoken = language.date(day, month, int(spot["year"]), spot)
-    if not spot["hour"]:
+    spoken = language.date(day, month, int(context["year"]), context)
+    if not context["hour"]:
         return spoken
-    hour = int(spot["hour"])
-    time = time_of_day(spot, hour, int(spot["minute"]), int(spot["second"] or 0))
+    hour = int(context["hour"])
+    time = time_of_day(context, hour, int(context["minute"]), int(context["second"] or 0))
     # Any other offset is taken to be the listener's own.
-    zone = " U T C" if spot["zone"] and not spot["zone"].strip("Z+-0:") else ""
+    zone = " U T C" if context["zone"] and not context["zone"].strip("Z+-0:") else ""
     return f"{spoken} {language.at_time(hour)} {time}{zone}"
 
 
-def _in_figures(spot: Place, year: str) -> str | None:
-    day, month = int(spot["first"]), int(spot["second"])
-    if spot.language.month_first and spot["mark"] != ".":
+def _in_figures(context: MatchContext, year: str) -> str | None:
+    day, month = int(context["first"]), int(context["second"])
+    if context.language.month_first and context["mark"] != ".":
         day, month = month, day
     if not is_date(day, month):
         day, month = month, day
-    return spot.language.date(day, month, full_year(year), spot) if is_date(day, month) else None
+    return (
+        context.language.date(day, month, full_year(year), context) if is_date(day, month) else None
+    )
 
 
-def _with_year(spot: Place) -> str | None:
-    padded = len(spot["first"]) == len(spot["second"]) == 2
-    cued = spot.previous in spot.language.date_cues
-    if len(spot["year"]) == 2 and not (spot["mark"] == "/" or padded or cued):
+def _with_year(context: MatchContext) -> str | None:
+    padded = len(context["first"]) == len(context["second"]) == 2
+    cued = context.previous in context.language.date_cues
+    if len(context["year"]) == 2 and not (context["mark"] == "/" or padded or cued):
         return None
-    return _in_figures(spot, spot["year"])
+    return _in_figures(context, context["year"])
 
 
-def _without_year(spot: Place) -> str | None:
+def _without_year(context: MatchContext) -> str | None:
     """3/5 is a date only after a word such as "on", and if it measures nothing."""
-    language = spot.language
-    padded = spot["first"].startswith("0") or spot["second"].startswith("0")
-    if spot["mark"] == ".":
-        goes_on = re.match(r"\.(?: [a-zäöü]|[-–,])", spot.right)
-        cued = spot.previous in language.date_cues or spot.follows_number
-        is_day = is_date(int(spot["first"]), int(spot["second"]))
-        if language.code != "de" or not is_day or not (goes_on or cued) or not spot.take(_DOT):
+    language = context.language
+    padded = context["first"].startswith("0") or context["second"].startswith("0")
+    if context["mark"] == ".":
+        goes_on = re.match(r"\.(?: [a-zäöü]|[-–,])", context.right)
+        cued = context.previous in language.date_cues or context.follows_number
+        is_day = is_date(int(context["first"]), int(context["second"]))
+        if language.code != "de" or not is_day or not (goes_on or cued) or not context.take(_DOT):
             return None
     elif not padded:
-        is_fraction = int(spot["first"]) < int(spot["second"]) <= 4 and (
-            language.counted(spot) or spot.following in {"of", "de", "del", "du", "des", "di", "do"}
+        is_fraction = int(context["first"]) < int(context["second"]) <= 4 and (
+            language.counted(context)
+            or context.following in {"of", "de", "del", "du", "des", "di", "do"}
         )
-        if spot.previous not in language.date_cues or is_fraction or spot[0] == "24/7":
+        if context.previous not in language.date_cues or is_fraction or context[0] == "24/7":
             return None
-    spoken = None if has_unit(spot) else _in_figures(spot, "")
-    return spoken and spoken + spot.full_stop()
+    spoken = None if has_unit(context) else _in_figures(context, "")
+    return spoken and spoken + context.full_stop()
 
 
-def _month(spot: Place) -> int | None:
+def _month(context: MatchContext) -> int | None:
     """The month that is named, unless the name may be an ordinary word here."""
-    language, name = spot.language, spot["month"]
+    language, name = context.language, context["month"]
     month = language.month_numbers.get(name.lower())
     if month is None or (language.code in {"en", "de"} and name.islower()):
         return None
     if name.lower() == language.months[month - 1].lower():
-        if spot[0].endswith("."):
-            spot.end -= 1
-    elif name.lower() in language.function_words and not spot["year"]:
+        if context[0].endswith("."):
+            context.end -= 1
+    elif name.lower() in language.function_words and not context["year"]:
         return None
     return month
 
 
-def _written(spot: Place) -> str | None:
-    language, day, month = spot.language, int(spot["day"]), _month(spot)
+def _written(context: MatchContext) -> str | None:
+    language, day, month = context.language, int(context["day"]), _month(context)
     if month is None or not is_date(day, month):
         return None
-    return language.date(day, month, full_year(spot["year"]), spot) + spot.full_stop()
+    return language.date(day, month, full_year(context["year"]), context) + context.full_stop()
 
 
-def _month_and_day(spot: Place) -> str | None:
-    return _written(spot) if spot.language.code == "en" and not has_unit(spot) else None
+def _month_and_day(context: MatchContext) -> str | None:
+    return _written(context) if context.language.code == "en" and not has_unit(context) else None
 
 
-def _month_and_year(spot: Place) -> str | None:
-    language, month = spot.language, _month(spot)
-    if month is None or has_unit(spot):
+def _month_and_year(context: MatchContext) -> str | None:
+    language, month = context.language, _month(context)
+    if month is None or has_unit(context):
         return None
-    return f"{language.months[month - 1]} {language.year(int(spot['year']))}"
+    return f"{language.months[month - 1]} {language.year(int(context['year']))}"
 
 
-def _days(spot: Place) -> str | None:
+def _days(context: MatchContext) -> str | None:
     """March 3-5, or 3-5 March."""
-    language, month = spot.language, _month(spot)
-    first, last = int(spot["day"]), int(spot["last"])
-    if language.code != "en" or not month or not 0 < first < last <= 31 or has_unit(spot):
+    language, month = context.language, _month(context)
+    first, last = int(context["day"]), int(context["last"])
+    if language.code != "en" or not month or not 0 < first < last <= 31 or has_unit(context):
         return None
-    if spot[0][0].isalpha():
-        spoken = f"{language.date(first, month, None, spot)} to {language.ordinal(last)}"
-        return f"{spoken}, {language.year(int(spot['year']))}" if spot["year"] else spoken
-    start = f"{'' if spot.previous == 'the' else 'the '}{language.ordinal(first)}"
-    return f"{start} to {language.date(last, month, full_year(spot['year']), spot)}"
+    if context[0][0].isalpha():
+        spoken = f"{language.date(first, month, None, context)} to {language.ordinal(last)}"
+        return f"{spoken}, {language.year(int(context['year']))}" if context["year"] else spoken
+    start = f"{'' if context.previous == 'the' else 'the '}{language.ordinal(first)}"
+    return f"{start} to {language.date(last, month, full_year(context['year']), context)}"
 
 
-def _two_years(spot: Place) -> str | None:
+def _two_years(context: MatchContext) -> str | None:
     """The winter of 2025/26, or the month 2026-03."""
-    language, year, rest = spot.language, int(spot[1]), int(spot[3])
-    if has_unit(spot):
+    language, year, rest = context.language, int(context[1]), int(context[3])
+    if has_unit(context):
         return None
-    if rest == (year + 1) % 100 or (spot[2] != "/" and rest > max(12, year % 100)):
-        link = "" if spot[2] == "/" else language.terms["to"]
+    if rest == (year + 1) % 100 or (context[2] != "/" and rest > max(12, year % 100)):
+        link = "" if context[2] == "/" else language.terms["to"]
         return f"{language.year(year)} {link} {language.cardinal(rest)}"
     return f"{language.months[rest - 1]} {language.year(year)}" if 0 < rest <= 12 else None
 
 
-def _weekday(spot: Place) -> str | None:
+def _weekday(context: MatchContext) -> str | None:
     """Most of these are also words, so without its dot a date must follow."""
-    months = spot.language.month_numbers.keys()
-    before_date = re.match(r",? \d\d?[-./]\d\d?[-./]", spot.right) or months & {*spot.after(1)}
-    return spot.language.short_weekdays[spot[1]] if before_date or "." in spot[0] else None
+    months = context.language.month_numbers.keys()
+    before_date = re.match(r",? \d\d?[-./]\d\d?[-./]", context.right) or months & {
+        *context.after(1)
+    }
+    return context.language.short_weekdays[context[1]] if before_date or "." in context[0] else None
 
 
-def _weekdays(spot: Place) -> str:
-    names = spot.language.short_weekdays
-    return f"{names[spot[1]]} {spot.language.terms['to']} {names[spot[2]]}{spot.full_stop()}"
+def _weekdays(context: MatchContext) -> str:
+    names, link = context.language.short_weekdays, context.language.terms["to"]
+    return f"{names[context[1]]} {link} {names[context[2]]}{context.full_stop()}"
 
 
 RULES = (

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from wyoming_pockettts.text.normalize.language import Place
+from wyoming_pockettts.text.normalize.context import MatchContext
 from wyoming_pockettts.text.normalize.vocabulary import words
 
 _SLASH = re.compile(r" ?/ ?(?:(100) ?)?(?=[^\W\d_²³]|\()")
@@ -18,37 +18,45 @@ _AFTER_MEASURE = words("""
 _SHORT_DOT = re.compile(r"\.(?= [a-zà-ÿ]|[,;:)])")
 
 
-def take_symbol(spot: Place) -> str:
-    """Extends the spot over the symbol of a unit or currency, if one comes next."""
-    found = spot.language.unit_pattern.match(spot.match.string, spot.end)
-    if not found or not _is_meant(replace(spot, end=found.end()), found[2], spaced=bool(found[1])):
+def take_symbol(context: MatchContext) -> str:
+    """Extends the match over the symbol of a unit or currency, if one comes next."""
+    found = context.language.unit_pattern.match(context.match.string, context.end)
+    if not found or not _is_meant(
+        replace(context, end=found.end()), found[2], spaced=bool(found[1])
+    ):
         return ""
-    spot.end = found.end()
-    symbol, units = found[2], spot.language.units
+    context.end = found.end()
+    symbol, units = found[2], context.language.units
     if symbol.isalpha():
-        spot.take(_SHORT_DOT)
-    elif symbol in units and spot.following == units[symbol].many:
-        spot.end += len(spot.following) + 1  # said twice: 21° degrees
-    is_minutes = spot.following == "ago" or (not found[1] and spot.following in _AFTER_MINUTES)
+        context.take(_SHORT_DOT)
+    elif symbol in units and context.following == units[symbol].many:
+        context.end += len(context.following) + 1  # said twice: 21° degrees
+    is_minutes = context.following == "ago" or (
+        not found[1] and context.following in _AFTER_MINUTES
+    )
     return "min" if symbol == "m" and is_minutes else symbol
 
 
-def has_unit(spot: Place) -> bool:
+def has_unit(context: MatchContext) -> bool:
     """Whether a unit follows, as a symbol or as a word."""
-    return spot.following.lower() in spot.language.unit_names or bool(take_symbol(replace(spot)))
+    return context.following.lower() in context.language.unit_names or bool(
+        take_symbol(replace(context))
+    )
 
 
-def take_rate(spot: Place) -> str:
-    """Extends the spot over any `/h` or `/100km`, and gives the words for it."""
-    language, spoken = spot.language, ""
+def take_rate(context: MatchContext) -> str:
+    """Extends the match over any `/h` or `/100km`, and gives the words for it."""
+    language, spoken = context.language, ""
     per = language.terms["per"]
     for _ in range(3):
-        start = spot.end
-        if not (slash := spot.take(_SLASH)):
+        start = context.end
+        if not (slash := context.take(_SLASH)):
             break
-        if (product := spot.take(_PRODUCT)) and all(s in language.units for s in product.groups()):
+        if (product := context.take(_PRODUCT)) and all(
+            s in language.units for s in product.groups()
+        ):
             spoken += "".join(f" {per} {language.units[s].one}" for s in product.groups())
-        elif (found := spot.take(language.unit_pattern)) and found[2] in language.units:
+        elif (found := context.take(language.unit_pattern)) and found[2] in language.units:
             unit = language.units[found[2]]
             if slash[1]:
                 spoken += f" {per} {language.cardinal(100)} {unit.many}"
@@ -56,28 +64,28 @@ def take_rate(spot: Place) -> str:
                 spoken += " " + language.rates.get(found[2], f"{per} {unit.one}")
         elif (
             not (product or found or slash[1])
-            and (word := spot.take(_WORD))
+            and (word := context.take(_WORD))
             and (slash[0] == "/" or word[0].lower() in language.unit_names)
         ):
             spoken += " " + language.rates.get(word[0], f"{per} {word[0]}")
         else:
-            spot.end = start
+            context.end = start
             break
     return spoken
 
 
-def _is_meant(spot: Place, symbol: str, *, spaced: bool) -> bool:
+def _is_meant(context: MatchContext, symbol: str, *, spaced: bool) -> bool:
     """Whether letters after a number are a unit, and not a word or part of a name like 4B."""
-    language, number = spot.language, spot[0]
+    language, number = context.language, context[0]
     if symbol in {"x", "×"}:
-        return not re.match(r" ?\d", spot.right)
+        return not re.match(r" ?\d", context.right)
     if symbol in language.wordlike_units and spaced:
-        ends_phrase = not re.match(r" [\w\"“(]", spot.right)
+        ends_phrase = not re.match(r" [\w\"“(]", context.right)
         is_decimal = bool(re.search(r"[.,]\d", number))
-        goes_on = spot.following in _AFTER_MEASURE
+        goes_on = context.following in _AFTER_MEASURE
         return (ends_phrase and (is_decimal or symbol != "a")) or (goes_on and symbol != "y")
     if len(symbol) == 1 and symbol.isalpha() and number.isdecimal():
-        if spot.previous in language.labels and symbol in "ABCFKSJdwy":
+        if context.previous in language.labels and symbol in "ABCFKSJdwy":
             return False
         if not spaced and symbol in "BKSJ":
             return symbol == "K" and len(number) == 4

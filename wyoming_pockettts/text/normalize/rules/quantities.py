@@ -5,8 +5,8 @@ from collections.abc import Container
 from dataclasses import replace
 
 from wyoming_pockettts.text.normalize.amounts import Amount, parse_amount
-from wyoming_pockettts.text.normalize.language import Language, Place
-from wyoming_pockettts.text.normalize.spot import Rule
+from wyoming_pockettts.text.normalize.context import MatchContext, Rule
+from wyoming_pockettts.text.normalize.language import Language
 from wyoming_pockettts.text.normalize.vocabulary import Noun
 
 from .measures import take_rate, take_symbol
@@ -28,82 +28,90 @@ def _parse(language: Language, written: str) -> Amount | None:
     return parse_amount(written, language.decimal_mark, dot_groups=language.dot_groups)
 
 
-def _amounts(spot: Place) -> list[Amount]:
+def _amounts(context: MatchContext) -> list[Amount]:
     """The number, or the two ends of a range. Empty if the digits are something else."""
-    language, first = spot.language, spot["first"]
-    after_label = spot.previous in language.labels
+    language, first = context.language, context["first"]
+    after_label = context.previous in language.labels
     # A space is a thousands mark, except after a label: zone 2 100 W.
     if after_label and re.search(" [1-9]", first):
         return []
-    if re.search(r"\d,$", spot.left) and re.match(r"\d\d?,", first):
+    if re.search(r"\d,$", context.left) and re.match(r"\d\d?,", first):
         return []  # a list: 1,2,3
-    if re.fullmatch(r"\d+\.\d\d[1-9]", first) and _has_three_places(spot):
+    if re.fullmatch(r"\d+\.\d\d[1-9]", first) and _has_three_places(context):
         first = first.replace(".", language.decimal_mark)
-    written = [spot["sign"] + spot["inner_sign"] + first]
-    is_no_range = re.match(r" ?=", spot.right) or (after_label and " " in spot["dash"])
-    if spot["last"] and not is_no_range:
-        written.append(spot["last"])
+    written = [context["sign"] + context["inner_sign"] + first]
+    is_no_range = re.match(r" ?=", context.right) or (after_label and " " in context["dash"])
+    if context["last"] and not is_no_range:
+        written.append(context["last"])
     else:
-        spot.end = spot.match.end("first")
+        context.end = context.match.end("first")
     amounts = [amount for part in written if (amount := _parse(language, part))]
     return amounts if len(amounts) == len(written) else []
 
 
-def _has_three_places(spot: Place) -> bool:
+def _has_three_places(context: MatchContext) -> bool:
     """Whether 1.125 is a template's float: its unit or a number nearby must say so."""
-    if _SMALL_UNIT.match(spot.right):
+    if _SMALL_UNIT.match(context.right):
         return True
-    nearby = f"{spot.left} {spot.right}"
-    return bool(_METERED_UNIT.match(spot.right) and _TEMPLATE_FLOAT.search(nearby))
+    nearby = f"{context.left} {context.right}"
+    return bool(_METERED_UNIT.match(context.right) and _TEMPLATE_FLOAT.search(nearby))
 
 
-def _quantity(spot: Place) -> str | None:
-    language = spot.language
-    if not (amounts := _amounts(spot)):
+def _quantity(context: MatchContext) -> str | None:
+    language = context.language
+    if not (amounts := _amounts(context)):
         return None
-    spot.take(_NO_CENTS)
-    if all(amount.whole < 1000 for amount in amounts) and _take_thousands(spot):
+    context.take(_NO_CENTS)
+    if all(amount.whole < 1000 for amount in amounts) and _take_thousands(context):
         amounts = [_in_thousands(amount) for amount in amounts]
-    scale = _take_scale(spot)
-    symbol = spot["currency"] or take_symbol(spot) or _take_currency_name(spot, amounts[-1])
+    scale = _take_scale(context)
+    symbol = (
+        context["currency"] or take_symbol(context) or _take_currency_name(context, amounts[-1])
+    )
     if not symbol:
-        return _counted(spot, amounts, scale) + spot.full_stop() if scale else _bare(spot, amounts)
-    if spot["currency"] and spot.following in language.currency_codes:
-        take_symbol(spot)  # $5 USD
-    elif spot["currency"]:
-        symbol = _take_currency_word(spot) or symbol  # $20 pesos
-    rate = take_rate(spot)
+        return (
+            _counted(context, amounts, scale) + context.full_stop()
+            if scale
+            else _bare(context, amounts)
+        )
+    if context["currency"] and context.following in language.currency_codes:
+        take_symbol(context)  # $5 USD
+    elif context["currency"]:
+        symbol = _take_currency_word(context) or symbol  # $20 pesos
+    rate = take_rate(context)
     currency = language.currency_codes.get(symbol)
     unit = language.currencies[currency] if currency else language.units[symbol]
     if scale:
-        spoken = language.millions_of(_counted(spot, amounts, scale), unit.many)
+        spoken = language.millions_of(_counted(context, amounts, scale), unit.many)
     elif currency and len(amounts) == 1:
-        spoken = _money(spot, amounts[0], currency)
+        spoken = _money(context, amounts[0], currency)
     else:
         # "Per cent" is no noun, except in German.
-        spoken = _counted(spot, amounts, unit, agrees=symbol != "%" or language.code == "de")
-    return spoken + rate + spot.full_stop()
+        spoken = _counted(context, amounts, unit, agrees=symbol != "%" or language.code == "de")
+    return spoken + rate + context.full_stop()
 
 
-def _is_price(spot: Place, scale: re.Match[str]) -> bool:
-    return bool(spot["currency"]) or spot.right[scale.end() :].lstrip().startswith(("€", "$", "£"))
+def _is_price(context: MatchContext, scale: re.Match[str]) -> bool:
+    return bool(context["currency"]) or context.right[scale.end() :].lstrip().startswith(
+        ("€", "$", "£")
+    )
 
 
-def _take_scale_word(spot: Place, found: re.Match[str], known: Container[str]) -> str:
+def _take_scale_word(context: MatchContext, found: re.Match[str], known: Container[str]) -> str:
     """The word as `known` spells it, with its dot or without, or else nothing."""
     for written in (found[1] + found[2], found[1]):
         if written in known:
-            spot.end += found.start(1) + len(written)
+            context.end += found.start(1) + len(written)
             return written
     return ""
 
 
-def _take_thousands(spot: Place) -> bool:
+def _take_thousands(context: MatchContext) -> bool:
     """Thousand is part of the number's word, where a million is a noun: 3 mil €, 30 k€."""
-    found = _SCALE.match(spot.right)
-    if not (found and _is_price(spot, found)):
+    found = _SCALE.match(context.right)
+    if not (found and _is_price(context, found)):
         return False
-    return bool(_take_scale_word(spot, found, spot.language.thousands))
+    return bool(_take_scale_word(context, found, context.language.thousands))
 
 
 def _in_thousands(amount: Amount) -> Amount:
@@ -111,167 +119,180 @@ def _in_thousands(amount: Amount) -> Amount:
     return replace(amount, whole=whole, decimals=amount.decimals[3:])
 
 
-def _take_scale(spot: Place) -> Noun | None:
-    found = _SCALE.match(spot.right)
+def _take_scale(context: MatchContext) -> Noun | None:
+    found = _SCALE.match(context.right)
     if not found:
         return None
     # One letter is a scale only in a price, or if it counts things: $5M, 10k, 2M views.
-    counts = found[0] == "k" or re.match(r"M [a-z]+s\b", spot.right)
-    if len(found[1]) == 1 and not (counts or _is_price(spot, found)):
+    counts = found[0] == "k" or re.match(r"M [a-z]+s\b", context.right)
+    if len(found[1]) == 1 and not (counts or _is_price(context, found)):
         return None
-    scales = spot.language.scales
-    return scales.get(_take_scale_word(spot, found, scales))
+    scales = context.language.scales
+    return scales.get(_take_scale_word(context, found, scales))
 
 
-def _take_currency_name(spot: Place, amount: Amount) -> str:
+def _take_currency_name(context: MatchContext, amount: Amount) -> str:
     """12,50 Euro is a price."""
-    return _take_currency_word(spot) if len(amount.decimals) == 2 else ""
+    return _take_currency_word(context) if len(amount.decimals) == 2 else ""
 
 
-def _take_currency_word(spot: Place) -> str:
+def _take_currency_word(context: MatchContext) -> str:
     """Pounds are left alone: they may be a weight."""
-    word = spot.following
+    word = context.following
     for code in ("EUR", "USD", "BRL", "CHF", "MXN"):
-        currency = spot.language.currencies[code]
+        currency = context.language.currencies[code]
         if word in {currency.one, currency.many}:
-            spot.end += len(word) + 1
+            context.end += len(word) + 1
             return code
     return ""
 
 
-def _range_word(spot: Place) -> str:
-    terms = spot.language.terms
-    return terms["and" if spot.previous in terms["between"].split() else "to"]
+def _range_word(context: MatchContext) -> str:
+    terms = context.language.terms
+    return terms["and" if context.previous in terms["between"].split() else "to"]
 
 
-def _counted(spot: Place, amounts: list[Amount], unit: Noun, *, agrees: bool = True) -> str:
-    language = spot.language
+def _counted(
+    context: MatchContext, amounts: list[Amount], unit: Noun, *, agrees: bool = True
+) -> str:
+    language = context.language
     *start, last = map(_without_empty_decimals, amounts)
-    spoken = language.count(last, unit, spot) if agrees else f"{language.amount(last)} {unit.one}"
+    spoken = (
+        language.count(last, unit, context) if agrees else f"{language.amount(last)} {unit.one}"
+    )
     if not start:
         return spoken
-    return f"{_range_start(spot, start[0], unit if agrees else None)} {_range_word(spot)} {spoken}"
+    first = _range_start(context, start[0], unit if agrees else None)
+    return f"{first} {_range_word(context)} {spoken}"
 
 
-def _range_start(spot: Place, amount: Amount, counted: Noun | None) -> str:
+def _range_start(context: MatchContext, amount: Amount, counted: Noun | None) -> str:
     # Away from its noun, a masculine number keeps its full form: de uno a dos días.
-    keeps_form = counted and counted.gender != "f" and spot.language.code != "de"
-    return spot.language.amount(amount, None if keeps_form else counted, spot)
+    keeps_form = counted and counted.gender != "f" and context.language.code != "de"
+    return context.language.amount(amount, None if keeps_form else counted, context)
 
 
 def _without_empty_decimals(amount: Amount) -> Amount:
     return amount if amount.decimals.strip("0") else replace(amount, decimals="")
 
 
-def _money(spot: Place, amount: Amount, currency: str) -> str:
-    language, amount = spot.language, _without_empty_decimals(amount)
+def _money(context: MatchContext, amount: Amount, currency: str) -> str:
+    language, amount = context.language, _without_empty_decimals(amount)
     unit = language.currencies[currency]
     if not 0 < len(amount.decimals) <= 2 or currency in {"JPY", "KRW", "BTC"}:
-        return language.count(amount, unit, spot)
+        return language.count(amount, unit, context)
     cent = language.cents.get(currency, language.cents["*"])
     cents = int(amount.decimals.ljust(2, "0"))
     if not amount.whole:
-        return language.count(Amount(cents, negative=amount.negative), cent, spot)
-    return language.price(language.count(replace(amount, decimals=""), unit, spot), cents, cent)
+        return language.count(Amount(cents, negative=amount.negative), cent, context)
+    return language.price(language.count(replace(amount, decimals=""), unit, context), cents, cent)
 
 
-def _bare(spot: Place, amounts: list[Amount]) -> str:
+def _bare(context: MatchContext, amounts: list[Amount]) -> str:
     """One number or a range with no symbol after it."""
-    language, first = spot.language, spot["first"]
-    written = [first, spot["last"]][: len(amounts)]
-    if spot.following.lower() in language.unit_names:
+    language, first = context.language, context["first"]
+    written = [first, context["last"]][: len(amounts)]
+    if context.following.lower() in language.unit_names:
         amounts = [_without_empty_decimals(amount) for amount in amounts]
-    elif not spot["sign"] and all(part.isdecimal() for part in written):
+    elif not context["sign"] and all(part.isdecimal() for part in written):
         if any(len(part) > 1 and part[0] == "0" for part in written) or (
             len(first) > 9 and not first.endswith("000")
         ):
             return ", ".join(map(language.digits, written))
-        if all(len(part) == 4 and language.is_year(int(part), spot) for part in written):
-            return f" {_range_word(spot)} ".join(language.year(int(part)) for part in written)
+        if all(len(part) == 4 and language.is_year(int(part), context) for part in written):
+            return f" {_range_word(context)} ".join(language.year(int(part)) for part in written)
     elif language.decimal_mark == "." and re.fullmatch(r"\d\d?,\d\d?", first) and len(amounts) == 1:
         return ", ".join(language.figure(part) for part in first.split(","))
-    if len(amounts) == 1 and (shared := _shared_noun(spot)):
-        return _range_start(spot, amounts[0], shared)
-    return _before_word(spot, amounts)
+    if len(amounts) == 1 and (shared := _shared_noun(context)):
+        return _range_start(context, amounts[0], shared)
+    return _before_word(context, amounts)
 
 
-def _before_word(spot: Place, amounts: list[Amount]) -> str:
+def _before_word(context: MatchContext, amounts: list[Amount]) -> str:
     """One number or a range, in the form that the next word needs."""
-    language, first = spot.language, spot["first"]
-    counted = language.counted(spot)
-    spoken = language.amount(amounts[-1], counted, spot)
-    if counted and spot.following == counted.one and not spot.right.startswith("-"):
+    language, first = context.language, context["first"]
+    counted = language.counted(context)
+    spoken = language.amount(amounts[-1], counted, context)
+    if counted and context.following == counted.one and not context.right.startswith("-"):
         # A number can change or join its noun: un'ora. Otherwise the word is left for the
         # other rules, as it may be an abbreviation or the start of a name.
-        past_noun = replace(spot, end=spot.end + len(counted.one) + 1)
+        past_noun = replace(context, end=context.end + len(counted.one) + 1)
         together = language.count(amounts[-1], counted, past_noun)
         if together != f"{spoken} {counted.one}":
-            spoken, spot.end = together, past_noun.end
+            spoken, context.end = together, past_noun.end
     if len(amounts) == 1:
         return spoken
-    if not counted and re.fullmatch(r"\d\d?[-–]\d\d?", spot[0]) and int(first) >= amounts[1].whole:
+    if (
+        not counted
+        and re.fullmatch(r"\d\d?[-–]\d\d?", context[0])
+        and int(first) >= amounts[1].whole
+    ):
         # A range rises, so this is the result of a match.
         word = language.terms.get("result", language.terms["score"])
         return f"{language.amount(amounts[0])} {word} {spoken}"
-    return f"{_range_start(spot, amounts[0], counted)} {_range_word(spot)} {spoken}"
+    return f"{_range_start(context, amounts[0], counted)} {_range_word(context)} {spoken}"
 
 
-def _shared_noun(spot: Place) -> Noun | None:
+def _shared_noun(context: MatchContext) -> Noun | None:
     """The noun that the first number of "1 to 2 hours" counts."""
-    language, ahead = spot.language, replace(spot)
+    language, ahead = context.language, replace(context)
     link = ahead.take(_LINK)
     links = {language.terms[name] for name in ("to", "and", "or")}
     if not link or link[1] not in links or not ahead.take(_OTHER_END):
         return None
-    if spot.previous in language.labels:
+    if context.previous in language.labels:
         return None
     return language.units.get(take_symbol(replace(ahead))) or language.counted(ahead)
 
 
-def _fraction(spot: Place) -> str | None:
-    language = spot.language
-    whole, top, bottom = int(spot["whole"] or 0), int(spot["top"]), int(spot["bottom"])
+def _fraction(context: MatchContext) -> str | None:
+    language = context.language
+    whole, top, bottom = int(context["whole"] or 0), int(context["top"]), int(context["bottom"])
     is_usual = bottom in {2, 3, 4, 8, 16} or (top == 1 and bottom in {5, 6, 10, 100})
-    if not (0 < top < bottom and is_usual) or spot.previous in language.labels:
+    if not (0 < top < bottom and is_usual) or context.previous in language.labels:
         return None
-    if symbol := take_symbol(spot):
+    if symbol := take_symbol(context):
         code = language.currency_codes.get(symbol)
         unit = language.currencies[code] if code else language.units[symbol]
-        return language.fraction_of(whole, top, bottom, unit, spot) + take_rate(spot)
-    counted = language.counted(spot)
-    if counted and spot.following == counted.one:
-        spot.end += len(counted.one) + 1
-        return language.fraction_of(whole, top, bottom, counted, spot)
+        return language.fraction_of(whole, top, bottom, unit, context) + take_rate(context)
+    counted = language.counted(context)
+    if counted and context.following == counted.one:
+        context.end += len(counted.one) + 1
+        return language.fraction_of(whole, top, bottom, counted, context)
     return language.mixed_fraction(whole, top, bottom) if whole else language.fraction(top, bottom)
 
 
-def _ratio(spot: Place) -> str | None:
+def _ratio(context: MatchContext) -> str | None:
     """3/5 stars, or a blood pressure of 120/80."""
-    language, top, bottom = spot.language, int(spot[1]), int(spot[2])
-    if spot[0] in {"24/7", "50/50"}:
+    language, top, bottom = context.language, int(context[1]), int(context[2])
+    if context[0] in {"24/7", "50/50"}:
         return f"{language.cardinal(top)} {language.cardinal(bottom)}"
-    spot.end = spot.match.start(2)
+    context.end = context.match.start(2)
     return f"{language.cardinal(top)} {language.terms['out_of' if top <= bottom else 'over']}"
 
 
-def _rating(spot: Place) -> str | None:
+def _rating(context: MatchContext) -> str | None:
     """The 4.5 of 4.5/5."""
-    language, amount = spot.language, _parse(spot.language, spot[1])
-    if amount is None or amount.whole >= int(spot[2]):
+    language, amount = context.language, _parse(context.language, context[1])
+    if amount is None or amount.whole >= int(context[2]):
         return None
     return f"{language.amount(amount)} {language.terms['out_of']}"
 
 
-def _exponent(spot: Place) -> str | None:
+def _exponent(context: MatchContext) -> str | None:
     """1.5e-05, which is how a template writes a very small float."""
-    language, mantissa, power = spot.language, _parse(spot.language, spot[1]), int(spot[2])
+    language, mantissa, power = (
+        context.language,
+        _parse(context.language, context[1]),
+        int(context[2]),
+    )
     if mantissa is None:
         return None
     exponent = language.amount(Amount(abs(power), negative=power < 0))
     times, raised = language.symbols["×"], language.symbols["^"]
     spoken = f"{language.amount(mantissa)} {times} {language.cardinal(10)} {raised} {exponent}"
-    unit = language.units.get(take_symbol(spot))
-    return f"{spoken} {unit.many}{take_rate(spot)}" if unit else spoken
+    unit = language.units.get(take_symbol(context))
+    return f"{spoken} {unit.many}{take_rate(context)}" if unit else spoken
 
 
 RULES = (

@@ -3,8 +3,7 @@
 import re
 import unicodedata
 
-from wyoming_pockettts.text.normalize.language import Place
-from wyoming_pockettts.text.normalize.spot import Rule
+from wyoming_pockettts.text.normalize.context import MatchContext, Rule
 from wyoming_pockettts.text.normalize.vocabulary import table
 
 _PAIRS = table("<==≤; >==≥; !==≠; +/- +-=±; -> =>=→")
@@ -13,27 +12,27 @@ _ALWAYS_SPOKEN = "&+=<>@×÷±≤≥≠≈→§∞"
 _NOT_PUNCTUATION = "#%&*/@\\_§¶†‡•·‰‱′″※‣⁃{}"
 
 
-def _dash(spot: Place) -> str | None:
-    if not spot.follows_number or spot.left.endswith(" ") != spot[0].endswith(" "):
+def _dash(context: MatchContext) -> str | None:
+    if not context.follows_number or context.left.endswith(" ") != context[0].endswith(" "):
         return None
-    terms, label = spot.language.terms, re.search(r"(\w+) \d+ $", spot.left.lower())
-    if label and label[1] in spot.language.labels:
+    terms, label = context.language.terms, re.search(r"(\w+) \d+ $", context.left.lower())
+    if label and label[1] in context.language.labels:
         return None
-    if re.match(r"[\d.,]+ ?=", spot.right):
+    if re.match(r"[\d.,]+ ?=", context.right):
         return terms["minus"]
-    return terms["and" if set(terms["between"].split()) & {*spot.before(2)} else "to"]
+    return terms["and" if set(terms["between"].split()) & {*context.before(2)} else "to"]
 
 
-def _operator(spot: Place) -> str | None:
-    if not spot.follows_number:
+def _operator(context: MatchContext) -> str | None:
+    if not context.follows_number:
         return None
-    language, sign = spot.language, spot[0]
-    is_sum = re.match(r" ?[\d.,]+ ?(?:=|\?)", spot.right)
+    language, sign = context.language, context[0]
+    is_sum = re.match(r" ?[\d.,]+ ?(?:=|\?)", context.right)
     if sign == ":":
-        is_score = not spot.right.startswith(" ") and spot.left[-1].isdecimal()
+        is_score = not context.right.startswith(" ") and context.left[-1].isdecimal()
         return language.terms["score"] if is_score else None
     if sign == "/":
-        if not is_sum and re.search(r"[A-Z°%] ?$", spot.left):
+        if not is_sum and re.search(r"[A-Z°%] ?$", context.left):
             return ","  # two readings: 21°C/70°F
         return language.symbols["÷" if is_sum else "/"]
     if sign == "x" and not is_sum:
@@ -41,28 +40,28 @@ def _operator(spot: Place) -> str | None:
     return language.symbols["^" if sign == "^" else "×"]
 
 
-def _pair(spot: Place) -> str:
-    return spot.language.symbols[_PAIRS.get(spot[0], "=")]
+def _pair(context: MatchContext) -> str:
+    return context.language.symbols[_PAIRS.get(context[0], "=")]
 
 
-def _before_number(spot: Place) -> str:
-    language = spot.language
-    if spot[0] == "~":
+def _before_number(context: MatchContext) -> str:
+    language = context.language
+    if context[0] == "~":
         return language.symbols["≈"]
-    return "" if spot.previous == language.terms["number"].lower() else language.terms["number"]
+    return "" if context.previous == language.terms["number"].lower() else language.terms["number"]
 
 
-def _slash(spot: Place) -> str | None:
+def _slash(context: MatchContext) -> str | None:
     """The slash of "steps/day"."""
-    language = spot.language
+    language = context.language
     periods = {language.units[unit].one for unit in ("s", "min", "h", "d", "w", "mo", "y")}
-    if spot[1] not in periods or spot.previous in language.unit_names.keys() & periods:
+    if context[1] not in periods or context.previous in language.unit_names.keys() & periods:
         return None
-    return language.rates.get(spot[1], f"{language.terms['per']} {spot[1]}")
+    return language.rates.get(context[1], f"{language.terms['per']} {context[1]}")
 
 
-def _symbol(spot: Place) -> str | None:
-    language, sign = spot.language, spot[0]
+def _symbol(context: MatchContext) -> str | None:
+    language, sign = context.language, context[0]
     if sign in "²³":
         return language.terms["squared" if sign == "²" else "cubed"]
     if sign in _ALWAYS_SPOKEN:

@@ -10,7 +10,7 @@ import regex
 
 from wyoming_pockettts.errors import LimitError, RequestError, SettingsError
 from wyoming_pockettts.files import MAX_USER_FILE_BYTES, read_user_text, write_atomically
-from wyoming_pockettts.text.lexicon_format import (
+from wyoming_pockettts.text.lexicon.file_format import (
     EVERY_LANGUAGE,
     TEMPLATE,
     TOKEN,
@@ -19,7 +19,7 @@ from wyoming_pockettts.text.lexicon_format import (
     language_key,
     parse,
 )
-from wyoming_pockettts.text.patterns import PatternRule
+from wyoming_pockettts.text.lexicon.patterns import PatternRule
 
 _LOGGER = logging.getLogger(__name__)
 

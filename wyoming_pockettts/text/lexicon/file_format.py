@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import regex
 
-from wyoming_pockettts.text.patterns import PatternRule
-from wyoming_pockettts.text.tags import is_language
+from wyoming_pockettts.languages import is_language
+from wyoming_pockettts.text.lexicon.patterns import PatternRule
 
 VERSION = 1
 EVERY_LANGUAGE = "all"

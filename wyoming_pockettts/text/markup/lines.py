@@ -1,8 +1,8 @@
 """The current line: what is on it so far, and whether it is a phrase of its own."""
 
-from wyoming_pockettts.text.boundaries import Space
-from wyoming_pockettts.text.splitter import Splitter
-from wyoming_pockettts.text.tags import Controls
+from wyoming_pockettts.text.markup.tags import Controls
+from wyoming_pockettts.text.sentences.boundaries import Space
+from wyoming_pockettts.text.sentences.splitter import Splitter
 
 
 class LineWriter:

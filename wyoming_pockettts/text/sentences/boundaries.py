@@ -4,9 +4,10 @@ from enum import IntEnum
 
 import regex
 
-from wyoming_pockettts.text import cues
+from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.text.lookahead import Undecided
 from wyoming_pockettts.text.normalize import abbreviations
+from wyoming_pockettts.text.sentences import cues
 
 WIDE_STOPS = "。！？｡"
 WIDE_COMMAS = "，、；："
@@ -66,11 +67,6 @@ class NextWord:
         """The letters that it starts with, in lower case."""
         found = _LETTERS.match(self.whole)
         return found[0].lower() if found else ""
-
-
-def base_language(language: str) -> str:
-    """Reduce pt-BR or pt_BR to pt."""
-    return language.lower().replace("_", "-").partition("-")[0]
 
 
 def ends_in_stop(text: str) -> bool:

@@ -8,6 +8,7 @@ from types import MappingProxyType
 import regex
 
 from wyoming_pockettts.errors import LimitError
+from wyoming_pockettts.languages import is_language
 from wyoming_pockettts.settings.speech import MAX_SPEED, MAX_VOLUME, MIN_SPEED
 from wyoming_pockettts.text.segments import Chime, Pause, Style
 
@@ -27,7 +28,6 @@ _NUMBER = r"([0-9]{1,12}(?:[.,][0-9]{0,20})?|[.,][0-9]{1,20})"
 _DURATION = regex.compile(rf"{_NUMBER} ?(?:(ms)|(min)|s|secs?|seconds?)?", regex.IGNORECASE)
 _FACTOR = regex.compile(rf"([+-]?){_NUMBER} ?(%|db|x|)")
 _NAME = regex.compile(r"\w[\w.:/@+-]*")
-_LANGUAGE = regex.compile(r"[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{2,8}){0,3}")
 _ATTRIBUTE = regex.compile(r"""([\w:.-]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'<>]+))""")
 
 
@@ -132,11 +132,6 @@ class Controls:
                 "text",
             )
         return Pause(seconds)
-
-
-def is_language(code: str) -> bool:
-    """Whether `code` has the shape of a language code, such as de or pt-BR."""
-    return _LANGUAGE.fullmatch(code) is not None
 
 
 def _language_of(tag: Tag) -> str | None:

@@ -3,7 +3,7 @@ import pytest
 from tests.text.fuzzing import segment
 from wyoming_pockettts.text.segmenter import Segmenter
 from wyoming_pockettts.text.segments import CLAUSE_GAP, NO_GAP, PARAGRAPH_GAP, SENTENCE_GAP
-from wyoming_pockettts.text.splitter import MAX_SENTENCE_CHARS
+from wyoming_pockettts.text.sentences.splitter import MAX_SENTENCE_CHARS
 
 
 def texts(segments):

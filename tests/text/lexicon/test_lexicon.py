@@ -2,7 +2,7 @@ import pytest
 
 from wyoming_pockettts.errors import LimitError, RequestError, SettingsError
 from wyoming_pockettts.text.lexicon import MAX_RESULT_CHARS, Lexicon
-from wyoming_pockettts.text.lexicon_format import MAX_PATTERNS
+from wyoming_pockettts.text.lexicon.file_format import MAX_PATTERNS
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ def test_a_newer_version_is_refused_whole(lexicon):
 
 
 def test_patterns_stop_loading_when_their_time_is_up(lexicon, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.text.lexicon_format.COMPILE_SECONDS", -1)
+    monkeypatch.setattr("wyoming_pockettts.text.lexicon.file_format.COMPILE_SECONDS", -1)
     lexicon.write("/a/ = b\nc = d")
     assert lexicon.apply("a c", "en") == "a d"
     assert "too long to load" in lexicon.problems()[0]

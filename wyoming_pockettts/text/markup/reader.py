@@ -5,13 +5,15 @@ from contextlib import suppress
 
 import regex
 
-from wyoming_pockettts.text import cues, syntax
-from wyoming_pockettts.text.boundaries import Space, base_language
-from wyoming_pockettts.text.lines import LineWriter
+from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.text.lookahead import Lookahead, Undecided
+from wyoming_pockettts.text.markup import syntax
+from wyoming_pockettts.text.markup.lines import LineWriter
+from wyoming_pockettts.text.markup.tags import Controls, Tag
 from wyoming_pockettts.text.segments import PARAGRAPH_GAP, SENTENCE_GAP, Style
-from wyoming_pockettts.text.splitter import Splitter
-from wyoming_pockettts.text.tags import Controls, Tag
+from wyoming_pockettts.text.sentences import cues
+from wyoming_pockettts.text.sentences.boundaries import Space
+from wyoming_pockettts.text.sentences.splitter import Splitter
 
 MAX_TAG_CHARS = 2000  # A longer tag or link is text.
 MAX_DOUBTFUL_CHARS = 4000  # How far a block that may be a slip of the pen is held back.

@@ -3,14 +3,10 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, Literal, Protocol, TypeVar
+from typing import TYPE_CHECKING, Literal
 
-
-class _HasFunctionWords(Protocol):
-    function_words: frozenset[str]
-
-
-LanguageT_co = TypeVar("LanguageT_co", bound=_HasFunctionWords, covariant=True)
+if TYPE_CHECKING:
+    from .language import Language
 
 # A rule sees this many characters to each side, so that time stays linear in the text's length.
 _WINDOW = 60
@@ -20,10 +16,10 @@ _END = re.compile(r"""[ "'”’»)\]]{0,8}(?:\n|$)""")
 
 
 @dataclass(slots=True)
-class Spot(Generic[LanguageT_co]):
+class MatchContext:
     """A match with its surroundings. A rule that reads more or less than it matched sets `end`."""
 
-    language: LanguageT_co
+    language: "Language"
     match: re.Match[str]
     end: int
     follows_number: bool
@@ -68,14 +64,14 @@ class Spot(Generic[LanguageT_co]):
         return _WORD.findall(self.right.lower())[:count]
 
     def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
-        """Extends the spot over `pattern`, if that comes next."""
+        """Extends the match over `pattern`, if that comes next."""
         found = pattern.match(self.match.string, self.end)
         if found:
             self.end = found.end()
         return found
 
     def full_stop(self) -> str:
-        """The dot that the spot ends with, if it also ends the sentence."""
+        """The dot that the match ends with, if it also ends the sentence."""
         if self.match.string[self.end - 1] != ".":
             return ""
         word = self.following

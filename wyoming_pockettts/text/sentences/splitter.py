@@ -2,18 +2,7 @@
 
 import regex
 
-from wyoming_pockettts.text.boundaries import (
-    CLOSERS,
-    WIDE_COMMAS,
-    WIDE_STOPS,
-    Boundaries,
-    NextWord,
-    Space,
-    base_language,
-    ends_in_comma,
-    ends_in_stop,
-    lacks_space,
-)
+from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.text.lookahead import Undecided
 from wyoming_pockettts.text.segments import (
     CLAUSE_GAP,
@@ -26,6 +15,17 @@ from wyoming_pockettts.text.segments import (
     Segment,
     Sentence,
     Style,
+)
+from wyoming_pockettts.text.sentences.boundaries import (
+    CLOSERS,
+    WIDE_COMMAS,
+    WIDE_STOPS,
+    Boundaries,
+    NextWord,
+    Space,
+    ends_in_comma,
+    ends_in_stop,
+    lacks_space,
 )
 
 # Lengths from which a sentence is cut: at a comma if it is the first, at a comma, between words,

@@ -1,0 +1,1 @@
+"""Takes Markdown, emoji and tags out of text, and acts on what they say."""
