@@ -10,7 +10,7 @@ from tests.support.commands import run_command
 from tests.support.server import describe, running, speak, uri_of
 from tests.support.tools import require_program
 from tests.support.voice_files import pocket_state, recording
-from wyoming_pockettts.speech.library import RECLONE_HINT
+from wyoming_pockettts.voices.store.library import RECLONE_HINT
 
 GOOD = {
     "Grandma Zoë.wav": recording(),

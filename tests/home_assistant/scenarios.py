@@ -35,10 +35,10 @@ from tests.support.voice_files import recording
 from wyoming_pockettts.audio.pcm import from_pcm
 from wyoming_pockettts.audio.samples import decode
 from wyoming_pockettts.errors import SynthesisError
-from wyoming_pockettts.speech.library import VoiceDetails
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.supervisor.health import problem_at
 from wyoming_pockettts.supervisor.options import INGRESS_PEER, Layout
+from wyoming_pockettts.voices.store.library import VoiceDetails
 
 assert os.environ.get("IN_OWN_NETWORK"), "Run test_in_namespace.py, which gives these a network."
 

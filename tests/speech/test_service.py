@@ -11,9 +11,9 @@ from tests.support.server import until
 from tests.support.tone import FRAME, RATE, ToneModel
 from wyoming_pockettts.engines.base import Frame
 from wyoming_pockettts.errors import BusyError, LimitError, RequestError, SynthesisError
+from wyoming_pockettts.models.scheduler import MAX_UNREAD_BYTES
 from wyoming_pockettts.speech import reading
 from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.scheduler import MAX_UNREAD_BYTES
 from wyoming_pockettts.speech.service import SpeechService
 
 LONG = "word " * 40 + "end."

@@ -8,8 +8,8 @@ import numpy as np
 
 from tests.support.tools import missing
 from wyoming_pockettts.audio.pcm import resample
-from wyoming_pockettts.engines import piper
 from wyoming_pockettts.engines.base import Progress, Speaker, Utterance
+from wyoming_pockettts.engines.piper import model as piper
 from wyoming_pockettts.settings import Settings
 
 VOICE = "en_US-ljspeech-medium"

@@ -54,7 +54,7 @@ def _run(command: str, arguments: list[str]) -> int:
     module = importlib.import_module(f"wyoming_pockettts.cli.{command}")
     warnings: list[str] = []
     if command in {"serve", "doctor"}:
-        from wyoming_pockettts.cli.piper_flags import translate
+        from wyoming_pockettts.compat.piper_flags import translate
 
         arguments, warnings = translate(arguments)
     groups = SPEECH_GROUPS + (SERVER_GROUPS if command in {"serve", "doctor"} else ())

@@ -6,11 +6,11 @@ import asyncio
 from wyoming_pockettts.cli import output
 from wyoming_pockettts.cli.actions import Actions
 from wyoming_pockettts.engines.base import Model, Progress
-from wyoming_pockettts.engines.catalog import find_model, known_models, served_models
+from wyoming_pockettts.engines.registry import find_model, known_models, served_models
 from wyoming_pockettts.errors import SettingsError
 from wyoming_pockettts.files import check_writable
 from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.speech.threads import in_own_thread
+from wyoming_pockettts.threads import in_own_thread
 
 
 def add_arguments(parser: argparse.ArgumentParser, shared: argparse.ArgumentParser) -> None:

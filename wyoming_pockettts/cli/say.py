@@ -17,7 +17,7 @@ from wyoming_pockettts.files import write_atomically
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
-from wyoming_pockettts.speech.threads import in_own_thread
+from wyoming_pockettts.threads import in_own_thread
 
 
 def add_arguments(parser: argparse.ArgumentParser, shared: argparse.ArgumentParser) -> None:  # noqa: ARG001

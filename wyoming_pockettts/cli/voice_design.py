@@ -3,7 +3,7 @@
 from wyoming_pockettts.audio.formats import encode
 from wyoming_pockettts.cli import output
 from wyoming_pockettts.engines.base import ANY_RECORDING, Model, Speaker
-from wyoming_pockettts.engines.catalog import known_models, served_models
+from wyoming_pockettts.engines.registry import known_models, served_models
 from wyoming_pockettts.errors import ModelError, VoiceError
 from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.settings import Settings

@@ -18,10 +18,10 @@ from wyoming_pockettts.errors import RequestError, SettingsError
 from wyoming_pockettts.files import write_atomically
 from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.speech.library import RECLONE_HINT, VoiceDetails, VoiceLibrary
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
-from wyoming_pockettts.speech.voices import Voice, VoiceMenu
+from wyoming_pockettts.voices.menu import Voice, VoiceMenu
+from wyoming_pockettts.voices.store.library import RECLONE_HINT, VoiceDetails, VoiceLibrary
 
 # The other details are settings too, so the shared flags carry them.
 _OWN_FLAGS = ("description", "licence", "transcript", "base", "design")

@@ -10,19 +10,19 @@ from pathlib import Path
 from typing import Self
 
 from wyoming_pockettts.engines.base import Model
-from wyoming_pockettts.engines.catalog import served_models
+from wyoming_pockettts.engines.registry import served_models
 from wyoming_pockettts.errors import BusyError, ModelError, PocketTTSError
 from wyoming_pockettts.files import check_writable, read_user_text
 from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.speech import cloning
-from wyoming_pockettts.speech.library import VoiceDetails
+from wyoming_pockettts.speech.plan import text_language
 from wyoming_pockettts.speech.reading import TextReader
 from wyoming_pockettts.speech.request import Audio, Request
-from wyoming_pockettts.speech.speech import Speech
 from wyoming_pockettts.speech.stage import Stage
 from wyoming_pockettts.speech.status import Status, read_status
-from wyoming_pockettts.speech.take import text_language
-from wyoming_pockettts.speech.voices import Voice
+from wyoming_pockettts.speech.stream import Speech
+from wyoming_pockettts.voices import editing as cloning
+from wyoming_pockettts.voices.menu import Voice
+from wyoming_pockettts.voices.store.library import VoiceDetails
 
 _LOGGER = logging.getLogger(__name__)
 

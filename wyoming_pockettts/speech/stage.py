@@ -8,19 +8,19 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 
 from wyoming_pockettts.audio.chimes import Chimes
-from wyoming_pockettts.engines import piper
 from wyoming_pockettts.engines.base import Model, Speaker
-from wyoming_pockettts.engines.remote import UNKNOWN_KIND
+from wyoming_pockettts.engines.hub.model import UNKNOWN_KIND
+from wyoming_pockettts.engines.piper import model as piper
 from wyoming_pockettts.errors import ModelError, NotFoundError
+from wyoming_pockettts.models.pool import Loaded, ModelPool
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.cache import AudioCache
-from wyoming_pockettts.speech.casting import Casting
-from wyoming_pockettts.speech.library import VoiceLibrary
 from wyoming_pockettts.speech.metrics import Metrics
-from wyoming_pockettts.speech.pool import Loaded, ModelPool
-from wyoming_pockettts.speech.threads import Workers
-from wyoming_pockettts.speech.voices import Voice, make_voice
 from wyoming_pockettts.text.rules import TextRules
+from wyoming_pockettts.threads import Workers
+from wyoming_pockettts.voices.catalog import Casting
+from wyoming_pockettts.voices.menu import Voice, make_voice
+from wyoming_pockettts.voices.store.library import VoiceLibrary
 
 _LOGGER = logging.getLogger(__name__)
 

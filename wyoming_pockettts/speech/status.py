@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from wyoming_pockettts.speech.pool import ModelStatus
+from wyoming_pockettts.models.pool import ModelStatus
 from wyoming_pockettts.speech.stage import Stage
 
 

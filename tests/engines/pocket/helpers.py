@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from wyoming_pockettts.engines.base import Progress, Sampling, Speaker, Utterance
-from wyoming_pockettts.engines.catalog import find_model
+from wyoming_pockettts.engines.registry import find_model
 
 ALBA = Speaker(preset="alba")
 

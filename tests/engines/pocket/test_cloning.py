@@ -18,7 +18,7 @@ from tests.engines.pocket.helpers import (
 from tests.support.standin import pocket_standin
 from tests.support.voice_files import recording
 from wyoming_pockettts.engines.base import Speaker
-from wyoming_pockettts.engines.catalog import find_model
+from wyoming_pockettts.engines.registry import find_model
 from wyoming_pockettts.errors import VoiceError
 from wyoming_pockettts.settings import Settings
 

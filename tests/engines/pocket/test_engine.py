@@ -9,7 +9,6 @@ import pytest
 from tests.engines.pocket.helpers import altered, decibels, loaded, say, utterance
 from tests.support.standin import pocket_standin
 from wyoming_pockettts.engines.base import Progress, Speaker
-from wyoming_pockettts.engines.catalog import find_model
 from wyoming_pockettts.engines.pocket import model as pocket
 from wyoming_pockettts.engines.pocket import processor
 from wyoming_pockettts.engines.pocket.build import backbone, selfcheck
@@ -17,6 +16,7 @@ from wyoming_pockettts.engines.pocket.build.graph import Graph
 from wyoming_pockettts.engines.pocket.build.weights import Weights
 from wyoming_pockettts.engines.pocket.description import Description
 from wyoming_pockettts.engines.pocket.runtime import open_session
+from wyoming_pockettts.engines.registry import find_model
 from wyoming_pockettts.errors import BusyError, ModelError
 from wyoming_pockettts.settings import Settings
 

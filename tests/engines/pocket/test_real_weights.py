@@ -9,7 +9,7 @@ import pytest
 from tests.engines.pocket.helpers import loaded, say
 from tests.support.listener import transcribe, words
 from wyoming_pockettts.engines.base import Progress
-from wyoming_pockettts.engines.catalog import find_model
+from wyoming_pockettts.engines.registry import find_model
 from wyoming_pockettts.errors import ModelError
 from wyoming_pockettts.settings import Settings
 

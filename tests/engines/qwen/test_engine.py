@@ -19,14 +19,14 @@ from tests.support.server import PATIENCE, describe, running, uri_of
 from tests.support.server import speak as over_wyoming
 from tests.support.voice_files import recording
 from wyoming_pockettts.engines.base import Sampling, Speaker
-from wyoming_pockettts.engines.catalog import find_model
 from wyoming_pockettts.engines.qwen.checkpoint import find_checkpoint
 from wyoming_pockettts.engines.qwen.designs import Anchor
 from wyoming_pockettts.engines.qwen.messages import Load, Samples, Speak
 from wyoming_pockettts.engines.qwen.prompt import Context
+from wyoming_pockettts.engines.registry import find_model
 from wyoming_pockettts.errors import LimitError, RequestError, VoiceError
-from wyoming_pockettts.speech.library import VoiceDetails
 from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.voices.store.library import VoiceDetails
 
 TEXT = "The door is open."
 SPEECH, JOBS = "/v1/audio/speech", "/v1/qts/audio/jobs"

@@ -16,7 +16,7 @@ from wyoming_pockettts.files import check_writable
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
-from wyoming_pockettts.speech.voices import VoiceMenu
+from wyoming_pockettts.voices.menu import VoiceMenu
 
 _ROOM_FOR_A_MODEL = 10**9
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from wyoming_pockettts.engines.base import Progress
-from wyoming_pockettts.engines.hub import AccessError, Hub
+from wyoming_pockettts.engines.hub.files import AccessError, Hub
 from wyoming_pockettts.engines.pocket.published import (
     GATED_REPO,
     OPEN_REPO,

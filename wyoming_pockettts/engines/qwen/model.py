@@ -105,7 +105,7 @@ class _LocalModel(QwenModel):
 
 class _PublishedModel(QwenModel):
     def __init__(self, name: str, revision: str, settings: Settings) -> None:
-        from wyoming_pockettts.engines.hub import Hub
+        from wyoming_pockettts.engines.hub.files import Hub
 
         super().__init__(name, published_traits(name), settings, is_gguf=False)
         self._hub = Hub(settings)

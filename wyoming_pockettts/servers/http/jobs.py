@@ -8,14 +8,14 @@ from pathlib import Path
 from aiohttp import web
 
 from wyoming_pockettts.errors import RequestError
+from wyoming_pockettts.jobs.queue import JobQueue
 from wyoming_pockettts.servers.http.bodies import Bodies, parse
 from wyoming_pockettts.servers.http.failures import HttpError
-from wyoming_pockettts.servers.http.job_queue import JobQueue
 from wyoming_pockettts.servers.http.speech_body import SpeechBody
 from wyoming_pockettts.settings.speech import MIN_SAMPLE_RATE
 from wyoming_pockettts.speech.reading import text_too_long
 from wyoming_pockettts.speech.service import SpeechService
-from wyoming_pockettts.speech.threads import in_own_thread
+from wyoming_pockettts.threads import in_own_thread
 
 JOBS_PATH = "/v1/qts/audio/jobs"
 _READ_BYTES = 2**18

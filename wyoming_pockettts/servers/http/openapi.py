@@ -8,14 +8,14 @@ from pydantic.json_schema import models_json_schema
 
 from wyoming_pockettts.announce.message import ANNOUNCEMENT_SCHEMA, Stop
 from wyoming_pockettts.audio.formats import FORMATS
+from wyoming_pockettts.jobs.store import JobRecord
 from wyoming_pockettts.servers.http.failures import QTS_PREFIX
-from wyoming_pockettts.servers.http.job_store import JobRecord
 from wyoming_pockettts.servers.http.jobs import JOBS_PATH
 from wyoming_pockettts.servers.http.speech import LexiconBody, NormalizeBody
 from wyoming_pockettts.servers.http.speech_body import SpeechBody
 from wyoming_pockettts.servers.http.voices import SAMPLE_PART, DefaultVoiceBody
-from wyoming_pockettts.speech.library import VoiceDetails
 from wyoming_pockettts.version import VERSION
+from wyoming_pockettts.voices.store.library import VoiceDetails
 
 Json = dict[str, Any]
 

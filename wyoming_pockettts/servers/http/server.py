@@ -10,13 +10,13 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from wyoming_pockettts.announce.announcer import Announcer
+from wyoming_pockettts.jobs.queue import JobQueue
 from wyoming_pockettts.network import join_address, listen_error
 from wyoming_pockettts.servers.http.access import Access
 from wyoming_pockettts.servers.http.announcements import AnnouncementRoutes
 from wyoming_pockettts.servers.http.bodies import Bodies
 from wyoming_pockettts.servers.http.connections import Connections, track_answers
 from wyoming_pockettts.servers.http.failures import answer_failures
-from wyoming_pockettts.servers.http.job_queue import JobQueue
 from wyoming_pockettts.servers.http.jobs import JobRoutes
 from wyoming_pockettts.servers.http.page import PageRoutes
 from wyoming_pockettts.servers.http.speech import SpeechRoutes, TextRoutes

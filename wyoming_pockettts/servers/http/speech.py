@@ -13,10 +13,10 @@ from wyoming_pockettts.servers.http.bodies import Bodies
 from wyoming_pockettts.servers.http.speech_body import Body, Name, SpeechBody
 from wyoming_pockettts.servers.http.streaming import stream_speech
 from wyoming_pockettts.servers.http.whole_files import WholeFiles
+from wyoming_pockettts.speech.plan import text_language
 from wyoming_pockettts.speech.reading import text_too_long
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
-from wyoming_pockettts.speech.take import text_language
 
 # A body has room for twelve bytes a character, so this admits the largest file even if escaped.
 _LEXICON_CHARS = MAX_USER_FILE_BYTES // 4

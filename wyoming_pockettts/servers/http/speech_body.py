@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from wyoming_pockettts.compat.qts import Conditioning, apply_conditioning
 from wyoming_pockettts.errors import RequestError
 from wyoming_pockettts.settings.speech import MAX_SPEED, MAX_TEMPERATURE, MIN_SPEED
-from wyoming_pockettts.speech.fixed_mode import Conditioning, apply_conditioning
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from aiohttp import web
 
+from wyoming_pockettts.jobs.queue import JobQueue
 from wyoming_pockettts.network import is_loopback, is_wildcard, reachable_addresses, split_address
 from wyoming_pockettts.servers.http.access import Access
-from wyoming_pockettts.servers.http.job_queue import JobQueue
 from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.version import VERSION
 

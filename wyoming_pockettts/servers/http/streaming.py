@@ -16,7 +16,7 @@ from wyoming_pockettts.audio.formats import FORMATS, Encoder, open_encoder
 from wyoming_pockettts.servers.http.failures import explain
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
-from wyoming_pockettts.speech.speech import Speech
+from wyoming_pockettts.speech.stream import Speech
 
 OPENAI_PCM_RATE = 24_000
 # The second header keeps nginx from holding a stream back.

@@ -14,10 +14,10 @@ from wyoming_pockettts.servers.http.bodies import Bodies
 from wyoming_pockettts.servers.http.failures import not_found
 from wyoming_pockettts.servers.http.speech_body import AnyFields, Body, Name
 from wyoming_pockettts.servers.http.streaming import stream_speech
-from wyoming_pockettts.speech.library import RECLONE_HINT, VoiceDetails
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
-from wyoming_pockettts.speech.voices import Voice
+from wyoming_pockettts.voices.menu import Voice
+from wyoming_pockettts.voices.store.library import RECLONE_HINT, VoiceDetails
 
 SAMPLE_PART = "audio_sample"
 _DETAILS_CHARS = 20_000

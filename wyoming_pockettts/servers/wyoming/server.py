@@ -14,7 +14,7 @@ from wyoming_pockettts.network import join_address, listen_error, split_address
 from wyoming_pockettts.servers.wyoming.connection import Connection
 from wyoming_pockettts.servers.wyoming.stdio import StdioBridge
 from wyoming_pockettts.speech.service import SpeechService
-from wyoming_pockettts.speech.threads import in_own_thread
+from wyoming_pockettts.threads import in_own_thread
 
 _LOGGER = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""What exists only for clients of the qts server and for wyoming-piper's command line."""

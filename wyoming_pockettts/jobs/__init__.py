@@ -1,0 +1,1 @@
+"""Long texts that are spoken in the background and fetched later."""

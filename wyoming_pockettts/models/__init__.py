@@ -1,0 +1,1 @@
+"""Loaded models: their memory, their threads and the standby."""

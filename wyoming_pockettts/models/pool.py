@@ -1,0 +1,230 @@
+"""Loads models when they are needed, tries again after a failure, and keeps to a memory budget."""
+
+import asyncio
+import ctypes
+import gc
+import logging
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Literal
+
+from wyoming_pockettts.engines.base import Engine, Model, Progress
+from wyoming_pockettts.errors import ModelError, PocketTTSError, StoppingError
+from wyoming_pockettts.models.scheduler import Scheduler
+from wyoming_pockettts.threads import in_own_thread
+
+_LOGGER = logging.getLogger(__name__)
+
+FIRST_RETRY_SECONDS = 5.0
+LONGEST_RETRY_SECONDS = 900.0
+_PROGRESS_LOG_SECONDS = 5.0
+
+ModelState = Literal["unloaded", "downloading", "building", "loading", "ready", "failed"]
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """An engine and the threads that run it."""
+
+    engine: Engine
+    scheduler: Scheduler
+
+    def close(self) -> None:
+        self.scheduler.close()
+        self.engine.close()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelStatus:
+    """Where one model stands. `done` and `total` are the bytes of a download."""
+
+    name: str
+    kind: str
+    languages: tuple[str, ...]
+    state: ModelState
+    done: int = 0
+    total: int = 0
+    error: str | None = None
+
+
+@dataclass
+class _Slot:
+    model: Model
+    loaded: Loaded | None = None
+    loading: asyncio.Task[None] | None = None
+    progress: Progress = field(default_factory=Progress)
+    error: str | None = None
+    retry_wait: float = 0.0
+    retry_at: float = 0.0
+    ever_loaded: bool = False
+    users: int = 0
+    last_used: float = 0.0
+    memory_bytes: int = 0
+
+
+class ModelPool:
+    """The loaded models. Use it from the event loop only."""
+
+    def __init__(self, budget_bytes: int, on_loaded: Callable[[], object]) -> None:
+        self._budget_bytes = budget_bytes
+        self._on_loaded = on_loaded
+        self._slots: dict[str, _Slot] = {}
+        self._unloading: set[asyncio.Task[None]] = set()
+        self._closed = False
+
+    @asynccontextmanager
+    async def use(self, model: Model) -> AsyncIterator[Loaded]:
+        """Keep `model` loaded for the block. Cancelling the wait leaves the load running.
+
+        Raises ModelError, at once if the last try was recent.
+        """
+        slot = self._slot(model)
+        slot.users += 1
+        try:
+            yield slot.loaded or await self._wait_for(slot)
+        finally:
+            slot.users -= 1
+            slot.last_used = time.monotonic()
+            self._make_room(keep=slot)
+
+    def failure(self, model: Model) -> str | None:
+        """Why the last try to load `model` failed, if it did."""
+        return self._slot(model).error
+
+    def has_loaded(self, model: Model) -> bool:
+        """Whether `model` has ever been loaded."""
+        return self._slot(model).ever_loaded
+
+    def retry_if_due(self, model: Model) -> float:
+        """Start another try if its time has come. Returns the seconds until it does."""
+        slot = self._slot(model)
+        wait = slot.retry_at - time.monotonic()
+        if wait <= 0 and not (slot.loaded or slot.loading or self._closed):
+            slot.loading = asyncio.create_task(self._load(slot))
+        return max(wait, 0)
+
+    def status(self, model: Model) -> ModelStatus:
+        slot = self._slot(model)
+        state: ModelState
+        if slot.loaded:
+            state = "ready"
+        elif not slot.loading:
+            state = "failed" if slot.error else "unloaded"
+        elif slot.progress.stage == "downloading":
+            state = "downloading"
+        else:
+            state = "building" if slot.progress.stage == "building" else "loading"
+        busy = slot.loading is not None
+        return ModelStatus(
+            name=model.name,
+            kind=model.kind,
+            languages=tuple(model.languages),
+            state=state,
+            done=slot.progress.done if busy else 0,
+            total=slot.progress.total if busy else 0,
+            error=slot.error,
+        )
+
+    async def close(self) -> None:
+        self._closed = True
+        loading = [slot.loading for slot in self._slots.values() if slot.loading]
+        for slot in self._slots.values():
+            slot.progress.cancelled.set()
+            self._unload(slot)
+        for task in loading:
+            task.cancel()
+        await asyncio.gather(*loading, *self._unloading, return_exceptions=True)
+
+    def _slot(self, model: Model) -> _Slot:
+        return self._slots.get(model.name) or self._slots.setdefault(model.name, _Slot(model))
+
+    async def _wait_for(self, slot: _Slot) -> Loaded:
+        self.retry_if_due(slot.model)
+        if slot.loading:
+            await asyncio.wait([slot.loading])
+        if self._closed:
+            raise StoppingError
+        if slot.loaded is None:
+            raise ModelError(slot.error)
+        return slot.loaded
+
+    async def _load(self, slot: _Slot) -> None:
+        model, began = slot.model, time.monotonic()
+        slot.progress = Progress()
+        self._make_room(keep=slot)
+        reporter = asyncio.create_task(_log_progress(model.name, slot.progress))
+        try:
+            if self._unloading:
+                await asyncio.wait(self._unloading)
+            engine = await in_own_thread(lambda: _load_engine(model, slot.progress))
+        except Exception as error:
+            expected = isinstance(error, PocketTTSError | OSError)
+            slot.error = f"The model {model.name} cannot be loaded. {error}"
+            slot.retry_wait = min(
+                max(2 * slot.retry_wait, FIRST_RETRY_SECONDS), LONGEST_RETRY_SECONDS
+            )
+            slot.retry_at = time.monotonic() + slot.retry_wait
+            _LOGGER.error("%s", slot.error, exc_info=not expected)
+        else:
+            scheduler = Scheduler(workers=engine.workers, interleaves=engine.interleaves)
+            slot.loaded, slot.memory_bytes = Loaded(engine, scheduler), engine.memory_bytes
+            slot.error, slot.retry_wait, slot.last_used = None, 0.0, time.monotonic()
+            slot.ever_loaded = True
+            _LOGGER.info("Model %s is ready after %.1f s", model.name, time.monotonic() - began)
+            self._on_loaded()
+        finally:
+            reporter.cancel()
+            slot.loading = None
+        self._make_room(keep=slot)
+
+    def _make_room(self, keep: _Slot) -> None:
+        """Unload idle models, oldest first. Those in use, or the only one, may exceed the budget.
+
+        A model's size is known once it has loaded, so one that never does displaces nothing.
+        """
+        held = [slot for slot in self._slots.values() if slot.loaded or slot.loading]
+        total = sum(slot.memory_bytes for slot in held)
+        for slot in sorted(held, key=lambda slot: slot.last_used):
+            idle = slot.loaded and not slot.users and slot is not keep
+            if total > self._budget_bytes and idle and 0 < slot.memory_bytes < total:
+                _LOGGER.info("Unloading %s to stay within memory_budget_mb", slot.model.name)
+                total -= slot.memory_bytes
+                self._unload(slot)
+
+    def _unload(self, slot: _Slot) -> None:
+        if (loaded := slot.loaded) is None:
+            return
+
+        def close() -> None:
+            loaded.close()
+            if not self._closed:
+                _return_free_memory()
+
+        slot.loaded = None
+        task = asyncio.create_task(in_own_thread(close))
+        self._unloading.add(task)
+        task.add_done_callback(self._unloading.discard)
+
+
+def _load_engine(model: Model, progress: Progress) -> Engine:
+    engine = model.load(progress)
+    _return_free_memory()
+    if progress.cancelled.is_set():
+        engine.close()
+    return engine
+
+
+def _return_free_memory() -> None:
+    gc.collect(1)
+    with suppress(OSError, AttributeError, TypeError):  # Only glibc keeps freed memory like this.
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+async def _log_progress(name: str, progress: Progress) -> None:
+    while True:
+        await asyncio.sleep(_PROGRESS_LOG_SECONDS)
+        amount = f", {progress.done // 10**6} of {progress.total // 10**6} MB"
+        sized = progress.stage == "downloading" and progress.total
+        _LOGGER.info("Model %s: %s%s", name, progress.stage or "starting", amount if sized else "")

@@ -1,0 +1,1 @@
+"""Which voices there are, which one a request means, and the user's own."""

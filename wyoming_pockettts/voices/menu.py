@@ -1,0 +1,201 @@
+"""The menu of voices: every model's presets and the user's own, and which one a request means."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from wyoming_pockettts.engines.base import Attribution, Model, Preset, Speaker
+from wyoming_pockettts.engines.piper import model as piper
+from wyoming_pockettts.errors import NotFoundError, VoiceError
+from wyoming_pockettts.languages import base_language
+from wyoming_pockettts.voices.store.details import name_key
+from wyoming_pockettts.voices.store.library import StoredVoice, VoiceDetails
+
+_CHOICES_SHOWN = 40
+
+
+@dataclass(frozen=True, kw_only=True)
+class Voice:
+    """A speaker on a model. The first of its languages is the one it speaks unless told."""
+
+    name: str
+    model: str
+    languages: tuple[str, ...]
+    description: str
+    licence: str
+    attribution: Attribution
+    speaker: Speaker
+    details: VoiceDetails = field(default_factory=VoiceDetails)
+    stored: bool = False
+
+
+def make_voice(name: str, model: Model, speaker: Speaker, language: str | None = None) -> Voice:
+    """`speaker` on `model`, speaking `language` if the model knows it."""
+    native = base_language(language) if language else None
+    return Voice(
+        name=name,
+        model=model.name,
+        languages=tuple(sorted(model.languages, key=lambda known: known != native)),
+        description=name,
+        licence="",
+        attribution=model.attribution,
+        speaker=speaker,
+    )
+
+
+class VoiceMenu:
+    """The voices at one moment. Making one may block; using it does not.
+
+    A speaker that several models share has its plain name on the first model of its own
+    language, and is `name@model` on the others. `name@model` works for every voice.
+    """
+
+    def __init__(self, models: Mapping[str, Model], stored: Sequence[StoredVoice]) -> None:
+        self._models = models
+        self._variants: dict[str, list[Voice]] = {}
+        self._aliases: dict[str, str] = {}
+        self._own_defaults: dict[str, str] = {}
+        # Why a stored voice cannot be spoken by any served model.
+        self.refusals: dict[str, str] = {}
+        self._add_presets()
+        own = {}
+        for voice in stored:
+            try:
+                own[voice.name] = self.cast_stored(voice)
+            except VoiceError as error:
+                self.refusals[voice.name] = str(error)
+        self._variants |= own
+
+    def listing(self) -> list[Voice]:
+        """What to offer. A stored voice is offered once, on the model that suits it best."""
+        return [
+            voice
+            for variants in self._variants.values()
+            for voice in (variants[:1] if variants[0].stored else variants)
+        ]
+
+    def find(self, name: str, model: str | None = None, language: str | None = None) -> Voice:
+        """The voice of that name, on `model` if given, else on one that knows `language`.
+
+        Raises NotFoundError or VoiceError.
+        """
+        plain, _, suffix = name.partition("@")
+        key = self._match_loosely(plain)
+        if key is None:
+            if plain in self.refusals:
+                raise VoiceError(
+                    f"The voice {plain!r} cannot speak. {self.refusals[plain]}", "voice"
+                )
+            if piper_language := piper.language_of(name):
+                return self.default_for(piper_language, model)
+            raise self._unknown(f"There is no voice {name[:100]!r}", model)
+        wanted = model or suffix
+        variants = [voice for voice in self._variants[key] if not wanted or voice.model == wanted]
+        if not variants:
+            raise self._unknown(f"The model {wanted[:100]!r} has no voice {key!r}", model)
+        return next((voice for voice in variants if language in voice.languages), variants[0])
+
+    def default_for(self, language: str | None, model: str | None = None) -> Voice:
+        """The native voice of `language`, or the first that a model has. Raises NotFoundError."""
+        voices = [voice for voice in self._all() if model in {None, voice.model}]
+        if not voices:
+            reason = " ".join(self.refusals.values()) or "Add one with `voices add`."
+            raise NotFoundError(f"The model has no voice to speak in. {reason}", "voice")
+        order = list(self._models)
+        speakers = [voice for voice in voices if language is None or language in voice.languages]
+        if not speakers:
+            known = sorted({code for voice in voices for code in voice.languages})
+            raise NotFoundError(
+                f"No served model speaks {language!r}. Choose from {', '.join(known)}, "
+                "or add a model with --model.",
+                "language",
+            )
+        return min(
+            speakers,
+            key=lambda voice: (
+                order.index(voice.model),
+                language not in {None, voice.languages[0]},
+                voice.name.partition("@")[0] != self._own_defaults.get(voice.model),
+            ),
+        )
+
+    def _all(self) -> Iterator[Voice]:
+        for variants in self._variants.values():
+            yield from variants
+
+    def _match_loosely(self, name: str) -> str | None:
+        if name in self._variants:
+            return name
+        alike = (key for key in self._variants if name_key(key) == name_key(name))
+        return next(alike, self._aliases.get(name))
+
+    def _unknown(self, problem: str, model: str | None) -> NotFoundError:
+        names = [voice.name for voice in self.listing() if model in {None, voice.model}]
+        more = ", ..." if len(names) > _CHOICES_SHOWN else ""
+        choices = ", ".join(names[:_CHOICES_SHOWN]) + more
+        return NotFoundError(f"{problem}. Choose from: {choices}.", "voice")
+
+    def _add_presets(self) -> None:
+        found: dict[str, list[tuple[Model, Preset]]] = {}
+        for model in self._models.values():
+            for preset in model.presets():
+                self._own_defaults.setdefault(model.name, preset.name)
+                self._aliases.setdefault(preset.alias or preset.name, preset.name)
+                found.setdefault(preset.name, []).append((model, preset))
+        for name, holders in found.items():
+            holders.sort(key=lambda holder: holder[1].language not in holder[0].languages)
+            self._variants[name] = _named(
+                [
+                    replace(
+                        make_voice(name, model, Speaker(preset=name), preset.language),
+                        description=preset.description or name,
+                        licence=preset.licence,
+                    )
+                    for model, preset in holders
+                ]
+            )
+
+    def cast_stored(self, stored: StoredVoice) -> list[Voice]:
+        """The voice on each model that can be it, the best first. Raises VoiceError if none."""
+        details, speaker = stored.details, stored.speaker
+        wanted, language = details.model, details.language
+        if speaker.preset:
+            preset, _, suffix = speaker.preset.partition("@")
+            preset = self._match_loosely(preset) or preset
+            speaker, wanted = Speaker(preset=preset), wanted or suffix
+            if not language and preset in self._variants:
+                language = self._variants[preset][0].languages[0]
+        code = base_language(language) if language else None
+        # A voice outlives the model that it was made for: any other that can be it takes over.
+        models = sorted(
+            self._models.values(),
+            key=lambda model: (model.name != wanted, code not in model.languages),
+        )
+        refusals = {model.name: model.refusal(speaker) for model in models}
+        variants = [
+            replace(
+                make_voice(stored.name, model, speaker, language),
+                description=details.description or stored.name,
+                licence=details.licence or "",
+                details=details,
+                stored=True,
+            )
+            for model in models
+            if refusals[model.name] is None
+        ]
+        if not variants:
+            raise VoiceError(str(next(iter(refusals.values()))), "voice")
+        return _named(variants)
+
+
+def _named(variants: Sequence[Voice]) -> list[Voice]:
+    return [
+        variants[0],
+        *(
+            replace(
+                voice,
+                name=f"{voice.name}@{voice.model}",
+                description=f"{voice.description}, {voice.model}",
+            )
+            for voice in variants[1:]
+        ),
+    ]

@@ -1,0 +1,1 @@
+"""The user's own voices, as files in a folder."""

@@ -1,0 +1,158 @@
+"""Whether a file can be a voice. Decoding is slow, so each verdict is kept on disk."""
+
+import json
+import logging
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from wyoming_pockettts.engines.qwen.prompt import read_prompt
+from wyoming_pockettts.errors import LimitError, RequestError, VoiceError
+from wyoming_pockettts.files import write_atomically
+from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.version import VERSION
+from wyoming_pockettts.voices.store.folder import (
+    AUDIO_SUFFIXES,
+    FOREIGN_SUFFIXES,
+    STATE_SUFFIXES,
+    VoiceFile,
+)
+
+_LOGGER = logging.getLogger(__name__)
+
+MAX_STATE_MB = 256  # An untrimmed state of a 24-layer model takes 190.
+HEAD_BYTES = 16
+_CHECK_RATE = 24_000
+_SIGNATURES = {
+    ".wav": rb"(RIFF|RIFX|RF64)....WAVE",
+    ".flac": rb"fLaC",
+    ".ogg": rb"OggS",
+    ".m4a": rb"....ftyp",
+    ".webm": rb"\x1a\x45\xdf\xa3",
+    ".safetensors": rb"...\0\0\0\0\0\{",
+    ".mp3": rb"ID3|\xff[\xe0-\xff]",
+    ".pb": rb"\x08[\x01-\x09][\x12\x1a\x20\x28\x30]",
+}
+
+
+def suffix_for(head: bytes, named: str = "") -> str:
+    """The suffix that a file with these first bytes is stored under. Uploads have no name."""
+    for suffix, signature in _SIGNATURES.items():
+        if re.match(signature, head, re.DOTALL):
+            return suffix
+    named = named.lower()
+    return named if named in AUDIO_SUFFIXES + STATE_SUFFIXES else ".mp3"  # It needs no header.
+
+
+class VoiceChecks:
+    """Checks files, and remembers what it found. Only `check` and `limit` are thread-safe."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._file = settings.cache_folder / "voice-checks.json"
+        # Another release or other limits may judge differently.
+        self._rules = f"{VERSION} {settings.max_upload_mb} {settings.max_upload_seconds}"
+        self._faults: dict[str, str] = {}
+        self._unsaved = False
+
+    def limit(self, suffix: str, size: int) -> None:
+        """Raise LimitError if a file of this kind may not be this large."""
+        if suffix in STATE_SUFFIXES:
+            if size > MAX_STATE_MB * 2**20:
+                raise LimitError(
+                    f"The file is over {MAX_STATE_MB} MiB, too large for a voice state. "
+                    "If it is a model, name its folder with --model."
+                )
+        elif size > self._settings.max_upload_mb * 2**20:
+            raise LimitError(
+                f"The sample is over {self._settings.max_upload_mb} MiB (--max-upload-mb). "
+                "Cut it: only 30 seconds are used."
+            )
+
+    def check(self, path: Path) -> None:
+        """Raise VoiceError or LimitError, with the reason, unless the file can be a voice."""
+        suffix = path.suffix.lower()
+        if suffix == ".onnx":
+            raise VoiceError("A Piper voice is a model of its own. Name the file with --model.")
+        if suffix in FOREIGN_SUFFIXES:
+            raise VoiceError("Convert this file to WAV, FLAC, MP3, OGG, M4A or WebM.")
+        try:
+            size = path.stat().st_size
+            path.open("rb").close()
+        except OSError as error:
+            raise VoiceError(f"The file cannot be read: {error.strerror}.") from error
+        if size == 0:
+            raise VoiceError("The file is empty. Record or copy it again.")
+        self.limit(suffix, size)
+        if suffix == ".safetensors":
+            _check_pocket_state(path)
+        elif suffix == ".pb":
+            read_prompt(path)
+        else:
+            from wyoming_pockettts.audio.samples import read_voice_sample
+
+            read_voice_sample(path, _CHECK_RATE, max_seconds=self._settings.max_upload_seconds)
+
+    def fault(self, file: VoiceFile) -> str:
+        """Why the file cannot be a voice, or "" if it can."""
+        key = _key(file)
+        if key not in self._faults:
+            try:
+                self.check(file.path)
+                self._faults[key] = ""
+            except RequestError as error:
+                self._faults[key] = str(error)
+            except Exception:  # A decoder's surprise must cost one voice, not all of them.
+                _LOGGER.exception("Checking %r failed", file.path.name)
+                return "The file could not be checked; the log has the cause. Convert it to WAV."
+            self._unsaved = True
+        return self._faults[key]
+
+    def approve(self, file: VoiceFile) -> None:
+        """Note that the file passed `check` under another name."""
+        self._faults[_key(file)] = ""
+        self._unsaved = True
+
+    def load(self) -> None:
+        """Take over what an earlier run or another process has found."""
+        with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+            stored = json.loads(self._file.read_bytes())
+            if stored["version"] == self._rules:
+                faults = stored["faults"].items()
+                self._faults |= {key: why for key, why in faults if isinstance(why, str)}
+
+    def save(self, files: Iterable[VoiceFile]) -> None:
+        """Keep the verdicts on these files, and forget the others."""
+        keys = {_key(file) for file in files}
+        self._faults = {key: why for key, why in self._faults.items() if key in keys}
+        if not self._unsaved:
+            return
+        self._unsaved = False
+        content = json.dumps({"version": self._rules, "faults": self._faults})
+        try:
+            write_atomically(self._file, content.encode(), durable=False)
+        except OSError as error:
+            _LOGGER.debug("Cannot write %s: %s", self._file, error.strerror)
+
+
+def _key(file: VoiceFile) -> str:
+    return f"{file.size} {file.modified} {file.changed} {file.path.name}"
+
+
+def _check_pocket_state(path: Path) -> None:
+    """Only the model can tell whether a state is its own; this finds what is no state at all."""
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(path, framework="numpy") as tensors:
+            names = tensors.keys()
+    except (SafetensorError, OSError, TypeError) as error:
+        raise VoiceError(
+            "The voice state is cut short or damaged. Copy or export it again."
+        ) from error
+    if not any(name.endswith("self_attn/cache") for name in names):
+        raise VoiceError(
+            "This is not a Pocket TTS voice state. Export one with `pocket-tts export-voice`, "
+            "or use the recording itself."
+        )

@@ -1,0 +1,54 @@
+"""A voice of the library, and how its files and details decide who speaks."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from wyoming_pockettts.engines.base import Speaker
+from wyoming_pockettts.errors import VoiceError
+from wyoming_pockettts.voices.store.details import VoiceDetails, name_key
+from wyoming_pockettts.voices.store.folder import STATE_SUFFIXES
+
+
+@dataclass(frozen=True)
+class StoredVoice:
+    """`details` include those that a stored base lends."""
+
+    name: str
+    details: VoiceDetails
+    speaker: Speaker
+
+
+def check_origin(details: VoiceDetails, *, has_source: bool) -> None:
+    """Raise VoiceError unless exactly one thing says who speaks."""
+    origins = {"a file": has_source, "base": details.base, "design": details.design}
+    given = [origin for origin, value in origins.items() if value]
+    if not given:
+        raise VoiceError("A voice needs a recording, a base voice or a design. Give one of them.")
+    if len(given) > 1:
+        raise VoiceError(f"A voice cannot have both {given[0]} and {given[1]}. Drop one.", given[1])
+
+
+def stored_voice(name: str, source: Path | None, details: VoiceDetails) -> StoredVoice:
+    """The voice on its own, with any base taken for a preset."""
+    if source is None:
+        speaker = Speaker(preset=details.base, design=details.design)
+    elif source.suffix.lower() in STATE_SUFFIXES:
+        speaker = Speaker(state=source)
+    else:
+        speaker = Speaker(sample=source, transcript=details.transcript)
+    return StoredVoice(name, details, speaker)
+
+
+def inherit(voice: StoredVoice, others: Iterable[StoredVoice]) -> StoredVoice:
+    """A base may be a stored voice too. It lends its speaker, and its details as defaults."""
+    if voice.details.base is None:
+        return voice
+    unseen = {name_key(other.name): other for other in others}
+    unseen.pop(name_key(voice.name), None)
+    root, values = voice, voice.details.given()
+    while base := unseen.pop(name_key(root.details.base or ""), None):
+        root = base
+        lent = base.details.model_dump(exclude_none=True, exclude={"description", "design"})
+        values = lent | values
+    return StoredVoice(voice.name, VoiceDetails(**values), root.speaker)
