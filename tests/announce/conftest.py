@@ -2,7 +2,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from tests.announce.mock_home_assistant import TOKEN, MockHomeAssistant
+from tests.announce.home_assistant.mock import TOKEN, MockHomeAssistant
 from tests.announce.support import open_home
 from tests.support.satellite import SoundService
 
@@ -33,7 +33,7 @@ async def start(make_settings, den, hall):
 
 @pytest.fixture
 async def ha(monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.announce.targets.entity.START_UP_SECONDS", 0.01)
+    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.target.START_UP_SECONDS", 0.01)
     async with MockHomeAssistant() as mock:
         mock.settings = {
             "ha_url": mock.url,

@@ -199,7 +199,9 @@ async def test_a_retry_is_ignored_if_one_room_has_heard_it(start, den):
 
 
 async def test_audio_kept_for_a_slow_target_is_limited(start, den, hall, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.announce.schedule.MAX_WAITING_AUDIO_BYTES", 100)
+    monkeypatch.setattr(
+        "wyoming_pockettts.announce.delivery.dispatcher.MAX_WAITING_AUDIO_BYTES", 100
+    )
     home = await start(target={"den": den.address, "hall": hall.address}, cache=False)
     slow = await home.submit(LONG, target="hall")
     key = await home.submit("Both")

@@ -2,7 +2,7 @@ import pytest
 from zeroconf import ServiceInfo
 from zeroconf.asyncio import AsyncZeroconf
 
-from tests.announce.mock_home_assistant import ANNOUNCE, PLAY
+from tests.announce.home_assistant.mock import ANNOUNCE, PLAY
 from tests.support.satellite import SoundService
 from tests.support.server import until
 from wyoming_pockettts.announce.announcer import Announcer
@@ -128,7 +128,7 @@ async def test_a_new_area_is_found_but_unknown_names_cannot_flood(start, house):
 
 
 async def test_home_assistant_may_start_after_us(start, house, den, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.announce.listing.FRESH_SECONDS", 0.05)
+    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.listing.FRESH_SECONDS", 0.05)
     house.up = False
     home = await start(**house.settings | {"target": {"den": den.address, "up": "area:study"}})
     finals = await home.finals(await home.submit("Hi"), 2)

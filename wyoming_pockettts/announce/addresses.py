@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from wyoming_pockettts.announce.home_assistant.house import DOMAINS
 from wyoming_pockettts.announce.message import MAX_NAME_CHARS
-from wyoming_pockettts.announce.speakers import DOMAINS
 from wyoming_pockettts.announce.targets.base import Target
 from wyoming_pockettts.announce.targets.command import CommandTarget
 from wyoming_pockettts.announce.targets.topic import BrokerLink, TopicTarget

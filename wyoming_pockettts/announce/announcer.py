@@ -9,10 +9,13 @@ from dataclasses import dataclass
 from typing import Self
 
 from wyoming_pockettts.announce.addresses import folded
-from wyoming_pockettts.announce.clips import Clips
+from wyoming_pockettts.announce.delivery.dispatcher import Dispatcher
+from wyoming_pockettts.announce.delivery.journal import Journal, fingerprint
+from wyoming_pockettts.announce.delivery.queue import Announcement, Delivery
+from wyoming_pockettts.announce.delivery.quiet import QuietHours
 from wyoming_pockettts.announce.directory import EVERYWHERE, Directory, Resolution
 from wyoming_pockettts.announce.events import Event, EventLog, Listeners
-from wyoming_pockettts.announce.journal import Journal, fingerprint
+from wyoming_pockettts.announce.home_assistant.clips import Clips
 from wyoming_pockettts.announce.message import (
     Message,
     Payload,
@@ -20,9 +23,6 @@ from wyoming_pockettts.announce.message import (
     read_message,
     read_payload,
 )
-from wyoming_pockettts.announce.queue import Announcement, Delivery
-from wyoming_pockettts.announce.quiet import QuietHours
-from wyoming_pockettts.announce.schedule import Schedule
 from wyoming_pockettts.announce.targets.topic import BrokerLink
 from wyoming_pockettts.errors import BusyError, PocketTTSError, RequestError, StoppingError
 from wyoming_pockettts.settings import Settings
@@ -56,12 +56,12 @@ class Announcer:
         self._watchers: Listeners[[]] = Listeners()
         self._quiet = QuietHours(settings)
         self._directory = Directory(settings, self.broker, self.clips, self._on_targets)
-        self._schedule = Schedule(
+        self._dispatcher = Dispatcher(
             settings, service, self._on_event, self._watchers.call, self._allow_retry
         )
         # Servers that share a data folder have different base topics.
         name = f"{fingerprint(settings.mqtt_topic)}.json"
-        self.journal = Journal(settings.data_dir / "announcements" / name, self._schedule.entries)
+        self.journal = Journal(settings.data_dir / "announcements" / name, self._dispatcher.entries)
         self._in_order = asyncio.Lock()
         self._closed = False
         self._following: asyncio.Task[None] | None = None
@@ -121,18 +121,18 @@ class Announcer:
         Raises NotFoundError for an unknown target.
         """
         if target is None or folded(target) == EVERYWHERE:
-            return self._schedule.cancel(id, None)
+            return self._dispatcher.cancel(id, None)
         result = self._directory.resolve([target])
-        if result.errors and not result.destinations:
+        if result.errors and not result.speakers:
             error = next(iter(result.errors.values()))
             error.field = "target"
             self.refuse(error, None, target)
             raise error
-        return self._schedule.cancel(id, result.destinations)
+        return self._dispatcher.cancel(id, result.speakers)
 
     async def halt(self) -> None:
         """Stop speaking for good. A door calls it first if the last events must leave by it."""
-        await self._schedule.halt()
+        await self._dispatcher.halt()
 
     def refuse(self, error: PocketTTSError, key: str | None, target: str | None) -> None:
         """Report a message that cannot be acted on."""
@@ -140,13 +140,13 @@ class Announcer:
 
     def targets(self) -> list[TargetInfo]:
         return [
-            TargetInfo(listed.name, listed.kind, *self._schedule.state(listed.queues))
+            TargetInfo(listed.name, listed.kind, *self._dispatcher.state(listed.queues))
             for listed in self._directory.listed
         ]
 
     def overall(self) -> TargetInfo:
         """The state of all targets together."""
-        return TargetInfo(EVERYWHERE, "group", *self._schedule.state(None))
+        return TargetInfo(EVERYWHERE, "group", *self._dispatcher.state(None))
 
     @property
     def targets_complete(self) -> bool:
@@ -155,7 +155,7 @@ class Announcer:
 
     def is_open(self, key: str) -> bool:
         """Whether an announcement with this id is waiting or playing."""
-        return any(announcement.id == key for announcement in self._schedule.announcements)
+        return any(announcement.id == key for announcement in self._dispatcher.announcements)
 
     def subscribe(
         self, callback: Callable[[Event], object], *, replay: bool = False
@@ -176,11 +176,11 @@ class Announcer:
 
     def _queue(self, announcement: Announcement, result: Resolution) -> list[PocketTTSError]:
         refusals: dict[str, PocketTTSError] = dict(result.errors)
-        for destination in result.destinations.values():
+        for speaker in result.speakers.values():
             try:
-                self._schedule.add(Delivery(announcement, destination))
+                self._dispatcher.add(Delivery(announcement, speaker))
             except BusyError as error:
-                refusals[destination.name] = error
+                refusals[speaker.name] = error
         for name, refusal in refusals.items():
             self.refuse(refusal, announcement.id, name)
         return list(refusals.values())
@@ -190,7 +190,7 @@ class Announcer:
         self._events.emit(event)
 
     def _on_targets(self) -> None:
-        self._schedule.rename(self._directory.queue_of)
+        self._dispatcher.rename(self._directory.queue_of)
         self._watchers.call()
 
     def _allow_retry(self, identity: str) -> None:

@@ -15,12 +15,12 @@ from wyoming_pockettts.announce.addresses import (
     is_entity_id,
     read_targets,
 )
-from wyoming_pockettts.announce.clips import Clips
-from wyoming_pockettts.announce.listing import Listing
+from wyoming_pockettts.announce.home_assistant.clips import Clips
+from wyoming_pockettts.announce.home_assistant.house import House
+from wyoming_pockettts.announce.home_assistant.listing import Listing
+from wyoming_pockettts.announce.home_assistant.target import EntityTarget
 from wyoming_pockettts.announce.message import printable, quoted
-from wyoming_pockettts.announce.speakers import House
 from wyoming_pockettts.announce.targets.base import Target
-from wyoming_pockettts.announce.targets.entity import EntityTarget
 from wyoming_pockettts.announce.targets.topic import BrokerLink
 from wyoming_pockettts.errors import NotFoundError, SettingsError
 from wyoming_pockettts.settings import Settings
@@ -32,8 +32,8 @@ _MAX_CHOICES = 20
 
 
 @dataclass(frozen=True)
-class Destination:
-    """One speaker. Destinations with the same `queue` are the same loudspeaker."""
+class Speaker:
+    """A loudspeaker, and the way to it. Two with the same `queue` are one and the same."""
 
     name: str
     queue: str
@@ -44,7 +44,7 @@ class Destination:
 class Resolution:
     """The speakers that some names mean, each once, and the names that mean none."""
 
-    destinations: dict[str, Destination] = field(default_factory=dict)  # By queue.
+    speakers: dict[str, Speaker] = field(default_factory=dict)  # By queue.
     errors: dict[str, NotFoundError] = field(default_factory=dict)
 
 
@@ -73,7 +73,7 @@ class Directory:
         self._listing: Listing | None = None
         self._found: dict[str, tuple[str, Target]] = {}  # By zeroconf name.
         if access := settings.ha_access:
-            from wyoming_pockettts.announce.home_assistant import HomeAssistant
+            from wyoming_pockettts.announce.home_assistant.client import HomeAssistant
 
             self._api = HomeAssistant(*access, settings.target_timeout)
             self._listing = Listing(self._api, self._set_house)
@@ -106,14 +106,14 @@ class Directory:
             if self._listing:
                 group.create_task(self._listing.run())
             if self._settings.find_targets:
-                from wyoming_pockettts.announce.finder import find_targets
+                from wyoming_pockettts.announce.targets.finder import find_targets
 
                 group.create_task(find_targets(self._settings, self._add_found))
 
     async def look_up(self, names: list[str]) -> Resolution:
         """Like `resolve`, but asks Home Assistant first where its answer could matter."""
         result = self.resolve(names)
-        entities = any(isinstance(d.target, EntityTarget) for d in result.destinations.values())
+        entities = any(isinstance(d.target, EntityTarget) for d in result.speakers.values())
         if self._listing and (result.errors or (entities and not self._listing.loaded)):
             await self._listing.refresh()
             return self.resolve(names)
@@ -133,16 +133,16 @@ class Directory:
                 if isinstance(entry, Group):
                     pending += entry.members[::-1]
                     continue
-                for destination in self._destinations(name, entry):
-                    result.destinations.setdefault(destination.queue, destination)
+                for speaker in self._speakers(name, entry):
+                    result.speakers.setdefault(speaker.queue, speaker)
             except NotFoundError as error:
                 result.errors[printable(name)] = error
         return result
 
     def queue_of(self, address: str) -> str:
         """An entity's queue is its device's, once Home Assistant has said which that is."""
-        speaker = self._house.speakers.get(address)
-        return speaker.loudspeaker if speaker else address
+        entity = self._house.entities.get(address)
+        return entity.speaker if entity else address
 
     def _entry(self, name: str) -> tuple[str, Entry]:
         key = folded(name)
@@ -168,26 +168,26 @@ class Directory:
     def _everywhere(self) -> Group:
         names = (
             [name for name, _ in self._declared.values()]
-            or [speaker.entity_id for speaker in self._house.announcing()]
+            or [entity.entity_id for entity in self._house.announcing()]
             or [name for name, _ in self._found.values()]
         )
         if not names:
             raise self._not_found("There are no targets to announce in. Add one with --target.")
         return Group(tuple(names))
 
-    def _destinations(self, name: str, entry: Target | Area) -> Iterator[Destination]:
+    def _speakers(self, name: str, entry: Target | Area) -> Iterator[Speaker]:
         if not isinstance(entry, Area):
-            yield Destination(name, self.queue_of(entry.address), entry)
+            yield Speaker(name, self.queue_of(entry.address), entry)
             return
         area = self._area_id(entry.name)
         if area is None:
             raise self._not_found(f"Home Assistant has no area {quoted(entry.name)}.")
-        speakers = self._house.in_area(area)
-        if not speakers:
+        entities = self._house.in_area(area)
+        if not entities:
             raise self._not_found(f"The area {area} has no speaker. Assign one in Home Assistant.")
-        for speaker in speakers:
-            name = self._names.get(speaker.entity_id, speaker.entity_id)
-            yield Destination(name, speaker.loudspeaker, self._entity(speaker.entity_id))
+        for entity in entities:
+            name = self._names.get(entity.entity_id, entity.entity_id)
+            yield Speaker(name, entity.speaker, self._entity(entity.entity_id))
 
     def _area_id(self, name: str) -> str | None:
         key, areas = folded(name), self._house.areas
@@ -226,12 +226,12 @@ class Directory:
         names = [
             *(name for name, _ in self._declared.values()),
             *(area for area in self._house.areas if self._house.in_area(area)),
-            *(speaker.entity_id for speaker in offered),
+            *(entity.entity_id for entity in offered),
             *(name for name, _ in self._found.values()),
         ]
         listed: dict[str, Listed] = {}
         for name in names:
             if folded(name) != EVERYWHERE or EVERYWHERE in self._declared:
-                queues = tuple(self.resolve([name]).destinations)
+                queues = tuple(self.resolve([name]).speakers)
                 listed.setdefault(folded(name), Listed(name, self._entry(name)[1].kind, queues))
         self.listed = list(listed.values())

@@ -210,12 +210,18 @@ async def test_shutdown_does_not_wait_for_a_broker_that_never_answers(make_setti
         accepted.close()
 
 
-async def test_shutdown_does_not_wait_for_a_frozen_broker(serve, broker, watcher):
-    async with asyncio.timeout(8), serve() as app:
+async def test_shutdown_does_not_wait_for_a_frozen_broker(make_settings, broker, watcher, den):
+    settings = make_settings(mqtt=broker.url, target={"den": den.address})
+    async with asyncio.timeout(None) as patience, running(settings, [ToneModel()]) as app:
+        await watcher.sees("pockettts/status", "online")
         broker.send_signal(signal.SIGSTOP)
         await app.announcer.submit(LONG)
-        asyncio.get_running_loop().call_later(0.8, broker.send_signal, signal.SIGCONT)
-    assert watcher.latest["pockettts/status"] == "offline"
+        # Less than the 10 s after which the library itself gives up on a broker.
+        patience.reschedule(asyncio.get_running_loop().time() + 6)
+    assert not patience.expired()
+    assert watcher.latest["pockettts/status"] == "online"
+    broker.send_signal(signal.SIGCONT)
+    await watcher.sees("pockettts/status", "offline")
 
 
 async def test_tls_with_a_custom_authority_and_a_password(make_settings, tmp_path, caplog):

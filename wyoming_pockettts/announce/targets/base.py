@@ -5,7 +5,7 @@ import os
 from collections.abc import AsyncIterator, Callable
 from typing import Protocol
 
-from wyoming_pockettts.announce.recording import Recording, scaled
+from wyoming_pockettts.announce.audio import MessageAudio, scaled
 from wyoming_pockettts.audio.formats import wav_header
 from wyoming_pockettts.errors import PocketTTSError
 
@@ -41,23 +41,23 @@ class Playback:
     """One announcement on its way to one target."""
 
     def __init__(
-        self, recording: Recording, *, gain: float, urgent: bool, on_start: Callable[[], None]
+        self, audio: MessageAudio, *, gain: float, urgent: bool, on_start: Callable[[], None]
     ) -> None:
         self.urgent = urgent
         self.started = False
         self.stoppable = True
-        self._recording = recording
+        self._audio = audio
         self._gain = gain
         self._on_start = on_start
         self._plays_until = 0.0
 
     @property
     def rate(self) -> int:
-        return self._recording.rate
+        return self._audio.rate
 
     async def ready(self) -> None:
         """Wait for the first audio."""
-        await self._recording.ready()
+        await self._audio.ready()
 
     def start(self, *, stoppable: bool = True) -> None:
         """Say that the sound begins now, and whether cancelling `play` would end it."""
@@ -68,7 +68,7 @@ class Playback:
     async def paced(self) -> AsyncIterator[bytes]:
         """The audio in real time, never more than LEAD_SECONDS ahead of the listener."""
         clock = asyncio.get_running_loop().time
-        async for chunk in self._recording.chunks(CHUNK_SECONDS):
+        async for chunk in self._audio.chunks(CHUNK_SECONDS):
             seconds = len(chunk) / 2 / self.rate
             if (early := self._plays_until + seconds - LEAD_SECONDS - clock()) > 0:
                 await asyncio.sleep(early)
@@ -81,7 +81,7 @@ class Playback:
 
     async def wav(self) -> tuple[bytes, float]:
         """The whole announcement as a file, and its length in seconds."""
-        pcm = scaled(await self._recording.whole(), self._gain)
+        pcm = scaled(await self._audio.whole(), self._gain)
         return wav_header(self.rate, len(pcm)) + pcm, len(pcm) / 2 / self.rate
 
 

@@ -16,7 +16,7 @@ from zeroconf import Error as ZeroconfError
 from zeroconf import InterfaceChoice
 from zeroconf.asyncio import AsyncServiceBrowser, AsyncZeroconf
 
-from wyoming_pockettts.announce.home_assistant import HomeAssistant
+from wyoming_pockettts.announce.home_assistant.client import HomeAssistant
 from wyoming_pockettts.cli.checks.finding import Finding, from_message
 from wyoming_pockettts.errors import PocketTTSError, SettingsError
 from wyoming_pockettts.network import (

@@ -8,8 +8,8 @@ from typing import Any
 
 from wyoming_pockettts.announce.addresses import folded
 from wyoming_pockettts.announce.announcer import Announcer, TargetInfo
+from wyoming_pockettts.announce.delivery.journal import fingerprint
 from wyoming_pockettts.announce.directory import EVERYWHERE
-from wyoming_pockettts.announce.journal import fingerprint
 from wyoming_pockettts.errors import PocketTTSError
 from wyoming_pockettts.servers.mqtt.topics import Topics
 from wyoming_pockettts.speech.metrics import Timing

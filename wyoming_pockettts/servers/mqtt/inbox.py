@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from wyoming_pockettts.announce.announcer import Announcer
-from wyoming_pockettts.announce.journal import fingerprint
+from wyoming_pockettts.announce.delivery.journal import fingerprint
 from wyoming_pockettts.announce.message import Stop, max_payload_bytes, quoted, read_payload
 from wyoming_pockettts.errors import BusyError, PocketTTSError, RequestError
 from wyoming_pockettts.servers.mqtt.connection import SESSION_SECONDS, Incoming

@@ -2,7 +2,7 @@
 
 from urllib.parse import quote, unquote
 
-from wyoming_pockettts.announce.journal import fingerprint
+from wyoming_pockettts.announce.delivery.journal import fingerprint
 
 
 def as_level(name: str) -> str:

@@ -5,7 +5,7 @@ import pytest
 
 from tests.announce.support import LONG, open_home
 from tests.support.server import until
-from wyoming_pockettts.announce.journal import MAX_REMEMBERED, Journal
+from wyoming_pockettts.announce.delivery.journal import MAX_REMEMBERED, Journal
 from wyoming_pockettts.errors import SettingsError
 
 

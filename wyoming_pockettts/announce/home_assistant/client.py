@@ -10,7 +10,7 @@ from typing import Any
 import aiohttp
 from pydantic import SecretStr
 
-from wyoming_pockettts.announce.speakers import DOMAINS, House, Speaker
+from wyoming_pockettts.announce.home_assistant.house import DOMAINS, Entity, House
 from wyoming_pockettts.announce.targets.base import TargetError, TokenError, describe_error
 
 _MAX_REPLY_BYTES = 64 * 2**20
@@ -28,7 +28,7 @@ class HomeAssistant:
     def __init__(self, url: str, token: SecretStr, timeout: float) -> None:
         self._url, self._token, self._timeout = url, token, timeout
 
-    async def speaker(self, entity_id: str) -> Speaker:
+    async def entity(self, entity_id: str) -> Entity:
         """The entity as it is now. An action on a missing or unavailable one would "succeed"."""
         async with (
             self._session(self._timeout) as session,
@@ -37,12 +37,12 @@ class HomeAssistant:
             if response.status == HTTPStatus.NOT_FOUND:
                 raise TargetError(f"Home Assistant has no entity {entity_id}. Check its id.")
             _check(response, f"read {entity_id}")
-            speaker = Speaker.from_state(await response.json())
-        if speaker.state == "unavailable":
+            entity = Entity.from_state(await response.json())
+        if entity.state == "unavailable":
             raise TargetError(f"{entity_id} is unavailable. Check the device's power and network.")
-        if not speaker.plays:
+        if not entity.plays:
             raise TargetError(f"{entity_id} cannot play announcements. Choose another entity.")
-        return speaker
+        return entity
 
     async def call(self, action: str, fields: Mapping[str, Any], *, lasts: float = 0) -> None:
         """Run an action such as `media_player.play_media`, and wait for it."""

@@ -13,7 +13,7 @@ Json = Mapping[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Speaker:
+class Entity:
     """An `assist_satellite` or `media_player` entity."""
 
     entity_id: str
@@ -54,7 +54,7 @@ class Speaker:
         return not self.announces and bool(self.features & _PLAYER_STOP)
 
     @property
-    def loudspeaker(self) -> str:
+    def speaker(self) -> str:
         """Equal for the entities of one device, unless they are zones in different areas."""
         return f"device:{self.device}:{self.area}" if self.device else self.entity_id
 
@@ -63,49 +63,49 @@ class Speaker:
 class House:
     """What Home Assistant had when it was last asked."""
 
-    speakers: Mapping[str, Speaker] = field(default_factory=dict)
+    entities: Mapping[str, Entity] = field(default_factory=dict)
     areas: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # id: name and aliases
 
     @classmethod
     def read(
-        cls, states: list[Json], entities: list[Json], devices: list[Json], areas: list[Json]
+        cls, states: list[Json], registry: list[Json], devices: list[Json], areas: list[Json]
     ) -> Self:
-        """`entities` has the short keys of `config/entity_registry/list_for_display`."""
-        entries = {entry["ei"]: entry for entry in entities}
+        """`registry` has the short keys of `config/entity_registry/list_for_display`."""
+        entries = {entry["ei"]: entry for entry in registry}
         own_areas = {device["id"]: device.get("area_id") for device in devices}
         device_areas = {
             device["id"]: device.get("area_id") or own_areas.get(device.get("parent_device_id"))
             for device in devices
         }
-        speakers = {}
+        entities = {}
         for state in states:
             if state["entity_id"].partition(".")[0] in DOMAINS:
                 entry = entries.get(state["entity_id"], {})
-                speakers[state["entity_id"]] = Speaker.from_state(
+                entities[state["entity_id"]] = Entity.from_state(
                     state,
                     hidden=bool(entry.get("hb")),
                     device=entry.get("di"),
                     area=entry.get("ai") or device_areas.get(entry.get("di")),
                 )
         names = {area["area_id"]: (area["name"], *area.get("aliases", ())) for area in areas}
-        return cls(speakers, names)
+        return cls(entities, names)
 
-    def offered(self) -> list[Speaker]:
+    def offered(self) -> list[Entity]:
         """The entities worth listing as targets."""
-        return [s for s in self.speakers.values() if s.plays and not s.hidden]
+        return [s for s in self.entities.values() if s.plays and not s.hidden]
 
-    def in_area(self, area: str) -> list[Speaker]:
+    def in_area(self, area: str) -> list[Entity]:
         """A television is left out: playing to it would switch it on, or end the film."""
         return _one_per_device(s for s in self.offered() if s.area == area and not s.screen)
 
-    def announcing(self) -> list[Speaker]:
+    def announcing(self) -> list[Entity]:
         return _one_per_device(s for s in self.offered() if s.announces and not s.screen)
 
 
-def _one_per_device(speakers: Iterable[Speaker]) -> list[Speaker]:
-    chosen: dict[str, Speaker] = {}
-    for speaker in sorted(
-        speakers, key=lambda s: (s.state == "unavailable", not s.announces, s.entity_id)
+def _one_per_device(entities: Iterable[Entity]) -> list[Entity]:
+    chosen: dict[str, Entity] = {}
+    for entity in sorted(
+        entities, key=lambda s: (s.state == "unavailable", not s.announces, s.entity_id)
     ):
-        chosen.setdefault(speaker.loudspeaker, speaker)
+        chosen.setdefault(entity.speaker, entity)
     return list(chosen.values())

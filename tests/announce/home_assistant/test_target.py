@@ -4,7 +4,7 @@ import time
 import aiohttp
 import pytest
 
-from tests.announce.mock_home_assistant import ANNOUNCE, PLAY, STOP
+from tests.announce.home_assistant.mock import ANNOUNCE, PLAY, STOP
 from tests.announce.support import LONG, open_home
 from tests.support.server import until
 from tests.support.tools import free_port
@@ -112,7 +112,7 @@ async def test_a_conversation_is_not_cut_off(start, ha):
 
 
 async def test_the_clips_address_expires(start, ha, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.announce.clips.KEEP_SECONDS", 0.01)
+    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.clips.KEEP_SECONDS", 0.01)
     home = await start(**ha.settings)
     await home.outcome("Hi")
     await home.outcome("Hi")

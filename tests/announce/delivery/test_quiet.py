@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from wyoming_pockettts.announce.quiet import QuietHours
+from wyoming_pockettts.announce.delivery.quiet import QuietHours
 from wyoming_pockettts.audio.pcm import from_pcm
 
 
@@ -59,7 +59,7 @@ async def test_all_but_urgent_ones_are_lowered(start, den):
 
 
 async def test_all_but_urgent_ones_are_held_until_morning(start, den, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.announce.queue._CLOCK_CHECK_SECONDS", 0.02)
+    monkeypatch.setattr("wyoming_pockettts.announce.delivery.queue._CLOCK_CHECK_SECONDS", 0.02)
     home = await start(quiet_hours=around_now(), quiet_mode="hold", announcement_expiry=600)
     held = await home.submit("Held")
     assert "quiet hours" in home.events[0].reason

@@ -4,10 +4,10 @@ import asyncio
 import time
 from collections.abc import Callable, Iterable
 
+from wyoming_pockettts.announce.delivery.journal import Entry
+from wyoming_pockettts.announce.delivery.queue import EXPIRED, Announcement, Delivery, SpeakerQueue
+from wyoming_pockettts.announce.delivery.quiet import QuietHours
 from wyoming_pockettts.announce.events import Event
-from wyoming_pockettts.announce.journal import Entry
-from wyoming_pockettts.announce.queue import EXPIRED, Announcement, Delivery, TargetQueue
-from wyoming_pockettts.announce.quiet import QuietHours
 from wyoming_pockettts.errors import BusyError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.service import SpeechService
@@ -18,7 +18,7 @@ MAX_WAITING_AUDIO_BYTES = 16 * 2**20
 _HALT_SECONDS = 0.25
 
 
-class Schedule:
+class Dispatcher:
     """A queue exists only while it has something to do.
 
     `forget` gets the retry key of an announcement that has failed or expired everywhere.
@@ -37,26 +37,28 @@ class Schedule:
         self._forget = forget
         self._limit = settings.max_announcements
         self._quiet = QuietHours(settings)
-        self._queues: dict[str, TargetQueue] = {}
+        self._queues: dict[str, SpeakerQueue] = {}
         self._halted = False
 
     def add(self, delivery: Delivery) -> None:
         """Raises BusyError."""
-        announcement, key = delivery.announcement, delivery.destination.queue
+        announcement, key = delivery.announcement, delivery.speaker.queue
         if announcement.deadline <= time.time():
             self._emit(delivery.event("expired", EXPIRED))
             return
         if key not in self._queues:
             if len(self._queues) >= MAX_QUEUES:
                 raise BusyError(f"{MAX_QUEUES} targets are busy. Send the announcement later.")
-            self._queues[key] = TargetQueue(self._service, self._quiet, self._report, self._changed)
+            self._queues[key] = SpeakerQueue(
+                self._service, self._quiet, self._report, self._changed
+            )
         queue = self._queues[key]
         if self._halted:
             queue.halt()  # The message waits in the journal for the next start.
         # Each priority has its own room, so that a flood cannot keep an alarm out.
         if sum(other.urgent == delivery.urgent for other in queue.waiting) >= self._limit:
             raise BusyError(
-                f"The queue of {delivery.destination.name} is full: {self._limit} announcements "
+                f"The queue of {delivery.speaker.name} is full: {self._limit} announcements "
                 "are waiting. Send fewer, or raise --max-announcements."
             )
         self.announcements[announcement] = None
@@ -87,8 +89,8 @@ class Schedule:
                 id=item.id,
                 message=item.message,
                 deadline=item.deadline,
-                waiting=[d.destination.name for d in item.deliveries if not d.started],
-                playing=[d.destination.name for d in item.deliveries if d.started],
+                waiting=[d.speaker.name for d in item.deliveries if not d.started],
+                playing=[d.speaker.name for d in item.deliveries if d.started],
                 retry_key=item.retry_key,
             )
             for item in self.announcements
@@ -104,9 +106,9 @@ class Schedule:
                 task.cancel()
             await asyncio.wait(tasks, timeout=_HALT_SECONDS)
         for announcement in self.announcements:
-            announcement.discard_recording()
+            announcement.discard_audio()
 
-    def _among(self, queues: Iterable[str] | None) -> list[TargetQueue]:
+    def _among(self, queues: Iterable[str] | None) -> list[SpeakerQueue]:
         keys = self._queues if queues is None else queues
         return [self._queues[key] for key in keys if key in self._queues]
 
@@ -120,7 +122,7 @@ class Schedule:
                 del self.announcements[announcement]
                 if announcement.retry_key:
                     self._forget(announcement.retry_key)
-                announcement.discard_recording()
+                announcement.discard_audio()
         if event.final or event.reason:
             self._limit_audio()
         self._emit(event)
@@ -128,10 +130,10 @@ class Schedule:
     def _limit_audio(self) -> None:
         kept = 0
         for item in self.announcements:
-            if item.recording and not any(delivery.playback for delivery in item.deliveries):
-                kept += item.recording.size
+            if item.audio and not any(delivery.playback for delivery in item.deliveries):
+                kept += item.audio.size
                 if kept > MAX_WAITING_AUDIO_BYTES:
-                    item.discard_recording()
+                    item.discard_audio()
 
     def _changed(self) -> None:
         self._queues = {key: queue for key, queue in self._queues.items() if not queue.idle}

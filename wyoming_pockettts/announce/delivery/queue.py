@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from wyoming_pockettts.announce.directory import Destination
+from wyoming_pockettts.announce.audio import MessageAudio
+from wyoming_pockettts.announce.delivery.quiet import QuietHours
+from wyoming_pockettts.announce.directory import Speaker
 from wyoming_pockettts.announce.events import Event, Status
 from wyoming_pockettts.announce.message import Message
-from wyoming_pockettts.announce.quiet import QuietHours
-from wyoming_pockettts.announce.recording import Recording
 from wyoming_pockettts.announce.targets.base import Playback
 from wyoming_pockettts.errors import PocketTTSError
 from wyoming_pockettts.speech.service import SpeechService
@@ -30,12 +30,12 @@ class Announcement:
     deadline: float  # Unix time.
     retry_key: str | None = None  # To be forgotten if it fails or expires at every target.
     deliveries: list["Delivery"] = field(default_factory=list)
-    recording: Recording | None = None
+    audio: MessageAudio | None = None
 
-    def discard_recording(self) -> None:
-        if self.recording:
-            self.recording.discard()
-            self.recording = None
+    def discard_audio(self) -> None:
+        if self.audio:
+            self.audio.discard()
+            self.audio = None
 
 
 @dataclass(eq=False)
@@ -43,7 +43,7 @@ class Delivery:
     """One announcement at one target."""
 
     announcement: Announcement
-    destination: Destination
+    speaker: Speaker
     playback: Playback | None = None  # While it has its turn.
     expiry: asyncio.TimerHandle | None = None
     ending: tuple[Status, str] | None = None  # Why its turn is being cut short.
@@ -58,10 +58,10 @@ class Delivery:
         return self.playback is not None and self.playback.started
 
     def event(self, status: Status, reason: str | None = None) -> Event:
-        return Event(self.announcement.id, self.destination.name, status, reason)
+        return Event(self.announcement.id, self.speaker.name, status, reason)
 
 
-class TargetQueue:
+class SpeakerQueue:
     """Calls `report` for each step of a delivery, and `on_change` when its own state changes."""
 
     def __init__(
@@ -172,17 +172,17 @@ class TargetQueue:
             self._on_change()
 
         announcement = delivery.announcement
-        if announcement.recording is None:
-            announcement.recording = Recording(self._service, announcement.message)
+        if announcement.audio is None:
+            announcement.audio = MessageAudio(self._service, announcement.message)
         delivery.playback = Playback(
-            announcement.recording,
+            announcement.audio,
             gain=1.0 if delivery.urgent else self._quiet.gain(time.time()),
             urgent=delivery.urgent,
             on_start=on_start,
         )
         self.current = delivery
         self.task = asyncio.create_task(
-            delivery.destination.target.play(delivery.playback), name="announcement"
+            delivery.speaker.target.play(delivery.playback), name="announcement"
         )
         self.task.add_done_callback(lambda task: self._end(delivery, task))
 
@@ -216,4 +216,4 @@ def _outcome(delivery: Delivery, task: asyncio.Task[None]) -> Event:
     if not isinstance(error, PocketTTSError):
         _LOGGER.error("An announcement failed unexpectedly", exc_info=error)
         error = PocketTTSError("An unexpected error occurred. The server's log has the details.")
-    return Event.failure(delivery.announcement.id, delivery.destination.name, error)
+    return Event.failure(delivery.announcement.id, delivery.speaker.name, error)

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from wyoming_pockettts.announce.speakers import House
+from wyoming_pockettts.announce.home_assistant.house import House
 from wyoming_pockettts.announce.targets.base import TargetError, TokenError
 
 if TYPE_CHECKING:
-    from wyoming_pockettts.announce.home_assistant import HomeAssistant
+    from wyoming_pockettts.announce.home_assistant.client import HomeAssistant
 
 _LOGGER = logging.getLogger(__name__)
 REFRESH_SECONDS = 600.0

@@ -17,7 +17,7 @@ def scaled(pcm: bytes, gain: float) -> bytes:
     return pcm if gain >= 1 else to_pcm(from_pcm(pcm) * gain)
 
 
-class Recording:
+class MessageAudio:
     """Synthesis starts at once, and runs until it ends or `discard` is called."""
 
     def __init__(self, service: SpeechService, message: Message) -> None:
@@ -27,7 +27,7 @@ class Recording:
         self._grown = asyncio.Event()
         self._error: Exception | None = None
         self._finished = False
-        self._task = asyncio.create_task(self._record(message), name="announcement synthesis")
+        self._task = asyncio.create_task(self._make(message), name="announcement synthesis")
 
     @property
     def size(self) -> int:
@@ -63,7 +63,7 @@ class Recording:
             await self._grown.wait()
         return True
 
-    async def _record(self, message: Message) -> None:
+    async def _make(self, message: Message) -> None:
         try:
             await self._synthesize(message)
         except Exception as error:  # noqa: BLE001 - every reader gets it

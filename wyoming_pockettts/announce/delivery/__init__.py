@@ -1,0 +1,1 @@
+"""Getting each announcement to its speakers: the queues, quiet hours and the journal."""

@@ -1,0 +1,1 @@
+"""Home Assistant's speakers: finding them, and playing on them."""
