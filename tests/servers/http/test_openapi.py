@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from wyoming_pockettts.servers.http.openapi import document
 from wyoming_pockettts.servers.http.server import HttpServer
 
 CHECKS = "not_a_server_error,content_type_conformance,response_schema_conformance"
@@ -19,8 +18,9 @@ async def test_the_document_has_exactly_the_routes_of_the_api(server):
         for route in app.router.routes()
         if route.method != "HEAD" and re.match("/(v1|health|metrics)", route.resource.canonical)
     }
-    paths = document()["paths"]
+    paths = (await server.ask("GET", "/openapi.json"))["paths"]
     assert {(method, path) for path in paths for method in paths[path]} == served
+    assert all(operation["summary"] for path in paths.values() for operation in path.values())
 
 
 @pytest.mark.timeout(200)
@@ -37,5 +37,5 @@ async def test_schemathesis_finds_no_server_error(serve, tmp_path):
     )
     report = (await process.communicate())[0].decode()
     assert process.returncode == 0, report
-    operations = sum(map(len, document()["paths"].values()))
+    operations = sum(map(len, (await server.ask("GET", "/openapi.json"))["paths"].values()))
     assert f"Tested: {operations - 1}" in report

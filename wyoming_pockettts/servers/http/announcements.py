@@ -1,21 +1,44 @@
 """Routes for announcements. They take the payloads of the MQTT topics."""
 
 import asyncio
-from dataclasses import asdict
+from dataclasses import dataclass
 
 from aiohttp import web
 
-from wyoming_pockettts.announce.announcer import Announcer
+from wyoming_pockettts.announce.announcer import Announcer, TargetInfo
 from wyoming_pockettts.announce.events import Event
-from wyoming_pockettts.announce.message import Stop
+from wyoming_pockettts.announce.message import Message, Stop
 from wyoming_pockettts.errors import LimitError
 from wyoming_pockettts.servers.http.bodies import Bodies, parse
+from wyoming_pockettts.servers.http.routes import route
 from wyoming_pockettts.servers.http.speech_body import AnyFields
 from wyoming_pockettts.servers.http.streaming import EVENT_HEADERS, event
 from wyoming_pockettts.speech.service import SpeechService
 
 _MAX_UNSENT_EVENTS = 2048
 _HEARTBEAT_SECONDS = 30  # Proxies close a stream that is silent for a minute.
+
+
+@dataclass
+class Queued:
+    """The id that the announcement's events carry."""
+
+    id: str
+
+
+@dataclass
+class Stopped:
+    """How many announcements were ended."""
+
+    stopped: int
+
+
+@dataclass
+class Targets:
+    """Where to announce, and with which chimes."""
+
+    targets: list[TargetInfo]
+    chimes: list[str]
 
 
 class AnnouncementRoutes:
@@ -26,30 +49,34 @@ class AnnouncementRoutes:
         self._bodies = bodies
         self._announcer = announcer
 
-    def routes(self) -> list[web.RouteDef]:
-        return [
-            web.post("/v1/announcements", self._submit),
-            web.post("/v1/announcements/stop", self._stop),
-            web.get("/v1/announcements/targets", self._targets),
-            web.get("/v1/announcements/events", self._events, allow_head=False),
-        ]
-
-    async def _submit(self, http: web.Request) -> web.Response:
+    @route("POST /v1/announcements", body=(Message, "text/plain"))
+    async def _submit(self, http: web.Request) -> Queued:
+        """Queue an announcement."""
         payload = await self._bodies.read(http, self._service.settings.max_text_chars)
-        return web.json_response({"id": await self._announcer.submit(payload)})
+        return Queued(await self._announcer.submit(payload))
 
-    async def _stop(self, http: web.Request) -> web.Response:
+    @route("POST /v1/announcements/stop", body=Stop)
+    async def _stop(self, http: web.Request) -> Stopped:
+        """Stop one announcement, one target or all."""
         fields = parse(await self._bodies.read(http) or "{}", AnyFields).model_extra
         stop = Stop.from_fields(fields or {})
         stopped = await self._announcer.stop(None if stop.id is None else str(stop.id), stop.target)
-        return web.json_response({"stopped": stopped})
+        return Stopped(stopped)
 
-    async def _targets(self, _: web.Request) -> web.Response:
-        targets = [asdict(target) for target in self._announcer.targets()]
+    @route("GET /v1/announcements/targets")
+    async def _targets(self, _: web.Request) -> Targets:
+        """List targets and chimes."""
         chimes = await asyncio.to_thread(self._service.chimes.names)
-        return web.json_response({"targets": targets, "chimes": chimes})
+        return Targets(self._announcer.targets(), chimes)
 
+    @route(
+        "GET /v1/announcements/events",
+        answer="text/event-stream",
+        query={"replay": bool},
+        head=False,
+    )
     async def _events(self, http: web.Request) -> web.StreamResponse:
+        """Follow the events of announcements. It never ends."""
         unsent: asyncio.Queue[Event] = asyncio.Queue(_MAX_UNSENT_EVENTS)
         overflowed = False
 

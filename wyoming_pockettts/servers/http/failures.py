@@ -2,6 +2,7 @@
 
 import errno
 import logging
+from dataclasses import asdict, dataclass
 from http import HTTPStatus
 from typing import Any
 
@@ -23,6 +24,30 @@ QTS_PREFIX = "/v1/qts/"
 _STORAGE_ERRNOS = frozenset({errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES})
 
 
+@dataclass
+class ErrorDetails:
+    """`param` names the field at fault, if one is."""
+
+    message: str
+    type: str
+    param: str | None
+    code: str
+
+
+@dataclass
+class ErrorAnswer:
+    """An error in OpenAI's shape."""
+
+    error: ErrorDetails
+
+
+@dataclass
+class QtsErrorAnswer:
+    """An error in the shape of qts."""
+
+    error: str
+
+
 class HttpError(PocketTTSError):
     """A refusal with its HTTP status."""
 
@@ -36,9 +61,7 @@ class HttpError(PocketTTSError):
 
     def as_json(self) -> dict[str, Any]:
         kind = "invalid_request_error" if self.status < 500 else "server_error"
-        return {
-            "error": {"message": str(self), "type": kind, "param": self.field, "code": self.code}
-        }
+        return asdict(ErrorAnswer(ErrorDetails(str(self), kind, self.field, self.code)))
 
 
 def not_found(message: str) -> HttpError:
@@ -108,4 +131,4 @@ async def answer_failures(request: web.Request, handler: Handler) -> web.StreamR
         return web.json_response(failure.as_json(), status=failure.status, headers=headers)
     # There, 404 means an unknown job and nothing else.
     status = HTTPStatus.BAD_REQUEST if failure.field else failure.status
-    return web.json_response({"error": str(failure)}, status=status, headers=headers)
+    return web.json_response(asdict(QtsErrorAnswer(str(failure))), status=status, headers=headers)

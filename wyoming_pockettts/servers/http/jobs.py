@@ -2,15 +2,20 @@
 
 import asyncio
 import os
+from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
+from typing import Annotated
 
 from aiohttp import web
+from pydantic import Field
 
 from wyoming_pockettts.errors import RequestError
 from wyoming_pockettts.jobs.queue import JobQueue
+from wyoming_pockettts.jobs.store import JobRecord
 from wyoming_pockettts.servers.http.bodies import Bodies, parse
 from wyoming_pockettts.servers.http.failures import HttpError
+from wyoming_pockettts.servers.http.routes import Multipart, route
 from wyoming_pockettts.servers.http.speech_body import SpeechBody
 from wyoming_pockettts.settings.speech import MIN_SAMPLE_RATE
 from wyoming_pockettts.speech.reading import text_too_long
@@ -18,7 +23,26 @@ from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.threads import in_own_thread
 
 JOBS_PATH = "/v1/qts/audio/jobs"
+_JOB = f"{JOBS_PATH}/{{job_id}}"
 _READ_BYTES = 2**18
+
+
+@dataclass
+class JobForm:
+    """A SpeechBody as JSON, and a recording to clone."""
+
+    request: Annotated[str, Field(examples=['{"text": "Hi."}'])]
+    ref_wav: bytes = b""
+
+
+@dataclass
+class JobCreated:
+    """Where to follow a new job."""
+
+    job_id: str
+    status: str
+    progress_url: str
+    audio_url: str
 
 
 class JobRoutes:
@@ -30,28 +54,21 @@ class JobRoutes:
         self._bodies = bodies
         self._queue = queue
 
-    def routes(self) -> list[web.RouteDef]:
-        job = f"{JOBS_PATH}/{{job_id}}"
-        return [
-            web.post(JOBS_PATH, self._submit_json),
-            web.post(f"{JOBS_PATH}/multipart", self._submit_form),
-            web.get(job, self._show),
-            web.delete(job, self._delete),
-            web.get(f"{job}/audio", self._audio),
-            web.post(f"{job}/cancel", self._cancel),
-        ]
-
-    async def _submit_json(self, http: web.Request) -> web.Response:
+    @route(f"POST {JOBS_PATH}", body=SpeechBody)
+    async def _submit_json(self, http: web.Request) -> JobCreated:
+        """Submit a long text."""
         body = await self._bodies.json(http, SpeechBody, self._settings.max_job_chars)
         return await self._submit(body, None)
 
-    async def _submit_form(self, http: web.Request) -> web.Response:
+    @route(f"POST {JOBS_PATH}/multipart", body=Multipart(JobForm))
+    async def _submit_form(self, http: web.Request) -> JobCreated:
+        """Submit a long text with a recording to clone."""
         async with self._bodies.form(http, "ref_wav", self._settings.max_job_chars) as form:
             if "request" not in form.fields:
                 raise RequestError("The form needs a part named request, with the JSON.", "request")
             return await self._submit(parse(form.fields["request"], SpeechBody), form.upload)
 
-    async def _submit(self, body: SpeechBody, upload: Path | None) -> web.Response:
+    async def _submit(self, body: SpeechBody, upload: Path | None) -> JobCreated:
         if body.response_format not in {None, "wav", "pcm"}:
             raise RequestError("A job's response_format must be wav or pcm.", "response_format")
         if len(body.words) > self._settings.max_job_chars:
@@ -61,30 +78,31 @@ class JobRoutes:
         request = await body.to_request(self._service, background=True, upload=upload)
         await self._service.check(request)
         job_id = await self._queue.submit(request, len(body.words), upload)
-        return web.json_response(
-            {
-                "job_id": job_id,
-                "status": "queued",
-                "progress_url": f"{JOBS_PATH}/{job_id}",
-                "audio_url": f"{JOBS_PATH}/{job_id}/audio",
-            }
-        )
+        return JobCreated(job_id, "queued", f"{JOBS_PATH}/{job_id}", f"{JOBS_PATH}/{job_id}/audio")
 
     def _check_audio(self, upload: Path) -> None:
         from wyoming_pockettts.audio.samples import decode
 
         decode(upload, MIN_SAMPLE_RATE, max_seconds=self._settings.max_upload_seconds)
 
-    async def _show(self, http: web.Request) -> web.Response:
-        return web.json_response((await self._queue.find(http.match_info["job_id"])).model_dump())
+    @route(f"GET {_JOB}")
+    async def _show(self, http: web.Request) -> JobRecord:
+        """Read a job's state."""
+        return await self._queue.find(http.match_info["job_id"])
 
-    async def _cancel(self, http: web.Request) -> web.Response:
-        return web.json_response((await self._queue.cancel(http.match_info["job_id"])).model_dump())
+    @route(f"POST {_JOB}/cancel")
+    async def _cancel(self, http: web.Request) -> JobRecord:
+        """Stop a job. It then counts as failed."""
+        return await self._queue.cancel(http.match_info["job_id"])
 
-    async def _delete(self, http: web.Request) -> web.Response:
-        return web.json_response((await self._queue.remove(http.match_info["job_id"])).model_dump())
+    @route(f"DELETE {_JOB}")
+    async def _delete(self, http: web.Request) -> JobRecord:
+        """Stop a job, and delete it with its audio."""
+        return await self._queue.remove(http.match_info["job_id"])
 
+    @route(f"GET {_JOB}/audio", answer="audio/wav")
     async def _audio(self, http: web.Request) -> web.StreamResponse:
+        """Fetch a finished job's audio, whole or in ranges."""
         record = await self._queue.find(http.match_info["job_id"])
         if record.status == "failed":
             raise RequestError(record.error or "The job failed.")

@@ -9,6 +9,7 @@ from types import MappingProxyType
 from aiohttp import web
 
 from wyoming_pockettts.servers.http.failures import not_found
+from wyoming_pockettts.servers.http.routes import ROUTES
 from wyoming_pockettts.settings import Settings
 
 _FOLDER = Path(__file__).parent / "static"
@@ -47,8 +48,8 @@ class PageRoutes:
         media_type = _MEDIA_TYPES[Path(name).suffix]
         return web.Response(body=content, content_type=media_type, charset="utf-8", headers=headers)
 
-    async def _openapi(self, _: web.Request) -> web.Response:
-        return web.json_response(await asyncio.to_thread(_document))
+    async def _openapi(self, http: web.Request) -> web.Response:
+        return web.json_response(await asyncio.to_thread(_document, http.app))
 
 
 def _read(name: str) -> bytes:
@@ -58,7 +59,7 @@ def _read(name: str) -> bytes:
     raise not_found("The page has no such file.")
 
 
-def _document() -> object:
+def _document(app: web.Application) -> object:
     from wyoming_pockettts.servers.http.openapi import document
 
-    return document()
+    return document(app[ROUTES])

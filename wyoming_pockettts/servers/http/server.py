@@ -19,6 +19,7 @@ from wyoming_pockettts.servers.http.connections import Connections, track_answer
 from wyoming_pockettts.servers.http.failures import answer_failures
 from wyoming_pockettts.servers.http.jobs import JobRoutes
 from wyoming_pockettts.servers.http.page import PageRoutes
+from wyoming_pockettts.servers.http.routes import add_routes
 from wyoming_pockettts.servers.http.speech import SpeechRoutes, TextRoutes
 from wyoming_pockettts.servers.http.status import StatusRoutes
 from wyoming_pockettts.servers.http.voices import VoiceRoutes
@@ -55,9 +56,9 @@ class HttpServer:
             JobRoutes(service, bodies, self._jobs),
             AnnouncementRoutes(service, bodies, announcer),
             StatusRoutes(service, access, self._jobs, lambda: self.wyoming_port),
-            PageRoutes(settings),
         ):
-            self.app.add_routes(group.routes())
+            add_routes(self.app, group)
+        self.app.add_routes(PageRoutes(settings).routes())
 
     async def __aenter__(self) -> Self:
         runner = web.AppRunner(

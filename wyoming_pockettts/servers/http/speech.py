@@ -1,7 +1,7 @@
 """Routes for speech, for models, and for how text is read."""
 
 import asyncio
-from typing import Any
+from dataclasses import dataclass
 
 from aiohttp import web
 from pydantic import Field
@@ -10,8 +10,9 @@ from wyoming_pockettts.engines.base import ANY_RECORDING, Model
 from wyoming_pockettts.errors import NotFoundError
 from wyoming_pockettts.files import MAX_USER_FILE_BYTES
 from wyoming_pockettts.servers.http.bodies import Bodies
+from wyoming_pockettts.servers.http.routes import route
 from wyoming_pockettts.servers.http.speech_body import Body, Name, SpeechBody
-from wyoming_pockettts.servers.http.streaming import stream_speech
+from wyoming_pockettts.servers.http.streaming import AUDIO_TYPES, stream_speech
 from wyoming_pockettts.servers.http.whole_files import WholeFiles
 from wyoming_pockettts.speech.plan import text_language
 from wyoming_pockettts.speech.reading import text_too_long
@@ -36,6 +37,44 @@ class LexiconBody(Body):
     text: str
 
 
+@dataclass
+class Lexicon:
+    """The lexicon file, and the lines of it that cannot be used."""
+
+    text: str
+    problems: list[str]
+
+
+@dataclass
+class Spoken:
+    """A text as it will be spoken."""
+
+    spoken: str
+
+
+@dataclass
+class ModelInfo:
+    """A served model."""
+
+    id: str
+    object: str
+    created: int
+    owned_by: str
+    kind: str
+    languages: list[str]
+    follows_instructions: bool
+    clones: bool
+
+
+@dataclass
+class ModelList:
+    """OpenAI's clients read `data`, and Open WebUI reads `models`."""
+
+    object: str
+    data: list[ModelInfo]
+    models: list[ModelInfo]
+
+
 class SpeechRoutes:
     """OpenAI's speech and models."""
 
@@ -44,15 +83,9 @@ class SpeechRoutes:
         self._bodies = bodies
         self._whole_files = WholeFiles(service)
 
-    def routes(self) -> list[web.RouteDef]:
-        return [
-            web.post("/v1/audio/speech", self._speak),
-            web.get("/v1/models", self._list_models),
-            web.get("/v1/models/{model:.+}", self._show_model),
-            web.get("/v1/audio/models", self._list_models),  # Where Open WebUI asks.
-        ]
-
+    @route("POST /v1/audio/speech", body=SpeechBody, answer=(*AUDIO_TYPES, "text/event-stream"))
     async def _speak(self, http: web.Request) -> web.StreamResponse:
+        """Speak a text, streamed as it is made."""
         body = await self._bodies.json(http, SpeechBody, self._service.settings.max_text_chars)
         request = await body.to_request(self._service)
         if body.wants_whole_file:
@@ -61,16 +94,21 @@ class SpeechRoutes:
         sse = body.stream_format == "sse"
         return await stream_speech(http, self._service, request, format_name, sse=sse)
 
-    async def _list_models(self, _: web.Request) -> web.Response:
-        models = await asyncio.to_thread(list, map(_model_json, self._service.models.values()))
-        return web.json_response({"object": "list", "data": models, "models": models})
+    @route("GET /v1/models")
+    @route("GET /v1/audio/models")  # Where Open WebUI asks.
+    async def _list_models(self, _: web.Request) -> ModelList:
+        """List the served models."""
+        models = await asyncio.to_thread(list, map(_model_info, self._service.models.values()))
+        return ModelList("list", models, models)
 
-    async def _show_model(self, http: web.Request) -> web.Response:
+    @route("GET /v1/models/{model:.+}")
+    async def _show_model(self, http: web.Request) -> ModelInfo:
+        """Describe one model."""
         name, models = http.match_info["model"], self._service.models
         if name not in models:
             choices = ", ".join(models)
             raise NotFoundError(f"There is no model {name!r}. Choose from: {choices}.", "model")
-        return web.json_response(await asyncio.to_thread(_model_json, models[name]))
+        return await asyncio.to_thread(_model_info, models[name])
 
 
 class TextRoutes:
@@ -80,14 +118,9 @@ class TextRoutes:
         self._service = service
         self._bodies = bodies
 
-    def routes(self) -> list[web.RouteDef]:
-        return [
-            web.post("/v1/normalize", self._normalize),
-            web.get("/v1/lexicon", self._read_lexicon),
-            web.put("/v1/lexicon", self._write_lexicon),
-        ]
-
-    async def _normalize(self, http: web.Request) -> web.Response:
+    @route("POST /v1/normalize", body=NormalizeBody)
+    async def _normalize(self, http: web.Request) -> Spoken:
+        """Show a text as it will be spoken."""
         settings = self._service.settings
         limit = settings.max_text_chars
         body = await self._bodies.json(http, NormalizeBody, limit)
@@ -101,28 +134,31 @@ class TextRoutes:
             max_pause=settings.max_pause,
             max_nesting=settings.max_nesting,
         )
-        return web.json_response({"spoken": spoken})
+        return Spoken(spoken)
 
-    async def _read_lexicon(self, _: web.Request) -> web.Response:
+    @route("GET /v1/lexicon")
+    async def _read_lexicon(self, _: web.Request) -> Lexicon:
+        """Read the lexicon."""
         lexicon = self._service.rules.lexicon
-        text, problems = await asyncio.to_thread(lambda: (lexicon.read(), lexicon.problems()))
-        return web.json_response({"text": text, "problems": problems})
+        return await asyncio.to_thread(lambda: Lexicon(lexicon.read(), lexicon.problems()))
 
-    async def _write_lexicon(self, http: web.Request) -> web.Response:
+    @route("PUT /v1/lexicon", body=LexiconBody)
+    async def _write_lexicon(self, http: web.Request) -> Lexicon:
+        """Replace the lexicon."""
         body = await self._bodies.json(http, LexiconBody, _LEXICON_CHARS)
         await asyncio.to_thread(self._service.rules.lexicon.write, body.text)
         return await self._read_lexicon(http)
 
 
-def _model_json(model: Model) -> dict[str, Any]:
+def _model_info(model: Model) -> ModelInfo:
     """Blocks: whether Pocket can clone depends on its files."""
-    return {
-        "id": model.name,
-        "object": "model",
-        "created": 0,
-        "owned_by": model.attribution.name,
-        "kind": model.kind,
-        "languages": list(model.languages),
-        "follows_instructions": model.follows_instructions,
-        "clones": model.refusal(ANY_RECORDING) is None,
-    }
+    return ModelInfo(
+        id=model.name,
+        object="model",
+        created=0,
+        owned_by=model.attribution.name,
+        kind=model.kind,
+        languages=list(model.languages),
+        follows_instructions=model.follows_instructions,
+        clones=model.refusal(ANY_RECORDING) is None,
+    )

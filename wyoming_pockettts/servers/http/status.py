@@ -2,18 +2,50 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import asdict
-from typing import Any
+from dataclasses import dataclass
 
 from aiohttp import web
 
 from wyoming_pockettts.jobs.queue import JobQueue
 from wyoming_pockettts.network import is_loopback, is_wildcard, reachable_addresses, split_address
 from wyoming_pockettts.servers.http.access import Access
+from wyoming_pockettts.servers.http.routes import route
+from wyoming_pockettts.speech.metrics import Timing
 from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.speech.status import Status
 from wyoming_pockettts.version import VERSION
 
 _PROMETHEUS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+
+@dataclass
+class BriefHealth:
+    """What a client without the key learns. `status` is `state`, with ok in place of ready."""
+
+    status: str
+    state: str
+
+
+@dataclass
+class WyomingAddress:
+    """What to type into Home Assistant."""
+
+    host: str
+    port: int
+    local_only: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Health(Status):
+    """The state of the whole server."""
+
+    status: str
+    version: str
+    wyoming: WyomingAddress | None
+    latency: list[Timing]
+    mode: str | None
+    model_dir: str | None
+    queued_or_running_jobs: int
 
 
 class StatusRoutes:
@@ -32,39 +64,36 @@ class StatusRoutes:
         self._jobs = jobs
         self._wyoming_port = wyoming_port
 
-    def routes(self) -> list[web.RouteDef]:
-        return [web.get("/health", self._health), web.get("/metrics", self._metrics)]
-
-    async def _health(self, http: web.Request) -> web.Response:
+    @route("GET /health")
+    async def _health(self, http: web.Request) -> Health | BriefHealth:
+        """The state. The details need the key."""
         status = self._service.status()
-        # A qts client waits for "ok".
-        brief = {"status": "ok" if status.state == "ready" else status.state, "state": status.state}
+        word = "ok" if status.state == "ready" else status.state  # A qts client waits for "ok".
         if not self._access.has_key(http):
-            return web.json_response(brief)
+            return BriefHealth(word, status.state)
         model_dir = self._settings.model_dir
-        return web.json_response(
-            {
-                **brief,
-                **asdict(status),
-                "version": VERSION,
-                "wyoming": await self._wyoming(),
-                "latency": [asdict(timing) for timing in self._service.metrics.recent],
-                "mode": self._settings.mode,
-                "model_dir": str(model_dir) if model_dir else None,
-                "queued_or_running_jobs": len(self._jobs),
-            }
+        return Health(
+            **vars(status),
+            status=word,
+            version=VERSION,
+            wyoming=await self._wyoming(),
+            latency=list(self._service.metrics.recent),
+            mode=self._settings.mode,
+            model_dir=str(model_dir) if model_dir else None,
+            queued_or_running_jobs=len(self._jobs),
         )
 
-    async def _wyoming(self) -> dict[str, Any] | None:
-        """What to type into Home Assistant."""
+    async def _wyoming(self) -> WyomingAddress | None:
         scheme, _, address = self._settings.uri.partition("://")
         if scheme != "tcp":
             return None
         host, port = split_address(address)
         if is_wildcard(host):
             host = next(iter(await asyncio.to_thread(reachable_addresses, host)), "127.0.0.1")
-        return {"host": host, "port": self._wyoming_port() or port, "local_only": is_loopback(host)}
+        return WyomingAddress(host, self._wyoming_port() or port, is_loopback(host))
 
+    @route("GET /metrics", answer="text/plain")
     async def _metrics(self, _: web.Request) -> web.Response:
+        """Prometheus metrics."""
         headers = {"Content-Type": _PROMETHEUS_TYPE}
         return web.Response(body=self._service.metrics.render(), headers=headers)

@@ -19,6 +19,7 @@ from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.speech.stream import Speech
 
 OPENAI_PCM_RATE = 24_000
+AUDIO_TYPES = tuple(each.media_type for each in FORMATS.values())
 # The second header keeps nginx from holding a stream back.
 EVENT_HEADERS = (("Content-Type", "text/event-stream"), ("X-Accel-Buffering", "no"))
 _MAX_HEADER_CHARS = 600

@@ -3,17 +3,20 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from aiohttp import web
+from pydantic import GetPydanticSchema
 
 from wyoming_pockettts.audio.formats import FORMATS
 from wyoming_pockettts.errors import NotFoundError, RequestError
 from wyoming_pockettts.servers.http.bodies import Bodies
 from wyoming_pockettts.servers.http.failures import not_found
-from wyoming_pockettts.servers.http.speech_body import AnyFields, Body, Name
-from wyoming_pockettts.servers.http.streaming import stream_speech
+from wyoming_pockettts.servers.http.routes import Multipart, route
+from wyoming_pockettts.servers.http.speech_body import AnyFields, AudioFormat, Body, Name
+from wyoming_pockettts.servers.http.streaming import AUDIO_TYPES, stream_speech
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.voices.menu import Voice
@@ -44,6 +47,56 @@ class DefaultVoiceBody(Body):
     voice: Name
 
 
+class VoiceForm(VoiceDetails):
+    """A new voice."""
+
+    name: str
+    replace: Literal["true", "false"] = "false"
+    audio_sample: bytes = b""
+
+
+@dataclass
+class VoiceInfo:
+    """A voice. Its details hold only those that have a value."""
+
+    id: str
+    object: str
+    name: str
+    model: str
+    languages: list[str]
+    description: str
+    licence: str
+    stored: bool
+    details: Annotated[dict[str, Any], GetPydanticSchema(lambda _, schema: schema(VoiceDetails))]
+    preview_text: str
+
+
+@dataclass
+class AddedVoice(VoiceInfo):
+    """A voice that was just stored."""
+
+    created_at: int
+    notice: str | None
+
+
+@dataclass
+class VoiceList:
+    """`problems` says why a file of the voices folder cannot be used."""
+
+    voices: list[VoiceInfo]
+    default: str | None
+    problems: dict[str, str]
+
+
+@dataclass
+class DeletedVoice:
+    """As OpenAI's client expects it."""
+
+    id: str
+    object: str
+    deleted: bool
+
+
 class VoiceRoutes:
     """List, add, change, preview and delete."""
 
@@ -51,28 +104,17 @@ class VoiceRoutes:
         self._service = service
         self._bodies = bodies
 
-    def routes(self) -> list[web.RouteDef]:
-        return [
-            web.get("/v1/audio/voices", self._list),
-            web.post("/v1/audio/voices", self._add),
-            web.patch("/v1/audio/voices/{voice:[^/]+}", self._change),
-            web.delete("/v1/audio/voices/{voice:[^/]+}", self._delete),
-            web.get("/v1/audio/voices/{voice:[^/]+}/preview", self._preview, allow_head=False),
-            web.put("/v1/audio/default-voice", self._choose_default),
-        ]
-
-    async def _list(self, _: web.Request) -> web.Response:
+    @route("GET /v1/audio/voices")
+    async def _list(self, _: web.Request) -> VoiceList:
+        """List the voices."""
         voices = await self._service.voices()
         default = (await self._service.default_voice()).name if voices else None
-        return web.json_response(
-            {
-                "voices": [_voice_json(voice) for voice in voices],
-                "default": default,
-                "problems": dict(self._service.library.problems),
-            }
-        )
+        problems = dict(self._service.library.problems)
+        return VoiceList([_voice_info(voice) for voice in voices], default, problems)
 
-    async def _add(self, http: web.Request) -> web.Response:
+    @route("POST /v1/audio/voices", body=Multipart(VoiceForm))
+    async def _add(self, http: web.Request) -> AddedVoice:
+        """Add a voice from a sample, a base voice or a design."""
         async with self._bodies.form(http, SAMPLE_PART, _DETAILS_CHARS) as form:
             fields = form.fields
             name = fields.pop("name", "")
@@ -88,23 +130,33 @@ class VoiceRoutes:
                 name, form.upload, VoiceDetails.parse(fields), replace=replace == "true"
             )
         notice = RECLONE_HINT if replace == "true" else None
-        created = {"created_at": int(time.time()), "notice": notice}
-        return web.json_response(_voice_json(voice) | created)
+        return AddedVoice(**vars(_voice_info(voice)), created_at=int(time.time()), notice=notice)
 
-    async def _change(self, http: web.Request) -> web.Response:
+    @route("PATCH /v1/audio/voices/{voice:[^/]+}", body=VoiceDetails)
+    async def _change(self, http: web.Request) -> VoiceInfo:
+        """Change a stored voice. Null clears a detail."""
         changes = await self._bodies.json(http, AnyFields, _DETAILS_CHARS)
         details = VoiceDetails.parse(changes.model_extra or {})
         with _named_in_path():
             voice = await self._service.update_voice(http.match_info["voice"], details)
-        return web.json_response(_voice_json(voice))
+        return _voice_info(voice)
 
-    async def _delete(self, http: web.Request) -> web.Response:
+    @route("DELETE /v1/audio/voices/{voice:[^/]+}")
+    async def _delete(self, http: web.Request) -> DeletedVoice:
+        """Delete a stored voice."""
         name = http.match_info["voice"]
         with _named_in_path():
             await self._service.remove_voice(name)
-        return web.json_response({"id": name, "object": "audio.voice.deleted", "deleted": True})
+        return DeletedVoice(name, "audio.voice.deleted", deleted=True)
 
+    @route(
+        "GET /v1/audio/voices/{voice:[^/]+}/preview",
+        answer=AUDIO_TYPES,
+        query={"response_format": AudioFormat},
+        head=False,
+    )
     async def _preview(self, http: web.Request) -> web.StreamResponse:
+        """Speak a sample sentence."""
         format_name = http.query.get("response_format", "wav")
         if format_name not in FORMATS:
             raise RequestError(f"Choose a format from: {', '.join(FORMATS)}.", "response_format")
@@ -114,10 +166,12 @@ class VoiceRoutes:
         request = Request(text=_preview_text(voice), voice=name)
         return await stream_speech(http, self._service, request, format_name, sse=False)
 
-    async def _choose_default(self, http: web.Request) -> web.Response:
+    @route("PUT /v1/audio/default-voice", body=DefaultVoiceBody)
+    async def _choose_default(self, http: web.Request) -> VoiceInfo:
+        """Choose the default voice."""
         body = await self._bodies.json(http, DefaultVoiceBody)
         await self._service.set_default_voice(body.voice)
-        return web.json_response(_voice_json(await self._service.default_voice()))
+        return _voice_info(await self._service.default_voice())
 
 
 @contextmanager
@@ -133,16 +187,16 @@ def _preview_text(voice: Voice) -> str:
     return _PREVIEWS.get(voice.languages[0], "1, 2, 3, 4, 5.")
 
 
-def _voice_json(voice: Voice) -> dict[str, Any]:
-    return {
-        "id": voice.name,
-        "object": "audio.voice",
-        "name": voice.name,
-        "model": voice.model,
-        "languages": list(voice.languages),
-        "description": voice.description,
-        "licence": voice.licence,
-        "stored": voice.stored,
-        "details": voice.details.given(),
-        "preview_text": _preview_text(voice),
-    }
+def _voice_info(voice: Voice) -> VoiceInfo:
+    return VoiceInfo(
+        id=voice.name,
+        object="audio.voice",
+        name=voice.name,
+        model=voice.model,
+        languages=list(voice.languages),
+        description=voice.description,
+        licence=voice.licence,
+        stored=voice.stored,
+        details=voice.details.given(),
+        preview_text=_preview_text(voice),
+    )
