@@ -1,4 +1,18 @@
+# `docker build .` makes the server. The Supervisor cannot name a stage, but it alone passes
+# BUILD_VERSION, so that chooses the add-on.
+ARG BUILD_VERSION=""
+ARG STAGE=${BUILD_VERSION:+addon}
+
+
 FROM python:3.13-slim-trixie AS build
+
+# The native kernel is for x86-64, so other processors need no compiler.
+# hadolint ignore=DL3008
+RUN if [ "$(uname -m)" = x86_64 ]; then \
+        apt-get update \
+        && apt-get install --yes --no-install-recommends gcc libc6-dev \
+        && rm -rf /var/lib/apt/lists/*; \
+    fi
 
 # A file in requirements/: piper has the standby (GPL-3.0), base has not, and qwen adds Qwen3.
 ARG VARIANT=piper
@@ -11,25 +25,38 @@ RUN python -m venv /opt/venv \
 RUN /opt/venv/bin/python -c 'import torchaudio' 2>/dev/null \
     || rm -f /opt/venv/lib/python*/site-packages/torchaudio/lib/*.so
 
-COPY pyproject.toml README.md LICENSE ./
+COPY pyproject.toml setup.p[y] README.md LICENSE ./
 COPY wyoming_pockettts wyoming_pockettts
 RUN /opt/venv/bin/pip install --no-cache-dir --no-deps . \
     && /opt/venv/bin/pip check
 
 
-FROM python:3.13-slim-trixie
+FROM python:3.13-slim-trixie AS installed
+
+COPY --from=build /opt/venv /opt/venv
+ENV PATH=/opt/venv/bin:$PATH PYTHONUNBUFFERED=1
+HEALTHCHECK --interval=30s --timeout=30s --start-period=10m \
+    CMD ["python", "-P", "-m", "wyoming_pockettts.supervisor.health"]
+
+
+FROM installed AS addon
+
+# It stays root, as the Supervisor's /data and /share belong to root.
+CMD ["python", "-P", "-m", "wyoming_pockettts.supervisor"]
+
+
+FROM installed AS server
 
 RUN useradd --uid 1000 --home-dir /data --no-create-home pockettts \
     && install --directory --owner pockettts --group pockettts /data
-COPY --from=build /opt/venv /opt/venv
-
-ENV PATH=/opt/venv/bin:$PATH HOME=/data POCKETTTS_DATA_DIR=/data PYTHONUNBUFFERED=1
+ENV HOME=/data POCKETTTS_DATA_DIR=/data
 USER 1000:1000
 WORKDIR /data
 VOLUME /data
 # Wyoming, HTTP and announcement audio.
 EXPOSE 10200 10201 10202
-
-HEALTHCHECK --interval=30s --timeout=30s --start-period=10m \
-    CMD ["python", "-P", "-m", "wyoming_pockettts.supervisor.health"]
 ENTRYPOINT ["wyoming-pockettts"]
+
+
+# hadolint ignore=DL3006
+FROM ${STAGE:-server}

@@ -59,3 +59,38 @@ jobs:
           push: true
           tags: ${{ steps.names.outputs.tags }}
           labels: ${{ steps.names.outputs.labels }}
+
+  addon:
+    needs: release
+    strategy:
+      matrix:
+        include:
+          - {arch: amd64, runner: ubuntu-24.04}
+          - {arch: aarch64, runner: ubuntu-24.04-arm}
+    runs-on: ${{ matrix.runner }}
+    permissions:
+      contents: read
+      packages: write
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: docker/login-action@v3
+        with:
+          registry: ghcr.io
+          username: ${{ github.actor }}
+          password: ${{ github.token }}
+      - name: Push the add-on's image, and show the line of config.yaml that uses it
+        env:
+          ARCH: ${{ matrix.arch }}
+        run: |
+          name=ghcr.io/${GITHUB_REPOSITORY,,}-addon
+          version=${GITHUB_REF_NAME#v}
+          docker buildx build . --push --tag "$name-$ARCH:$version" \
+            --build-arg "BUILD_VERSION=$version" \
+            --label io.hass.type=app --label "io.hass.arch=$ARCH" \
+            --label "io.hass.version=$version" \
+            --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" \
+            --label "org.opencontainers.image.licenses=MIT AND GPL-3.0-or-later"
+          echo "Once this package is public, add \`image: $name-{arch}\` to config.yaml." \
+            >>"$GITHUB_STEP_SUMMARY"

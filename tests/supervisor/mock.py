@@ -16,7 +16,7 @@ from wyoming_pockettts.supervisor.client import Supervisor
 from wyoming_pockettts.supervisor.options import Options, settings_for
 
 ADDON = Path(__file__).parents[2] / "addon"
-CONFIG = yaml.safe_load((ADDON / "config.yaml").read_text())
+CONFIG = yaml.safe_load((ADDON.parent / "config.yaml").read_text())
 TOKEN = "supervisor-secret"
 
 
@@ -47,7 +47,7 @@ async def running_addon(layout, mock, models=None, check_seconds=0.02, **options
 
 
 class MockSupervisor:
-    """It grants only what addon/config.yaml asks for. `broken` makes it answer everything so."""
+    """It grants only what config.yaml asks for. `broken` makes it answer everything so."""
 
     def __init__(self, home_assistant=None):
         self.broker = self.broken = self.on_offer = None

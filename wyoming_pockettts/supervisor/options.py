@@ -29,7 +29,7 @@ _ENGLISH_MODELS = MappingProxyType(
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
-    """The folders and ports that addon/config.yaml asks the Supervisor for."""
+    """The folders and ports that config.yaml asks the Supervisor for."""
 
     root: Path = Path("/")
     host: str = "0.0.0.0"  # noqa: S104
