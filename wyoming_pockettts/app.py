@@ -14,7 +14,9 @@ from wyoming_pockettts.servers.clips import ClipServer
 from wyoming_pockettts.servers.discovery import Discovery, wants_discovery
 from wyoming_pockettts.servers.wyoming.server import WyomingServer
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.settings.live import LiveSettings, StartNotes
 from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.validation import check_settings
 from wyoming_pockettts.version import VERSION
 
 _LOGGER = logging.getLogger(__name__)
@@ -32,6 +34,7 @@ class App:
     announcer: Announcer
     wyoming: WyomingServer
     http_port: int | None
+    live: LiveSettings
 
 
 class _Doors:
@@ -58,9 +61,13 @@ def _allow_open_files() -> None:
 
 
 @asynccontextmanager
-async def run_app(settings: Settings, models: Sequence[Model] | None = None) -> AsyncIterator[App]:
+async def run_app(
+    settings: Settings, models: Sequence[Model] | None = None, notes: StartNotes | None = None
+) -> AsyncIterator[App]:
     """Serve for the length of the block. Every door is open before any model is ready."""
     _allow_open_files()
+    live = await asyncio.to_thread(LiveSettings, settings, check_settings, notes)
+    settings = live.current
     async with AsyncExitStack() as stack:
         service = await stack.enter_async_context(SpeechService(settings, models))
         doors = _Doors()
@@ -83,4 +90,4 @@ async def run_app(settings: Settings, models: Sequence[Model] | None = None) -> 
         if wyoming.host and wants_discovery(settings, wyoming.host):
             await doors.open(Discovery(settings, wyoming.host, wyoming.port))
         _LOGGER.info("wyoming-pockettts %s has started", VERSION)
-        yield App(service, announcer, wyoming, http_port)
+        yield App(service, announcer, wyoming, http_port, live)

@@ -7,12 +7,14 @@ import logging
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from types import MappingProxyType
 
 from wyoming_pockettts.cli.flags import flag_parser, given_settings
 from wyoming_pockettts.errors import PocketTTSError, SettingsError
 from wyoming_pockettts.settings import SERVER_GROUPS, SPEECH_GROUPS, Settings
 from wyoming_pockettts.settings.sources import load_settings
+from wyoming_pockettts.settings.stored import combine, read_stored, stored_file
 from wyoming_pockettts.version import VERSION
 
 _LOGGER = logging.getLogger(__name__)
@@ -72,11 +74,22 @@ def _run(command: str, arguments: list[str]) -> int:
     module.add_arguments(parser, shared)
     args = parser.parse_args(arguments)
     settings = load_settings(given_settings(args), os.environ, getattr(args, "config", None))
+    if command != "serve" and stored_file(settings).exists():
+        settings = _with_stored(settings)
     start_logging(settings, logging.INFO if command == "serve" else logging.WARNING)
     for warning in warnings:
         _LOGGER.warning("%s", warning)
     status: int = asyncio.run(module.run(args, settings))
     return status
+
+
+def _with_stored(given: Settings) -> Settings:
+    """So that every command sees what the Settings screen added. `serve` reports its faults."""
+    from wyoming_pockettts.validation import check_settings
+
+    with suppress(SettingsError):
+        return combine(given, read_stored(stored_file(given)), check_settings).settings
+    return given
 
 
 def start_logging(settings: Settings, level: int) -> None:

@@ -27,6 +27,10 @@ class ModelSettings(SettingsGroup):
         description="A model to serve: a name, a folder or owner/repo[@revision]. "
         "Default: the Pocket model of the language, and any that are downloaded.",
     )
+    extra_model: tuple[str, ...] = Field(
+        default=(),
+        description="A model to serve besides those. The Settings screen adds languages this way.",
+    )
     voice: str | None = Field(
         default=None, description="The default voice. Default: the language's native voice."
     )
