@@ -26,7 +26,7 @@ import numpy as np
 from tests.support.qwen import decibels_apart, speak, standins, utterance
 from tests.support.voice_files import recording
 from wyoming_pockettts.audio.samples import read_voice_sample
-from wyoming_pockettts.engines.base import Progress, Sampling, Speaker
+from wyoming_pockettts.engines.base import Progress, Sampling, VoiceSource
 from wyoming_pockettts.engines.qwen.checkpoint import Checkpoint, find_checkpoint
 from wyoming_pockettts.engines.qwen.messages import Encode, Load, Samples, Speak
 from wyoming_pockettts.engines.qwen.model import recognise_path
@@ -41,18 +41,18 @@ TRANSCRIPT = "This is what the recording says."
 COMPARED_FRAMES = 40
 
 
-def voices(kind: Kind, sample: Path) -> dict[str, Speaker]:
+def voices(kind: Kind, sample: Path) -> dict[str, VoiceSource]:
     if kind is Kind.CUSTOM_VOICE:
-        return {"speaker": Speaker(preset="ryan")}
+        return {"speaker": VoiceSource(preset="ryan")}
     if kind is Kind.VOICE_DESIGN:
-        return {"design": Speaker(design=DESCRIPTION)}
+        return {"design": VoiceSource(design=DESCRIPTION)}
     return {
-        "embedding": Speaker(sample=sample),
-        "in context": Speaker(sample=sample, transcript=TRANSCRIPT),
+        "embedding": VoiceSource(sample=sample),
+        "in context": VoiceSource(sample=sample, transcript=TRANSCRIPT),
     }
 
 
-def time_ours(engine: Any, speaker: Speaker, run: int) -> tuple[float, float, float]:
+def time_ours(engine: Any, speaker: VoiceSource, run: int) -> tuple[float, float, float]:
     """Seconds to first audio, times real time, and seconds for which a player ran dry."""
     # Each run has a new length, as real requests do.
     said = utterance(speaker, TEXT + " So" * run, seed=run, temperature=None)
@@ -66,7 +66,7 @@ def time_ours(engine: Any, speaker: Speaker, run: int) -> tuple[float, float, fl
     return first or 0.0, seconds / (time.perf_counter() - start), dry
 
 
-def plain_call(library: Any, speaker: Speaker) -> Callable[..., Any]:
+def plain_call(library: Any, speaker: VoiceSource) -> Callable[..., Any]:
     """The library's public one-shot call for this voice, with its prompt made beforehand."""
     if speaker.preset:
         call, voice = library.generate_custom_voice, {"speaker": speaker.preset}
@@ -88,7 +88,7 @@ def time_plain(call: Callable[..., Any], run: int) -> tuple[float, float]:
     return seconds, len(audio) / SAMPLE_RATE / seconds
 
 
-def engine_checks(engine: Any, speaker: Speaker) -> Iterator[tuple[str, bool]]:
+def engine_checks(engine: Any, speaker: VoiceSource) -> Iterator[tuple[str, bool]]:
     def sampled(seed: int) -> Any:
         return speak(engine, speaker, TEXT, seed=seed, temperature=None)
 
@@ -117,7 +117,7 @@ def engine_checks(engine: Any, speaker: Speaker) -> Iterator[tuple[str, bool]]:
 
 
 def library_checks(
-    checkpoint: Checkpoint, backend: str, speakers: dict[str, Speaker]
+    checkpoint: Checkpoint, backend: str, speakers: dict[str, VoiceSource]
 ) -> Iterator[tuple[str, bool]]:
     """In float32: in bfloat16, rounding tips close choices, and two right answers part ways."""
     from wyoming_pockettts.engines.qwen.torch_backend import TorchBackend

@@ -60,6 +60,10 @@ class ModelError(PocketTTSError):
     code = "model_unavailable"
 
 
+class AccessError(ModelError):
+    """The hub wants a token, or does not accept this one for the repository."""
+
+
 class SynthesisError(PocketTTSError):
     """An engine failed during one request. Other requests are not affected."""
 

@@ -11,20 +11,24 @@ from wyoming_pockettts.errors import StoppingError
 Result = TypeVar("Result")
 
 
-async def in_own_thread(work: Callable[[], Result]) -> Result:
-    """Like `asyncio.to_thread`, but a stuck download cannot fill a pool or outlive the process."""
+def start_thread(work: Callable[[], Result], name: str) -> Future[Result]:
+    """Run `work` on a thread that neither fills a pool nor keeps the process from exiting."""
     future: Future[Result] = Future()
+    future.set_running_or_notify_cancel()
 
     def run() -> None:
-        if not future.set_running_or_notify_cancel():
-            return
         try:
             future.set_result(work())
-        except BaseException as error:  # noqa: BLE001 (the awaiting task raises it)
+        except BaseException as error:  # noqa: BLE001 (whoever waits for the future raises it)
             future.set_exception(error)
 
-    threading.Thread(target=run, name="slow-work", daemon=True).start()
-    return await asyncio.wrap_future(future)
+    threading.Thread(target=run, name=name, daemon=True).start()
+    return future
+
+
+async def in_own_thread(work: Callable[[], Result]) -> Result:
+    """Like `asyncio.to_thread`, for work that may be stuck, such as a download."""
+    return await asyncio.wrap_future(start_thread(work, "slow-work"))
 
 
 class Workers:

@@ -4,7 +4,7 @@ import pytest
 from tests.support.qwen import weightless
 from tests.support.tone import ToneModel
 from wyoming_pockettts.compat.qts import Conditioning, apply_conditioning, fixed_voice
-from wyoming_pockettts.engines.base import Speaker
+from wyoming_pockettts.engines.base import VoiceSource
 from wyoming_pockettts.engines.qwen.model import recognise_path
 from wyoming_pockettts.engines.qwen.prompt import ClonePrompt, serialize_prompt
 from wyoming_pockettts.errors import RequestError, SettingsError, VoiceError
@@ -49,13 +49,13 @@ def test_each_mode_fixes_a_model_that_can_do_it(models, make_settings, voices):
 
     wav, prompt = voices / "anna.wav", voices / "anna.pb"
     custom = fixed(mode="custom", speaker="Serena", language_id=2053)
-    assert custom == ("custom_voice", Speaker(preset="Serena"), "de")
-    assert fixed(mode="design") == ("voice_design", Speaker(preset="designed"), None)
+    assert custom == ("custom_voice", VoiceSource(preset="Serena"), "de")
+    assert fixed(mode="design") == ("voice_design", VoiceSource(preset="designed"), None)
     cloned = fixed(mode="clone", voice_clone_wav=wav, voice_clone_ref_text="Hum.")
-    assert cloned == ("base", Speaker(sample=wav, transcript="Hum."), None)
-    assert fixed(mode="clone", voice_clone_prompt=prompt)[:2] == ("base", Speaker(state=prompt))
+    assert cloned == ("base", VoiceSource(sample=wav, transcript="Hum."), None)
+    assert fixed(mode="clone", voice_clone_prompt=prompt)[:2] == ("base", VoiceSource(state=prompt))
     assert fixed(mode="clone")[0] == "base"
-    assert fixed(mode="none")[1] == Speaker(preset="unconditioned")
+    assert fixed(mode="none")[1] == VoiceSource(preset="unconditioned")
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_a_request_for_another_mode_or_speaker_is_refused(ask):
     with pytest.raises(RequestError, match="fixed to the speaker ryan, not 'serena'"):
         ask(fixed, speaker="serena")
     same = ask(fixed, speaker="3061", wav_path="/etc/passwd")
-    assert (same.speaker, same.voice, same.language) == (Speaker(preset="ryan"), None, "de")
+    assert (same.speaker, same.voice, same.language) == (VoiceSource(preset="ryan"), None, "de")
 
 
 def test_without_a_fixed_mode_each_request_picks_its_model(ask, voices):
@@ -104,7 +104,7 @@ def test_without_a_fixed_mode_each_request_picks_its_model(ask, voices):
     assert ask(type="design", instruct="Calm.").model == "voice_design"
     assert ask(prompt_path="anna.pb").model == "base"
     on_tone = ask(request={"model": "tone"}, wav_path="anna.wav")
-    assert (on_tone.model, on_tone.speaker) == ("tone", Speaker(sample=voices / "anna.wav"))
+    assert (on_tone.model, on_tone.speaker) == ("tone", VoiceSource(sample=voices / "anna.wav"))
     with pytest.raises(VoiceError, match="cannot design"):
         ask(request={"model": "base"}, type="design", instruct="Calm.")
 
@@ -134,10 +134,10 @@ def test_references_are_taken_in_the_order_of_qts(ask, voices, tmp_path):
         chosen.append(ask(fixed, type="clone", ref_text=" ", **fields).speaker)
         fields.pop(name, None)
     assert chosen == [
-        Speaker(sample=tmp_path / "up"),
-        Speaker(state=voices / "anna.pb"),
-        Speaker(sample=voices / "anna.wav"),
-        Speaker(sample=own, transcript="Own."),
+        VoiceSource(sample=tmp_path / "up"),
+        VoiceSource(state=voices / "anna.pb"),
+        VoiceSource(sample=voices / "anna.wav"),
+        VoiceSource(sample=own, transcript="Own."),
     ]
 
 

@@ -54,7 +54,7 @@ async def test_tags_change_voice_and_speed_and_play_a_chime(service, tone):
     )
     tone.utterances.clear()
     await pcm(service, "One here. [voice marius] Two here.")
-    assert [utterance.speaker.preset for utterance in tone.utterances] == ["alba", "marius"]
+    assert [utterance.source.preset for utterance in tone.utterances] == ["alba", "marius"]
 
 
 async def test_a_sentence_before_a_stall_is_spoken(service, monkeypatch):

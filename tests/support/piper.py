@@ -8,7 +8,7 @@ import numpy as np
 
 from tests.support.tools import missing
 from wyoming_pockettts.audio.pcm import resample
-from wyoming_pockettts.engines.base import Progress, Speaker, Utterance
+from wyoming_pockettts.engines.base import Progress, Utterance, VoiceSource
 from wyoming_pockettts.engines.piper import model as piper
 from wyoming_pockettts.settings import Settings
 
@@ -53,7 +53,7 @@ def engine():
 
 @cache
 def _speech(text, rate, seed):
-    utterance = Utterance(text=text, speaker=Speaker(preset=VOICE), language="en", seed=seed)
+    utterance = Utterance(text=text, source=VoiceSource(preset=VOICE), language="en", seed=seed)
     samples = np.concatenate([frame.samples for frame in engine().synthesize(utterance)])
     return resample(samples, engine().sample_rate, rate)
 

@@ -54,7 +54,7 @@ def utterance(speaker, text="The door is open.", *, language="en", seed=1, **opt
     instructions = options.pop("instructions", None)
     return Utterance(
         text=text,
-        speaker=speaker,
+        source=speaker,
         language=language,
         seed=seed,
         instructions=instructions,

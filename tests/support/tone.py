@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -47,8 +48,8 @@ class ToneModel:
     def presets(self):
         return [Preset(name=name, language=self.languages[0]) for name in self.voices]
 
-    def refusal(self, speaker):
-        if speaker.design or (speaker.preset and speaker.preset not in self.voices):
+    def refusal(self, source):
+        if source.design or (source.preset and source.preset not in self.voices):
             return f"The model {self.name} has no such voice."
         return None
 
@@ -67,16 +68,19 @@ class ToneModel:
         self.loads += 1
         return self
 
-    def prepare(self, speaker):
-        if reason := self.refusal(speaker):
+    def prepare(self, source):
+        if reason := self.refusal(source):
             raise VoiceError(reason)
 
     def split(self, text):
         return text.split(" | ")
 
+    def expect(self, utterance):
+        return nullcontext()
+
     def synthesize(self, utterance):
         self.utterances.append(utterance)
-        identity = ascii((self.name, utterance.text, utterance.speaker, utterance.seed))
+        identity = ascii((self.name, utterance.text, utterance.source, utterance.seed))
         pitch = 150 + int.from_bytes(hashlib.sha256(identity.encode()).digest()[:2], "big") / 300
         count = max(2, len(utterance.text) // 4)
         try:
@@ -92,8 +96,8 @@ class ToneModel:
         finally:
             self.utterance_closed.set()
 
-    def export(self, speaker, path):
-        path.write_text(repr(speaker))
+    def export(self, source, path):
+        path.write_text(repr(source))
 
     def close(self):
         self.closes += 1

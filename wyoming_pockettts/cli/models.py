@@ -6,7 +6,7 @@ import asyncio
 from wyoming_pockettts.cli import output
 from wyoming_pockettts.cli.actions import Actions
 from wyoming_pockettts.engines.base import Model, Progress
-from wyoming_pockettts.engines.registry import find_model, known_models, served_models
+from wyoming_pockettts.engines.registry import FAMILIES, find_model, known_models, served_models
 from wyoming_pockettts.errors import SettingsError
 from wyoming_pockettts.files import check_writable
 from wyoming_pockettts.settings import Settings
@@ -34,10 +34,11 @@ async def run(args: argparse.Namespace, settings: Settings) -> int:
 async def _list(args: argparse.Namespace, settings: Settings) -> None:
     served = {model.name: model for model in await asyncio.to_thread(served_models, settings)}
     others = [model for model in known_models(settings) if model.name not in served]
+    brief = set() if args.all else {family.kind for family in FAMILIES if family.numerous}
     rows = [
         (model, size)
         for model in (*served.values(), *others)
-        if (size := model.disk_bytes()) or args.all or model.kind != "piper" or model.name in served
+        if (size := model.disk_bytes()) or model.kind not in brief or model.name in served
     ]
     if output.wants_json(args):
         listed = [_as_json(model, size) | {"served": model.name in served} for model, size in rows]

@@ -2,7 +2,7 @@
 
 from wyoming_pockettts.audio.formats import encode
 from wyoming_pockettts.cli import output
-from wyoming_pockettts.engines.base import ANY_RECORDING, Model, Speaker
+from wyoming_pockettts.engines.base import ANY_RECORDING, Model, VoiceSource
 from wyoming_pockettts.engines.registry import known_models, served_models
 from wyoming_pockettts.errors import ModelError, VoiceError
 from wyoming_pockettts.languages import base_language
@@ -11,7 +11,7 @@ from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
 
 
-def design_models(settings: Settings, wish: Speaker) -> tuple[Model, Model]:
+def design_models(settings: Settings, wish: VoiceSource) -> tuple[Model, Model]:
     """The model that designs and the one that clones, found out before either is loaded."""
     served = served_models(settings)
     able = [model for model in (*served, *known_models(settings)) if model.refusal(wish) is None]
@@ -40,7 +40,7 @@ async def speak_sample(
     output.note(f"{designer.name} is speaking the sample...")
     request = Request(
         text=text,
-        speaker=Speaker(design=wish),
+        speaker=VoiceSource(design=wish),
         model=designer.name,
         language=language if language in designer.languages else "auto",
         speed=1,

@@ -13,7 +13,8 @@ from wyoming_pockettts.cli import output
 from wyoming_pockettts.cli.actions import Actions
 from wyoming_pockettts.cli.sample_texts import sample_text
 from wyoming_pockettts.cli.voice_design import design_models, speak_sample
-from wyoming_pockettts.engines.base import Model, Speaker
+from wyoming_pockettts.engines.base import Model, VoiceSource
+from wyoming_pockettts.engines.registry import family_of
 from wyoming_pockettts.errors import RequestError, SettingsError
 from wyoming_pockettts.files import write_atomically
 from wyoming_pockettts.languages import base_language
@@ -163,7 +164,8 @@ async def _remove(args: argparse.Namespace, settings: Settings) -> None:
 async def _export(args: argparse.Namespace, settings: Settings) -> None:
     async with _service(settings) as service:
         voice = await service.check(Request(text="", voice=args.name))
-        suffix = ".pb" if service.models[voice.model].kind == "qwen" else ".safetensors"
+        family = family_of(service.models[voice.model])
+        suffix = family.state.suffix if family and family.state else ""
         path = args.output or Path(f"{voice.name}{suffix}")
         await service.export_voice(args.name, path)
     output.print_result(
@@ -203,7 +205,7 @@ async def _design(args: argparse.Namespace, settings: Settings) -> None:
     wish = VoiceDetails.parse({"design": args.wish}).design
     if wish is None:
         raise RequestError('Describe the voice, such as "a calm, low narrator".')
-    designer, pocket = await asyncio.to_thread(design_models, settings, Speaker(design=wish))
+    designer, pocket = await asyncio.to_thread(design_models, settings, VoiceSource(design=wish))
     language = pocket.languages[0]
     text = args.text or sample_text(language)
     async with _service(settings, [pocket, designer]) as service:
@@ -264,7 +266,7 @@ def _kind(voice: Voice) -> str:
         return "preset"
     if voice.details.base:
         return "restyled"
-    return "designed" if voice.speaker.design else "clone" if voice.speaker.sample else "state"
+    return "designed" if voice.source.design else "clone" if voice.source.sample else "state"
 
 
 def _as_json(voice: Voice) -> dict[str, object]:

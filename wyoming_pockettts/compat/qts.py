@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
-from wyoming_pockettts.engines.base import ANY_RECORDING, Model, Speaker
+from wyoming_pockettts.engines.base import ANY_RECORDING, Model, VoiceSource
 from wyoming_pockettts.engines.qwen.model import (
     KNOWN_MODELS,
     QwenModel,
@@ -36,7 +36,7 @@ class Conditioning:
 
 def fixed_voice(
     settings: Settings, models: Mapping[str, Model]
-) -> tuple[Model, Speaker, str | None] | None:
+) -> tuple[Model, VoiceSource, str | None] | None:
     """The model, speaker and language that `--mode` fixes, or None without it. Blocks.
 
     Raises SettingsError if no served model can do that mode.
@@ -102,44 +102,44 @@ def _mode_of(given: Conditioning, settings: Settings) -> str | None:
     return "custom" if given.speaker else None
 
 
-def _startup_speaker(settings: Settings) -> Speaker:
+def _startup_speaker(settings: Settings) -> VoiceSource:
     if settings.mode == "custom":
         if not settings.speaker:
             raise RequestError("Name its speaker with --speaker.")
-        return Speaker(preset=settings.speaker)
+        return VoiceSource(preset=settings.speaker)
     if settings.mode == "design":
-        return Speaker(preset=DESIGNED)
+        return VoiceSource(preset=DESIGNED)
     wav, prompt = settings.voice_clone_wav, settings.voice_clone_prompt
     if settings.mode == "none":
-        return Speaker(preset=UNCONDITIONED)
+        return VoiceSource(preset=UNCONDITIONED)
     if wav and prompt:
         raise RequestError("Give --voice-clone-wav or --voice-clone-prompt, not both.")
     if wav and not wav.is_file():
         raise RequestError(f"--voice-clone-wav names {wav}, which is not a file.")
     if wav:
-        return Speaker(sample=wav, transcript=_text(settings.voice_clone_ref_text))
+        return VoiceSource(sample=wav, transcript=_text(settings.voice_clone_ref_text))
     # With neither, each request brings its own reference.
-    return Speaker(state=prompt) if prompt else Speaker(preset=UNCONDITIONED)
+    return VoiceSource(state=prompt) if prompt else VoiceSource(preset=UNCONDITIONED)
 
 
 def _requested_speaker(
     mode: str, given: Conditioning, settings: Settings, models: Mapping[str, Model]
-) -> Speaker:
+) -> VoiceSource:
     if mode == "custom":
         return _custom_speaker(given, settings, models)
     if mode == "clone":
         return _cloned_speaker(given, settings)
-    return Speaker(preset=DESIGNED if mode == "design" else UNCONDITIONED)
+    return VoiceSource(preset=DESIGNED if mode == "design" else UNCONDITIONED)
 
 
 def _custom_speaker(
     given: Conditioning, settings: Settings, models: Mapping[str, Model]
-) -> Speaker:
+) -> VoiceSource:
     asked = _text(given.speaker)
     if settings.mode is None:
         if asked is None:
             raise RequestError("Mode custom needs a speaker.", _FIELD)
-        return Speaker(preset=asked)
+        return VoiceSource(preset=asked)
     fixed = _startup_speaker(settings)
     find = _choose_model(fixed, None, settings, models).traits.find_speaker
     if asked and find(asked) != find(fixed.preset or ""):
@@ -149,15 +149,15 @@ def _custom_speaker(
     return fixed
 
 
-def _cloned_speaker(given: Conditioning, settings: Settings) -> Speaker:
+def _cloned_speaker(given: Conditioning, settings: Settings) -> VoiceSource:
     transcript = _text(given.ref_text)
     if given.upload:
-        return Speaker(sample=given.upload, transcript=transcript)
+        return VoiceSource(sample=given.upload, transcript=transcript)
     if given.prompt_path:
-        return Speaker(state=_voice_file(given.prompt_path, settings))
+        return VoiceSource(state=_voice_file(given.prompt_path, settings))
     if given.wav_path:
-        return Speaker(sample=_voice_file(given.wav_path, settings), transcript=transcript)
-    fixed = _startup_speaker(settings) if settings.mode else Speaker()
+        return VoiceSource(sample=_voice_file(given.wav_path, settings), transcript=transcript)
+    fixed = _startup_speaker(settings) if settings.mode else VoiceSource()
     if fixed.sample:
         return replace(fixed, transcript=transcript or fixed.transcript)
     if fixed.state:
@@ -178,7 +178,7 @@ def _voice_file(name: str, settings: Settings) -> Path:
 
 
 def _choose_model(
-    speaker: Speaker, named: str | None, settings: Settings, models: Mapping[str, Model]
+    speaker: VoiceSource, named: str | None, settings: Settings, models: Mapping[str, Model]
 ) -> QwenModel:
     candidates = _qwen_models(models)
     if settings.mode and settings.model_dir:

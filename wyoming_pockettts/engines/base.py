@@ -1,7 +1,8 @@
 """What an engine must provide. Everything here may block, so it runs off the event loop."""
 
 import threading
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wyoming_pockettts.errors import BusyError
+from wyoming_pockettts.settings import Settings
 
 FRAME_SECONDS = 0.08
 
@@ -34,18 +36,18 @@ class Preset:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Speaker:
-    """Who speaks: exactly one of a preset, a recording, a stored state and a description."""
+class VoiceSource:
+    """What a voice is made from: exactly one of a preset, a sample, a state and a description."""
 
     preset: str | None = None
     sample: Path | None = None
     transcript: str | None = None  # What the sample says.
-    state: Path | None = None  # A Pocket voice state, or a Qwen3 clone prompt.
+    state: Path | None = None  # In the `StateFormat` of an engine.
     design: str | None = None
 
 
 # To ask a model's `refusal` whether it can clone at all. The file is never opened.
-ANY_RECORDING = Speaker(sample=Path("sample.wav"))
+ANY_RECORDING = VoiceSource(sample=Path("sample.wav"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +66,7 @@ class Utterance:
     """One piece of text, with all that decides its sound."""
 
     text: str
-    speaker: Speaker
+    source: VoiceSource
     language: str | None  # None lets a model of many languages tell from the text.
     seed: int
     sampling: Sampling = field(default_factory=Sampling)
@@ -110,20 +112,28 @@ class Engine(Protocol):
     # Whether an utterance can be left waiting while another is stepped.
     interleaves: bool
 
-    def prepare(self, speaker: Speaker) -> None:
-        """Do a speaker's slow, one-time work, on any thread. Quick when it is already done.
+    def prepare(self, source: VoiceSource) -> None:
+        """Do a voice's slow, one-time work, on any thread. Quick when it is already done.
 
-        Raises VoiceError if this engine cannot be that speaker.
+        Raises VoiceError if this engine cannot be that voice.
         """
 
     def split(self, text: str) -> Sequence[str]:
         """Cut text into the pieces that the model takes at once."""
 
+    def expect(self, utterance: Utterance) -> AbstractContextManager[None]:
+        """Say that a piece will be asked for soon. While the block is open, it may be worked on.
+
+        The engine may then compute it beside other pieces, for a later `synthesize` of an equal
+        utterance. Entering and leaving are cheap, never block, and may happen on any thread.
+        It is called only after `prepare` of that voice.
+        """
+
     def synthesize(self, utterance: Utterance) -> Generator[Frame, None, None]:
         """Speak one piece. Each step is about one frame's work; closing stops the work."""
 
-    def export(self, speaker: Speaker, path: Path) -> None:
-        """Write the state that `Speaker.state` reads. Raises VoiceError if there is none."""
+    def export(self, source: VoiceSource, path: Path) -> None:
+        """Write the state that `VoiceSource.state` reads. Raises VoiceError if there is none."""
 
     def close(self) -> None:
         """Give back memory, threads and processes. No utterance is open by then."""
@@ -133,7 +143,7 @@ class Model(Protocol):
     """A model that may be neither downloaded nor loaded. Only `download` and `load` are slow."""
 
     name: str
-    kind: str  # "pocket", "qwen" or "piper"
+    kind: str  # That of its `Family`.
     languages: Sequence[str]  # ISO 639-1 codes; the first is the default.
     attribution: Attribution
     follows_instructions: bool
@@ -141,8 +151,8 @@ class Model(Protocol):
     def presets(self) -> Sequence[Preset]:
         """Its own voices, the default one first."""
 
-    def refusal(self, speaker: Speaker) -> str | None:
-        """Why it cannot be this speaker and what to do about it, or None if it can."""
+    def refusal(self, source: VoiceSource) -> str | None:
+        """Why it cannot be this voice and what to do about it, or None if it can."""
 
     def disk_bytes(self) -> int:
         """The size of its files on this machine; 0 until all that it needs are here."""
@@ -155,3 +165,28 @@ class Model(Protocol):
 
     def load(self, progress: Progress) -> Engine:
         """Download, build and warm up as needed. Raises ModelError."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StateFormat:
+    """The file that an engine's `export` writes, and that users may put among their voices."""
+
+    suffix: str
+    signature: bytes  # A pattern for its first 16 bytes, as an upload has no name.
+    check: Callable[[Path], object]  # Raises VoiceError for a file that is no such state.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Family:
+    """One kind of model, as the registry lists it. Nothing here loads a model."""
+
+    kind: str
+    known_models: Sequence[str]
+    recognise_name: Callable[[str, Settings], Model | None]
+    recognise_path: Callable[[Path, Settings], Model | None]
+    needs: str  # A clause that says which files such a model has.
+    state: StateFormat | None = None
+    # Raises ModelError for what can be known without loading, such as a missing library.
+    check_runnable: Callable[[Model], None] = lambda _: None
+    large: bool = False  # A second copy may not fit in memory beside a running server's.
+    numerous: bool = False  # Its known models are listed only on request.

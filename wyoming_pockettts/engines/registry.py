@@ -1,28 +1,83 @@
-"""Finds models by name, path or repository, and says which ones a server offers."""
+"""The engines, and their models by name, path or repository. Nothing else names an engine."""
 
 import os
 import re
 from pathlib import Path
 
-from wyoming_pockettts.engines.base import Model
-from wyoming_pockettts.engines.hub.model import RemoteModel
+from wyoming_pockettts.engines.base import Family, Model, StateFormat
+from wyoming_pockettts.engines.hub.model import RepositoryModel
 from wyoming_pockettts.engines.piper import model as piper
 from wyoming_pockettts.engines.pocket import model as pocket
 from wyoming_pockettts.engines.pocket import published
+from wyoming_pockettts.engines.pocket.state_check import check_state
 from wyoming_pockettts.engines.qwen import model as qwen
+from wyoming_pockettts.engines.qwen.prompt import read_prompt
 from wyoming_pockettts.errors import ModelError, SettingsError
 from wyoming_pockettts.files import expand_home
 from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.settings import Settings
 
+FAMILIES = (
+    Family(
+        kind="pocket",
+        known_models=pocket.KNOWN_MODELS,
+        recognise_name=pocket.recognise_name,
+        recognise_path=pocket.recognise_path,
+        needs="Pocket TTS needs model.safetensors and a tokenizer",
+        state=StateFormat(suffix=".safetensors", signature=rb"...\0\0\0\0\0\{", check=check_state),
+    ),
+    Family(
+        kind="qwen",
+        known_models=qwen.KNOWN_MODELS,
+        recognise_name=qwen.recognise_name,
+        recognise_path=qwen.recognise_path,
+        needs="Qwen3-TTS a config.json or GGUF files",
+        state=StateFormat(
+            suffix=".pb", signature=rb"\x08[\x01-\x09][\x12\x1a\x20\x28\x30]", check=read_prompt
+        ),
+        check_runnable=qwen.check_runnable,
+        large=True,
+    ),
+    Family(
+        kind="piper",
+        known_models=piper.KNOWN_MODELS,
+        recognise_name=piper.recognise_name,
+        recognise_path=piper.recognise_path,
+        needs="Piper an .onnx and its .onnx.json",
+        numerous=True,
+    ),
+)
+
 _REPOSITORY = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>\w[\w./-]*))?", re.ASCII)
+
+
+def family_of(model: Model) -> Family | None:
+    """None for a repository that is not downloaded yet."""
+    return next((family for family in FAMILIES if family.kind == model.kind), None)
+
+
+def state_formats() -> dict[str, StateFormat]:
+    """Every engine's voice states, by suffix."""
+    return {family.state.suffix: family.state for family in FAMILIES if family.state}
+
+
+def standby_model(model: Model, settings: Settings) -> Model | None:
+    """The model that may speak while `model` cannot be loaded."""
+    if settings.standby and model.kind == "pocket" and piper.is_installed():
+        return piper.default_model(model.languages[0], settings)
+    return None
+
+
+def standby_language(voice: str) -> str | None:
+    """The language in the name of one of the standby's voices, such as de_DE-thorsten-low."""
+    return piper.language_of(voice)
 
 
 def find_model(reference: str, settings: Settings) -> Model:
     """The model that `reference` means. Uses no network. Raises SettingsError or ModelError."""
     path = expand_home(Path(reference))
-    for recognise in (pocket.recognise_name, qwen.recognise_name, piper.recognise_name):
-        if model := recognise(reference, settings):
+    for family in FAMILIES:
+        if model := family.recognise_name(reference, settings):
             return model
     try:
         if path.exists():
@@ -41,8 +96,7 @@ def find_model(reference: str, settings: Settings) -> Model:
 
 def known_models(settings: Settings) -> list[Model]:
     """Every model that has a name."""
-    names = (*pocket.KNOWN_MODELS, *qwen.KNOWN_MODELS, *piper.KNOWN_MODELS)
-    return [find_model(name, settings) for name in names]
+    return [find_model(name, settings) for family in FAMILIES for name in family.known_models]
 
 
 def served_models(settings: Settings) -> list[Model]:
@@ -73,7 +127,7 @@ def _repository_model(repo: str, revision: str | None, settings: Settings) -> Mo
         return model
     if language := published.language_in(repo.partition("/")[2]):
         settings = settings.model_copy(update={"language": language})
-    return RemoteModel(
+    return RepositoryModel(
         repo, revision or "main", settings, lambda folder: _recognise_path(folder, settings)
     )
 
@@ -100,10 +154,8 @@ def _default_model(settings: Settings) -> Model:
 
 
 def _recognise_path(path: Path, settings: Settings) -> Model:
-    for recognise in (pocket.recognise_path, qwen.recognise_path, piper.recognise_path):
-        if model := recognise(path, settings):
+    for family in FAMILIES:
+        if model := family.recognise_path(path, settings):
             return model
-    raise ModelError(
-        f"{path} holds no model that is known here. Pocket TTS needs model.safetensors and a "
-        "tokenizer, Qwen3-TTS a config.json or GGUF files, and Piper an .onnx and its .onnx.json."
-    )
+    *needs, last = (family.needs for family in FAMILIES)
+    raise ModelError(f"{path} holds no model that is known here. {', '.join(needs)}, and {last}.")

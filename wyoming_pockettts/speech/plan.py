@@ -63,7 +63,7 @@ def plan_take(
     seed = _first(request.seed, settings.seed)
     utterance = Utterance(
         text=text,
-        speaker=voice.speaker,
+        source=voice.source,
         language=code if code in voice.languages else None,
         seed=secrets.randbits(32) if seed is None else seed,
         instructions=instructions if performer.model.follows_instructions else None,
@@ -84,10 +84,10 @@ def plan_take(
         repeatable=seed is not None or utterance.sampling.temperature == 0,
     )
     engine = performer.loaded.engine
-    engine.prepare(voice.speaker)
+    engine.prepare(voice.source)
     if not settings.cache or request.raw or request.background:
         return take
-    files = [path.stat() for path in (voice.speaker.sample, voice.speaker.state) if path]
+    files = [path.stat() for path in (voice.source.sample, voice.source.state) if path]
     key = cache_key(
         engine.fingerprint,
         replace(take, utterance=replace(utterance, seed=-1 if seed is None else seed)),

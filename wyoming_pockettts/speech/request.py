@@ -4,7 +4,7 @@ import math
 from collections.abc import AsyncIterable
 from dataclasses import dataclass
 
-from wyoming_pockettts.engines.base import Speaker
+from wyoming_pockettts.engines.base import VoiceSource
 from wyoming_pockettts.errors import RequestError
 from wyoming_pockettts.settings.speech import (
     MAX_SAMPLE_RATE,
@@ -50,7 +50,7 @@ class Request:
     background: bool = False  # Give way to live speech, skip the cache, allow a job's length.
 
     # The rest serves the qts routes, and is not part of the public API.
-    speaker: Speaker | None = None  # In place of a named voice.
+    speaker: VoiceSource | None = None  # In place of a named voice.
     top_k: int | None = None
     top_p: float | None = None
     repetition_penalty: float | None = None

@@ -222,8 +222,8 @@ class SpeechService:
             await stage.planners.run(
                 language, lambda: stage.rules.preview("1 kWh, 2:30.", language)
             )
-            engine, speaker = performer.loaded.engine, performer.voice.speaker
-            await stage.planners.run(performer.lane, lambda: engine.prepare(speaker))
+            engine, source = performer.loaded.engine, performer.voice.source
+            await stage.planners.run(performer.lane, lambda: engine.prepare(source))
 
     async def _cache_phrases(self) -> None:
         phrases, self._phrases = self._phrases, []

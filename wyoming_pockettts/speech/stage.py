@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 
 from wyoming_pockettts.audio.chimes import Chimes
-from wyoming_pockettts.engines.base import Model, Speaker
+from wyoming_pockettts.engines.base import Model, VoiceSource
 from wyoming_pockettts.engines.hub.model import UNKNOWN_KIND
 from wyoming_pockettts.engines.piper import model as piper
 from wyoming_pockettts.errors import ModelError, NotFoundError
@@ -38,9 +38,9 @@ class Performer:
     notice: str | None = None
 
     @property
-    def lane(self) -> tuple[str, Speaker]:
+    def lane(self) -> tuple[str, VoiceSource]:
         """Those who wait for the same clone or download share one of the planners."""
-        return self.model.name, self.voice.speaker
+        return self.model.name, self.voice.source
 
 
 class Stage:
@@ -120,6 +120,6 @@ class Stage:
         preset = (await asyncio.to_thread(standby.presets))[0]
         # Speed and volume carry over; a temperature means something else to another engine.
         details = voice.details.model_copy(update={"temperature": None})
-        stand_in = make_voice(preset.name, standby, Speaker(preset=preset.name))
+        stand_in = make_voice(preset.name, standby, VoiceSource(preset=preset.name))
         notice = f"The Piper standby {standby.name} speaks, as {model.name} cannot be loaded."
         return Performer(replace(stand_in, details=details), standby, loaded, voice.name, notice)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wyoming_pockettts.compat.qts import fixed_voice
-from wyoming_pockettts.engines.base import Model, Speaker
+from wyoming_pockettts.engines.base import Model, VoiceSource
 from wyoming_pockettts.errors import NotFoundError, RequestError, VoiceError
 from wyoming_pockettts.files import write_atomically
 from wyoming_pockettts.languages import base_language
@@ -44,8 +44,8 @@ class Casting:
         self._fixed: Voice | None = None
         self._stored_known = False
         if fixed := fixed_voice(settings, models):
-            model, speaker, language = fixed
-            voice = make_voice(speaker.preset or "default", model, speaker, language)
+            model, source, language = fixed
+            voice = make_voice(source.preset or "default", model, source, language)
             self._fixed = replace(voice, details=VoiceDetails(language=language))
         self.menu = VoiceMenu(models, [])
 
@@ -155,13 +155,13 @@ class Casting:
             return default
         return self.menu.default_for(language, request.model)
 
-    def _unnamed(self, speaker: Speaker, wanted: str | None, language: str | None) -> Voice:
+    def _unnamed(self, source: VoiceSource, wanted: str | None, language: str | None) -> Voice:
         models = [model for model in self._models.values() if wanted in {None, model.name}]
         models.sort(key=lambda model: language not in model.languages)
         for model in models:
-            if model.refusal(speaker) is None:
-                return make_voice(speaker.preset or "custom", model, speaker, language)
-        raise VoiceError(str(models[0].refusal(speaker)), "voice")
+            if model.refusal(source) is None:
+                return make_voice(source.preset or "custom", model, source, language)
+        raise VoiceError(str(models[0].refusal(source)), "voice")
 
     async def _rescan(self) -> None:
         while read := self._next_menu:

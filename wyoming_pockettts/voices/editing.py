@@ -18,7 +18,7 @@ async def add_voice(
 
     async def rehearse(voice: Voice) -> None:
         async with stage.pool.use(stage.models[voice.model]) as loaded:
-            await in_own_thread(lambda: loaded.engine.prepare(voice.speaker))
+            await in_own_thread(lambda: loaded.engine.prepare(voice.source))
 
     def vet(draft: StoredVoice) -> None:
         voice = VoiceMenu(stage.models, []).cast_stored(draft)[0]
@@ -54,6 +54,6 @@ async def export_voice(stage: Stage, name: str, path: Path) -> None:
     voice = stage.casting.menu.find(name)
     async with stage.pool.use(stage.models[voice.model]) as loaded:
         try:
-            await in_own_thread(lambda: loaded.engine.export(voice.speaker, path))
+            await in_own_thread(lambda: loaded.engine.export(voice.source, path))
         except OSError as error:
             raise SettingsError(f"Cannot write {path}: {error.strerror}.") from error

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from wyoming_pockettts.engines.base import Attribution, Model, Preset, Speaker
-from wyoming_pockettts.engines.piper import model as piper
+from wyoming_pockettts.engines.base import Attribution, Model, Preset, VoiceSource
+from wyoming_pockettts.engines.registry import standby_language
 from wyoming_pockettts.errors import NotFoundError, VoiceError
 from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.voices.store.details import name_key
@@ -15,7 +15,7 @@ _CHOICES_SHOWN = 40
 
 @dataclass(frozen=True, kw_only=True)
 class Voice:
-    """A speaker on a model. The first of its languages is the one it speaks unless told."""
+    """A source on a model. The first of its languages is the one it speaks unless told."""
 
     name: str
     model: str
@@ -23,13 +23,18 @@ class Voice:
     description: str
     licence: str
     attribution: Attribution
-    speaker: Speaker
+    source: VoiceSource
     details: VoiceDetails = field(default_factory=VoiceDetails)
     stored: bool = False
 
+    @property
+    def speaker(self) -> VoiceSource:
+        """The name that `source` had in the first release."""
+        return self.source
 
-def make_voice(name: str, model: Model, speaker: Speaker, language: str | None = None) -> Voice:
-    """`speaker` on `model`, speaking `language` if the model knows it."""
+
+def make_voice(name: str, model: Model, source: VoiceSource, language: str | None = None) -> Voice:
+    """`source` on `model`, speaking `language` if the model knows it."""
     native = base_language(language) if language else None
     return Voice(
         name=name,
@@ -38,14 +43,14 @@ def make_voice(name: str, model: Model, speaker: Speaker, language: str | None =
         description=name,
         licence="",
         attribution=model.attribution,
-        speaker=speaker,
+        source=source,
     )
 
 
 class VoiceMenu:
     """The voices at one moment. Making one may block; using it does not.
 
-    A speaker that several models share has its plain name on the first model of its own
+    A voice that several models share has its plain name on the first model of its own
     language, and is `name@model` on the others. `name@model` works for every voice.
     """
 
@@ -85,8 +90,8 @@ class VoiceMenu:
                 raise VoiceError(
                     f"The voice {plain!r} cannot speak. {self.refusals[plain]}", "voice"
                 )
-            if piper_language := piper.language_of(name):
-                return self.default_for(piper_language, model)
+            if its_language := standby_language(name):
+                return self.default_for(its_language, model)
             raise self._unknown(f"There is no voice {name[:100]!r}", model)
         wanted = model or suffix
         variants = [voice for voice in self._variants[key] if not wanted or voice.model == wanted]
@@ -146,7 +151,7 @@ class VoiceMenu:
             self._variants[name] = _named(
                 [
                     replace(
-                        make_voice(name, model, Speaker(preset=name), preset.language),
+                        make_voice(name, model, VoiceSource(preset=name), preset.language),
                         description=preset.description or name,
                         licence=preset.licence,
                     )
@@ -156,12 +161,12 @@ class VoiceMenu:
 
     def cast_stored(self, stored: StoredVoice) -> list[Voice]:
         """The voice on each model that can be it, the best first. Raises VoiceError if none."""
-        details, speaker = stored.details, stored.speaker
+        details, source = stored.details, stored.source
         wanted, language = details.model, details.language
-        if speaker.preset:
-            preset, _, suffix = speaker.preset.partition("@")
+        if source.preset:
+            preset, _, suffix = source.preset.partition("@")
             preset = self._match_loosely(preset) or preset
-            speaker, wanted = Speaker(preset=preset), wanted or suffix
+            source, wanted = VoiceSource(preset=preset), wanted or suffix
             if not language and preset in self._variants:
                 language = self._variants[preset][0].languages[0]
         code = base_language(language) if language else None
@@ -170,10 +175,10 @@ class VoiceMenu:
             self._models.values(),
             key=lambda model: (model.name != wanted, code not in model.languages),
         )
-        refusals = {model.name: model.refusal(speaker) for model in models}
+        refusals = {model.name: model.refusal(source) for model in models}
         variants = [
             replace(
-                make_voice(stored.name, model, speaker, language),
+                make_voice(stored.name, model, source, language),
                 description=details.description or stored.name,
                 licence=details.licence or "",
                 details=details,

@@ -11,8 +11,8 @@ import pytest
 from tests.support.hub import MockHub
 from tests.support.tools import free_port
 from wyoming_pockettts.engines.base import Progress
-from wyoming_pockettts.engines.hub.files import AccessError, Hub
-from wyoming_pockettts.errors import BusyError, ModelError
+from wyoming_pockettts.engines.hub.files import Hub
+from wyoming_pockettts.errors import AccessError, BusyError, ModelError
 from wyoming_pockettts.settings import Settings
 
 REPO, NAME = "acme/speech", "languages/english/model.safetensors"

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import piper as real
 from tests.support.hub import MockHub
-from wyoming_pockettts.engines.base import Progress, Sampling, Speaker, Utterance
+from wyoming_pockettts.engines.base import Progress, Sampling, Utterance, VoiceSource
 from wyoming_pockettts.engines.piper import model as piper
 from wyoming_pockettts.errors import ModelError, VoiceError
 
@@ -25,7 +25,7 @@ CONFIG = {
 def frames(engine, text=TEXT, seed=0, temperature=None, voice=real.VOICE):
     utterance = Utterance(
         text=text,
-        speaker=Speaker(preset=voice),
+        source=VoiceSource(preset=voice),
         language=None,
         seed=seed,
         sampling=Sampling(temperature=temperature),
@@ -135,7 +135,11 @@ def test_each_speaker_of_a_users_voice_is_a_preset(settings, tmp_path):
     assert all(each.language == "de" and "Piper" in each.description for each in model.presets())
     engine = model.load(Progress())
     assert [spoken(engine, "a", voice=each.name)[0] > 0 for each in model.presets()] == [0, 0, 1]
-    for speaker in (Speaker(preset="alba"), Speaker(sample=tmp_path), Speaker(design="deep")):
+    for speaker in (
+        VoiceSource(preset="alba"),
+        VoiceSource(sample=tmp_path),
+        VoiceSource(design="deep"),
+    ):
         with pytest.raises(VoiceError, match="Piper"):
             engine.prepare(speaker)
     model.remove()

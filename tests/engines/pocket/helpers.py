@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from wyoming_pockettts.engines.base import Progress, Sampling, Speaker, Utterance
+from wyoming_pockettts.engines.base import Progress, Sampling, Utterance, VoiceSource
 from wyoming_pockettts.engines.registry import find_model
 
-ALBA = Speaker(preset="alba")
+ALBA = VoiceSource(preset="alba")
 
 
 def decibels(expected, actual):
@@ -29,7 +29,7 @@ def loaded(folder, settings):
 
 def utterance(text, speaker=ALBA, seed=0, **sampling):
     return Utterance(
-        text=text, speaker=speaker, language="en", seed=seed, sampling=Sampling(**sampling)
+        text=text, source=speaker, language="en", seed=seed, sampling=Sampling(**sampling)
     )
 
 

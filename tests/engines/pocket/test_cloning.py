@@ -17,7 +17,7 @@ from tests.engines.pocket.helpers import (
 )
 from tests.support.standin import pocket_standin
 from tests.support.voice_files import recording
-from wyoming_pockettts.engines.base import Speaker
+from wyoming_pockettts.engines.base import VoiceSource
 from wyoming_pockettts.engines.registry import find_model
 from wyoming_pockettts.errors import VoiceError
 from wyoming_pockettts.settings import Settings
@@ -44,7 +44,7 @@ def test_a_clone_matches_the_references_at_any_precision(config, sample, make_se
 
     folder = pocket_standin(config)
     with loaded(folder, make_settings(precision="int8")) as engine:
-        engine.export(Speaker(sample=sample), tmp_path / "ours.safetensors")
+        engine.export(VoiceSource(sample=sample), tmp_path / "ours.safetensors")
     audio = torch.from_numpy(soundfile.read(sample, dtype="float32")[0])[None]
     expected = reference(folder).get_state_for_audio_prompt(audio)
     ours = load_file(tmp_path / "ours.safetensors")
@@ -55,9 +55,9 @@ def test_a_clone_matches_the_references_at_any_precision(config, sample, make_se
 
 
 def test_upstream_speaks_with_our_export(exact, pocket_folder, sample, tmp_path):
-    exact.export(Speaker(sample=sample), tmp_path / "ours.safetensors")
+    exact.export(VoiceSource(sample=sample), tmp_path / "ours.safetensors")
     theirs = reference_says(pocket_folder, TEXT, tmp_path / "ours.safetensors")
-    assert decibels(theirs, say(exact, TEXT, Speaker(sample=sample), temperature=0)) >= 60
+    assert decibels(theirs, say(exact, TEXT, VoiceSource(sample=sample), temperature=0)) >= 60
 
 
 def test_upstreams_old_and_new_states_load(exact, pocket_folder, tmp_path):
@@ -70,7 +70,7 @@ def test_upstreams_old_and_new_states_load(exact, pocket_folder, tmp_path):
             old[name.replace("/cache", "/current_end")] = np.zeros(cache.shape[2], np.float32)
     save_file(old, tmp_path / "old.safetensors")
     for state in (new, tmp_path / "old.safetensors"):
-        assert np.array_equal(say(exact, TEXT, Speaker(state=state)), say(exact, TEXT, ALBA))
+        assert np.array_equal(say(exact, TEXT, VoiceSource(state=state)), say(exact, TEXT, ALBA))
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,9 @@ def test_upstreams_old_and_new_states_load(exact, pocket_folder, tmp_path):
 )
 def test_a_state_of_other_weights_is_refused_even_in_the_same_shape(other, exact):
     with pytest.raises(VoiceError, match="another model"):
-        exact.prepare(Speaker(state=pocket_standin(**other) / "embeddings" / "alba.safetensors"))
+        exact.prepare(
+            VoiceSource(state=pocket_standin(**other) / "embeddings" / "alba.safetensors")
+        )
 
 
 @pytest.mark.parametrize("keep", [0, 4, 300, -10])
@@ -86,25 +88,25 @@ def test_a_cut_state_is_refused(keep, exact, pocket_folder, tmp_path):
     whole = (pocket_folder / "embeddings" / "alba.safetensors").read_bytes()
     (tmp_path / "cut.safetensors").write_bytes(whole[:keep])
     with pytest.raises(VoiceError, match=r"cut\.safetensors cannot be read"):
-        exact.prepare(Speaker(state=tmp_path / "cut.safetensors"))
+        exact.prepare(VoiceSource(state=tmp_path / "cut.safetensors"))
 
 
 def test_a_state_of_a_later_format_is_refused(exact, pocket_folder, tmp_path):
     tensors = load_file(pocket_folder / "embeddings" / "alba.safetensors")
     save_file(tensors, tmp_path / "later.safetensors", {"version": "2"})
     with pytest.raises(VoiceError, match="newer format"):
-        exact.prepare(Speaker(state=tmp_path / "later.safetensors"))
+        exact.prepare(VoiceSource(state=tmp_path / "later.safetensors"))
 
 
 def test_a_replaced_recording_is_cloned_again(exact, sample):
-    before = say(exact, TEXT, Speaker(sample=sample))
+    before = say(exact, TEXT, VoiceSource(sample=sample))
     sample.write_bytes(recording(5, rate=24000))
-    assert not np.array_equal(before[:1920], say(exact, TEXT, Speaker(sample=sample))[:1920])
+    assert not np.array_equal(before[:1920], say(exact, TEXT, VoiceSource(sample=sample))[:1920])
 
 
 def test_a_zeroed_encoder_is_never_used(pocket_folder, sample, make_settings, tmp_path):
     folder = altered(pocket_folder, tmp_path / "open", zero_encoder)
     settings = make_settings(precision="int8")
-    assert "HF_TOKEN" in find_model(str(folder), settings).refusal(Speaker(sample=sample))
+    assert "HF_TOKEN" in find_model(str(folder), settings).refusal(VoiceSource(sample=sample))
     with loaded(folder, settings) as engine, pytest.raises(VoiceError, match="no encoder"):
-        engine.prepare(Speaker(sample=sample))
+        engine.prepare(VoiceSource(sample=sample))

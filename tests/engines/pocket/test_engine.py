@@ -8,7 +8,7 @@ import pytest
 
 from tests.engines.pocket.helpers import altered, decibels, loaded, say, utterance
 from tests.support.standin import pocket_standin
-from wyoming_pockettts.engines.base import Progress, Speaker
+from wyoming_pockettts.engines.base import Progress, VoiceSource
 from wyoming_pockettts.engines.pocket import model as pocket
 from wyoming_pockettts.engines.pocket import processor
 from wyoming_pockettts.engines.pocket.build import backbone, selfcheck
@@ -40,7 +40,7 @@ def test_a_seed_gives_the_same_samples_on_any_threads_and_beside_other_speech(po
         abandoned.close()
         both = itertools.zip_longest(
             engine.synthesize(utterance(TEXT, seed=3)),
-            engine.synthesize(utterance("Other words.", Speaker(preset="marius"))),
+            engine.synthesize(utterance("Other words.", VoiceSource(preset="marius"))),
         )
         together = np.concatenate([frame.samples for frame, _ in both if frame])
     assert np.array_equal(alone, together)

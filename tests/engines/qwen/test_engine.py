@@ -18,7 +18,7 @@ from tests.support.qwen import FRAMES, decibels_apart, speak, utterance
 from tests.support.server import PATIENCE, describe, running, uri_of
 from tests.support.server import speak as over_wyoming
 from tests.support.voice_files import recording
-from wyoming_pockettts.engines.base import Sampling, Speaker
+from wyoming_pockettts.engines.base import Sampling, VoiceSource
 from wyoming_pockettts.engines.qwen.checkpoint import find_checkpoint
 from wyoming_pockettts.engines.qwen.designs import Anchor
 from wyoming_pockettts.engines.qwen.messages import Load, Samples, Speak
@@ -30,7 +30,7 @@ from wyoming_pockettts.voices.store.library import VoiceDetails
 
 TEXT = "The door is open."
 SPEECH, JOBS = "/v1/audio/speech", "/v1/qts/audio/jobs"
-RYAN = Speaker(preset="ryan")
+RYAN = VoiceSource(preset="ryan")
 GREEDY = {"do_sample": False, "subtalker_dosample": False}
 
 
@@ -68,7 +68,7 @@ def test_a_custom_voice_streams_what_the_library_returns(engines, library):
 
 
 def test_a_description_streams_what_the_library_returns(engines, library):
-    audio = speak(engines["design"], Speaker(preset="designed"), instructions="Calm.")
+    audio = speak(engines["design"], VoiceSource(preset="designed"), instructions="Calm.")
     assert_matches(
         audio, library("design").generate_voice_design(TEXT, "Calm.", "english", **GREEDY)
     )
@@ -76,7 +76,7 @@ def test_a_description_streams_what_the_library_returns(engines, library):
 
 @pytest.mark.parametrize("transcript", [None, "Hum, hum."])
 def test_a_clone_streams_what_the_library_returns(engines, library, sample, transcript):
-    audio = speak(engines["base"], Speaker(sample=sample, transcript=transcript), language=None)
+    audio = speak(engines["base"], VoiceSource(sample=sample, transcript=transcript), language=None)
     reference = soundfile.read(sample, dtype="float32")
     expected = library("base").generate_voice_clone(
         TEXT, "auto", reference, transcript, x_vector_only_mode=not transcript, **GREEDY
@@ -98,14 +98,14 @@ def test_a_designed_voice_goes_on_as_if_its_anchor_began_the_sentence(
     (whole,), _ = tts.model.speech_tokenizer.decode([{"audio_codes": codes}])
     anchor = Context(text=beginning, codes=codes[:12].numpy().astype(np.int32))
     Anchor(engine_settings.data_dir / "designs", "Warm.", "en").write(anchor)
-    audio = speak(engines["design"], Speaker(design="Warm."))
+    audio = speak(engines["design"], VoiceSource(design="Warm."))
     assert len(audio) == (FRAMES - 12) * 1920
     assert decibels_apart(audio, whole[12 * 1920 :]) > 80
 
 
 def test_a_design_keeps_one_anchor_whatever_is_said(engines, engine_settings):
     def anchor_after(text, **options):
-        speak(engines["design"], Speaker(design="Bright."), text, max_frames=2, **options)
+        speak(engines["design"], VoiceSource(design="Bright."), text, max_frames=2, **options)
         return Anchor(folder, "Bright.", "en").read().codes
 
     folder = engine_settings.data_dir / "designs"
@@ -125,31 +125,33 @@ def test_each_kind_of_conditioning_changes_the_output(engines, sample, tmp_path)
     custom = outputs(
         "custom",
         (RYAN, {}),
-        (Speaker(preset="serena"), {}),
-        (Speaker(preset="unconditioned"), {}),
+        (VoiceSource(preset="serena"), {}),
+        (VoiceSource(preset="unconditioned"), {}),
         (RYAN, {"instructions": "Shout."}),
         (RYAN, {"language": "de"}),
         (RYAN, {"language": None}),
     )
     design = outputs(
         "design",
-        (Speaker(design="Low."), {}),
-        (Speaker(design="High."), {}),
-        (Speaker(design="High."), {"instructions": "Shout."}),
+        (VoiceSource(design="Low."), {}),
+        (VoiceSource(design="High."), {}),
+        (VoiceSource(design="High."), {"instructions": "Shout."}),
     )
     base = outputs(
         "base",
-        (Speaker(sample=sample), {}),
-        (Speaker(sample=other), {}),
-        (Speaker(sample=sample, transcript="Hum."), {}),
-        (Speaker(sample=other, transcript="Hum."), {}),
+        (VoiceSource(sample=sample), {}),
+        (VoiceSource(sample=other), {}),
+        (VoiceSource(sample=sample, transcript="Hum."), {}),
+        (VoiceSource(sample=other, transcript="Hum."), {}),
     )
     assert_all_differ(custom + design + base)
 
 
 def test_speakers_and_languages_go_by_name_code_or_id(engines):
     outputs = {
-        speak(engines["custom"], Speaker(preset=name), language=language, max_frames=3).tobytes()
+        speak(
+            engines["custom"], VoiceSource(preset=name), language=language, max_frames=3
+        ).tobytes()
         for name, language in [
             ("ryan", "de"),
             ("Ryan", "German"),
@@ -173,19 +175,19 @@ def test_a_seed_repeats_sampled_speech(engines):
 
 @pytest.mark.parametrize("transcript", [None, "Hum, hum."])
 def test_a_saved_prompt_speaks_as_its_recording_did(engines, sample, tmp_path, transcript):
-    engine, cloned = engines["base"], Speaker(sample=sample, transcript=transcript)
+    engine, cloned = engines["base"], VoiceSource(sample=sample, transcript=transcript)
     expected = speak(engine, cloned, max_frames=6)
     engine.export(cloned, tmp_path / "anna.pb")
     sample.unlink()
     assert np.array_equal(
-        speak(engine, Speaker(state=tmp_path / "anna.pb"), max_frames=6), expected
+        speak(engine, VoiceSource(state=tmp_path / "anna.pb"), max_frames=6), expected
     )
 
 
 def test_a_replaced_recording_is_heard(engines, sample):
-    before = speak(engines["base"], Speaker(sample=sample))
+    before = speak(engines["base"], VoiceSource(sample=sample))
     sample.write_bytes(recording(2.5, pitch=600))
-    assert_all_differ([before, speak(engines["base"], Speaker(sample=sample))])
+    assert_all_differ([before, speak(engines["base"], VoiceSource(sample=sample))])
 
 
 def test_control_tokens_in_text_stay_text(engines):
@@ -201,19 +203,21 @@ def test_bad_requests_are_refused_with_the_cure(engines, sample, tmp_path):
     with pytest.raises(LimitError, match="1000 characters"):
         speak(engines["custom"], RYAN, instructions="a" * 1001)
     with pytest.raises(VoiceError, match="takes a Qwen3 Base model"):
-        engines["custom"].prepare(Speaker(sample=sample))
+        engines["custom"].prepare(VoiceSource(sample=sample))
     with pytest.raises(VoiceError, match="cloned from a recording"):
         engines["custom"].export(RYAN, tmp_path / "ryan.pb")
     sample.write_bytes(recording(61))
     with pytest.raises(VoiceError, match="may have 60 s"):
-        engines["base"].prepare(Speaker(sample=sample, transcript="Hum."))
+        engines["base"].prepare(VoiceSource(sample=sample, transcript="Hum."))
 
 
 def test_a_voice_can_be_prepared_while_an_utterance_is_left_open(engines, sample):
-    with closing(engines["base"].synthesize(utterance(Speaker(preset="unconditioned")))) as frames:
+    with closing(
+        engines["base"].synthesize(utterance(VoiceSource(preset="unconditioned")))
+    ) as frames:
         heard = [first_audio(frames)]
         with ThreadPoolExecutor() as pool:
-            pool.submit(engines["base"].prepare, Speaker(sample=sample)).result(60)
+            pool.submit(engines["base"].prepare, VoiceSource(sample=sample)).result(60)
         heard += [frame for frame in frames if len(frame.samples)]
     assert [frame.offset for frame in heard] == [1920 * index for index in range(FRAMES)]
 

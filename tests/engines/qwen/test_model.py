@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.support.qwen import weightless
-from wyoming_pockettts.engines.base import Progress, Speaker
+from wyoming_pockettts.engines.base import Progress, VoiceSource
 from wyoming_pockettts.engines.qwen.checkpoint import find_checkpoint
 from wyoming_pockettts.engines.qwen.model import KNOWN_MODELS, recognise_name, recognise_path
 from wyoming_pockettts.engines.qwen.prompt import ClonePrompt, serialize_prompt
@@ -60,18 +60,18 @@ def test_the_kind_comes_from_the_files(tmp_path, settings, kind, size, presets, 
 
 def test_each_kind_says_what_it_cannot_be(tmp_path, settings):
     speakers = {
-        "CustomVoice": Speaker(preset="3061"),
-        "VoiceDesign": Speaker(design="calm"),
-        "Base": Speaker(sample=tmp_path / "anna.wav"),
+        "CustomVoice": VoiceSource(preset="3061"),
+        "VoiceDesign": VoiceSource(design="calm"),
+        "Base": VoiceSource(sample=tmp_path / "anna.wav"),
     }
     for kind, own in zip(("custom_voice", "voice_design", "base"), speakers, strict=True):
         model = recognise_path(weightless(tmp_path / kind, kind), settings)
         for label, speaker in speakers.items():
             refusal = model.refusal(speaker)
             assert refusal is None if label == own else f"takes a Qwen3 {label} model" in refusal
-    assert "(.pb)" in model.refusal(Speaker(state=tmp_path / "anna.safetensors"))
+    assert "(.pb)" in model.refusal(VoiceSource(state=tmp_path / "anna.safetensors"))
     custom = recognise_path(tmp_path / "custom_voice", settings)
-    assert "serena (3066), ryan (3061)" in custom.refusal(Speaker(preset="alba"))
+    assert "serena (3066), ryan (3061)" in custom.refusal(VoiceSource(preset="alba"))
 
 
 def test_a_prompt_for_another_size_is_refused(tmp_path, settings):
@@ -79,8 +79,8 @@ def test_a_prompt_for_another_size_is_refused(tmp_path, settings):
     prompt.write_bytes(serialize_prompt(ClonePrompt(embedding=np.ones(1024, np.float32))))
     small = recognise_path(weightless(tmp_path / "small", "base", width=1024), settings)
     large = recognise_path(weightless(tmp_path / "large", "base", width=2048), settings)
-    assert small.refusal(Speaker(state=prompt)) is None
-    assert "another model size" in large.refusal(Speaker(state=prompt))
+    assert small.refusal(VoiceSource(state=prompt)) is None
+    assert "another model size" in large.refusal(VoiceSource(state=prompt))
 
 
 def test_published_models_are_known_without_the_network(settings):

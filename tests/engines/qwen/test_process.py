@@ -12,7 +12,7 @@ import pytest
 
 from tests.support.qwen import speak, utterance
 from tests.support.voice_files import recording
-from wyoming_pockettts.engines.base import Progress, Speaker
+from wyoming_pockettts.engines.base import Progress, VoiceSource
 from wyoming_pockettts.engines.qwen import process
 from wyoming_pockettts.engines.qwen.messages import Encode
 from wyoming_pockettts.engines.qwen.model import recognise_path
@@ -23,7 +23,7 @@ def test_a_crash_a_lack_of_memory_or_a_hang_fails_one_request(
     folders, make_settings, sample, monkeypatch, caplog, capfd
 ):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    cloned = Speaker(sample=sample)
+    cloned = VoiceSource(sample=sample)
     model = recognise_path(folders["base"], make_settings(threads=1))
     with closing(model.load(Progress())) as engine:
         assert "No graphics card was found" in caplog.text
@@ -34,7 +34,7 @@ def test_a_crash_a_lack_of_memory_or_a_hang_fails_one_request(
         long_sample = sample.with_name("long.wav")
         long_sample.write_bytes(recording(55))
         with pytest.raises(SynthesisError, match="ran out of memory"):
-            engine.prepare(Speaker(sample=long_sample, transcript="Hum."))
+            engine.prepare(VoiceSource(sample=long_sample, transcript="Hum."))
         assert not child.is_running()
         assert np.array_equal(speak(engine, cloned, max_frames=3), expected)
 

@@ -120,7 +120,7 @@ async def test_an_unknown_job_is_not_found(server):
 
 async def test_an_uploaded_recording_speaks_and_is_then_deleted(server, tone, folder):
     sample, heard = recording(), set()
-    tone.before_frame = lambda utterance, _: heard.add(utterance.speaker.sample.read_bytes())
+    tone.before_frame = lambda utterance, _: heard.add(utterance.source.sample.read_bytes())
     parts = form(request=json.dumps({"text": TEXT}), ref_wav=sample)
     created = await server.ask("POST", f"{JOBS}/multipart", data=parts)
     assert (await server.outcome(created["progress_url"]))["status"] == "done"

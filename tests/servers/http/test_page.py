@@ -116,7 +116,7 @@ async def clone_from_the_microphone(page, tone):
     await expect(page.locator(".voice:has(:checked) strong")).to_have_text(MARKUP)
     await expect(page.locator("main img")).to_have_count(0)
     await button(page, f"Preview {MARKUP}").click()
-    await until(lambda: tone.utterances[-1].speaker.sample)
+    await until(lambda: tone.utterances[-1].source.sample)
 
 
 async def edit_the_lexicon(page, tone):
@@ -204,7 +204,7 @@ async def test_voices_by_keyboard_on_a_phone_in_the_dark(serve, page, tone):
     await page.keyboard.press("Enter")
     await expect(page.locator("#speak-voice")).to_contain_text("my marius")
     default = await server.app.service.default_voice()
-    assert (default.speaker.preset, default.details.speed) == ("marius", 0.8)
+    assert (default.source.preset, default.details.speed) == ("marius", 0.8)
     await button(page, "Settings of my marius").click()
     await button(page, "Delete").click()
     await expect(page.locator("#speak-voice")).to_contain_text("alba")
@@ -235,7 +235,7 @@ async def test_an_upload_is_cloned_on_the_chosen_qwen_model(serve, page, tone):
     await button(page, "Add voice").click()
     await button(page, "Preview Oma").click()
     await until(lambda: base.utterances)
-    assert base.utterances[0].speaker.transcript == "Hum."
+    assert base.utterances[0].source.transcript == "Hum."
 
 
 async def test_the_page_asks_for_the_key_and_shows_a_download(serve, page):

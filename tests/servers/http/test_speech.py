@@ -95,7 +95,7 @@ async def test_the_fields_reach_the_engine(serve):
     )
     await server.speak(language_id=2053, frames=3, chunk_size=0, talker_kv_mode="f16")
     first, second = model.utterances
-    assert (first.speaker.preset, first.instructions, first.language) == ("marius", "calm", "de")
+    assert (first.source.preset, first.instructions, first.language) == ("marius", "calm", "de")
     assert "drei" in first.text.lower()
     assert {name: getattr(first.sampling, name) for name in tuning} == tuning
     assert (second.language, second.sampling.max_frames) == ("de", 3)

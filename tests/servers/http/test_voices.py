@@ -32,7 +32,7 @@ async def test_the_openai_client_adds_uses_and_deletes_a_voice(server, tone):
     async with openai.AsyncOpenAI(base_url=f"{server.url}/v1", api_key="unused") as client:
         voice = await client.audio.voices.create(name="Oma", audio_sample=recording(), consent="c")
         await client.audio.speech.create(model="tts-1", voice={"id": voice.id}, input="Hello.")
-        assert tone.utterances[0].speaker.sample.name == "Oma.wav"
+        assert tone.utterances[0].source.sample.name == "Oma.wav"
         assert (await client.audio.voices.delete(voice.id)).deleted
     assert await names(server) == ["alba", "marius"]
     assert not leftovers(server)

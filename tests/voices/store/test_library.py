@@ -10,7 +10,7 @@ import pytest
 import safetensors.numpy
 
 from tests.support.voice_files import audio_file, pocket_state, recording
-from wyoming_pockettts.engines.base import Speaker
+from wyoming_pockettts.engines.base import VoiceSource
 from wyoming_pockettts.errors import LimitError, NotFoundError, SettingsError, VoiceError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.voices.store.library import MAX_VOICES, VoiceDetails, VoiceLibrary
@@ -52,11 +52,11 @@ def test_dropped_files_are_voices_at_the_next_scan(library, folder):
     (folder / "narrator.toml").write_text('design = "a calm, low narrator"')
     (folder / "night.toml").write_text('base = "alba"\nspeed = 0.8')
 
-    assert {voice.name: voice.speaker for voice in library.scan()} == {
-        "Ann": Speaker(sample=folder / "Ann.WAV", transcript="Hello."),
-        "Dr. Bo": Speaker(state=folder / "Dr. Bo.safetensors"),
-        "narrator": Speaker(design="a calm, low narrator"),
-        "night": Speaker(preset="alba"),
+    assert {voice.name: voice.source for voice in library.scan()} == {
+        "Ann": VoiceSource(sample=folder / "Ann.WAV", transcript="Hello."),
+        "Dr. Bo": VoiceSource(state=folder / "Dr. Bo.safetensors"),
+        "narrator": VoiceSource(design="a calm, low narrator"),
+        "night": VoiceSource(preset="alba"),
     }
     assert library.get("ann").details.language == "pt-BR"
     assert library.get("night").details.speed == 0.8
@@ -134,7 +134,7 @@ def test_a_copy_becomes_a_voice_when_it_is_complete(library, folder):
 def test_a_recording_goes_before_a_state_of_the_same_name(library, folder):
     (folder / "ann.wav").write_bytes(WAV)
     (folder / "ann.safetensors").write_bytes(pocket_state())
-    assert library.get("ann").speaker.sample == folder / "ann.wav"
+    assert library.get("ann").source.sample == folder / "ann.wav"
     assert "ann.wav has the same name" in library.problems["ann.safetensors"]
 
 
@@ -167,8 +167,8 @@ def test_damaged_verdicts_are_made_again(library, folder, tmp_path, content):
 def test_an_upload_is_kept_as_it_came(library, folder, kind):
     content = recording(kind=kind)
     voice = library.add("ann", content, VoiceDetails(description='Say "hi"\\', speed=0.8))
-    assert voice.speaker.sample == folder / f"ann.{kind.lower()}"
-    assert voice.speaker.sample.read_bytes() == content
+    assert voice.source.sample == folder / f"ann.{kind.lower()}"
+    assert voice.source.sample.read_bytes() == content
     assert voice.details == VoiceDetails(description='Say "hi"\\', speed=0.8)
     assert (folder / "ann.toml").read_text().startswith("version = 1\n")
 
@@ -204,7 +204,7 @@ def test_a_path_is_no_name(library, tmp_path, name):
 
 def test_a_failed_replacement_loses_nothing(library, folder, tmp_path):
     def refuse(voice):
-        assert voice.speaker.sample.read_bytes() == FLAC
+        assert voice.source.sample.read_bytes() == FLAC
         raise VoiceError("The model refuses.")
 
     before = library.add("ann", WAV, VoiceDetails(speed=0.8))
@@ -223,7 +223,7 @@ def test_a_failed_replacement_loses_nothing(library, folder, tmp_path):
 def test_a_voice_can_be_replaced_by_its_own_file(library, folder):
     (folder / "ann.wav").write_bytes(WAV)
     voice = library.add("ann", folder / "ann.wav", NO_DETAILS, replace=True)
-    assert voice.speaker.sample.read_bytes() == WAV
+    assert voice.source.sample.read_bytes() == WAV
 
 
 def test_update_changes_only_what_is_given(library):
@@ -247,7 +247,7 @@ def test_a_newer_format_is_not_overwritten(library, folder):
 def test_a_stored_voice_can_be_a_base(library):
     ann = library.add("Ann", WAV, VoiceDetails(language="de", speed=1.2, description="Ann"))
     night = library.add("night", None, VoiceDetails(base="ann", speed=0.8))
-    assert night.speaker == ann.speaker
+    assert night.source == ann.source
     assert night.details.given() == {"base": "ann", "language": "de", "speed": 0.8}
     with pytest.raises(VoiceError, match="base of 'night'"):
         library.remove("Ann")
@@ -256,7 +256,7 @@ def test_a_stored_voice_can_be_a_base(library):
 def test_bases_in_a_circle_end(library, folder):
     for name, base in {"a": "b", "b": "a", "alba": "alba"}.items():
         (folder / f"{name}.toml").write_text(f'base = "{base}"')
-    assert [voice.speaker.preset for voice in library.scan()] == ["a", "alba", "b"]
+    assert [voice.source.preset for voice in library.scan()] == ["a", "alba", "b"]
 
 
 def test_a_broken_voice_can_be_removed(library, folder):
@@ -309,7 +309,7 @@ def test_of_writers_racing_for_a_name_one_wins_whole(tmp_path):
 
     with ThreadPoolExecutor(4) as pool:
         (winner,) = filter(None, pool.map(add, range(1, 5)))
-    assert winner.speaker.state.read_bytes() == pocket_state(int(winner.details.volume))
+    assert winner.source.state.read_bytes() == pocket_state(int(winner.details.volume))
 
 
 KILLED_AT_EVERY_STEP = """
@@ -348,7 +348,7 @@ def test_a_kill_at_any_step_leaves_the_old_voice_or_the_new(library, tmp_path):
         survivor = VoiceLibrary(Settings(data_dir=data_dir))
         (voice,) = survivor.scan()
         assert survivor.problems == {}
-        content = (voice.speaker.sample or voice.speaker.state).read_bytes()
+        content = (voice.source.sample or voice.source.state).read_bytes()
         outcomes.append((voice.details.speed, content))
         survivor.remove("ann")
     assert len(outcomes) > 15

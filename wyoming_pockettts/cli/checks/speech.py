@@ -10,7 +10,7 @@ from wyoming_pockettts.cli.checks.finding import Finding, from_message
 from wyoming_pockettts.engines.base import ANY_RECORDING, Model
 from wyoming_pockettts.engines.pocket.model import PocketModel
 from wyoming_pockettts.engines.pocket.processor import features, usable_cores
-from wyoming_pockettts.engines.qwen.model import QwenModel
+from wyoming_pockettts.engines.registry import family_of
 from wyoming_pockettts.errors import ModelError, PocketTTSError, SettingsError
 from wyoming_pockettts.files import check_writable
 from wyoming_pockettts.settings import Settings
@@ -22,7 +22,7 @@ _ROOM_FOR_A_MODEL = 10**9
 
 
 async def check_speech(settings: Settings) -> list[Finding]:
-    """Pocket and Piper models that are on disk are loaded and made to speak."""
+    """Models that are on disk and not large are loaded and made to speak."""
     findings = [_processor(settings), _data_folder(settings.data_dir)]
     if findings[-1].status == "fail":
         return findings
@@ -35,7 +35,7 @@ async def check_speech(settings: Settings) -> list[Finding]:
             working = set()
             for model in service.models.values():
                 findings.append(finding := await _model(service, model))
-                if finding.status == "ok" and model.kind != "qwen":
+                if finding.status == "ok" and not _is_large(model):
                     working.add(model.name)
                 if isinstance(model, PocketModel):
                     findings += _pocket(model)
@@ -72,15 +72,15 @@ def _data_folder(folder: Path) -> Finding:
 async def _model(service: SpeechService, model: Model) -> Finding:
     name = model.name
     try:
-        if isinstance(model, QwenModel):
-            model.check_runnable()
+        if family := family_of(model):
+            family.check_runnable(model)
         if not (size := output.format_size(model.disk_bytes())):
             if service.settings.local_files_only:
                 detail = f"{name} is not downloaded, and --local-files-only forbids it."
                 return Finding("models", "fail", detail, f"Run `models download {name}`.")
             cure = f"The server fetches it when it starts. `models download {name}` does it now."
             return Finding("models", "warn", f"{name} is not downloaded.", cure)
-        if model.kind == "qwen":  # A second copy may not fit beside a running server's.
+        if _is_large(model):
             return Finding("models", "ok", f"{name} is on disk ({size}). It was not loaded.")
         await _try_speaking(service, model=name)
     except ModelError as error:
@@ -89,6 +89,10 @@ async def _model(service: SpeechService, model: Model) -> Finding:
     except PocketTTSError as error:
         return from_message("models", "fail", f"{name}: {error}")
     return Finding("models", "ok", f"{name} ({size}) loads and makes audio.")
+
+
+def _is_large(model: Model) -> bool:
+    return bool((family := family_of(model)) and family.large)
 
 
 def _pocket(model: PocketModel) -> Iterator[Finding]:

@@ -7,18 +7,19 @@ and nothing on disk ever needs the network again.
 import os
 import re
 import shutil
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from wyoming_pockettts.engines.base import Progress
+from wyoming_pockettts.engines.hub.partials import partials_of
 from wyoming_pockettts.errors import ModelError
 from wyoming_pockettts.files import write_atomically
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.threads import start_thread
 
 if TYPE_CHECKING:
     from wyoming_pockettts.engines.hub.transfer import Remote
@@ -28,10 +29,6 @@ _MANIFEST = ".complete-v1"
 _MODEL_SUFFIXES = (".safetensors", ".onnx", ".json", ".yaml", ".yml", ".txt", ".model")
 _REPO = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
 _CANCEL_CHECK_SECONDS = 0.1
-
-
-class AccessError(ModelError):
-    """The hub wants a token, or does not accept this one for the repository."""
 
 
 class Hub:
@@ -129,19 +126,13 @@ class Hub:
                 "Run once without it, or give the model's folder with --model."
             )
         progress.report("downloading")
-        outcome: Future[None] = Future()
 
         def run() -> None:
-            try:
-                from wyoming_pockettts.engines.hub.transfer import run_remotely
+            from wyoming_pockettts.engines.hub.transfer import run_remotely
 
-                run_remotely(work, repo, self._token(), self._settings.models_folder, progress)
-            except BaseException as error:  # noqa: BLE001 (raised again by the caller)
-                outcome.set_exception(error)
-            else:
-                outcome.set_result(None)
+            run_remotely(work, repo, self._token(), self._settings.models_folder, progress)
 
-        threading.Thread(target=run, name="download", daemon=True).start()
+        outcome = start_thread(run, "download")
         try:
             while not wait([outcome], _CANCEL_CHECK_SECONDS).done:
                 if progress.cancelled.is_set():
@@ -150,14 +141,6 @@ class Hub:
             progress.cancelled.set()
             raise
         outcome.result()
-
-
-def partials_of(path: Path) -> list[Path]:
-    """The unfinished downloads of a file: one for each content that the hub has offered."""
-    with suppress(OSError):
-        pattern = re.compile(rf"\.{re.escape(path.name)}\.\w+\.download")
-        return [each for each in path.parent.iterdir() if pattern.fullmatch(each.name)]
-    return []
 
 
 def _inside(folder: Path, name: str) -> Path:

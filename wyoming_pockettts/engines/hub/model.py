@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from wyoming_pockettts.engines.base import Attribution, Engine, Model, Preset, Progress, Speaker
+from wyoming_pockettts.engines.base import Attribution, Engine, Model, Preset, Progress, VoiceSource
 from wyoming_pockettts.engines.hub.files import Hub
 from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.settings import Settings
@@ -11,7 +11,7 @@ from wyoming_pockettts.settings import Settings
 UNKNOWN_KIND = "unknown"
 
 
-class RemoteModel:
+class RepositoryModel:
     """Has no voices until its files are here; then it is whatever they hold."""
 
     def __init__(
@@ -31,8 +31,8 @@ class RemoteModel:
     def presets(self) -> Sequence[Preset]:
         return self._model.presets() if self._model else ()
 
-    def refusal(self, speaker: Speaker) -> str | None:
-        return self._model.refusal(speaker) if self._model else f"{self._repo} is not here yet."
+    def refusal(self, source: VoiceSource) -> str | None:
+        return self._model.refusal(source) if self._model else f"{self._repo} is not here yet."
 
     def disk_bytes(self) -> int:
         return self._model.disk_bytes() if self._model else 0

@@ -1,4 +1,4 @@
-"""The network side of `hub`, imported only when something must be downloaded.
+"""The network side of `Hub`, imported only when something must be downloaded.
 
 `huggingface_hub` gives the addresses, the metadata and the HTTP client. Its own download is not
 used: it starts again from nothing after a restart, checks no hash, and waits minutes on a 429.
@@ -24,8 +24,8 @@ from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from wyoming_pockettts.engines.base import Progress
-from wyoming_pockettts.engines.hub.files import AccessError, partials_of
-from wyoming_pockettts.errors import ModelError
+from wyoming_pockettts.engines.hub.partials import partial_of, partials_of
+from wyoming_pockettts.errors import AccessError, ModelError
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -77,8 +77,7 @@ class _File:
 
     @property
     def partial(self) -> Path:
-        content = hashlib.sha256(self.etag.encode()).hexdigest()[:16]
-        return self.path.with_name(f".{self.path.name}.{content}.download")
+        return partial_of(self.path, self.etag)
 
 
 class Remote:

@@ -5,6 +5,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from piper import PiperConfig, PiperVoice
 
 from wyoming_pockettts.audio.loudness import levelled
 from wyoming_pockettts.audio.pcm import Samples
-from wyoming_pockettts.engines.base import FRAME_SECONDS, Frame, Speaker, Utterance
+from wyoming_pockettts.engines.base import FRAME_SECONDS, Frame, Utterance, VoiceSource
 from wyoming_pockettts.engines.pocket.processor import usable_cores
 from wyoming_pockettts.errors import ModelError, SynthesisError, VoiceError
 from wyoming_pockettts.files import remove_abandoned, write_atomically
@@ -96,7 +97,7 @@ class PiperEngine:
         config: dict[str, Any],
         speaker_ids: Mapping[str, int],
         threads: int | None,
-        refusal: Callable[[Speaker], str | None],
+        refusal: Callable[[VoiceSource], str | None],
     ) -> None:
         self._speaker_ids = speaker_ids
         self._refusal = refusal
@@ -110,7 +111,7 @@ class PiperEngine:
             self._voice = PiperVoice(session, PiperConfig.from_dict(config))
             self._voice.download_dir = graph.parent
             self.sample_rate = self._voice.config.sample_rate
-            self._speak(Utterance(text="a", speaker=Speaker(), language=None, seed=0))
+            self._speak(Utterance(text="a", source=VoiceSource(), language=None, seed=0))
         except ImportError:
             raise
         except Exception as error:  # ONNX Runtime's errors share no narrower class.
@@ -123,8 +124,8 @@ class PiperEngine:
         identity = json.dumps([graph.parent.name, graph.name, config, version("piper-tts")])
         self.fingerprint = f"piper-{hashlib.sha256(identity.encode()).hexdigest()[:32]}"
 
-    def prepare(self, speaker: Speaker) -> None:
-        if reason := self._refusal(speaker):
+    def prepare(self, source: VoiceSource) -> None:
+        if reason := self._refusal(source):
             raise VoiceError(reason, "voice")
 
     def split(self, text: str) -> Sequence[str]:
@@ -137,8 +138,11 @@ class PiperEngine:
             start += length
         return [piece.strip() for piece in (*pieces, text[start:]) if piece.strip()]
 
+    def expect(self, utterance: Utterance) -> AbstractContextManager[None]:  # noqa: ARG002
+        return nullcontext()
+
     def synthesize(self, utterance: Utterance) -> Generator[Frame, None, None]:
-        self.prepare(utterance.speaker)
+        self.prepare(utterance.source)
         try:
             samples = self._speak(utterance)
         except Exception as error:
@@ -148,7 +152,7 @@ class PiperEngine:
             frame = samples[offset : offset + size]
             yield Frame(samples=frame, sample_rate=self.sample_rate, offset=offset)
 
-    def export(self, speaker: Speaker, path: Path) -> None:  # noqa: ARG002
+    def export(self, source: VoiceSource, path: Path) -> None:  # noqa: ARG002
         raise VoiceError("A Piper voice has no state to export. Copy its .onnx and .json files.")
 
     def close(self) -> None:
@@ -163,7 +167,7 @@ class PiperEngine:
         inputs: dict[str, Any] = {"scales": np.array(scales, np.float32)}
         if config.num_speakers > 1:
             default = getattr(config, "default_speaker_id", 0)
-            speaker_id = self._speaker_ids.get(utterance.speaker.preset or "", default)
+            speaker_id = self._speaker_ids.get(utterance.source.preset or "", default)
             inputs["sid"] = np.array([speaker_id], np.int64)
         random = np.random.default_rng(utterance.seed)
         sentences = [np.empty(0, np.float32)]

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from wyoming_pockettts.engines.base import Attribution, Engine, Preset, Progress, Speaker
+from wyoming_pockettts.engines.base import Attribution, Engine, Preset, Progress, VoiceSource
 from wyoming_pockettts.engines.hub.files import Hub
 from wyoming_pockettts.errors import ModelError
 from wyoming_pockettts.languages import base_language
@@ -125,15 +125,15 @@ class PiperModel:
     attribution = Attribution(name="Piper", url="https://github.com/OHF-Voice/piper1-gpl")
     follows_instructions = False
 
-    def __init__(self, name: str, language: str, source: Path | str, settings: Settings) -> None:
-        """`source` is the user's own file, or the voice's folder in the repository."""
+    def __init__(self, name: str, language: str, place: Path | str, settings: Settings) -> None:
+        """`place` is the user's own file, or the voice's folder in the repository."""
         self.name = name
         self.languages: Sequence[str] = (language,)
-        self._source = source
+        self._place = place
         self._settings = settings
         self._hub = Hub(settings)
         self._speaker_ids: dict[str, int] | None = None
-        key = hashlib.sha256(bytes(Path(source))).hexdigest()[:16]
+        key = hashlib.sha256(bytes(Path(place))).hexdigest()[:16]
         self._built = settings.cache_folder / "piper" / key
 
     def presets(self) -> Sequence[Preset]:
@@ -148,11 +148,11 @@ class PiperModel:
             for name in (self.name, *self._speakers())
         ]
 
-    def refusal(self, speaker: Speaker) -> str | None:
-        if speaker.preset is None:
+    def refusal(self, source: VoiceSource) -> str | None:
+        if source.preset is None:
             return "Piper cannot clone or design voices. Use a Pocket TTS or Qwen3 model for that."
-        if speaker.preset != self.name and speaker.preset not in self._speakers():
-            return f"The Piper model {self.name} has no voice {speaker.preset!r}. Use {self.name}."
+        if source.preset != self.name and source.preset not in self._speakers():
+            return f"The Piper model {self.name} has no voice {source.preset!r}. Use {self.name}."
         return None
 
     def disk_bytes(self) -> int:
@@ -166,8 +166,8 @@ class PiperModel:
         self._fetch(progress)
 
     def remove(self) -> None:
-        if isinstance(self._source, str):
-            self._hub.remove(REPO, self._source)
+        if isinstance(self._place, str):
+            self._hub.remove(REPO, self._place)
         shutil.rmtree(self._built, ignore_errors=True)
 
     def load(self, progress: Progress) -> Engine:
@@ -193,16 +193,16 @@ class PiperModel:
                 f"{self.name} is a Piper voice, and Piper is not installed. Install it with "
                 "`pip install 'wyoming-pockettts[piper]'` (Piper is under the GPL)."
             )
-        if isinstance(self._source, Path):
-            return self._source
-        filename = f"{self._source}/{self.name}.onnx"
+        if isinstance(self._place, Path):
+            return self._place
+        filename = f"{self._place}/{self.name}.onnx"
         self._hub.fetch(REPO, f"{filename}.json", "main", progress)
         return self._hub.fetch(REPO, filename, "main", progress)
 
     def _on_disk(self) -> Path | None:
-        if isinstance(self._source, Path):
-            return self._source
-        return self._hub.cached(REPO, f"{self._source}/{self.name}.onnx")
+        if isinstance(self._place, Path):
+            return self._place
+        return self._hub.cached(REPO, f"{self._place}/{self.name}.onnx")
 
     def _speakers(self) -> dict[str, int]:
         """The presets beyond the default one. They are known once the voice is on disk."""

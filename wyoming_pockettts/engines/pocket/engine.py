@@ -3,13 +3,13 @@
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from wyoming_pockettts.engines.base import Frame, Speaker, Utterance
+from wyoming_pockettts.engines.base import Frame, Utterance, VoiceSource
 from wyoming_pockettts.engines.pocket.description import SAMPLE_RATE, Description
 from wyoming_pockettts.engines.pocket.huge_pages import use_huge_pages
 from wyoming_pockettts.engines.pocket.manifest import BACKBONE_FILE, DECODER_FILE, ROWS_FILE
@@ -72,15 +72,18 @@ class PocketEngine:
         self.workers = min(1 + threads // 2, _MAX_WORKERS)
         self._decoding = ThreadPoolExecutor(self.workers, "decoding") if threads > 1 else None
 
-    def prepare(self, speaker: Speaker) -> None:
-        self._speakers.state(speaker)
+    def prepare(self, source: VoiceSource) -> None:
+        self._speakers.state(source)
 
     def split(self, text: str) -> Sequence[str]:
         return self._pieces.split(text)
 
+    def expect(self, utterance: Utterance) -> AbstractContextManager[None]:  # noqa: ARG002
+        return nullcontext()
+
     def synthesize(self, utterance: Utterance) -> Generator[Frame, None, None]:
         prompt, offset = self._pieces.prompt(utterance.text), 0
-        with self._workspace(self._speakers.state(utterance.speaker)) as workspace:
+        with self._workspace(self._speakers.state(utterance.source)) as workspace:
             latents = _Latents(workspace, self._table, self._description, prompt, utterance)
             with closing(self._decode(iter(latents), workspace.decoder)) as audio:
                 for samples in audio:
@@ -94,8 +97,8 @@ class PocketEngine:
                     )
                     offset += len(samples)
 
-    def export(self, speaker: Speaker, path: Path) -> None:
-        state = self._speakers.state(speaker)
+    def export(self, source: VoiceSource, path: Path) -> None:
+        state = self._speakers.state(source)
         cache = BackboneStream(self._backbone, state.length).cache
         read_state(state.path, cache)
         write_state(path, list(cache))

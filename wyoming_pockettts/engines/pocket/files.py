@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Protocol
 
 from wyoming_pockettts.engines.base import Progress
-from wyoming_pockettts.engines.hub.files import AccessError, Hub
+from wyoming_pockettts.engines.hub.files import Hub
 from wyoming_pockettts.engines.pocket.published import (
     GATED_REPO,
     OPEN_REPO,
     VOICE_LANGUAGES,
     Release,
 )
-from wyoming_pockettts.errors import ModelError
+from wyoming_pockettts.errors import AccessError, ModelError
 from wyoming_pockettts.settings import Settings
 
 _LOGGER = logging.getLogger(__name__)

@@ -12,8 +12,8 @@ from wyoming_pockettts.engines.base import (
     Preset,
     Progress,
     Sampling,
-    Speaker,
     Utterance,
+    VoiceSource,
 )
 from wyoming_pockettts.engines.pocket import published
 from wyoming_pockettts.engines.pocket.description import Description, read_config
@@ -69,19 +69,19 @@ class PocketModel:
         default = published.DEFAULT_VOICES.get(language)
         return sorted(presets, key=lambda p: (p.name != default, p.language != language))
 
-    def refusal(self, speaker: Speaker) -> str | None:
-        if speaker.sample:
+    def refusal(self, source: VoiceSource) -> str | None:
+        if source.sample:
             return self._files.why_no_cloning()
-        if speaker.design:
+        if source.design:
             return (
                 "Pocket TTS cannot speak from a description. Use `voices design`, or serve Qwen3."
             )
-        if speaker.state and speaker.state.suffix.lower() != ".safetensors":
-            return f"{speaker.state.name} is not a Pocket TTS voice. Serve the model that made it."
-        if speaker.state:
-            return self._misfit(speaker.state)
-        if speaker.preset not in (voices := self._files.voices()):
-            return f"{self.name} has no voice {speaker.preset!r}. It has {', '.join(voices)}."
+        if source.state and source.state.suffix.lower() != ".safetensors":
+            return f"{source.state.name} is not a Pocket TTS voice. Serve the model that made it."
+        if source.state:
+            return self._misfit(source.state)
+        if source.preset not in (voices := self._files.voices()):
+            return f"{self.name} has no voice {source.preset!r}. It has {', '.join(voices)}."
         return None
 
     def disk_bytes(self) -> int:
@@ -171,7 +171,7 @@ def _warm_up(engine: Engine, voice: str, sentence: str) -> None:
     """The first run of a graph allocates, and the first use of a voice reads it."""
     utterance = Utterance(
         text=sentence,
-        speaker=Speaker(preset=voice),
+        source=VoiceSource(preset=voice),
         language=None,
         seed=0,
         sampling=Sampling(max_frames=8),

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from wyoming_pockettts.engines.base import Progress, Speaker
+from wyoming_pockettts.engines.base import Progress, VoiceSource
 from wyoming_pockettts.engines.pocket.child import run_in_child
 from wyoming_pockettts.engines.pocket.description import Description
 from wyoming_pockettts.engines.pocket.files import HOW_TO_CLONE, ModelFiles, has_encoder
@@ -40,34 +40,34 @@ class Speakers:
     manifest: Manifest
     max_sample_seconds: float
     progress: Progress = field(default_factory=Progress)
-    _known: dict[Speaker, tuple[tuple[int, ...], VoiceState]] = field(default_factory=dict)
+    _known: dict[VoiceSource, tuple[tuple[int, ...], VoiceState]] = field(default_factory=dict)
     _cloning: threading.Lock = field(default_factory=threading.Lock)
 
-    def state(self, speaker: Speaker) -> VoiceState:
+    def state(self, source: VoiceSource) -> VoiceState:
         """Raises VoiceError, or ModelError if a download fails."""
-        source = speaker.sample or speaker.state
+        file = source.sample or source.state
         try:
-            source_stamp = _stamp(source) if source else ()
+            source_stamp = _stamp(file) if file else ()
             with suppress(KeyError, FileNotFoundError):
-                stamp, state = self._known[speaker]
+                stamp, state = self._known[source]
                 if stamp == source_stamp and state.stamp == _stamp(state.path):
                     return state
-            state = self._find(speaker)
+            state = self._find(source)
         except FileNotFoundError as error:
             raise VoiceError(f"The voice's file {error.filename} is gone.", "voice") from error
         if len(self._known) >= _MOST_REMEMBERED:
             self._known.clear()
-        self._known[speaker] = source_stamp, state
+        self._known[source] = source_stamp, state
         return state
 
-    def _find(self, speaker: Speaker) -> VoiceState:
-        if speaker.sample:
-            return self._derive(speaker.sample)
-        if speaker.state:
-            return self._checked(speaker.state, self.manifest.voice_signature)
-        if not speaker.preset or speaker.preset not in self.files.voices():
-            raise VoiceError(f"This model has no voice {speaker.preset!r}.", "voice")
-        return self._checked(self.files.voice(speaker.preset, self.progress))
+    def _find(self, source: VoiceSource) -> VoiceState:
+        if source.sample:
+            return self._derive(source.sample)
+        if source.state:
+            return self._checked(source.state, self.manifest.voice_signature)
+        if not source.preset or source.preset not in self.files.voices():
+            raise VoiceError(f"This model has no voice {source.preset!r}.", "voice")
+        return self._checked(self.files.voice(source.preset, self.progress))
 
     def _checked(self, path: Path, signature: Sequence[float] = ()) -> VoiceState:
         stamp = _stamp(path)

@@ -6,14 +6,14 @@ import queue
 import threading
 from collections import OrderedDict
 from collections.abc import Generator, Sequence
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
-from wyoming_pockettts.engines.base import Frame, Progress, Sampling, Speaker, Utterance
+from wyoming_pockettts.engines.base import Frame, Progress, Sampling, Utterance, VoiceSource
 from wyoming_pockettts.engines.qwen import voicing
 from wyoming_pockettts.engines.qwen.checkpoint import Checkpoint
 from wyoming_pockettts.engines.qwen.designs import MAX_ANCHOR_FRAMES, Anchor
@@ -95,16 +95,19 @@ class QwenEngine:
             raise
         self._log_start()
 
-    def prepare(self, speaker: Speaker) -> None:
-        voicing.check_speaker(speaker, self._traits, self._name)
-        if speaker.sample:
-            _finish(self._clone_prompt(speaker))
+    def prepare(self, source: VoiceSource) -> None:
+        voicing.check_speaker(source, self._traits, self._name)
+        if source.sample:
+            _finish(self._clone_prompt(source))
 
     def split(self, text: str) -> Sequence[str]:
         return split_text(text)
 
+    def expect(self, utterance: Utterance) -> AbstractContextManager[None]:  # noqa: ARG002
+        return nullcontext()
+
     def synthesize(self, utterance: Utterance) -> Generator[Frame, None, None]:
-        voicing.check_speaker(utterance.speaker, self._traits, self._name)
+        voicing.check_speaker(utterance.source, self._traits, self._name)
         if not utterance.text.strip():
             return
         job = yield from self._job_for(utterance)
@@ -112,13 +115,13 @@ class QwenEngine:
         if spoken.capped:
             yield replace(_nothing(spoken.frames * FRAME_SAMPLES), capped=True)
 
-    def export(self, speaker: Speaker, path: Path) -> None:
-        voicing.check_speaker(speaker, self._traits, self._name)
-        if not (speaker.sample or speaker.state):
+    def export(self, source: VoiceSource, path: Path) -> None:
+        voicing.check_speaker(source, self._traits, self._name)
+        if not (source.sample or source.state):
             raise VoiceError("Only a Qwen3 voice that was cloned from a recording can be exported.")
         if path.suffix.lower() != ".pb":
             raise VoiceError(f"A Qwen3 clone prompt is a .pb file, which {path.name} is not.")
-        write_atomically(path, serialize_prompt(_finish(self._clone_prompt(speaker))))
+        write_atomically(path, serialize_prompt(_finish(self._clone_prompt(source))))
 
     def close(self) -> None:
         self.process.close()
@@ -154,7 +157,7 @@ class QwenEngine:
             )
 
     def _job_for(self, utterance: Utterance) -> _Steps[Speak]:
-        speaker, language = utterance.speaker, self._language_code(utterance.language)
+        source, language = utterance.source, self._language_code(utterance.language)
         cap = utterance.sampling.max_frames or self._settings.frames or frame_cap(utterance.text)
         instructions = _checked(utterance.instructions) if self._traits.follows_instructions else ""
         job = Speak(
@@ -163,20 +166,20 @@ class QwenEngine:
             seed=utterance.seed % 2**63,
             max_frames=min(cap, MAX_FRAMES),
             sampling=utterance.sampling,
-            speaker=self._traits.find_speaker(speaker.preset or ""),
+            speaker=self._traits.find_speaker(source.preset or ""),
             instructions=instructions or None,
         )
-        if speaker.sample or speaker.state:
-            prompt = yield from self._clone_prompt(speaker)
+        if source.sample or source.state:
+            prompt = yield from self._clone_prompt(source)
             context = prompt.context
             context = context and replace(context, text=as_plain_text(context.text))
             return replace(job, embedding=prompt.embedding, context=context)
-        if speaker.design is not None or speaker.preset == voicing.DESIGNED:
-            description = _checked(speaker.design) or instructions or voicing.DEFAULT_DESCRIPTION
+        if source.design is not None or source.preset == voicing.DESIGNED:
+            description = _checked(source.design) or instructions or voicing.DEFAULT_DESCRIPTION
             style = "" if instructions == description else instructions
             job = replace(job, instructions=f"{description} {style}".strip())
             # Greedy, without a stored voice, is the way to get the library's own plain result.
-            if speaker.design is not None or not job.greedy:
+            if source.design is not None or not job.greedy:
                 return replace(job, context=(yield from self._anchor(description, language)))
         return job
 
@@ -214,19 +217,17 @@ class QwenEngine:
         anchor.write(context)
         return context
 
-    def _clone_prompt(self, speaker: Speaker) -> _Steps[ClonePrompt]:
-        if speaker.sample is None:
-            return read_prompt(speaker.state or Path())
+    def _clone_prompt(self, source: VoiceSource) -> _Steps[ClonePrompt]:
+        if source.sample is None:
+            return read_prompt(source.state or Path())
         try:
-            stat = speaker.sample.stat()
+            stat = source.sample.stat()
         except OSError as error:
-            raise VoiceError(f"Cannot read {speaker.sample.name}: {error.strerror}.") from error
-        key = (speaker.sample, stat.st_size, stat.st_mtime_ns, speaker.transcript)
+            raise VoiceError(f"Cannot read {source.sample.name}: {error.strerror}.") from error
+        key = (source.sample, stat.st_size, stat.st_mtime_ns, source.transcript)
         prompt = self._prompts.get(key)
         if prompt is None:
-            job = self._encoding_job(
-                speaker.sample, as_plain_text(speaker.transcript or "").strip()
-            )
+            job = self._encoding_job(source.sample, as_plain_text(source.transcript or "").strip())
             prompt = replace((yield from self._run(job, ClonePrompt)), model_id=self._name)
         with self._prompts_lock:
             self._prompts[key] = prompt

@@ -1,11 +1,11 @@
-"""Qwen3 models as the catalog sees them: cheap to make, and loaded in a child process."""
+"""Qwen3 models as the registry sees them: cheap to make, and loaded in a child process."""
 
 import importlib.util
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
-from wyoming_pockettts.engines.base import Attribution, Engine, Preset, Progress, Speaker
+from wyoming_pockettts.engines.base import Attribution, Engine, Model, Preset, Progress, VoiceSource
 from wyoming_pockettts.engines.qwen import voicing
 from wyoming_pockettts.engines.qwen.checkpoint import GGUF_FILES, Checkpoint, find_checkpoint
 from wyoming_pockettts.engines.qwen.traits import LANGUAGES, Kind, Traits
@@ -38,12 +38,12 @@ class QwenModel(ABC):
     def presets(self) -> Sequence[Preset]:
         return voicing.presets_of(self.traits)
 
-    def refusal(self, speaker: Speaker) -> str | None:
+    def refusal(self, source: VoiceSource) -> str | None:
         needs_speaker = self._is_gguf and self.traits.kind is not Kind.BASE
-        if speaker.preset == voicing.UNCONDITIONED and needs_speaker:
+        if source.preset == voicing.UNCONDITIONED and needs_speaker:
             return f"Of the GGUF models only Base speaks without conditioning, not {self.name}."
         try:
-            voicing.check_speaker(speaker, self.traits, self.name)
+            voicing.check_speaker(source, self.traits, self.name)
         except VoiceError as error:
             return str(error)
         return None
@@ -145,6 +145,12 @@ def recognise_path(path: Path, settings: Settings) -> QwenModel | None:
     """A model folder or a GGUF talker. Raises ModelError if it is Qwen3's but unusable."""
     checkpoint = find_checkpoint(path, prefer_gguf=settings.backend == "vulkan")
     return _LocalModel(checkpoint, settings) if checkpoint else None
+
+
+def check_runnable(model: Model) -> None:
+    """See `Family`. A repository that turned out to hold such a model is checked as it loads."""
+    if isinstance(model, QwenModel):
+        model.check_runnable()
 
 
 def _size_of(checkpoint: Checkpoint) -> int:

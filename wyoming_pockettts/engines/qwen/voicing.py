@@ -3,7 +3,7 @@
 from functools import partial
 from types import MappingProxyType
 
-from wyoming_pockettts.engines.base import Preset, Speaker
+from wyoming_pockettts.engines.base import Preset, VoiceSource
 from wyoming_pockettts.engines.qwen.prompt import ClonePrompt, read_prompt
 from wyoming_pockettts.engines.qwen.traits import Kind, Traits
 from wyoming_pockettts.errors import VoiceError
@@ -46,28 +46,28 @@ def presets_of(traits: Traits) -> list[Preset]:
     ]
 
 
-def check_speaker(speaker: Speaker, traits: Traits, model: str) -> None:
+def check_speaker(source: VoiceSource, traits: Traits, model: str) -> None:
     """Raise VoiceError, with the cure, if the model cannot be this speaker."""
-    if speaker.state is not None and speaker.state.suffix.lower() != ".pb":
-        raise VoiceError(f"{model} reads clone prompts (.pb), not {speaker.state.name}.")
-    if speaker.sample is not None or speaker.state is not None:
+    if source.state is not None and source.state.suffix.lower() != ".pb":
+        raise VoiceError(f"{model} reads clone prompts (.pb), not {source.state.name}.")
+    if source.sample is not None or source.state is not None:
         needed, ability = Kind.BASE, "clone a voice"
-    elif speaker.design is not None or speaker.preset == DESIGNED:
+    elif source.design is not None or source.preset == DESIGNED:
         needed, ability = Kind.VOICE_DESIGN, "design a voice from a description"
-    elif speaker.preset in (UNCONDITIONED, None):
+    elif source.preset in (UNCONDITIONED, None):
         return
     else:
-        needed, ability = Kind.CUSTOM_VOICE, f"be the speaker {speaker.preset!r}"
+        needed, ability = Kind.CUSTOM_VOICE, f"be the speaker {source.preset!r}"
     if traits.kind is not needed:
         raise VoiceError(
             f"{model} is a {traits.kind.label} model and cannot {ability}. "
             f"That takes a Qwen3 {needed.label} model."
         )
-    if speaker.state is not None:
-        check_prompt(read_prompt(speaker.state), speaker.state.name, traits, model)
-    elif needed is Kind.CUSTOM_VOICE and traits.find_speaker(speaker.preset or "") is None:
+    if source.state is not None:
+        check_prompt(read_prompt(source.state), source.state.name, traits, model)
+    elif needed is Kind.CUSTOM_VOICE and traits.find_speaker(source.preset or "") is None:
         choices = ", ".join(f"{name} ({id_})" for name, id_ in traits.speaker_ids.items())
-        raise VoiceError(f"{model} has no speaker {speaker.preset!r}. It has {choices}.")
+        raise VoiceError(f"{model} has no speaker {source.preset!r}. It has {choices}.")
 
 
 def check_prompt(prompt: ClonePrompt, name: str, traits: Traits, model: str) -> None:

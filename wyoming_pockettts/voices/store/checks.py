@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from wyoming_pockettts.engines.qwen.prompt import read_prompt
+from wyoming_pockettts.engines.registry import state_formats
 from wyoming_pockettts.errors import LimitError, RequestError, VoiceError
 from wyoming_pockettts.files import write_atomically
 from wyoming_pockettts.settings import Settings
@@ -15,7 +15,6 @@ from wyoming_pockettts.version import VERSION
 from wyoming_pockettts.voices.store.folder import (
     AUDIO_SUFFIXES,
     FOREIGN_SUFFIXES,
-    STATE_SUFFIXES,
     VoiceFile,
 )
 
@@ -30,19 +29,19 @@ _SIGNATURES = {
     ".ogg": rb"OggS",
     ".m4a": rb"....ftyp",
     ".webm": rb"\x1a\x45\xdf\xa3",
-    ".safetensors": rb"...\0\0\0\0\0\{",
     ".mp3": rb"ID3|\xff[\xe0-\xff]",
-    ".pb": rb"\x08[\x01-\x09][\x12\x1a\x20\x28\x30]",
 }
 
 
 def suffix_for(head: bytes, named: str = "") -> str:
     """The suffix that a file with these first bytes is stored under. Uploads have no name."""
-    for suffix, signature in _SIGNATURES.items():
+    # States first: the length of a header can look like the start of an MP3 frame.
+    states = {suffix: state.signature for suffix, state in state_formats().items()}
+    for suffix, signature in (states | _SIGNATURES).items():
         if re.match(signature, head, re.DOTALL):
             return suffix
     named = named.lower()
-    return named if named in AUDIO_SUFFIXES + STATE_SUFFIXES else ".mp3"  # It needs no header.
+    return named if named in (*AUDIO_SUFFIXES, *states) else ".mp3"  # It needs no header.
 
 
 class VoiceChecks:
@@ -58,7 +57,7 @@ class VoiceChecks:
 
     def limit(self, suffix: str, size: int) -> None:
         """Raise LimitError if a file of this kind may not be this large."""
-        if suffix in STATE_SUFFIXES:
+        if suffix in state_formats():
             if size > MAX_STATE_MB * 2**20:
                 raise LimitError(
                     f"The file is over {MAX_STATE_MB} MiB, too large for a voice state. "
@@ -74,7 +73,7 @@ class VoiceChecks:
         """Raise VoiceError or LimitError, with the reason, unless the file can be a voice."""
         suffix = path.suffix.lower()
         if suffix == ".onnx":
-            raise VoiceError("A Piper voice is a model of its own. Name the file with --model.")
+            raise VoiceError("An .onnx voice is a model of its own. Name the file with --model.")
         if suffix in FOREIGN_SUFFIXES:
             raise VoiceError("Convert this file to WAV, FLAC, MP3, OGG, M4A or WebM.")
         try:
@@ -85,10 +84,8 @@ class VoiceChecks:
         if size == 0:
             raise VoiceError("The file is empty. Record or copy it again.")
         self.limit(suffix, size)
-        if suffix == ".safetensors":
-            _check_pocket_state(path)
-        elif suffix == ".pb":
-            read_prompt(path)
+        if state := state_formats().get(suffix):
+            state.check(path)
         else:
             from wyoming_pockettts.audio.samples import read_voice_sample
 
@@ -138,21 +135,3 @@ class VoiceChecks:
 
 def _key(file: VoiceFile) -> str:
     return f"{file.size} {file.modified} {file.changed} {file.path.name}"
-
-
-def _check_pocket_state(path: Path) -> None:
-    """Only the model can tell whether a state is its own; this finds what is no state at all."""
-    from safetensors import SafetensorError, safe_open
-
-    try:
-        with safe_open(path, framework="numpy") as tensors:
-            names = tensors.keys()
-    except (SafetensorError, OSError, TypeError) as error:
-        raise VoiceError(
-            "The voice state is cut short or damaged. Copy or export it again."
-        ) from error
-    if not any(name.endswith("self_attn/cache") for name in names):
-        raise VoiceError(
-            "This is not a Pocket TTS voice state. Export one with `pocket-tts export-voice`, "
-            "or use the recording itself."
-        )

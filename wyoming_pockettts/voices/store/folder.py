@@ -9,16 +9,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from wyoming_pockettts.engines.registry import state_formats
 from wyoming_pockettts.errors import BusyError
 from wyoming_pockettts.files import PARTIAL_SUFFIX, remove_abandoned
 from wyoming_pockettts.voices.store.details import HIDDEN_PREFIXES
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mp4", ".webm")
-STATE_SUFFIXES = (".safetensors", ".pb")
 DETAILS_SUFFIX = ".toml"
 # Someone who drops one of these in expects a voice, and is told why there is none.
 FOREIGN_SUFFIXES = (".3gp", ".aac", ".aif", ".aiff", ".amr", ".caf", ".mov", ".onnx", ".wma")
-_LISTED = {*AUDIO_SUFFIXES, *STATE_SUFFIXES, DETAILS_SUFFIX, *FOREIGN_SUFFIXES}
 _PENDING = ".pending-v1"
 _LOCK_SECONDS = 10
 
@@ -61,10 +60,10 @@ class VoiceFolder:
         if _PENDING in names:
             with self.locked():
                 return self.files()
-        found = []
+        found, listed = [], {*AUDIO_SUFFIXES, *state_formats(), DETAILS_SUFFIX, *FOREIGN_SUFFIXES}
         for name in sorted(names):
             path = self.path / name
-            if name.startswith(HIDDEN_PREFIXES) or path.suffix.lower() not in _LISTED:
+            if name.startswith(HIDDEN_PREFIXES) or path.suffix.lower() not in listed:
                 continue
             try:
                 status = path.stat()

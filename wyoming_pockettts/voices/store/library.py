@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from wyoming_pockettts.engines.registry import state_formats
 from wyoming_pockettts.errors import (
     BusyError,
     LimitError,
@@ -25,7 +26,6 @@ from wyoming_pockettts.voices.store.details import (
 )
 from wyoming_pockettts.voices.store.folder import (
     DETAILS_SUFFIX,
-    STATE_SUFFIXES,
     VoiceFile,
     VoiceFolder,
 )
@@ -134,7 +134,7 @@ class VoiceLibrary:
             voice.name
             for voice in self.scan()
             if name_key(voice.details.base or "") == key != name_key(voice.name)
-            and name_key(voice.speaker.preset or "") != key
+            and name_key(voice.source.preset or "") != key
         ]
         if users:
             raise VoiceError(
@@ -251,7 +251,7 @@ def _by_voice(files: Sequence[VoiceFile]) -> dict[str, list[VoiceFile]]:
 def _sort_out(group: Sequence[VoiceFile]) -> tuple[list[VoiceFile], list[VoiceFile]]:
     """A voice's TOML files and its sources, the best first."""
     # A recording serves every model, so it goes before a state; then the newest wins.
-    files = sorted(group, key=lambda file: (file.suffix in STATE_SUFFIXES, -file.modified))
+    files = sorted(group, key=lambda file: (file.suffix in state_formats(), -file.modified))
     notes = [file for file in files if file.suffix == DETAILS_SUFFIX]
     return notes, [file for file in files if file not in notes]
 

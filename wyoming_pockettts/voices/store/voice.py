@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from wyoming_pockettts.engines.base import Speaker
+from wyoming_pockettts.engines.base import VoiceSource
+from wyoming_pockettts.engines.registry import state_formats
 from wyoming_pockettts.errors import VoiceError
 from wyoming_pockettts.voices.store.details import VoiceDetails, name_key
-from wyoming_pockettts.voices.store.folder import STATE_SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class StoredVoice:
 
     name: str
     details: VoiceDetails
-    speaker: Speaker
+    source: VoiceSource
 
 
 def check_origin(details: VoiceDetails, *, has_source: bool) -> None:
@@ -29,19 +29,19 @@ def check_origin(details: VoiceDetails, *, has_source: bool) -> None:
         raise VoiceError(f"A voice cannot have both {given[0]} and {given[1]}. Drop one.", given[1])
 
 
-def stored_voice(name: str, source: Path | None, details: VoiceDetails) -> StoredVoice:
+def stored_voice(name: str, file: Path | None, details: VoiceDetails) -> StoredVoice:
     """The voice on its own, with any base taken for a preset."""
-    if source is None:
-        speaker = Speaker(preset=details.base, design=details.design)
-    elif source.suffix.lower() in STATE_SUFFIXES:
-        speaker = Speaker(state=source)
+    if file is None:
+        source = VoiceSource(preset=details.base, design=details.design)
+    elif file.suffix.lower() in state_formats():
+        source = VoiceSource(state=file)
     else:
-        speaker = Speaker(sample=source, transcript=details.transcript)
-    return StoredVoice(name, details, speaker)
+        source = VoiceSource(sample=file, transcript=details.transcript)
+    return StoredVoice(name, details, source)
 
 
 def inherit(voice: StoredVoice, others: Iterable[StoredVoice]) -> StoredVoice:
-    """A base may be a stored voice too. It lends its speaker, and its details as defaults."""
+    """A base may be a stored voice too. It lends its source, and its details as defaults."""
     if voice.details.base is None:
         return voice
     unseen = {name_key(other.name): other for other in others}
@@ -51,4 +51,4 @@ def inherit(voice: StoredVoice, others: Iterable[StoredVoice]) -> StoredVoice:
         root = base
         lent = base.details.model_dump(exclude_none=True, exclude={"description", "design"})
         values = lent | values
-    return StoredVoice(voice.name, VoiceDetails(**values), root.speaker)
+    return StoredVoice(voice.name, VoiceDetails(**values), root.source)
