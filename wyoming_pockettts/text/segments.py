@@ -28,12 +28,16 @@ class SayAs:
 
 @dataclass(frozen=True)
 class Sentence:
-    """Text without markup, not yet normalised. `gap` is the silence before it."""
+    """Text without markup, not yet normalised. `gap` is the silence before it.
+
+    One that `runs_on` was cut in mid-phrase by a change of style, and must get no full stop.
+    """
 
     text: str
     style: Style = Style()
     gap: float = SENTENCE_GAP
     say_as: tuple[SayAs, ...] = ()
+    runs_on: bool = False
 
 
 @dataclass(frozen=True)

@@ -177,9 +177,31 @@ def test_styles(tags, style):
 
 def test_a_style_in_mid_sentence_adds_no_gap_and_keeps_its_full_stop():
     assert segment(['It is <prosody rate="50%">very late</prosody>. [voice b]Sleep.']) == [
-        Sentence("It is", Style(), NO_GAP),
+        Sentence("It is", Style(), NO_GAP, runs_on=True),
         Sentence("very late.", Style(speed=0.5), NO_GAP),
         Sentence("Sleep.", Style(voice="b"), SENTENCE_GAP),
+    ]
+
+
+def test_a_foreign_name_has_no_stop_and_no_gap_around_it():
+    assert segment(['Playing <lang xml:lang="de">Die Ärzte</lang> upstairs.']) == [
+        Sentence("Playing", Style(), NO_GAP, runs_on=True),
+        Sentence("Die Ärzte", Style(language="de"), NO_GAP, runs_on=True),
+        Sentence("upstairs.", Style(), NO_GAP),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("tag", "language"),
+    [("[language de]", "de"), ("[Language: pt-BR]", "pt-BR"), ("[language German]", "de")],
+)
+def test_the_language_tag_holds_until_the_default_is_asked_for(tag, language):
+    found = segment([f"Hi. {tag} Ja. [language default] Bye. Say [language of love]"])
+    assert [(s.text, s.style.language) for s in found] == [
+        ("Hi.", None),
+        ("Ja.", language),
+        ("Bye.", None),
+        ("Say [language of love]", None),
     ]
 
 

@@ -53,7 +53,7 @@ SHORTCODE = regex.compile(r"(?P<mark>:[a-z][a-z_]{2,30}:)[\s.,!]")
 
 # Tags.
 SHORT_TAG = regex.compile(
-    r"\[ ?(?P<name>(?ai:pause|speed|volume|voice|chime))"
+    r"\[ ?(?P<name>(?ai:pause|speed|volume|voice|language|chime))"
     r"(?:(?: ?[:=]| )(?P<value>[^\[\]\n]{0,100}))?\]"
 )
 _ATTRIBUTES = r"""(?:\s+[\w:.-]+\s*=\s*(?:"[^"<]*"|'[^'<]*'|[^\s"'<>]+))*\s*"""

@@ -8,7 +8,7 @@ from types import MappingProxyType
 import regex
 
 from wyoming_pockettts.errors import LimitError
-from wyoming_pockettts.languages import is_language
+from wyoming_pockettts.languages import is_language, language_tag
 from wyoming_pockettts.settings.speech import MAX_SPEED, MAX_VOLUME, MIN_SPEED
 from wyoming_pockettts.text.segments import Chime, Pause, Style
 
@@ -103,6 +103,10 @@ class Controls:
             result = Chime(value or None)
         elif name == "voice" and _NAME.fullmatch(value):
             result = replace(self.style, voice=None if value.lower() == "default" else value)
+        elif name == "language" and value.lower() == "default":
+            result = replace(self.style, language=None)
+        elif name == "language" and is_language(tag := language_tag(value)):
+            result = replace(self.style, language=tag)
         elif name == "speed" and (speed := _factor(value, _RATES)) is not None:
             result = replace(self.style, speed=min(max(speed, MIN_SPEED), MAX_SPEED))
         elif name == "volume" and (volume := _volume(value)) is not None:

@@ -171,7 +171,8 @@ class Splitter:
             elif self._ends_clause(word):
                 self._release(CLAUSE_GAP)
             elif style != self._style:
-                self._release(CLAUSE_GAP if ends_in_comma(self._text) else NO_GAP)
+                gap = CLAUSE_GAP if ends_in_comma(self._text) else NO_GAP
+                self._release(gap, runs_on=not ends_in_stop(self._text))
             elif self._is_too_long():
                 self._release(NO_GAP)
             elif self._space:
@@ -213,10 +214,10 @@ class Splitter:
             self._text += "."  # Without it, a model's voice stays up.
         self._release(gap)
 
-    def _release(self, gap_after: float) -> None:
+    def _release(self, gap_after: float, *, runs_on: bool = False) -> None:
         if self._say_as or _AUDIBLE.search(self._text):
-            text = self._text.rstrip()
-            self._ready.append(Sentence(text, self._style, self._gap, tuple(self._say_as)))
+            text, spans = self._text.rstrip(), tuple(self._say_as)
+            self._ready.append(Sentence(text, self._style, self._gap, spans, runs_on))
             self._gap = gap_after
             self._first = False
         elif not self._first:
