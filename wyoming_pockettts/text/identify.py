@@ -17,7 +17,8 @@ _MIN_WORDS = 2  # One word is often a name, or the same in many languages.
 _MIN_LEAD = 1.5
 _COMMON_WORD = 4.0
 
-_NOT_PROSE = regex.compile(r"<[^<>]*>|\[[^\[\]]*\]|\S*(?:[_/@]|\w\.\w)\S*")
+_TAG = regex.compile(r"<[^<>]*>|\[[^\[\]]*\]")
+_ADDRESS = regex.compile(r"(?<!\S)\S*(?:[_/@]|\w\.\w)\S*")
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
 
 
@@ -30,7 +31,7 @@ def identify_language(text: str, candidates: Iterable[str]) -> str | None:
     by_code: dict[str, str] = {}
     for candidate in candidates:
         by_code.setdefault(base_language(candidate), candidate)
-    words = _WORD.findall(_NOT_PROSE.sub(" ", text[:_MAX_CHARS]))
+    words = _WORD.findall(_ADDRESS.sub(" ", _TAG.sub(" ", text[:_MAX_CHARS])))
     prose = " ".join(words)
     if len(by_code) < 2 or (len(words) < _MIN_WORDS and prose.isascii()):
         return None
