@@ -10,13 +10,12 @@ from typing import TypeVar
 
 from wyoming_pockettts.announce.announcer import Announcer
 from wyoming_pockettts.engines.base import Model
-from wyoming_pockettts.servers.clips import ClipServer
-from wyoming_pockettts.servers.discovery import Discovery, wants_discovery
+from wyoming_pockettts.servers.discovery import Discovery
 from wyoming_pockettts.servers.wyoming.server import WyomingServer
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.live import LiveSettings, StartNotes
 from wyoming_pockettts.speech.service import SpeechService
-from wyoming_pockettts.validation import check_settings
+from wyoming_pockettts.validation import check_settings, refusals
 from wyoming_pockettts.version import VERSION
 
 _LOGGER = logging.getLogger(__name__)
@@ -68,13 +67,18 @@ async def run_app(
     _allow_open_files()
     live = await asyncio.to_thread(LiveSettings, settings, check_settings, notes)
     settings = live.current
+    for _, error in await asyncio.to_thread(list, refusals(settings)):
+        raise error
     async with AsyncExitStack() as stack:
         service = await stack.enter_async_context(SpeechService(settings, models))
         doors = _Doors()
         stack.push_async_callback(doors.close)
         wyoming = await doors.open(WyomingServer(service))
         announcer = await doors.open(Announcer(settings, service))
-        await doors.open(ClipServer(settings, announcer))
+        if settings.ha_access:
+            from wyoming_pockettts.servers.clips import ClipServer
+
+            await doors.open(ClipServer(settings, announcer))
         http_port = None
         if settings.http:
             from wyoming_pockettts.servers.http.server import HttpServer
@@ -87,7 +91,7 @@ async def run_app(
             from wyoming_pockettts.servers.mqtt.client import MqttClient
 
             await doors.open(MqttClient(settings, service, announcer))
-        if wyoming.host and wants_discovery(settings, wyoming.host):
+        if wyoming.host and settings.wants_discovery(wyoming.host):
             await doors.open(Discovery(settings, wyoming.host, wyoming.port))
         _LOGGER.info("wyoming-pockettts %s has started", VERSION)
         yield App(service, announcer, wyoming, http_port, live)

@@ -57,6 +57,13 @@ def remove_abandoned(folder: Path) -> None:
                 path.unlink()
 
 
+def format_size(size: int) -> str:
+    """Bytes, in the units that download pages use."""
+    if size >= 10**9:
+        return f"{size / 10**9:.1f} GB"
+    return f"{max(round(size / 10**6), 1)} MB" if size else ""
+
+
 def check_writable(folder: Path, flag: str) -> None:
     """Make `folder`, or say in one line why it cannot be used. A full disk is no obstacle."""
     try:

@@ -1,18 +1,65 @@
 """Whether a server could start with some settings, found without starting one."""
 
+from collections.abc import Iterator
+
 from wyoming_pockettts.announce.directory import Directory
 from wyoming_pockettts.announce.home_assistant.clips import Clips
 from wyoming_pockettts.announce.targets.topic import BrokerLink
 from wyoming_pockettts.engines.registry import find_model
 from wyoming_pockettts.errors import ModelError, SettingsError
+from wyoming_pockettts.files import check_writable, read_user_text
+from wyoming_pockettts.network import is_loopback
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.settings.broker import Broker
+
+
+def refusals(settings: Settings) -> Iterator[tuple[str, SettingsError]]:
+    """What is wrong, by subject: `serve` stops at the first, and `doctor` lists them all.
+
+    The models and the ports are not among them, as both commands go on to open those.
+    It blocks, but uses no network.
+    """
+    for subject, wanted, check in (
+        ("data folder", True, lambda: check_writable(settings.data_dir, "--data-dir")),
+        ("phrases", settings.cache, lambda: _check_phrases(settings)),
+        ("ports", settings.http, lambda: check_http_access(settings)),
+        ("targets", True, lambda: _check_targets(settings)),
+        ("broker", settings.mqtt, lambda: Broker.from_settings(settings)),
+    ):
+        try:
+            if wanted:
+                check()
+        except SettingsError as error:
+            yield subject, error
 
 
 def check_settings(settings: Settings) -> None:
-    """Blocks, but uses no network. Raises SettingsError."""
-    Directory(settings, BrokerLink(), Clips(settings), lambda: None)
+    """The part that a running server can change. Blocks, and raises SettingsError."""
+    _check_targets(settings)
     try:
         for reference in (*settings.model, *settings.extra_model):
             find_model(reference, settings)
     except ModelError as error:
         raise SettingsError(str(error)) from error
+
+
+def check_http_access(settings: Settings) -> None:
+    """Raises SettingsError if HTTP would be open to the network by mistake."""
+    host, _ = settings.http_address
+    if not (settings.api_key or settings.http_without_key or is_loopback(host)):
+        raise SettingsError(
+            f"Other machines can reach HTTP on {host}. Set --api-key, "
+            "or let them all in with --http-without-key."
+        )
+
+
+def _check_targets(settings: Settings) -> None:
+    Directory(settings, BrokerLink(), Clips(settings), lambda: None)
+
+
+def _check_phrases(settings: Settings) -> None:
+    try:
+        if settings.cache_phrases:
+            read_user_text(settings.cache_phrases)
+    except SettingsError as error:
+        raise SettingsError(f"--cache-phrases: {error}") from error

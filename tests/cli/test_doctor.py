@@ -10,6 +10,7 @@ from tests.support.server import running
 from tests.support.tone import ToneModel
 from tests.support.tools import free_port
 from tests.support.voice_files import pocket_state, recording
+from wyoming_pockettts.checks.everything import check_running
 
 
 @pytest.fixture
@@ -75,7 +76,7 @@ def test_a_data_folder_that_cannot_be_made_fails(doctor, tmp_path):
 
 
 def test_a_port_that_another_program_holds_fails(doctor, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.cli.checks.network._PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr("wyoming_pockettts.checks.network._PATIENCE_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as other:
         address = f"127.0.0.1:{other.getsockname()[1]}"
         outcome = doctor("--json", "--uri", f"tcp://{address}", "--http", address)
@@ -88,7 +89,7 @@ def test_a_port_that_another_program_holds_fails(doctor, monkeypatch):
 @pytest.mark.parametrize("announced", [True, False])
 async def test_a_running_server_is_recognised(doctor, make_settings, monkeypatch, announced):
     if not announced:
-        monkeypatch.setattr("wyoming_pockettts.cli.checks.network._LISTEN_SECONDS", 0.3)
+        monkeypatch.setattr("wyoming_pockettts.checks.network._LISTEN_SECONDS", 0.3)
     settings = make_settings(http="127.0.0.1:0", zeroconf=announced and "kitchen")
     async with running(settings, [ToneModel()]) as app:
         flags = f"--uri tcp://127.0.0.1:{app.wyoming.port} --http 127.0.0.1:{app.http_port}"
@@ -135,3 +136,45 @@ async def test_a_broker_that_refuses_the_login_fails(doctor, tmp_path, version):
 
 def test_it_takes_a_command_line_that_was_written_for_piper(doctor):
     assert doctor("--length-scale", "1.25", "--json").json["ok"]
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--target k=127.0.0.1:10700",
+        "--target all-rooms=group:kitchen,hall",
+        "--target k=mqtt:speech",
+        "--target k=command:",
+        "--target k=media_player.kitchen",
+        "--cache-phrases {folder}/absent.txt",
+        "--cache-phrases {folder}",
+        "--ha-token half",
+        "--mqtt broker.invalid",
+        "--http 127.0.0.1:{port} --uri tcp://127.0.0.1:{port}",
+        "--uri unix://{folder}/file",
+        "--mode clone",
+        "--model klingon",
+    ],
+)
+def test_it_refuses_what_serve_refuses_in_the_same_words(tmp_path, monkeypatch, flags):
+    monkeypatch.delenv("SUPERVISOR_TOKEN", raising=False)
+    monkeypatch.setattr("wyoming_pockettts.cli.serve.begin_serving", asyncio.Event)
+    (tmp_path / "file").write_text("not a socket")
+    line = ["--data-dir", tmp_path, "--local-files-only", "--no-standby"]
+    line += ["--uri", "tcp://127.0.0.1:0", "--http", "127.0.0.1:0"]
+    line += flags.format(folder=tmp_path, port=free_port()).split()
+    refusal = run_command("serve", *line).err.splitlines()[-1].removeprefix("wyoming-pockettts: ")
+    checks = run_command("doctor", "--json", *line).json["checks"]
+    failures = [f"{each['detail']} {each['cure']}" for each in checks if each["status"] == "fail"]
+    assert any(failure.startswith(refusal) for failure in failures), (refusal, failures)
+    assert (tmp_path / "file").exists()
+
+
+async def test_a_running_server_checks_itself_without_speaking(make_settings):
+    settings, tone = make_settings(), ToneModel()
+    async with running(settings, [tone]) as app:
+        settings.lexicon_file.write_text("no rule here\n")
+        found = await check_running(settings, app.service)
+    assert [each.check for each in found if each.status == "fail"] == ["lexicon"]
+    assert {"processor", "models", "voices", "broker"} <= {each.check for each in found}
+    assert not tone.utterances

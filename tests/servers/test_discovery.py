@@ -10,7 +10,7 @@ import pytest
 from tests.support.server import PATIENCE, running, speak
 from tests.support.tone import ToneModel
 from tests.support.tools import missing, require_program
-from wyoming_pockettts.servers.discovery import SERVICE_TYPE, wants_discovery
+from wyoming_pockettts.network import SERVICE_TYPE
 from wyoming_pockettts.settings import Settings
 
 ADDRESS = "192.0.2.7"
@@ -65,7 +65,7 @@ def test_a_browser_finds_the_server_by_one_name_and_sees_it_leave(tmp_path):
     [("127.0.0.1", None, False), ("::1", None, False), ("::", None, True), ("::", False, False)],
 )
 def test_it_is_on_by_default_unless_on_loopback(host, zeroconf, wanted):
-    assert wants_discovery(Settings(zeroconf=zeroconf), host) == wanted
+    assert Settings(zeroconf=zeroconf).wants_discovery(host) == wanted
 
 
 if __name__ == "__main__":

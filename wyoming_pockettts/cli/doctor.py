@@ -4,9 +4,8 @@ import argparse
 import logging
 from dataclasses import asdict
 
+from wyoming_pockettts.checks.everything import check_installation
 from wyoming_pockettts.cli import output
-from wyoming_pockettts.cli.checks.network import check_network
-from wyoming_pockettts.cli.checks.speech import check_speech
 from wyoming_pockettts.settings import Settings
 
 
@@ -21,7 +20,9 @@ async def run(args: argparse.Namespace, settings: Settings) -> int:
     logger = logging.getLogger("wyoming_pockettts")
     if not settings.debug:
         logger.setLevel(logging.CRITICAL)
-    findings = await check_speech(settings) + await check_network(settings)
+    findings = await check_installation(
+        settings, lambda service: output.showing(output.show_progress(service))
+    )
     failures = sum(finding.status == "fail" for finding in findings)
     if output.wants_json(args):
         output.print_json({"ok": not failures, "checks": [asdict(each) for each in findings]})

@@ -8,7 +8,7 @@ from wyoming_pockettts.cli.actions import Actions
 from wyoming_pockettts.engines.base import Model, Progress
 from wyoming_pockettts.engines.registry import FAMILIES, find_model, known_models, served_models
 from wyoming_pockettts.errors import SettingsError
-from wyoming_pockettts.files import check_writable
+from wyoming_pockettts.files import check_writable, format_size
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.threads import in_own_thread
 
@@ -51,7 +51,7 @@ async def _list(args: argparse.Namespace, settings: Settings) -> None:
                 model.name,
                 model.kind,
                 " ".join(model.languages) if len(model.languages) < 4 else "many",
-                output.format_size(size),
+                format_size(size),
                 ("on disk" if size else "not downloaded") + ", served" * (model.name in served),
             )
             for model, size in rows
@@ -69,7 +69,7 @@ async def _download(args: argparse.Namespace, settings: Settings) -> None:
         output.print_json({"models": [_as_json(model, size) for model, size in sizes]})
         return
     for model, size in sizes:
-        print(output.plain(f"{model.name} is on disk ({output.format_size(size)})."))
+        print(output.plain(f"{model.name} is on disk ({format_size(size)})."))
 
 
 async def _fetch(model: Model) -> None:
@@ -100,7 +100,7 @@ async def _remove(args: argparse.Namespace, settings: Settings) -> None:
         if after:
             message = f"Removed what was built for {model.name}. Your own files are left."
         elif before:
-            message = f"Removed {model.name} ({output.format_size(before)})."
+            message = f"Removed {model.name} ({format_size(before)})."
         else:
             message = f"{model.name} was not downloaded, or only in part. Nothing of it is left."
         if not output.wants_json(args):

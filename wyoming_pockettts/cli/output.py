@@ -61,13 +61,6 @@ def note(message: str) -> None:
     print(plain(message), file=sys.stderr)
 
 
-def format_size(size: int) -> str:
-    """Bytes, in the units that download pages use."""
-    if size >= 10**9:
-        return f"{size / 10**9:.1f} GB"
-    return f"{max(round(size / 10**6), 1)} MB" if size else ""
-
-
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Cells are never read as markup, and are wrapped rather than cut."""
     from rich.console import Console

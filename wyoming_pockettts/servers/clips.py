@@ -3,101 +3,50 @@
 It is apart from the HTTP API, which may be closed to the network and needs a key.
 """
 
-import asyncio
-from http import HTTPStatus
-from typing import TYPE_CHECKING, Self
+from contextlib import AsyncExitStack
+from typing import Self
+
+from aiohttp import web
 
 from wyoming_pockettts.announce.announcer import Announcer
-from wyoming_pockettts.network import listen_error, split_address
+from wyoming_pockettts.servers.http.connections import serving
+from wyoming_pockettts.servers.http.ranges import select_range
 from wyoming_pockettts.settings import Settings
-
-if TYPE_CHECKING:
-    from aiohttp import web
 
 _BLOCK_BYTES = 2**16
 
 
 class ClipServer:
-    """Opens its port only if there is Home Assistant access; `port` is None otherwise."""
+    """Listens on `port` while it is entered. Raises SettingsError if it cannot."""
 
     def __init__(self, settings: Settings, announcer: Announcer) -> None:
-        self.port: int | None = None
+        self.port = 0
         self._settings, self._clips = settings, announcer.clips
-        self._listener: asyncio.Server | None = None
+        self._stack = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
-        if not self._settings.ha_access:
-            return self
-        from aiohttp import web
-
-        self._handlers = web.Server(
-            self._serve,
-            access_log=None,  # A clip's name is its key.
-            keepalive_timeout=self._settings.idle_timeout,
-            handler_cancellation=True,
+        app = web.Application()
+        app.router.add_get("/{path:.*}", self._serve)  # A proxy may keep the path of clip_url.
+        self.port = await self._stack.enter_async_context(
+            serving(app, self._settings, self._settings.clip_address, "--clip-address")
         )
-        host, port = split_address(self._settings.clip_address)
-        try:
-            listener = await asyncio.get_running_loop().create_server(self._accept, host, port)
-        except OSError as error:
-            raise listen_error(self._settings.clip_address, "--clip-address", error) from error
-        self._listener = listener
-        self.port = int(listener.sockets[0].getsockname()[1])
         self._clips.served_at(self.port)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        if self._listener:
-            self._listener.close()
-            self._drop(self._handlers.connections)
-            await self._handlers.shutdown(0.1)
+        await self._stack.aclose()
 
-    def _accept(self) -> asyncio.Protocol:
-        """The oldest connection gives way, so that idle ones cannot keep a speaker out."""
-        connections = self._handlers.connections
-        self._drop(connections[: max(len(connections) + 1 - self._settings.max_connections, 0)])
-        return self._handlers()
-
-    @staticmethod
-    def _drop(connections: "list[web.RequestHandler]") -> None:
-        for connection in connections:
-            if connection.transport:
-                connection.transport.abort()
-
-    async def _serve(self, request: "web.BaseRequest") -> "web.StreamResponse":
-        from aiohttp import web
-
-        if request.method not in {"GET", "HEAD"}:
-            raise web.HTTPMethodNotAllowed(request.method, ["GET", "HEAD"])
+    async def _serve(self, request: web.Request) -> web.StreamResponse:
         clip = self._clips.get(request.path.rpartition("/")[2])
         if clip is None:
             raise web.HTTPNotFound(text="There is no such announcement, or it has expired.")
-        size = len(clip.wav)
-        try:
-            wanted = request.http_range
-        except ValueError:
-            wanted = slice(None)  # A range that we do not understand may be ignored.
-        start, stop, _ = wanted.indices(size)
-        if start >= stop:
-            raise web.HTTPRequestRangeNotSatisfiable(headers={"Content-Range": f"bytes */{size}"})
         response = web.StreamResponse(
-            headers={
-                "Content-Type": "audio/wav",
-                "Content-Length": str(stop - start),
-                "Accept-Ranges": "bytes",
-                "Cache-Control": "no-store",
-            }
+            headers={"Content-Type": "audio/wav", "Cache-Control": "no-store"}
         )
-        if wanted.start is not None:
-            response.set_status(HTTPStatus.PARTIAL_CONTENT)
-            response.headers["Content-Range"] = f"bytes {start}-{stop - 1}/{size}"
-        try:
-            await response.prepare(request)
-            if request.method == "GET":
-                clip.fetched.set()
-                for offset in range(start, stop, _BLOCK_BYTES):
-                    async with asyncio.timeout(self._settings.write_timeout):
-                        await response.write(clip.wav[offset : min(offset + _BLOCK_BYTES, stop)])
-        except OSError:
-            self._drop([request.protocol])
+        start, stop = select_range(request, response, len(clip.wav))
+        await response.prepare(request)
+        if request.method == "GET" and start < stop:
+            clip.fetched.set()
+            for offset in range(start, stop, _BLOCK_BYTES):
+                await response.write(clip.wav[offset : min(offset + _BLOCK_BYTES, stop)])
         return response

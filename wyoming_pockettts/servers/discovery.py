@@ -10,19 +10,13 @@ from contextlib import suppress
 from typing import Self
 
 from wyoming_pockettts.files import write_atomically
-from wyoming_pockettts.network import is_loopback, is_wildcard, reachable_addresses
+from wyoming_pockettts.network import SERVICE_TYPE, is_wildcard, reachable_addresses
 from wyoming_pockettts.settings import Settings
 
 _LOGGER = logging.getLogger(__name__)
 
-SERVICE_TYPE = "_wyoming._tcp.local."
 _CHECK_SECONDS = 30.0
 _MAX_LABEL_BYTES = 63
-
-
-def wants_discovery(settings: Settings, host: str) -> bool:
-    """Whether a server bound to `host` is to be announced."""
-    return not is_loopback(host) if settings.zeroconf is None else bool(settings.zeroconf)
 
 
 class Discovery:

@@ -2,7 +2,7 @@
 
 from pydantic import Field, field_validator
 
-from wyoming_pockettts.network import split_address
+from wyoming_pockettts.network import is_loopback, split_address
 from wyoming_pockettts.settings.base import SettingsGroup, Switchable
 
 
@@ -23,6 +23,10 @@ class WyomingSettings(SettingsGroup):
     samples_per_chunk: int = Field(
         default=8192, ge=1, le=2**18, description="The most samples in one audio event."
     )
+
+    def wants_discovery(self, host: str) -> bool:
+        """Whether a server bound to `host` is to be announced."""
+        return not is_loopback(host) if self.zeroconf is None else bool(self.zeroconf)
 
     @field_validator("uri")
     @classmethod

@@ -18,8 +18,8 @@ from tests.support.tone import ToneModel
 from tests.support.tools import free_port, require_program
 from wyoming_pockettts.errors import SettingsError
 from wyoming_pockettts.servers.mqtt.absence import Absence
-from wyoming_pockettts.servers.mqtt.broker import Broker as BrokerAddress
 from wyoming_pockettts.servers.mqtt.connection import Connection
+from wyoming_pockettts.settings.broker import Broker as BrokerAddress
 
 both_versions = pytest.mark.parametrize("version", ["3.1.1", "5"])
 

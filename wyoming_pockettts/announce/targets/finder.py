@@ -11,11 +11,10 @@ from zeroconf.asyncio import AsyncServiceBrowser, AsyncServiceInfo, AsyncZerocon
 
 from wyoming_pockettts.announce.message import printable
 from wyoming_pockettts.announce.targets.wyoming import WyomingTarget, connect, read_reply
-from wyoming_pockettts.network import is_loopback
+from wyoming_pockettts.network import SERVICE_TYPE, is_loopback
 from wyoming_pockettts.settings import Settings
 
 _LOGGER = logging.getLogger(__name__)
-SERVICE_TYPE = "_wyoming._tcp.local."
 MAX_SERVICES = 128
 _ATTEMPTS = 3
 

@@ -10,10 +10,9 @@ from http import HTTPStatus
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from wyoming_pockettts.errors import SettingsError
-from wyoming_pockettts.network import is_loopback
 from wyoming_pockettts.servers.http.failures import HttpError
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.validation import check_http_access
 
 # The page must load before it can ask for the key, and health probes have none.
 _OPEN_ROUTES = frozenset({"/", "/static/{name}", "/openapi.json", "/health"})
@@ -25,12 +24,8 @@ class Access:
     """The access rules of one server. Raises SettingsError if they would leave it open."""
 
     def __init__(self, settings: Settings) -> None:
+        check_http_access(settings)
         host, _ = settings.http_address
-        if not (settings.api_key or settings.http_without_key or is_loopback(host)):
-            raise SettingsError(
-                f"Other machines can reach HTTP on {host}. Set --api-key, "
-                "or let them all in with --http-without-key."
-            )
         self._key = _digest(settings.api_key.get_secret_value()) if settings.api_key else None
         self._origins = settings.cors_origin
         own = socket.gethostname().lower()

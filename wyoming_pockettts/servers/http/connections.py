@@ -1,19 +1,21 @@
-"""The limits on HTTP connections: who, how many, how long idle, and how long without reading."""
+"""Serving HTTP within limits: who may connect, how many, and how long idle or without reading."""
 
 import asyncio
 import ipaddress
 import json
 import logging
 import socket
-import struct
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, closing, contextmanager
 from http import HTTPStatus
-from typing import cast
+from typing import Any, cast
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
+from wyoming_pockettts.network import listen
+from wyoming_pockettts.servers.connections import hang_up, one_too_many, set_option
 from wyoming_pockettts.servers.http.failures import HttpError
 from wyoming_pockettts.settings import Settings
 
@@ -23,15 +25,43 @@ _LOGGER = logging.getLogger(__name__)
 _UNSENT_BYTES = 2**16
 # Closing on unread input would reset the connection before the client has read the refusal.
 _REFUSAL_SECONDS = 0.5
+_SHUTDOWN_SECONDS = 0.4
+
+
+@asynccontextmanager
+async def serving(
+    app: web.Application, settings: Settings, address: str, flag: str, allowed: Sequence[str] = ()
+) -> AsyncIterator[int]:
+    """Serve `app` for the block, to the `allowed` networks or to all, and yield the port."""
+    app.middlewares.insert(0, _track_answers)
+    runner = web.AppRunner(
+        app,
+        handler_cancellation=True,  # A client that leaves cancels the work.
+        shutdown_timeout=_SHUTDOWN_SECONDS,
+        keepalive_timeout=settings.idle_timeout,
+        auto_decompress=False,
+        access_log=None,  # A path may be a secret, as a clip's is.
+        logger=_ProtocolLog(_LOGGER),
+    )
+    await runner.setup()
+    connections = Connections(settings, cast("web.Server", runner.server), allowed)
+    try:
+        with closing(await listen(connections, address, flag)) as listener:
+            yield listener.sockets[0].getsockname()[1]
+    finally:
+        connections.abort()
+        await runner.cleanup()
 
 
 class Connections:
     """Makes a protocol for each accepted socket, and knows all that are open."""
 
-    def __init__(self, settings: Settings, serve: Callable[[], asyncio.Protocol]) -> None:
+    def __init__(
+        self, settings: Settings, serve: Callable[[], asyncio.Protocol], allowed: Sequence[str]
+    ) -> None:
         self.settings = settings
         self._serve = serve
-        self._networks = [ipaddress.ip_network(n, strict=False) for n in settings.http_allow]
+        self._networks = [ipaddress.ip_network(network, strict=False) for network in allowed]
         self._served: set[Connection] = set()
         self._refused: set[Connection] = set()
 
@@ -40,16 +70,20 @@ class Connections:
 
     def admit(self, connection: "Connection", peer: str) -> asyncio.Protocol:
         """The protocol that is to answer `peer`."""
+        leaving = one_too_many(self._served, connection, self.settings.max_connections)
         if not self._allows(peer):
             message = f"{peer} may not connect. Allow it with --http-allow."
             refusal = HttpError(HTTPStatus.FORBIDDEN, "address_not_allowed", message)
-        elif not self._make_room():
+        elif leaving is connection:
             message = (
                 f"All {self.settings.max_connections} connections are in use. "
                 "Try again, or raise --max-connections."
             )
             refusal = HttpError(HTTPStatus.SERVICE_UNAVAILABLE, "busy", message)
         else:
+            if leaving:
+                self._served.remove(leaving)
+                leaving.transport.close()
             self._served.add(connection)
             return self._serve()
         if len(self._refused) >= self.settings.max_connections:
@@ -75,18 +109,6 @@ class Connections:
         address = getattr(address, "ipv4_mapped", None) or address
         return any(address in network for network in self._networks)
 
-    def _make_room(self) -> bool:
-        """Idle connections must not lock others out, so the longest idle one gives way."""
-        if len(self._served) < self.settings.max_connections:
-            return True
-        idle = [connection for connection in self._served if connection.is_idle]
-        if not idle:
-            return False
-        oldest = min(idle, key=lambda connection: connection.idle_since)
-        self._served.remove(oldest)
-        oldest.transport.close()
-        return True
-
 
 class Connection(asyncio.Protocol):
     """Stands between a socket and aiohttp, and keeps the clocks."""
@@ -101,10 +123,10 @@ class Connection(asyncio.Protocol):
         self._answering = False
         self._idle_timer: asyncio.TimerHandle | None = None
         self._stall_timer: asyncio.TimerHandle | None = None
-        self.idle_since = self._loop.time()
+        self.last_active = self._loop.time()
 
     @property
-    def is_idle(self) -> bool:
+    def can_make_way(self) -> bool:
         return not self._answering and not self.transport.get_write_buffer_size()
 
     @contextmanager
@@ -114,19 +136,16 @@ class Connection(asyncio.Protocol):
             yield
         finally:
             self._answering = False
-            self.idle_since = self._loop.time()
+            self.last_active = self._loop.time()
 
     def abort(self) -> None:
-        """End the connection. A cut answer gets a reset: not even HTTP/1.0 takes it for whole."""
-        if not self.is_idle:
-            self._set_option(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        self.transport.abort()
+        hang_up(self.transport, cut_short=not self.can_make_way)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast("asyncio.Transport", transport)
         self.transport.set_write_buffer_limits(0)  # Any unsent byte starts the stall clock.
         if hasattr(socket, "TCP_NOTSENT_LOWAT"):
-            self._set_option(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
+            set_option(transport, socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
         peer = transport.get_extra_info("peername") or ("",)
         self._inner = self._connections.admit(self, peer[0])
         self._inner.connection_made(transport)
@@ -156,7 +175,7 @@ class Connection(asyncio.Protocol):
 
     def _check_idle(self) -> None:
         now = self._loop.time()
-        deadline = (self.idle_since if self.is_idle else now) + self._settings.idle_timeout
+        deadline = (self.last_active if self.can_make_way else now) + self._settings.idle_timeout
         if deadline <= now:
             self.transport.close()
         else:
@@ -169,10 +188,6 @@ class Connection(asyncio.Protocol):
             self.abort()
         else:
             self._stall_timer = self._loop.call_later(timeout, self._check_stall, unsent)
-
-    def _set_option(self, level: int, option: int, value: int | bytes) -> None:
-        with suppress(OSError):
-            self.transport.get_extra_info("socket").setsockopt(level, option, value)
 
 
 class _Refusal(asyncio.Protocol):
@@ -189,7 +204,7 @@ class _Refusal(asyncio.Protocol):
 
 
 @web.middleware
-async def track_answers(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def _track_answers(request: web.Request, handler: Handler) -> web.StreamResponse:
     """Keep a connection from counting as idle, and cut it if its answer fails half way."""
     if request.transport is None:
         raise ConnectionResetError
@@ -200,3 +215,14 @@ async def track_answers(request: web.Request, handler: Handler) -> web.StreamRes
         except ConnectionError:
             connection.abort()
             return web.Response()  # Never sent; raising would log a traceback.
+
+
+class _ProtocolLog(logging.LoggerAdapter[logging.Logger]):
+    """aiohttp logs a traceback for malformed HTTP, with the line at fault, which may be the key."""
+
+    def log(self, level: int, msg: object, *args: object, **kwargs: Any) -> None:
+        error = kwargs.get("exc_info")
+        if isinstance(error, HttpProcessingError | web.RequestPayloadError):
+            self.logger.debug("Refused malformed HTTP: %s", type(error).__name__)
+        else:
+            super().log(level, msg, *args, **kwargs)

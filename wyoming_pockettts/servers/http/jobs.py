@@ -15,6 +15,7 @@ from wyoming_pockettts.jobs.queue import JobQueue
 from wyoming_pockettts.jobs.store import JobRecord
 from wyoming_pockettts.servers.http.bodies import Bodies, parse
 from wyoming_pockettts.servers.http.failures import HttpError
+from wyoming_pockettts.servers.http.ranges import select_range
 from wyoming_pockettts.servers.http.routes import Multipart, route
 from wyoming_pockettts.servers.http.speech_body import SpeechBody
 from wyoming_pockettts.settings.speech import MIN_SAMPLE_RATE
@@ -112,34 +113,16 @@ class JobRoutes:
         response = web.StreamResponse(
             headers={
                 "Content-Type": "audio/wav",
-                "Accept-Ranges": "bytes",
                 "x-qts-sample-rate": str(record.sample_rate_hz),
                 "x-qts-generated-frames": str(record.generated_frames),
             }
         )
         # Not FileResponse: its sendfile would hide a stalled reader from the connection's clock.
         with await self._queue.open_audio(record.job_id) as file:
-            start, stop = _select_range(http, response, os.fstat(file.fileno()).st_size)
+            start, stop = select_range(http, response, os.fstat(file.fileno()).st_size)
             await response.prepare(http)
             file.seek(start)
             for offset in range(start, stop if http.method == "GET" else start, _READ_BYTES):
                 count = min(_READ_BYTES, stop - offset)
                 await response.write(await asyncio.to_thread(file.read, count))
         return response
-
-
-def _select_range(http: web.Request, response: web.StreamResponse, size: int) -> tuple[int, int]:
-    """Hours of audio need seeking and resuming. A range that cannot be read is ignored."""
-    try:
-        wanted = http.http_range
-    except ValueError:
-        wanted = slice(None)
-    start, stop, _ = wanted.indices(size)
-    if start >= stop:
-        response.set_status(HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE)
-        response.headers["Content-Range"] = f"bytes */{size}"
-    elif wanted.start is not None:
-        response.set_status(HTTPStatus.PARTIAL_CONTENT)
-        response.headers["Content-Range"] = f"bytes {start}-{stop - 1}/{size}"
-    response.content_length = max(0, stop - start)
-    return start, stop

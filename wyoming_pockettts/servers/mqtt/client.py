@@ -12,13 +12,13 @@ from aiomqtt import MqttError
 from wyoming_pockettts.announce.announcer import Announcer
 from wyoming_pockettts.announce.events import Event
 from wyoming_pockettts.servers.mqtt.absence import Absence
-from wyoming_pockettts.servers.mqtt.broker import Broker
 from wyoming_pockettts.servers.mqtt.connection import Connection, Incoming
 from wyoming_pockettts.servers.mqtt.device import Device
 from wyoming_pockettts.servers.mqtt.inbox import Inbox
 from wyoming_pockettts.servers.mqtt.outbox import Outbox
 from wyoming_pockettts.servers.mqtt.topics import Topics
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.settings.broker import Broker
 from wyoming_pockettts.speech.service import SpeechService
 
 _LOGGER = logging.getLogger(__name__)

@@ -16,8 +16,8 @@ from paho.mqtt.client import MQTTMessage
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from wyoming_pockettts.servers.mqtt.broker import Broker
 from wyoming_pockettts.servers.mqtt.topics import Topics
+from wyoming_pockettts.settings.broker import Broker
 
 KEEPALIVE_SECONDS = 30
 SESSION_SECONDS = 86_400

@@ -2,8 +2,6 @@
 
 import asyncio
 import logging
-import socket
-import struct
 import time
 from collections import deque
 from collections.abc import AsyncIterator
@@ -16,6 +14,7 @@ from wyoming.ping import Pong
 from wyoming.tts import SynthesizeStopped
 
 from wyoming_pockettts.errors import BusyError, LimitError, PocketTTSError, RequestError
+from wyoming_pockettts.servers.connections import hang_up
 from wyoming_pockettts.servers.wyoming import wire
 from wyoming_pockettts.servers.wyoming.info import describe
 from wyoming_pockettts.speech.reading import text_too_long
@@ -110,16 +109,8 @@ class Connection:
                 await asyncio.gather(*tasks, return_exceptions=True)
                 await self._say_goodbye(self._ended.result())
             finally:
-                self._hang_up()
-
-    def _hang_up(self) -> None:
-        if self._writer.transport.get_write_buffer_size():
-            # Our last words are lost, so a reset must say that the audio is not whole.
-            with suppress(OSError):
-                self._writer.get_extra_info("socket").setsockopt(
-                    socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
-                )
-        self._writer.transport.abort()
+                transport = self._writer.transport
+                hang_up(transport, cut_short=bool(transport.get_write_buffer_size()))
 
     async def _watch_for_idleness(self) -> None:
         limit = self._settings.idle_timeout

@@ -3,10 +3,7 @@
 from wyoming.info import Attribution, Info, TtsProgram, TtsVoice
 
 from wyoming_pockettts.speech.service import SpeechService
-from wyoming_pockettts.version import VERSION
-
-# Home Assistant names the entity after this, and makes it part of a discovery's identity.
-PROGRAM_NAME = "pockettts"
+from wyoming_pockettts.version import PROGRAM_NAME, VERSION
 
 
 async def describe(service: SpeechService) -> Info:

@@ -5,14 +5,13 @@ import shutil
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
-from wyoming_pockettts.cli import output
-from wyoming_pockettts.cli.checks.finding import Finding, from_message
+from wyoming_pockettts.checks.finding import Finding, from_message
 from wyoming_pockettts.engines.base import ANY_RECORDING, Model
 from wyoming_pockettts.engines.pocket.model import PocketModel
 from wyoming_pockettts.engines.pocket.processor import features, usable_cores
 from wyoming_pockettts.engines.registry import family_of
-from wyoming_pockettts.errors import ModelError, PocketTTSError, SettingsError
-from wyoming_pockettts.files import check_writable
+from wyoming_pockettts.errors import ModelError, PocketTTSError
+from wyoming_pockettts.files import format_size
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
@@ -21,30 +20,24 @@ from wyoming_pockettts.voices.menu import VoiceMenu
 _ROOM_FOR_A_MODEL = 10**9
 
 
-async def check_speech(settings: Settings) -> list[Finding]:
-    """Models that are on disk and not large are loaded and made to speak."""
-    findings = [_processor(settings), _data_folder(settings.data_dir)]
-    if findings[-1].status == "fail":
-        return findings
-    try:
-        async with (
-            SpeechService(settings.model_copy(update={"standby": False}), warm=False) as service,
-            output.showing(output.show_progress(service)),
-        ):
-            stored = await asyncio.to_thread(service.library.scan)
-            working = set()
-            for model in service.models.values():
-                findings.append(finding := await _model(service, model))
-                if finding.status == "ok" and not _is_large(model):
-                    working.add(model.name)
-                if isinstance(model, PocketModel):
-                    findings += _pocket(model)
-            menu = await asyncio.to_thread(VoiceMenu, service.models, stored)
-            findings += [finding async for finding in _voices(service, menu, working)]
-            findings += await asyncio.to_thread(_lexicon, service)
-    except PocketTTSError as error:
-        findings.append(from_message("models", "fail", error))
-    return findings
+def check_machine(settings: Settings) -> list[Finding]:
+    """The processor and the free space. Blocks."""
+    return [_processor(settings), _data_folder(settings.data_dir)]
+
+
+async def check_speech(service: SpeechService, *, load: bool) -> list[Finding]:
+    """With `load`, the models on disk that are not large, and their voices, are made to speak."""
+    findings, working = [], set()
+    for model in list(service.models.values()):
+        findings.append(finding := await _model(service, model) if load else _state(service, model))
+        if load and finding.status == "ok" and not _is_large(model):
+            working.add(model.name)
+        if isinstance(model, PocketModel):
+            findings += await asyncio.to_thread(list, _pocket(model))
+    stored = await asyncio.to_thread(service.library.scan)
+    menu = await asyncio.to_thread(VoiceMenu, service.models, stored)
+    findings += [finding async for finding in _voices(service, menu, working)]
+    return findings + await asyncio.to_thread(_lexicon, service)
 
 
 def _processor(settings: Settings) -> Finding:
@@ -57,16 +50,23 @@ def _processor(settings: Settings) -> Finding:
 
 
 def _data_folder(folder: Path) -> Finding:
-    try:
-        check_writable(folder, "--data-dir")
-    except SettingsError as error:
-        return from_message("data folder", "fail", error)
     free = shutil.disk_usage(folder).free
-    detail = f"{folder}, with {output.format_size(free) or 'nothing'} free."
+    detail = f"{folder}, with {format_size(free) or 'nothing'} free."
     if free < _ROOM_FOR_A_MODEL:
         cure = "A new model may not fit. Free some space, or choose another with --data-dir."
         return Finding("data folder", "warn", detail, cure)
     return Finding("data folder", "ok", detail)
+
+
+def _state(service: SpeechService, model: Model) -> Finding:
+    name = model.name
+    now = next(each for each in service.status().models if each.name == name)
+    if now.error:
+        return from_message("models", "fail", now.error)
+    if now.state in {"downloading", "building", "loading"}:
+        return Finding("models", "warn", f"{name} is {now.state}.", "Wait until it is done.")
+    when = "is loaded" if now.state == "ready" else "loads when it is asked for"
+    return Finding("models", "ok", f"{name} {when}.")
 
 
 async def _model(service: SpeechService, model: Model) -> Finding:
@@ -74,7 +74,7 @@ async def _model(service: SpeechService, model: Model) -> Finding:
     try:
         if family := family_of(model):
             family.check_runnable(model)
-        if not (size := output.format_size(model.disk_bytes())):
+        if not (size := format_size(model.disk_bytes())):
             if service.settings.local_files_only:
                 detail = f"{name} is not downloaded, and --local-files-only forbids it."
                 return Finding("models", "fail", detail, f"Run `models download {name}`.")
@@ -120,9 +120,8 @@ async def _voices(
     usable = sum(voice.name not in problems for voice in own)
     yield Finding("voices", "ok", f"Your own, in {service.settings.voices_folder}: {usable}.")
     for name, why in problems.items():
-        finding = from_message("voices", "fail", why)
-        cure = finding.cure or "Mend or remove it."
-        yield Finding("voices", "fail", f"{name}: {finding.detail}", cure)
+        finding = from_message("voices", "fail", why, "Mend or remove it.")
+        yield Finding("voices", "fail", f"{name}: {finding.detail}", finding.cure)
     if wanted := service.settings.voice:
         try:
             menu.find(wanted)

@@ -14,7 +14,9 @@ class Finding:
     cure: str = ""
 
 
-def from_message(check: str, status: Literal["warn", "fail"], message: object) -> Finding:
+def from_message(
+    check: str, status: Literal["warn", "fail"], message: object, usual_cure: str = ""
+) -> Finding:
     """An error's text gives the cause first, and the cure after it."""
     cause, stop, cure = str(message).partition(". ")
-    return Finding(check, status, cause + stop.strip(), cure)
+    return Finding(check, status, cause + stop.strip(), cure or usual_cure)

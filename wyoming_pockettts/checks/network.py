@@ -3,9 +3,8 @@
 import asyncio
 import errno
 import logging
-import os
 import secrets
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import aiohttp
@@ -17,21 +16,20 @@ from zeroconf import InterfaceChoice
 from zeroconf.asyncio import AsyncServiceBrowser, AsyncZeroconf
 
 from wyoming_pockettts.announce.home_assistant.client import HomeAssistant
-from wyoming_pockettts.cli.checks.finding import Finding, from_message
+from wyoming_pockettts.checks.finding import Finding, from_message
 from wyoming_pockettts.errors import PocketTTSError, SettingsError
 from wyoming_pockettts.network import (
+    SERVICE_TYPE,
     is_loopback,
     is_wildcard,
     join_address,
-    listen_error,
+    listen,
     reachable_addresses,
     split_address,
 )
-from wyoming_pockettts.servers.discovery import SERVICE_TYPE, wants_discovery
-from wyoming_pockettts.servers.http.access import Access
-from wyoming_pockettts.servers.mqtt.broker import Broker
-from wyoming_pockettts.servers.wyoming.info import PROGRAM_NAME
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.settings.broker import Broker
+from wyoming_pockettts.version import PROGRAM_NAME
 
 _PATIENCE_SECONDS = 3.0
 _LISTEN_SECONDS = 6.0  # A server that has just started first makes sure that its name is free.
@@ -39,67 +37,62 @@ _BY_HAND = "add the Wyoming integration in Home Assistant by host and port"
 
 
 async def check_network(settings: Settings) -> list[Finding]:
-    """A port that is taken is fine if it is this server that answers on it."""
-    running = await _is_our_wyoming(settings.uri)
-    checks = [_wyoming(settings, running=running)]
-    if settings.http:
-        checks.append(_http(settings))
+    """The ports are opened together, as `serve` opens them. One that it holds already is fine."""
+    ports = []
+    if settings.uri != "stdio://":
+        ports.append(("Wyoming", settings.uri, "--uri"))
     if settings.ha_access:
-        checks.append(_port("clips", settings.clip_address, "--clip-address", ours=running))
-    checks += [_discovery(settings, running=running), _broker(settings), _home_assistant(settings)]
-    return list(await asyncio.gather(*checks))
+        ports.append(("clips", settings.clip_address, "--clip-address"))
+    if settings.http:
+        ports.append(("HTTP", join_address(*settings.http_address), "--http"))
+    findings, running = [], False
+    with ExitStack() as held:
+        for purpose, address, flag in ports:
+            try:
+                held.enter_context(closing(await listen(_HangUp, address, flag)))
+            except SettingsError as error:
+                ours = getattr(error.__cause__, "errno", None) == errno.EADDRINUSE
+                if purpose == "Wyoming":
+                    ours = running = ours and await _is_our_wyoming(address)
+                elif purpose == "HTTP":
+                    ours = ours and await _is_our_http(*settings.http_address)
+                else:
+                    ours = ours and running
+                found = Finding(
+                    "ports", "ok", f"The server is running, with {purpose} on {address}."
+                )
+                findings.append(found if ours else from_message("ports", "fail", error))
+            else:
+                findings.append(Finding("ports", "ok", f"{address} is free for {purpose}."))
+                if address.startswith("unix://"):
+                    held.callback(Path(address.removeprefix("unix://")).unlink, missing_ok=True)
+    return findings + await check_connections(settings, running=running)
 
 
-async def _wyoming(settings: Settings, *, running: bool) -> Finding:
-    scheme, _, address = settings.uri.partition("://")
-    if scheme == "tcp":
-        return await _port("Wyoming", address, "--uri", ours=running)
-    if scheme == "unix" and not running and not os.access(Path(address).parent, os.W_OK):
-        cure = "Make its folder writable, or choose another with --uri."
-        return Finding("ports", "fail", f"Wyoming cannot make the socket {address}.", cure)
-    return Finding("ports", "ok", f"Wyoming uses {settings.uri}.")
+async def check_connections(settings: Settings, *, running: bool) -> list[Finding]:
+    """Discovery, the broker and Home Assistant."""
+    checks = _discovery(settings, running=running), _broker(settings), _home_assistant(settings)
+    return [finding for finding in await asyncio.gather(*checks) if finding]
 
 
-async def _http(settings: Settings) -> Finding:
-    try:
-        Access(settings)
-    except SettingsError as error:
-        return from_message("ports", "fail", error)
-    host, port = settings.http_address
-    address, ours = join_address(host, port), False
-    if _in_use(await _bind_error(host, port)):
-        with suppress(aiohttp.ClientError, OSError):
-            async with (
-                asyncio.timeout(_PATIENCE_SECONDS),
-                aiohttp.ClientSession() as session,
-                session.get(
-                    f"http://{join_address(_own(host), port)}/health", allow_redirects=False
-                ) as response,
-            ):
-                ours = response.headers.get("Server") == "wyoming-pockettts"
-    return await _port("HTTP", address, "--http", ours=ours)
-
-
-async def _port(purpose: str, address: str, flag: str, *, ours: bool) -> Finding:
-    error = await _bind_error(*split_address(address))
-    if error is None:
-        return Finding("ports", "ok", f"{address} is free for {purpose}.")
-    if ours and _in_use(error):
-        return Finding("ports", "ok", f"The server is running, with {purpose} on {address}.")
-    return from_message("ports", "fail", listen_error(address, flag, error))
-
-
-async def _bind_error(host: str, port: int) -> OSError | None:
-    try:
-        server = await asyncio.get_running_loop().create_server(asyncio.Protocol, host, port)
-    except OSError as error:
-        return error
-    server.close()
-    return None
+class _HangUp(asyncio.Protocol):
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        transport.close()
 
 
 def _own(host: str) -> str:
     return "127.0.0.1" if is_wildcard(host) else host
+
+
+async def _is_our_http(host: str, port: int) -> bool:
+    url = f"http://{join_address(_own(host), port)}/health"
+    with suppress(aiohttp.ClientError, OSError):
+        async with (
+            asyncio.timeout(_PATIENCE_SECONDS),
+            aiohttp.request("GET", url, allow_redirects=False) as response,
+        ):
+            return response.headers.get("Server") == "wyoming-pockettts"
+    return False
 
 
 async def _is_our_wyoming(uri: str) -> bool:
@@ -107,13 +100,9 @@ async def _is_our_wyoming(uri: str) -> bool:
     client: AsyncClient
     if scheme == "unix":
         client = AsyncUnixClient(address)
-    elif scheme == "tcp":
-        host, port = split_address(address)
-        if not _in_use(await _bind_error(host, port)):
-            return False
-        client = AsyncTcpClient(_own(host), port)
     else:
-        return False
+        host, port = split_address(address)
+        client = AsyncTcpClient(_own(host), port)
     with suppress(Exception):  # Any program may be there, and answer anything.
         async with asyncio.timeout(_PATIENCE_SECONDS), client:
             await client.write_event(Describe().event())
@@ -122,16 +111,12 @@ async def _is_our_wyoming(uri: str) -> bool:
     return False
 
 
-def _in_use(error: OSError | None) -> bool:
-    return error is not None and error.errno == errno.EADDRINUSE
-
-
 async def _discovery(settings: Settings, *, running: bool) -> Finding:
     scheme, _, address = settings.uri.partition("://")
     if scheme != "tcp":
         return Finding("discovery", "ok", "Off. Home Assistant can only use a tcp:// address.")
     host, port = split_address(address)
-    if not wants_discovery(settings, host):
+    if not settings.wants_discovery(host):
         only = " Only this machine can connect." if is_loopback(host) else ""
         return Finding("discovery", "ok", f"Off: {_BY_HAND}.{only}")
     try:
@@ -187,13 +172,13 @@ async def _find_announced(zeroconf: AsyncZeroconf, addresses: list[str], port: i
     return None
 
 
-async def _broker(settings: Settings) -> Finding:
+async def _broker(settings: Settings) -> Finding | None:
     if not settings.mqtt:
         return Finding("broker", "ok", "None is set (--mqtt).")
     try:
         broker = await asyncio.to_thread(Broker.from_settings, settings)
-    except SettingsError as error:
-        return Finding("broker", "fail", "The broker's settings cannot be used.", str(error))
+    except SettingsError:
+        return None  # It is among the refusals.
     version = aiomqtt.ProtocolVersion
     client = aiomqtt.Client(
         broker.host,
@@ -223,10 +208,6 @@ async def _broker(settings: Settings) -> Finding:
 async def _home_assistant(settings: Settings) -> Finding:
     check = "Home Assistant"
     if not settings.ha_access:
-        if settings.ha_url or settings.ha_token:
-            return Finding(
-                check, "fail", "Its access is half set.", "Give --ha-url and --ha-token."
-            )
         return Finding(check, "ok", "No access is set (--ha-url). Only announcements use it.")
     url, token = settings.ha_access
     try:
