@@ -1,14 +1,17 @@
 import io
+import itertools
 import subprocess
 import sys
 import wave
 from contextlib import closing
 
+import av
 import numpy as np
 import pytest
 import soundfile
 
 from tests.audio.signals import RATE, ffmpeg, level, strongest_frequency, tone
+from wyoming_pockettts.audio.decoding import decode
 from wyoming_pockettts.audio.formats import FORMATS, encode, open_encoder, wav_header
 from wyoming_pockettts.audio.pcm import from_pcm, to_pcm
 from wyoming_pockettts.errors import RequestError
@@ -54,9 +57,30 @@ def test_libsndfile_reads_a_stream(name):
 
 @pytest.mark.parametrize("name", ["wav", "flac", "opus", "mp3"])
 def test_a_whole_file_states_its_exact_length(name):
-    extra = soundfile.info(io.BytesIO(encode(PCM, RATE, name))).duration * RATE - len(PCM) / 2
-    # The FFmpeg in PyAV 19 leaves the MP3 decoder's delay in, as silence.
-    assert round(extra) in ((0, 529) if name == "mp3" else (0,))
+    assert soundfile.info(io.BytesIO(encode(PCM, RATE, name))).frames == len(PCM) / 2
+
+
+@pytest.mark.parametrize("rate", [22050, 30_000, 96_000])
+@pytest.mark.parametrize("name", FILES)
+def test_a_whole_file_keeps_its_length_pitch_and_level(name, rate):
+    content = encode(to_pcm(tone(1.3, pitch=440, rate=rate)), rate, name)
+    samples = decode(content, RATE, max_seconds=2)
+    assert len(samples) / RATE == pytest.approx(1.3, abs=0.1)
+    assert strongest_frequency(samples) == pytest.approx(440, abs=1)
+    assert level(samples[RATE // 2 : RATE]) == pytest.approx(-15, abs=1)
+
+
+def test_whole_files_are_written_and_read_without_ffmpeg():
+    code = """
+import sys
+from wyoming_pockettts.audio.decoding import decode
+from wyoming_pockettts.audio.formats import encode
+pcm = sys.stdin.buffer.read()
+for name in ("wav", "flac", "opus", "mp3"):
+    print(len(decode(encode(pcm, 24000, name), 24000, max_seconds=9)), "av" in sys.modules)
+"""
+    lines = subprocess.check_output([sys.executable, "-c", code], input=PCM).decode().splitlines()
+    assert lines == [f"{len(PCM) // 2} False"] * 4
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -79,11 +103,14 @@ def test_the_bytes_do_not_depend_on_how_the_input_is_cut(name):
     assert b"".join(streamed(name, size=202)) == b"".join(streamed(name, size=20_000))
 
 
-@pytest.mark.parametrize("pcm", [b"", bytes(2)])
 @pytest.mark.parametrize("name", FILES)
-def test_nothing_to_say_is_still_a_file(name, pcm, tmp_path):
-    for content in (b"".join(streamed(name, pcm)), encode(pcm, RATE, name)):
-        assert len(heard_by_ffmpeg(content, tmp_path)) < 0.2 * RATE
+def test_nothing_to_say_is_still_a_file_at_every_rate(name):
+    rates = [8000, 8010, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000, 88200, 95_999]
+    for rate, pcm in itertools.product(rates, [b"", bytes(2)]):
+        for content in (b"".join(streamed(name, pcm, rate)), encode(pcm, rate, name)):
+            with av.open(io.BytesIO(content)) as file:
+                frames = list(file.decode(audio=0))
+            assert sum(frame.samples / frame.sample_rate for frame in frames) < 0.3
 
 
 def test_pcm_is_untouched_and_wav_is_as_the_standard_library_writes_it():

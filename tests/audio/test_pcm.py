@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.audio.signals import level, strongest_frequency, tone
-from wyoming_pockettts.audio.pcm import from_pcm, resample, silence, to_pcm
+from wyoming_pockettts.audio.pcm import Resampler, from_pcm, silence, to_pcm
 
 
 def test_every_value_survives_the_round_trip():
@@ -21,7 +21,8 @@ def test_silence_is_whole_samples():
 
 
 def test_resampling_keeps_length_and_pitch_and_lets_no_alias_through():
-    lower = resample(tone(1, pitch=440), 24000, 16000)
+    lower = Resampler(24000, 16000).push(tone(1, pitch=440), last=True)
     assert len(lower) == 16000
     assert strongest_frequency(lower, 16000) == pytest.approx(440, abs=0.5)
-    assert level(resample(tone(1, pitch=10_000), 24000, 16000)[800:-800]) < -90
+    too_high = Resampler(24000, 16000).push(tone(1, pitch=10_000), last=True)
+    assert level(too_high[800:-800]) < -90

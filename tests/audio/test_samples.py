@@ -76,6 +76,24 @@ def test_a_recording_without_lengths_is_read(kind):
     assert_is_the_sentence(read_voice_sample(content, RATE))
 
 
+@pytest.mark.parametrize("quiet_first", [True, False])
+def test_an_mp3_file_is_read_to_its_end_however_its_length_is_guessed(quiet_first):
+    parts = [np.zeros(2 * RATE), noise(2, -20)]
+    sound = wav(join(*(parts if quiet_first else parts[::-1])))
+    content = ffmpeg("-i", "-", "-f", "mp3", "-q:a", 4, "-", stdin=sound)
+    assert len(decode(content, RATE, max_seconds=5)) / RATE == pytest.approx(4, abs=0.1)
+
+
+@pytest.mark.parametrize("name", ["stereo.wav", "stereo.mp3", "vorbis.ogg", "surround.flac"])
+def test_the_samples_are_those_that_ffmpeg_reads(recorded, name):
+    rate = soundfile.info(recorded(name)).samplerate
+    first_channel = ffmpeg("-i", recorded(name), "-af", "pan=mono|c0=c0", "-f", "f32le", "-")
+    ours, theirs = decode(recorded(name), rate, max_seconds=60), np.frombuffer(first_channel, "<f4")
+    common = min(len(ours), len(theirs))
+    assert common > 0.99 * len(theirs)
+    assert np.abs(ours[:common] - theirs[:common]).max() < 1e-3
+
+
 @pytest.mark.parametrize("stated", [None, 0, 0x7FFFFFFF])
 def test_a_streamed_wav_is_read_to_its_end(stated):
     pcm = to_pcm(speech(SENTENCE))
@@ -201,7 +219,7 @@ def test_many_channels_at_a_high_rate_count_against_the_limit():
 
 
 def test_a_flood_of_tiny_packets_counts_against_the_limit():
-    tiny = ["-c:a", "libopus", "-frame_duration", 2.5, "-f", "ogg", "-"]
+    tiny = ["-c:a", "libopus", "-frame_duration", 2.5, "-f", "webm", "-"]
     with pytest.raises(LimitError, match="too much data"):
         decode(ffmpeg("-f", "lavfi", "-i", "anullsrc=cl=mono:d=3", *tiny), RATE, max_seconds=4)
 

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from tests.support.tools import missing
-from wyoming_pockettts.audio.pcm import from_pcm, resample
+from wyoming_pockettts.audio.pcm import Resampler, from_pcm
 
 _RATE = 16000
 
@@ -43,7 +43,7 @@ def transcribe_all(clips, rate, language="en", size="base"):
 
     torch.set_num_threads(1)  # On a busy machine, more threads spend minutes waiting on each other.
     clips = [from_pcm(clip) if isinstance(clip, bytes) else np.float32(clip) for clip in clips]
-    clips = [resample(clip, rate, _RATE) for clip in clips]
+    clips = [Resampler(rate, _RATE).push(clip, last=True) for clip in clips]
     assert all(len(clip) <= 30 * _RATE for clip in clips), "Whisper hears only 30 s at a time"
     inputs = processor(clips, sampling_rate=_RATE, return_tensors="pt", return_attention_mask=True)
     tokens = model.generate(**inputs, language=language, task="transcribe", max_new_tokens=160)

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from tests.support.tools import missing
-from wyoming_pockettts.audio.pcm import resample
+from wyoming_pockettts.audio.pcm import Resampler
 from wyoming_pockettts.engines.base import Progress, Utterance, VoiceSource
 from wyoming_pockettts.engines.piper import model as piper
 from wyoming_pockettts.settings import Settings
@@ -55,7 +55,7 @@ def engine():
 def _speech(text, rate, seed):
     utterance = Utterance(text=text, source=VoiceSource(preset=VOICE), language="en", seed=seed)
     samples = np.concatenate([frame.samples for frame in engine().synthesize(utterance)])
-    return resample(samples, engine().sample_rate, rate)
+    return Resampler(engine().sample_rate, rate).push(samples, last=True)
 
 
 def speech(text, rate=24000, seed=0):

@@ -1,8 +1,9 @@
-"""Reading a recording that anyone may have made, or made up."""
+"""Reading a recording: by libsndfile where it can read all of it, and else by FFmpeg."""
 
 import io
-import struct
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, groupby
 from pathlib import Path
@@ -14,6 +15,7 @@ from wyoming_pockettts.audio.ffmpeg import load_ffmpeg
 from wyoming_pockettts.audio.pcm import Resampler, Samples, no_samples
 from wyoming_pockettts.errors import LimitError, VoiceError
 
+_SOUNDFILE_FORMATS = frozenset({"WAV", "WAVEX", "RF64", "AIFF", "FLAC", "OGG", "MP3"})
 # FFmpeg also knows playlists and scripts, which would open other files and addresses.
 _OPEN_OPTIONS = (
     ("format_whitelist", "wav,aiff,flac,mp3,aac,ogg,mov,matroska"),
@@ -28,8 +30,7 @@ _PACKETS_PER_SECOND = 200
 _BATCH_SAMPLES = 8192
 # Writers that cannot go back put zero, or something from here up, for a WAV file's length.
 _UNKNOWN_WAV_BYTES = 0x7FFF0000
-_MAX_WAV_CHUNKS = 64
-_MAX_OGG_PAGE_BYTES = 65_307
+_MAX_UNREAD_BYTES = 2048  # An MP3 file may end with padding and a tag.
 _MAX_SANE_PEAK = 100.0
 _CLIPPED_AT = 0.985
 
@@ -56,27 +57,12 @@ def decode(source: Path | bytes, rate: int, *, max_seconds: float) -> Samples:
 
 def read_recording(source: Path | bytes, rate: int, max_seconds: float) -> Recording:
     """`decode`, with what only the original channels can tell."""
-    load_ffmpeg()
-    import av
-
     try:
         with _open(source) as file:
             if not file.read(1):
                 raise VoiceError("The file is empty. Copy or record it again.")
-            if _wav_is_cut(file) or _ogg_is_cut(file):
-                raise VoiceError(_TRUNCATED)
-            counts_frames = _mp3_counts_frames(file)
-            with _container(file) as container:
-                if not container.streams.audio:
-                    raise VoiceError(
-                        "The file has no sound, or is truncated. Use a whole recording."
-                    )
-                declared = _declared_seconds(container, counts_frames=counts_frames)
-                _check_length(container, declared, max_seconds)
-            with _container(file) as container:
-                return _read(container, declared, rate, max_seconds)
-    except (av.FFmpegError, ValueError) as error:
-        raise VoiceError(_NOT_AUDIO) from error
+            recording = _read_by_soundfile(file, rate, max_seconds)
+            return recording or _read_by_ffmpeg(file, rate, max_seconds)
     except OSError as error:
         raise VoiceError(f"The file cannot be read: {error.strerror}.") from error
 
@@ -87,6 +73,51 @@ def _open(source: Path | bytes) -> BinaryIO:
     if source.exists() and not source.is_file():  # Opening a pipe would wait for ever.
         raise VoiceError(f"{source.name} is not a plain file. Give a recording.")
     return source.open("rb")
+
+
+def _read_by_soundfile(file: BinaryIO, rate: int, max_seconds: float) -> Recording | None:
+    """None for another format, and for a file that does not hold just the length it states."""
+    import soundfile
+
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    with suppress(soundfile.SoundFileError), soundfile.SoundFile(file) as sound:
+        # It reads what is left of a WAV or Ogg file, and tells only its log.
+        stated = re.search(r"^data : (\d+) \(should be", sound.extra_info, re.MULTILINE)
+        if (stated and 0 < int(stated[1]) < _UNKNOWN_WAV_BYTES) or "Junk after" in sound.extra_info:
+            raise VoiceError(_TRUNCATED)
+        if sound.format not in _SOUNDFILE_FORMATS or not 0 < sound.frames < 2**62:
+            return None
+        sound.seekable = lambda: False  # Else it seeks after each block, which garbles MP3.
+        counts = []
+
+        def blocks() -> Iterator[tuple[Samples, int]]:
+            while len(block := sound.read(_BATCH_SAMPLES, "float32", always_2d=True)):
+                counts.append(len(block))
+                yield block, sound.samplerate
+
+        recording = _mix(blocks(), 0, rate, max_seconds)
+        # It stops where it guessed the end of an MP3 file, and after the first of joined Oggs.
+        stopped_early = sound.format in {"MP3", "OGG"} and size - file.tell() > _MAX_UNREAD_BYTES
+        if sum(counts) == sound.frames and not stopped_early:
+            return recording
+    return None
+
+
+def _read_by_ffmpeg(file: BinaryIO, rate: int, max_seconds: float) -> Recording:
+    load_ffmpeg()
+    import av
+
+    try:
+        with _container(file) as container:
+            if not container.streams.audio:
+                raise VoiceError("The file has no sound, or is truncated. Use a whole recording.")
+            declared = _declared_seconds(container)
+            _check_length(container, declared, max_seconds)
+        with _container(file) as container:
+            return _mix(_frames(container), declared, rate, max_seconds)
+    except (av.FFmpegError, ValueError) as error:
+        raise VoiceError(_NOT_AUDIO) from error
 
 
 def _container(file: BinaryIO) -> Any:
@@ -113,18 +144,24 @@ def _check_length(container: Any, declared: float, max_seconds: float) -> None:
     stream = container.streams.audio[0]
     most_ticks, ticks = (max_seconds + 1) / float(stream.time_base), 0
     for count, packet in enumerate(container.demux(stream)):
-        ticks += packet.duration or 0
+        if (packet.duration or 0) < 2**31:  # Vorbis can give a negative one, as unsigned.
+            ticks += packet.duration or 0
         if ticks > most_ticks:
             raise _too_long(max_seconds)
         if count > (max_seconds + 1) * _PACKETS_PER_SECOND:
             raise LimitError(_TOO_DENSE)
 
 
-def _read(container: Any, declared: float, rate: int, max_seconds: float) -> Recording:
+def _mix(
+    batches: Iterable[tuple[Samples, int]], declared: float, rate: int, max_seconds: float
+) -> Recording:
+    """Each batch has a row of channels per sample, and a rate. Both may change on the way."""
     parts = []
     seconds, clipped_seconds, values, source_rate = 0.0, 0.0, 0, rate
     resampler = Resampler(rate, rate)
-    for channels, frame_rate in _frames(container):
+    for channels, frame_rate in batches:
+        if not _MIN_RATE <= frame_rate <= _MAX_RATE:
+            raise VoiceError(f"A rate of {frame_rate} Hz is not sound. Export it again.")
         seconds += len(channels) / frame_rate
         values, width = values + channels.size, channels.shape[1]
         if seconds > max_seconds:
@@ -143,21 +180,20 @@ def _read(container: Any, declared: float, rate: int, max_seconds: float) -> Rec
     if seconds < declared * 0.98 - 0.25:  # Codecs pad, and containers round.
         raise VoiceError(_TRUNCATED)
     if not seconds:
-        raise VoiceError("The recording is empty: it has a header and no sound. Record it again.")
+        raise VoiceError(
+            "The recording is empty or truncated: it has a header and no sound. Record it again."
+        )
     parts.append(resampler.push(no_samples(), last=True))
     return Recording(np.concatenate(parts), clipped_seconds)
 
 
 def _frames(container: Any) -> Iterator[tuple[Samples, int]]:
-    """Batches with a row of channels per sample, and their rate. Both may change on the way."""
     import av
 
     decoded = container.decode(container.streams.audio[0])
     for (rate, *_), frames in groupby(
         decoded, lambda frame: (frame.sample_rate, frame.format.name, frame.layout.name)
     ):
-        if not _MIN_RATE <= rate <= _MAX_RATE:
-            raise VoiceError(f"A rate of {rate} Hz is not sound. Export it again.")
         to_float = av.AudioResampler("flt", frame_size=_BATCH_SAMPLES)
         for frame in chain(frames, [None]):
             for batch in to_float.resample(frame):
@@ -165,58 +201,14 @@ def _frames(container: Any) -> Iterator[tuple[Samples, int]]:
                 yield values.reshape(-1, batch.layout.nb_channels), rate
 
 
-def _declared_seconds(container: Any, *, counts_frames: bool) -> float:
+def _declared_seconds(container: Any) -> float:
     """The length that the file itself states; 0 where FFmpeg could only guess from its size."""
     kind, stream = container.format.name, container.streams.audio[0]
-    if kind in ("aac", "wav", "ogg") or (kind == "mp3" and not counts_frames):
+    # The MP3 header that gives the encoder's delay is the one that gives the length.
+    if kind in ("aac", "wav", "ogg") or (kind == "mp3" and not stream.start_time):
         return 0.0
     if stream.duration:
         return float(stream.duration * stream.time_base)
     if container.duration and len(container.streams) == 1:
         return float(container.duration - (container.start_time or 0)) / 1e6
     return 0.0
-
-
-def _wav_is_cut(file: BinaryIO) -> bool:
-    size = file.seek(0, io.SEEK_END)
-    file.seek(0)
-    if file.read(12)[:4] != b"RIFF":
-        return False
-    for _ in range(_MAX_WAV_CHUNKS):
-        header = file.read(8)
-        if len(header) < 8:
-            return True
-        name, length = struct.unpack("<4sI", header)
-        if name == b"data":
-            return bool(size - file.tell() < length < _UNKNOWN_WAV_BYTES)
-        file.seek(length + length % 2, io.SEEK_CUR)
-    return False
-
-
-def _ogg_is_cut(file: BinaryIO) -> bool:
-    """Whether the last page is incomplete. Recorders do not all mark the end of the stream."""
-    size = file.seek(0, io.SEEK_END)
-    file.seek(0)
-    if file.read(4) != b"OggS":
-        return False
-    file.seek(max(0, size - _MAX_OGG_PAGE_BYTES))
-    _, found, page = file.read().rpartition(b"OggS\0")
-    if not found:
-        return False
-    if len(page) < 22:
-        return True
-    body_at = 22 + page[21]
-    return len(page) < body_at + sum(page[22:body_at])
-
-
-def _mp3_counts_frames(file: BinaryIO) -> bool:
-    """Whether the first frame, after any ID3 tag, is one that states the number of frames."""
-    file.seek(0)
-    tag, start = file.read(10), 0
-    if tag.startswith(b"ID3"):
-        start = 10 + sum(
-            byte << shift for byte, shift in zip(tag[6:], (21, 14, 7, 0), strict=False)
-        )
-    file.seek(start)
-    frame = file.read(64)
-    return any(mark in frame for mark in (b"Xing", b"Info", b"VBRI"))

@@ -11,10 +11,15 @@ from typing import Any, Protocol, cast
 import numpy as np
 
 from wyoming_pockettts.audio.ffmpeg import load_ffmpeg
-from wyoming_pockettts.audio.pcm import SAMPLE_BYTES
+from wyoming_pockettts.audio.pcm import SAMPLE_BYTES, silence
 from wyoming_pockettts.errors import RequestError
 
 _UNKNOWN_LENGTH = 0xFFFFFFFF
+_LEAST_SECONDS = 0.05  # Few decoders take a file that has no frame at all.
+# What libsndfile calls the formats that it writes.
+_WHOLE_FILES = MappingProxyType(
+    {"flac": ("FLAC", "PCM_16"), "mp3": ("MP3", "MPEG_LAYER_III"), "opus": ("OGG", "OPUS")}
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,22 +99,24 @@ def open_encoder(format: str, rate: int) -> Encoder:  # noqa: A002
     """Start a stream whose length is not known. The first compressed one imports FFmpeg."""
     codec = _format(format).codec
     if codec:
-        return _Compressor(codec, rate, _Pipe())
+        return _Compressor(codec, rate)
     return _Uncompressed(wav_header(rate) if format == "wav" else b"")
 
 
 def encode(pcm: bytes, rate: int, format: str) -> bytes:  # noqa: A002
     """A whole file, with its true length in the header where the format has one."""
-    codec = _format(format).codec
-    if not codec:
-        return wav_header(rate, len(pcm)) + pcm if format == "wav" else pcm
-    file = io.BytesIO()
-    with closing(_Compressor(codec, rate, file)) as compressor:
-        second = rate * SAMPLE_BYTES
-        for start in range(0, len(pcm), second):
-            compressor.push(pcm[start : start + second])
-        compressor.finish()
-    return file.getvalue()
+    if format == "wav":
+        return wav_header(rate, len(pcm)) + pcm
+    if format in _WHOLE_FILES:
+        import soundfile
+
+        container, codec = _WHOLE_FILES[format]
+        samples = np.frombuffer(pcm.ljust(len(silence(_LEAST_SECONDS, rate)), b"\0"), "<i2")
+        with suppress(soundfile.SoundFileError):  # The format lacks this rate; FFmpeg changes it.
+            soundfile.write(file := io.BytesIO(), samples, rate, codec, format=container)
+            return file.getvalue()
+    with closing(open_encoder(format, rate)) as encoder:
+        return encoder.push(pcm) + encoder.finish()
 
 
 def wav_header(rate: int, data_bytes: int | None = None) -> bytes:
@@ -159,17 +166,16 @@ class _Pipe:
 
 
 class _Compressor:
-    def __init__(self, codec: _Codec, rate: int, file: _Pipe | io.BytesIO) -> None:
+    def __init__(self, codec: _Codec, rate: int) -> None:
         load_ffmpeg()
         import av
 
-        self._pipe = file if isinstance(file, _Pipe) else None
+        self._pipe = _Pipe()
         self._rate = rate
         self._position = 0
-        options = {"fflags": "+bitexact"}  # Else Ogg draws a random serial number.
-        if self._pipe:
-            options |= {"flush_packets": "1", **codec.streaming}
-        container = av.open(file, "w", codec.container, container_options=options)
+        # Without bitexact, Ogg draws a random serial number.
+        options = {"fflags": "+bitexact", "flush_packets": "1", **codec.streaming}
+        container = av.open(self._pipe, "w", codec.container, container_options=options)
         rates = av.Codec(codec.name, "w").audio_rates or [rate]
         nearest = min((each for each in rates if each >= rate), default=max(rates))
         stream = cast("Any", container).add_stream(
@@ -188,15 +194,13 @@ class _Compressor:
             frame.sample_rate, frame.pts = self._rate, self._position
             self._position += frame.samples
             self._container.mux(self._stream.encode(frame))
-        return self._pipe.take() if self._pipe else b""
+        return self._pipe.take()
 
     def finish(self) -> bytes:
-        if not self._position:  # Few decoders take a stream that has no frame at all.
-            header = self.push(bytes(SAMPLE_BYTES * self._rate // 20))
-            return header + self.finish()
+        padding = self.push(silence(_LEAST_SECONDS - self._position / self._rate, self._rate))
         self._container.mux(self._stream.encode(None))
         self._container.close()
-        return self.push(b"")
+        return padding + self.push(b"")
 
     def close(self) -> None:
         import av

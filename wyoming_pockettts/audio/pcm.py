@@ -32,11 +32,6 @@ def no_samples() -> Samples:
     return np.empty(0, np.float32)
 
 
-def resample(samples: Samples, source_rate: int, rate: int) -> Samples:
-    """Change the rate of a whole recording."""
-    return Resampler(source_rate, rate).push(samples, last=True)
-
-
 class Resampler:
     """Changes the rate of a stream. Between equal rates it does nothing, and imports nothing."""
 

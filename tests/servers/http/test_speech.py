@@ -223,3 +223,11 @@ async def test_the_lexicon_changes_what_is_spoken(server, tone):
     shown = await server.ask("POST", "/v1/normalize", json={"input": "Siobhan has **2** cats."})
     await server.speak("Siobhan has **2** cats.")
     assert shown["spoken"] == tone.utterances[0].text == "shiv awn has two cats."
+
+
+@pytest.mark.parametrize("rate", [11025, 22050, 44100])
+async def test_text_with_nothing_to_say_is_answered_in_every_format(serve, rate):
+    server = await serve(sample_rate=rate)
+    for name in ("mp3", "opus", "aac", "flac", "wav"):
+        for text in ("\N{THUMBS UP SIGN}", "---"):
+            assert await server.speak(text, response_format=name)
