@@ -1,7 +1,11 @@
-"""The way in for Python programs."""
+"""Makes a speech service, for Python programs, the server and the commands."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from wyoming_pockettts.compat.qts import fixed_voice
+from wyoming_pockettts.engines.base import Model
+from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.sources import make_settings
 from wyoming_pockettts.speech.request import Audio, Request
 from wyoming_pockettts.speech.service import SpeechService
@@ -14,4 +18,11 @@ def open_service(**settings: Any) -> SpeechService:
 
     The arguments are settings by name; variables and files are not read. Raises SettingsError.
     """
-    return SpeechService(make_settings(settings, {}))
+    return make_service(make_settings(settings, {}))
+
+
+def make_service(
+    settings: Settings, models: Sequence[Model] | None = None, *, warm: bool = True
+) -> SpeechService:
+    """A service that also honours `--mode`."""
+    return SpeechService(settings, models, warm=warm, fixed_voice=fixed_voice)

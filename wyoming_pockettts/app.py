@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from wyoming_pockettts.announce.announcer import Announcer
+from wyoming_pockettts.api import make_service
 from wyoming_pockettts.engines.base import Model
 from wyoming_pockettts.servers.discovery import Discovery
 from wyoming_pockettts.servers.wyoming.server import WyomingServer
@@ -70,7 +71,7 @@ async def run_app(
     for _, error in await asyncio.to_thread(list, refusals(settings)):
         raise error
     async with AsyncExitStack() as stack:
-        service = await stack.enter_async_context(SpeechService(settings, models))
+        service = await stack.enter_async_context(make_service(settings, models))
         doors = _Doors()
         stack.push_async_callback(doors.close)
         wyoming = await doors.open(WyomingServer(service))

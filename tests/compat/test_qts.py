@@ -44,8 +44,8 @@ def test_without_a_mode_pipers_speaker_flag_is_harmless(models, make_settings, a
 
 def test_each_mode_fixes_a_model_that_can_do_it(models, make_settings, voices):
     def fixed(**flags):
-        model, speaker, language = fixed_voice(make_settings(**flags), models)
-        return model.name, speaker, language
+        voice = fixed_voice(make_settings(**flags), models)
+        return voice.model, voice.source, voice.details.language
 
     wav, prompt = voices / "anna.wav", voices / "anna.pb"
     custom = fixed(mode="custom", speaker="Serena", language_id=2053)

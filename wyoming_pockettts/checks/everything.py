@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 
 from wyoming_pockettts.announce.announcer import Announcer
+from wyoming_pockettts.api import make_service
 from wyoming_pockettts.checks.finding import Finding, from_message
 from wyoming_pockettts.checks.network import check_connections, check_network
 from wyoming_pockettts.checks.speech import check_machine, check_speech
@@ -27,9 +28,7 @@ async def check_installation(
         subject = "models"
         try:
             async with (
-                SpeechService(
-                    settings.model_copy(update={"standby": False}), warm=False
-                ) as service,
+                make_service(settings.model_copy(update={"standby": False}), warm=False) as service,
                 watch(service),
             ):
                 findings += await check_speech(service, load=True)

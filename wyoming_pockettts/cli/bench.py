@@ -6,6 +6,7 @@ import statistics
 import sys
 import time
 
+from wyoming_pockettts.api import make_service
 from wyoming_pockettts.cli import output
 from wyoming_pockettts.engines.pocket.processor import features, usable_cores
 from wyoming_pockettts.errors import RequestError
@@ -28,7 +29,7 @@ async def run(args: argparse.Namespace, settings: Settings) -> int:
     if args.runs < 1:
         raise RequestError("--runs must be at least 1.")
     request = Request(text=args.text, voice=settings.voice)
-    async with SpeechService(settings.model_copy(update={"cache": False}), warm=False) as service:
+    async with make_service(settings.model_copy(update={"cache": False}), warm=False) as service:
         async with output.showing(output.show_progress(service)), service.speak(request) as speech:
             voice = speech.voice
         runs = [await _measure(service, request) for _ in range(args.runs + 1)][1:]

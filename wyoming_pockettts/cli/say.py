@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import BinaryIO
 
+from wyoming_pockettts.api import make_service
 from wyoming_pockettts.audio.formats import FORMATS, encode, open_encoder
 from wyoming_pockettts.cli.output import show_progress, showing
 from wyoming_pockettts.errors import SettingsError
@@ -42,7 +43,7 @@ async def run(args: argparse.Namespace, settings: Settings) -> int:
     audio_format = args.format or (ending if ending in FORMATS else "wav")
     text = _standard_input() if args.text == "-" else args.text
     request = Request(text=text, voice=settings.voice, raw=args.raw)
-    async with SpeechService(settings, warm=False) as service, showing(show_progress(service)):
+    async with make_service(settings, warm=False) as service, showing(show_progress(service)):
         try:
             if args.output == "-":
                 await _stream(service, request, audio_format, sys.stdout.buffer)

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
+from wyoming_pockettts.api import make_service
 from wyoming_pockettts.audio.formats import FORMATS, encode
 from wyoming_pockettts.cli import output
 from wyoming_pockettts.cli.actions import Actions
@@ -163,7 +164,7 @@ async def _remove(args: argparse.Namespace, settings: Settings) -> None:
 
 async def _export(args: argparse.Namespace, settings: Settings) -> None:
     async with _service(settings) as service:
-        voice = await service.check(Request(text="", voice=args.name))
+        voice = await service.find_voice(args.name)
         family = family_of(service.models[voice.model])
         suffix = family.state.suffix if family and family.state else ""
         path = args.output or Path(f"{voice.name}{suffix}")
@@ -181,7 +182,7 @@ async def _preview(args: argparse.Namespace, settings: Settings) -> None:
         raise RequestError(f"Cannot write .{kind} files. Choose from: {', '.join(FORMATS)}.")
     language = getattr(args, "language", None)
     async with _service(settings) as service:
-        voice = await service.check(Request(text="", voice=args.name, language=language))
+        voice = await service.find_voice(args.name, language)
         text = args.text or sample_text(language or voice.languages[0])
         given = _details(args, service, model=None).given()
         audio = await service.synthesize(Request(text=text, voice=args.name, **given))
@@ -233,7 +234,7 @@ async def _service(
     settings: Settings, models: Sequence[Model] | None = None
 ) -> AsyncIterator[SpeechService]:
     async with (
-        SpeechService(settings, models, warm=False) as service,
+        make_service(settings, models, warm=False) as service,
         output.showing(output.show_progress(service)),
     ):
         yield service

@@ -17,6 +17,8 @@ from wyoming_pockettts.errors import ModelError, RequestError, SettingsError, Vo
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.qwen import Mode
 from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.voices.menu import Voice, make_voice
+from wyoming_pockettts.voices.store.details import VoiceDetails
 
 _FIELD = "qts_conditioning"
 
@@ -34,10 +36,8 @@ class Conditioning:
     upload: Path | None = None
 
 
-def fixed_voice(
-    settings: Settings, models: Mapping[str, Model]
-) -> tuple[Model, VoiceSource, str | None] | None:
-    """The model, speaker and language that `--mode` fixes, or None without it. Blocks.
+def fixed_voice(settings: Settings, models: Mapping[str, Model]) -> Voice | None:
+    """The voice that `--mode` fixes, or None without it. Blocks.
 
     Raises SettingsError if no served model can do that mode.
     """
@@ -47,9 +47,11 @@ def fixed_voice(
         speaker = _startup_speaker(settings)
         model = _choose_model(speaker, None, settings, models)
         model.check_runnable()
-        return model, speaker, _language(settings.language_id, model)
+        language = _language(settings.language_id, model)
     except (RequestError, ModelError) as error:
         raise SettingsError(f"--mode {settings.mode} cannot start. {error}") from error
+    voice = make_voice(speaker.preset or "default", model, speaker, language)
+    return replace(voice, details=VoiceDetails(language=language))
 
 
 def apply_conditioning(

@@ -7,12 +7,11 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from http import HTTPStatus
 from pathlib import Path
 from typing import BinaryIO, Self
 
 from wyoming_pockettts.audio.formats import wav_header
-from wyoming_pockettts.errors import BusyError, LimitError
+from wyoming_pockettts.errors import BusyError, LimitError, NotFoundError, RequestError
 from wyoming_pockettts.jobs.store import (
     INTERRUPTED,
     Claim,
@@ -20,7 +19,6 @@ from wyoming_pockettts.jobs.store import (
     JobStore,
     now_ms,
 )
-from wyoming_pockettts.servers.http.failures import HttpError, explain, not_found
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.speech.stream import Speech
@@ -34,6 +32,16 @@ _SYNC_BYTES = 2**23  # So that the last wait for the disk is short, and cannot h
 _MAX_WAV_BYTES = 2**32 - 2**20
 _BUSY_SECONDS = 0.5
 _MAX_UNSAVED = 100
+
+
+class UnknownJobError(NotFoundError):
+    """There is no such job, or its audio is gone."""
+
+
+class JobConflictError(RequestError):
+    """The job exists, but this cannot be done with it here and now."""
+
+    code = "conflict"
 
 
 @dataclass
@@ -55,7 +63,9 @@ class _Job:
 class JobQueue:
     """The jobs of one server, and a view of all that are stored."""
 
-    def __init__(self, service: SpeechService) -> None:
+    def __init__(self, service: SpeechService, explain: Callable[[Exception], object]) -> None:
+        """`explain` words a failure for the client who will read the job's record."""
+        self._explain = explain
         self._service = service
         self._store = JobStore(service.settings)
         self._active: dict[str, _Job] = {}
@@ -88,14 +98,14 @@ class JobQueue:
             return job.record
         record = self._unsaved.get(job_id) or await asyncio.to_thread(self._store.read, job_id)
         if record is None:
-            raise not_found(f"There is no job {job_id!r}. It may have expired.")
+            raise UnknownJobError(f"There is no job {job_id!r}. It may have expired.")
         return record
 
     async def open_audio(self, job_id: str) -> BinaryIO:
         try:
             return await asyncio.to_thread(self._store.open_audio, job_id)
         except FileNotFoundError:
-            raise not_found(f"The audio of job {job_id} has been deleted.") from None
+            raise UnknownJobError(f"The audio of job {job_id} has been deleted.") from None
 
     async def cancel(self, job_id: str) -> JobRecord:
         """Returns once the work has stopped. A finished job stays as it is."""
@@ -106,7 +116,7 @@ class JobQueue:
         record = await self.find(job_id)
         if not record.finished:
             message = f"Another server on this data folder runs job {job_id}. Cancel it there."
-            raise HttpError(HTTPStatus.CONFLICT, "conflict", message)
+            raise JobConflictError(message)
         return record
 
     async def remove(self, job_id: str) -> JobRecord:
@@ -156,7 +166,7 @@ class JobQueue:
         if work.cancelled():
             record.fail(job.stop_reason or INTERRUPTED)
         elif isinstance(error := work.exception(), Exception):
-            record.fail(str(explain(error)))
+            record.fail(str(self._explain(error)))
             _LOGGER.warning("Job %s failed: %s", record.job_id, record.error)
         else:
             record.status = record.stage = "done"
@@ -178,7 +188,7 @@ class JobQueue:
         except OSError as error:
             if record.status != "done":
                 return False
-            record.fail(str(explain(error)))
+            record.fail(str(self._explain(error)))
             return await self._save(claim, record)  # Deleting the audio may make room.
         return True
 

@@ -11,8 +11,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from wyoming_pockettts.engines.base import Engine, Model, Progress
+from wyoming_pockettts.engines.registry import standby_model
 from wyoming_pockettts.errors import ModelError, PocketTTSError, StoppingError
 from wyoming_pockettts.models.scheduler import Scheduler
+from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.threads import in_own_thread
 
 _LOGGER = logging.getLogger(__name__)
@@ -67,8 +69,10 @@ class _Slot:
 class ModelPool:
     """The loaded models. Use it from the event loop only."""
 
-    def __init__(self, budget_bytes: int, on_loaded: Callable[[], object]) -> None:
-        self._budget_bytes = budget_bytes
+    def __init__(self, settings: Settings, on_loaded: Callable[[], object]) -> None:
+        self._settings = settings
+        self._budget_bytes = settings.memory_budget_mb * 2**20
+        self._standbys: dict[str, Model | None] = {}
         self._on_loaded = on_loaded
         self._slots: dict[str, _Slot] = {}
         self._unloading: set[asyncio.Task[None]] = set()
@@ -92,6 +96,14 @@ class ModelPool:
     def failure(self, model: Model) -> str | None:
         """Why the last try to load `model` failed, if it did."""
         return self._slot(model).error
+
+    def standby_for(self, model: Model) -> Model | None:
+        """The model that speaks for `model`, if that cannot be loaded."""
+        if not self.failure(model):
+            return None
+        if model.name not in self._standbys:
+            self._standbys[model.name] = standby_model(model, self._settings)
+        return self._standbys[model.name]
 
     def has_loaded(self, model: Model) -> bool:
         """Whether `model` has ever been loaded."""

@@ -47,6 +47,15 @@ class AudioCache:
         for _, key, size in sorted(found):
             self._note_use(key, size)
 
+    def __contains__(self, key: str | None) -> bool:
+        """Whether this process has seen the sentence here. Does not block."""
+        return key in self._sizes
+
+    def look_for(self, key: str) -> None:
+        """Take note of the sentence if it is there, as another process may have put it."""
+        with suppress(OSError):
+            self._note_use(key, self._path(key).stat().st_size)
+
     def get(self, key: str) -> bytes | None:
         try:
             content = self._path(key).read_bytes()

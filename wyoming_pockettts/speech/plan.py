@@ -1,19 +1,21 @@
-"""Settles all that decides one sentence's sound, and looks for it in the cache."""
+"""Settles all that decides one sentence's sound."""
 
+import hashlib
 import logging
 import secrets
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from wyoming_pockettts.engines.base import Sampling, Utterance
+from wyoming_pockettts.engines.base import Engine, Sampling, Utterance
+from wyoming_pockettts.errors import SynthesisError
 from wyoming_pockettts.languages import base_language, language_tag
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.speech import MAX_SPEED, MAX_VOLUME, MIN_SPEED
-from wyoming_pockettts.speech.cache import cache_key
 from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.stage import Performer, Stage
 from wyoming_pockettts.text.normalize import LANGUAGES
+from wyoming_pockettts.text.rules import TextRules
 from wyoming_pockettts.text.segments import Sentence
+from wyoming_pockettts.voices.loader import LoadedVoice
 from wyoming_pockettts.voices.menu import Voice
 
 _LOGGER = logging.getLogger(__name__)
@@ -23,16 +25,20 @@ UNDETERMINED = "und"
 Value = TypeVar("Value")
 
 
-@dataclass(frozen=True)
-class Take:
-    """A sentence that is ready for its engine, or needs none because it is `cached`."""
+@dataclass(frozen=True, kw_only=True)
+class SentencePlan:
+    """A sentence that is ready for its engine."""
 
+    sentence: Sentence
+    voice: LoadedVoice
     utterance: Utterance
+    pieces: tuple[Utterance, ...]  # The first try of each; none if there is nothing to say.
     speed: float
     volume: float
-    repeatable: bool  # No chance goes into it.
-    key: str | None = None
-    cached: bytes | None = None
+    sample_rate: int
+    raw: bool
+    seed: int | None  # None if it was left to chance.
+    key: str | None = None  # Its name in the cache, if it may go there.
 
 
 def text_language(asked: str | None, voice: Voice, settings: Settings) -> str:
@@ -47,16 +53,19 @@ def text_language(asked: str | None, voice: Voice, settings: Settings) -> str:
     return voice.languages[0] if len(voice.languages) == 1 else UNDETERMINED
 
 
-def plan_take(
-    stage: Stage, request: Request, performer: Performer, sentence: Sentence, rate: int
-) -> Take | None:
-    """Blocks. None if the sentence has nothing to say."""
-    settings, voice, style = stage.settings, performer.voice, sentence.style
-    details = voice.details
+def plan_sentence(  # noqa: PLR0913
+    sentence: Sentence,
+    loaded: LoadedVoice,
+    request: Request,
+    *,
+    rate: int,
+    settings: Settings,
+    rules: TextRules,
+) -> SentencePlan:
+    """Blocks, for long if the engine has yet to prepare the voice."""
+    voice, details, style = loaded.voice, loaded.voice.details, sentence.style
     language = text_language(style.language or request.language, voice, settings)
-    text = sentence.text if request.raw else stage.rules.spoken(sentence, language)
-    if not text.strip():
-        return None
+    text = sentence.text if request.raw else rules.spoken(sentence, language)
     _LOGGER.debug("%s says %r", voice.name, text)
     code = base_language(language)
     instructions = request.instructions or details.instructions or settings.instructions
@@ -66,7 +75,7 @@ def plan_take(
         source=voice.source,
         language=code if code in voice.languages else None,
         seed=secrets.randbits(32) if seed is None else seed,
-        instructions=instructions if performer.model.follows_instructions else None,
+        instructions=instructions if loaded.model.follows_instructions else None,
         sampling=Sampling(
             temperature=_first(request.temperature, details.temperature, settings.temperature),
             top_k=request.top_k,
@@ -77,24 +86,35 @@ def plan_take(
     )
     speed = (request.speed or details.speed or settings.speed) * style.speed
     volume = (_first(request.volume, details.volume, settings.volume) or 0.0) * style.volume
-    take = Take(
-        utterance,
+    return SentencePlan(
+        sentence=sentence,
+        voice=loaded,
+        utterance=utterance,
+        pieces=_pieces(loaded.loaded.engine, utterance) if text.strip() else (),
         speed=min(max(speed, MIN_SPEED), MAX_SPEED),
         volume=min(volume, MAX_VOLUME),
-        repeatable=seed is not None or utterance.sampling.temperature == 0,
+        sample_rate=rate,
+        raw=request.raw,
+        seed=seed,
     )
-    engine = performer.loaded.engine
-    engine.prepare(voice.source)
-    if not settings.cache or request.raw or request.background:
-        return take
-    files = [path.stat() for path in (voice.source.sample, voice.source.state) if path]
-    key = cache_key(
-        engine.fingerprint,
-        replace(take, utterance=replace(utterance, seed=-1 if seed is None else seed)),
-        [(stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in files],
-        rate,
+
+
+def piece_seed(seed: int, index: int, attempt: int) -> int:
+    """The seed of one try of one piece, from that of its sentence."""
+    digest = hashlib.sha256(f"{seed:x}/{index}/{attempt}".encode()).digest()
+    return int.from_bytes(digest[:4], "little") >> 1
+
+
+def _pieces(engine: Engine, utterance: Utterance) -> tuple[Utterance, ...]:
+    engine.prepare(utterance.source)
+    try:
+        texts = engine.split(utterance.text)
+    except Exception as error:
+        raise SynthesisError(f"The engine cannot read this text ({error!r}). Reword it.") from error
+    return tuple(
+        replace(utterance, text=text, seed=piece_seed(utterance.seed, index, 0))
+        for index, text in enumerate(texts)
     )
-    return replace(take, key=key, cached=stage.cache.get(key))
 
 
 def _first(*values: Value | None) -> Value | None:

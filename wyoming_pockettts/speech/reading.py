@@ -2,12 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, AsyncIterable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 from wyoming_pockettts.errors import LimitError
+from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.speech.plan import text_language
+from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.text.segmenter import Segmenter
-from wyoming_pockettts.text.segments import Segment
+from wyoming_pockettts.text.segments import NO_GAP, Segment, Sentence
+from wyoming_pockettts.voices.menu import Voice
 
 # After this long without text, a sentence that looks finished is taken to be.
 STALL_SECONDS = 0.5
@@ -18,22 +22,32 @@ _SLICE_CHARS = 256
 class TextReader:
     """One request's text, held to a limit."""
 
-    def __init__(self, text: str | AsyncIterable[str], limit: int, limit_name: str) -> None:
-        self._text = text
-        self._limit = limit
-        self._limit_name = limit_name
+    def __init__(self, request: Request, settings: Settings) -> None:
+        self._request = request
+        self._settings = settings
+        self._text = text = request.text
+        self._began = time.monotonic()
         self.length = 0
-        self.waited_seconds = 0.0
+        self._waited_seconds = 0.0
         self.is_waiting = False
         if isinstance(text, str):
             self._admit(text)
 
-    async def whole(self) -> str:
-        async with aclosing(self._chunks()) as chunks:
-            return "".join([chunk async for chunk in chunks if chunk])
+    @property
+    def busy_seconds(self) -> float:
+        """The time since the request came, less the waits for its text."""
+        return time.monotonic() - self._began - self._waited_seconds
 
-    async def segments(self, segmenter: Segmenter) -> AsyncGenerator[Segment, None]:
+    async def segments(self, voice: Voice) -> AsyncGenerator[Segment, None]:
+        settings = self._settings
         async with aclosing(self._chunks()) as chunks:
+            if self._request.raw:
+                yield Sentence("".join([chunk async for chunk in chunks if chunk]), gap=NO_GAP)
+                return
+            language = text_language(self._request.language, voice, settings)
+            segmenter = Segmenter(
+                language, max_pause=settings.max_pause, max_nesting=settings.max_nesting
+            )
             async for chunk in chunks:
                 if chunk is None:
                     for segment in segmenter.stalled():
@@ -71,13 +85,14 @@ class TextReader:
         began, self.is_waiting = time.monotonic(), True
         await asyncio.wait([arrival], timeout=seconds)
         self.is_waiting = False
-        self.waited_seconds += time.monotonic() - began
+        self._waited_seconds += time.monotonic() - began
         return arrival.done()
 
     def _admit(self, text: str) -> None:
         self.length += len(text)
-        if self.length > self._limit:
-            raise text_too_long(self._limit, self._limit_name)
+        name = "max_job_chars" if self._request.background else "max_text_chars"
+        if self.length > (limit := getattr(self._settings, name)):
+            raise text_too_long(limit, name)
 
 
 def text_too_long(limit: int, limit_name: str = "max_text_chars") -> LimitError:

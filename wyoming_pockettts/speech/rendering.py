@@ -1,6 +1,5 @@
 """One sentence on a worker thread: the engine's frames, checked, guarded and finished."""
 
-import hashlib
 import logging
 import time
 from collections.abc import Generator
@@ -10,9 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from wyoming_pockettts.audio.finishing import Finisher, RawFinisher
-from wyoming_pockettts.engines.base import Engine, Frame, Utterance
+from wyoming_pockettts.engines.base import Frame, Utterance
 from wyoming_pockettts.errors import SynthesisError
 from wyoming_pockettts.speech.metrics import Metrics
+from wyoming_pockettts.speech.plan import SentencePlan, piece_seed
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -24,35 +24,32 @@ _LEAST_SECONDS_PER_LETTER = 0.012
 class Rendering:
     """The audio of one sentence. `steps` runs on a worker; read the rest from anywhere."""
 
-    def __init__(
-        self,
-        engine: Engine,
-        utterance: Utterance,
-        finisher: Finisher | RawFinisher,
-        metrics: Metrics,
-    ) -> None:
-        self._engine = engine
-        self._utterance = utterance
-        self._finisher = finisher
+    def __init__(self, plan: SentencePlan, metrics: Metrics) -> None:
+        self.plan = plan
+        self._engine = plan.voice.loaded.engine
         self._metrics = metrics
         self._work_seconds = 0.0
         self.seconds = 0.0  # Made by the engine so far.
         self.faults: set[str] = set()  # Of the pieces that were sent.
 
     def steps(self) -> Generator[bytes, None, None]:
-        finisher = self._finisher
-        for index, text in enumerate(self._engine.split(self._utterance.text)):
+        plan, rates = self.plan, (self._engine.sample_rate, self.plan.sample_rate)
+        finisher = (
+            RawFinisher(*rates)
+            if plan.raw
+            else Finisher(*rates, speed=plan.speed, volume=plan.volume)
+        )
+        for index, piece in enumerate(plan.pieces):
             for attempt in range(MAX_TRIES):
                 if index or attempt:
                     finisher.next_piece()
-                seed = _piece_seed(self._utterance.seed, index, attempt)
-                piece = replace(self._utterance, text=text, seed=seed)
-                fault = yield from self._piece(piece)
+                seed = piece_seed(plan.utterance.seed, index, attempt)
+                fault = yield from self._piece(replace(piece, seed=seed), finisher)
                 if fault is None or isinstance(finisher, RawFinisher):
                     break
                 again = not finisher.heard and attempt + 1 < MAX_TRIES
                 self._metrics.guarded.labels(fault, "retried" if again else "cut").inc()
-                _LOGGER.debug("A piece was %s on try %d: %r", fault, attempt + 1, text)
+                _LOGGER.debug("A piece was %s on try %d: %r", fault, attempt + 1, piece.text)
                 if not finisher.heard and not again:
                     raise SynthesisError(
                         f"The model stayed silent in {MAX_TRIES} tries. Try another voice."
@@ -64,9 +61,11 @@ class Rendering:
         if self._work_seconds:
             self._metrics.speed.observe(self.seconds / self._work_seconds)
 
-    def _piece(self, piece: Utterance) -> Generator[bytes, None, str | None]:
+    def _piece(
+        self, piece: Utterance, finisher: Finisher | RawFinisher
+    ) -> Generator[bytes, None, str | None]:
         """Speak one piece, and return what was wrong with it."""
-        finisher, rate, count, capped = self._finisher, self._engine.sample_rate, 0, False
+        rate, count, capped = self._engine.sample_rate, 0, False
         with closing(self._engine.synthesize(piece)) as frames:
             resumed = time.perf_counter()
             for frame in frames:
@@ -98,8 +97,3 @@ def _check(frame: Frame, rate: int, count: int) -> None:
     else:
         return
     raise SynthesisError(f"The engine returned {fault}. Try again, or use another model.")
-
-
-def _piece_seed(seed: int, index: int, attempt: int) -> int:
-    digest = hashlib.sha256(f"{seed:x}/{index}/{attempt}".encode()).digest()
-    return int.from_bytes(digest[:4], "little") >> 1

@@ -14,6 +14,7 @@ from wyoming_pockettts.settings.speech import (
     MIN_SAMPLE_RATE,
     MIN_SPEED,
 )
+from wyoming_pockettts.voices.catalog import VoiceQuery
 
 _RANGES = {
     "speed": (MIN_SPEED, MAX_SPEED),
@@ -49,7 +50,7 @@ class Request:
     strict: bool = True  # False speaks an unknown voice in the default one, and logs it.
     background: bool = False  # Give way to live speech, skip the cache, allow a job's length.
 
-    # The rest serves the qts routes, and is not part of the public API.
+    # The rest serves `compat` and voice design, and is not part of the public API.
     speaker: VoiceSource | None = None  # In place of a named voice.
     top_k: int | None = None
     top_p: float | None = None
@@ -62,6 +63,16 @@ class Request:
             if value is not None and not low <= value <= high:
                 allowed = f"at least {low}" if high == math.inf else f"from {low} to {high}"
                 raise RequestError(f"{name} must be {allowed}, not {value}.", name)
+
+    @property
+    def voice_query(self) -> VoiceQuery:
+        return VoiceQuery(
+            name=self.voice,
+            source=self.speaker,
+            model=self.model,
+            language=self.language,
+            strict=self.strict,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,26 +1,23 @@
-"""One request being spoken: its segments in order, with the silences between them."""
+"""One request being spoken: its parts in order, with the silences between them."""
 
 import asyncio
-import time
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import AsyncExitStack, aclosing, suppress
-from dataclasses import replace
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, suppress
 from functools import partial
 
-from wyoming_pockettts.audio.finishing import Finisher, RawFinisher
+from wyoming_pockettts.audio.chimes import Chimes
 from wyoming_pockettts.engines.base import FRAME_SECONDS
-from wyoming_pockettts.errors import LimitError, NotFoundError, SynthesisError, VoiceError
+from wyoming_pockettts.errors import LimitError, NotFoundError, VoiceError
 from wyoming_pockettts.models.scheduler import Listener
-from wyoming_pockettts.speech.cache import MAX_SENTENCE_BYTES
-from wyoming_pockettts.speech.plan import Take, plan_take, text_language
-from wyoming_pockettts.speech.reading import TextReader
+from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.speech.metrics import Metrics
+from wyoming_pockettts.speech.plan import SentencePlan
 from wyoming_pockettts.speech.rendering import Rendering
-from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.stage import Performer, Stage
-from wyoming_pockettts.text.segmenter import Segmenter
-from wyoming_pockettts.text.segments import Chime, Pause, Segment, Sentence, Style
+from wyoming_pockettts.speech.sentences import hand_out
+from wyoming_pockettts.speech.sequence import PartSequence
+from wyoming_pockettts.speech.status import Notices
+from wyoming_pockettts.text.segments import Chime, Pause
 
-_CHUNK_BYTES = 16384
 _MAX_NOTICES = 10
 _CHARS_PER_SECOND = 14
 # Tags are short and silence is long: without this, a small text could ask for days of audio.
@@ -38,19 +35,23 @@ class Speech:
     """
 
     def __init__(
-        self, stage: Stage, request: Request, text: TextReader, performer: Performer, began: float
+        self,
+        sequence: PartSequence,
+        settings: Settings,
+        chimes: Chimes,
+        metrics: Metrics,
+        log: Notices,
     ) -> None:
-        self.voice = performer.voice
-        self.sample_rate = (
-            request.sample_rate or stage.settings.sample_rate or performer.loaded.engine.sample_rate
-        )
+        self.voice = sequence.voice.voice
+        self.sample_rate = sequence.sample_rate
         self.notices: list[str] = []
         self.finished = False
-        self._stage = stage
-        self._request = request
-        self._text = text
-        self._performer = performer
-        self._began = began
+        self._sequence = sequence
+        self._request = request = sequence.request
+        self._settings = settings
+        self._chimes = chimes
+        self._metrics = metrics
+        self._log = log
         self._listener = Listener(
             bytes_per_second=2 * self.sample_rate, background=request.background
         )
@@ -75,7 +76,7 @@ class Speech:
             return 1.0
         running = self._rendering.seconds * _CHARS_PER_SECOND if self._rendering else 0
         chars = self._chars_done + min(running, self._chars_running)
-        return min(chars / max(self._text.length, 1), 0.99)
+        return min(chars / max(self._sequence.text.length, 1), 0.99)
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         return self._audio
@@ -89,59 +90,58 @@ class Speech:
     def notify(self, notice: str | None) -> None:
         if notice and notice not in self.notices and len(self.notices) < _MAX_NOTICES:
             self.notices.append(notice)
-            self._stage.notify(notice)
+            self._log.add(notice)
 
     async def _measured(self) -> AsyncGenerator[bytes, None]:
-        metrics, first = self._stage.metrics, not self._request.background
+        metrics, first = self._metrics, not self._request.background
         async with aclosing(self._message()) as chunks:
             async for chunk in chunks:
                 if first:
-                    first, waited = False, time.monotonic() - self._began
+                    first, waited = False, self._sequence.text.busy_seconds
                     # Subscribers run after the audio has left.
-                    asyncio.get_running_loop().call_soon(
-                        metrics.note_first_audio, waited - self._text.waited_seconds
-                    )
+                    asyncio.get_running_loop().call_soon(metrics.note_first_audio, waited)
                 metrics.audio_seconds.inc(len(chunk) / 2 / self.sample_rate)
                 yield chunk
         self.finished = True
 
     async def _message(self) -> AsyncGenerator[bytes, None]:
-        async with aclosing(self._segments()) as segments:
-            async for segment in segments:
-                if isinstance(segment, Sentence):
-                    self._chars_running = len(segment.text) + 1
-                    audio = self._sentence(segment)
-                else:
-                    audio = self._interlude(segment)
+        async with aclosing(self._sequence.parts()) as parts:
+            async for part in parts:
+                audio = (
+                    self._sentence(part)
+                    if isinstance(part, SentencePlan)
+                    else self._interlude(part)
+                )
                 async with aclosing(audio):
                     async for chunk in audio:
                         yield chunk
-                self._rendered_seconds += self._rendering.seconds if self._rendering else 0
-                self._chars_done += self._chars_running
-                self._rendering, self._chars_running = None, 0
         if self._sounded and not self._request.raw:
-            for chunk in self._pieces(self._silence(self._stage.settings.tail)):
+            for chunk in hand_out(self._silence(self._settings.tail), self._listener):
                 yield chunk
 
-    async def _segments(self) -> AsyncGenerator[Segment, None]:
-        if self._request.raw:
-            yield Sentence(await self._text.whole(), Style(), 0)
-            return
-        settings = self._stage.settings
-        segmenter = Segmenter(
-            text_language(self._request.language, self.voice, settings),
-            max_pause=settings.max_pause,
-            max_nesting=settings.max_nesting,
-        )
-        async with aclosing(self._text.segments(segmenter)) as segments:
-            async for segment in segments:
-                yield segment
+    async def _sentence(self, plan: SentencePlan) -> AsyncGenerator[bytes, None]:
+        for notice in plan.voice.notices:
+            self.notify(notice)
+        self._chars_running = len(plan.sentence.text) + 1
+        if plan.pieces:
+            gap = plan.sentence.gap * self._settings.sentence_silence / plan.speed
+            for chunk in hand_out(self._opening(gap), self._listener):
+                yield chunk
+            self._gap_due = True
+            self._rendering = Rendering(plan, self._metrics)
+            audio = self._sequence.sentences.audio(self._rendering, self._listener)
+            async with aclosing(audio):
+                async for chunk in audio:
+                    yield chunk
+            self._rendered_seconds += self._rendering.seconds
+        self._chars_done += self._chars_running
+        self._rendering, self._chars_running = None, 0
 
     async def _interlude(self, segment: Pause | Chime) -> AsyncGenerator[bytes, None]:
         if isinstance(segment, Pause):
             pcm = self._silence(segment.seconds)
         else:
-            load = partial(self._stage.chimes.load, rate=self.sample_rate)
+            load = partial(self._chimes.load, rate=self.sample_rate)
             try:
                 pcm = await asyncio.to_thread(load, segment.name)
             except (NotFoundError, VoiceError) as error:
@@ -150,82 +150,17 @@ class Speech:
         self._tagged_seconds += len(pcm) / 2 / self.sample_rate
         if self._tagged_seconds > _MAX_TAGGED_SECONDS and not self._request.background:
             raise LimitError("The pauses and chimes add up to over an hour. Use fewer.", "text")
-        for chunk in self._pieces(self._opening(0) + pcm):
+        for chunk in hand_out(self._opening(0) + pcm, self._listener):
             yield chunk
             await asyncio.sleep(0)
         self._gap_due = False
-
-    async def _sentence(self, sentence: Sentence) -> AsyncGenerator[bytes, None]:
-        async with AsyncExitStack() as stack:
-            performer = await self._performer_for(sentence.style, stack)
-            try:
-                take = await self._stage.planners.run(
-                    performer.lane,
-                    partial(
-                        plan_take, self._stage, self._request, performer, sentence, self.sample_rate
-                    ),
-                )
-            except OSError as error:
-                raise SynthesisError(f"The voice cannot be read or stored: {error}") from error
-            if take is None:
-                return
-            gap = sentence.gap * self._stage.settings.sentence_silence / take.speed
-            for chunk in self._pieces(self._opening(gap) + (take.cached or b"")):
-                yield chunk
-            self._gap_due = True
-            if take.cached:
-                self._stage.metrics.cache_hits.inc()
-                return
-            async for chunk in await stack.enter_async_context(
-                aclosing(self._render(take, performer))
-            ):
-                yield chunk
-
-    async def _render(self, take: Take, performer: Performer) -> AsyncGenerator[bytes, None]:
-        engine, metrics = performer.loaded.engine, self._stage.metrics
-        rates = engine.sample_rate, self.sample_rate
-        if self._request.raw:
-            finisher: Finisher | RawFinisher = RawFinisher(*rates)
-        else:
-            finisher = Finisher(*rates, speed=take.speed, volume=take.volume)
-        if take.key:
-            metrics.cache_misses.inc()
-        self._rendering = rendering = Rendering(engine, take.utterance, finisher, metrics)
-        kept = bytearray()
-        steps = performer.loaded.scheduler.run(rendering.steps(), self._listener)
-        async with aclosing(steps):
-            async for chunk in steps:
-                yield chunk
-                if take.key and len(kept) <= MAX_SENTENCE_BYTES:
-                    kept += chunk
-        # A take that ran to its cap is kept only if saying it again would give the same.
-        sound = rendering.faults <= ({"capped"} if take.repeatable else set())
-        if take.key and sound and 0 < len(kept) <= MAX_SENTENCE_BYTES:
-            await asyncio.to_thread(self._stage.cache.put, take.key, bytes(kept))
-
-    async def _performer_for(self, style: Style, stack: AsyncExitStack) -> Performer:
-        if not (style.voice or style.language):
-            return self._performer
-        casting, name = self._stage.casting, style.voice or self._performer.asked_for
-        wish = Request(text="", voice=name, language=style.language, strict=False)
-        if not style.voice and self._request.speaker:
-            wish = replace(wish, speaker=self._request.speaker, model=self._request.model)
-        voice, notice = await casting.cast(wish)
-        performer = await stack.enter_async_context(self._stage.engage(voice))
-        self.notify(notice)
-        self.notify(performer.notice)
-        return performer
 
     def _opening(self, gap_seconds: float) -> bytes:
         """The silence before the next sound: the lead-in once, then the gap between sentences."""
         if self._sounded:
             return self._silence(gap_seconds if self._gap_due else 0)
         self._sounded = True
-        return self._silence(0 if self._request.raw else self._stage.settings.lead_in)
+        return self._silence(0 if self._request.raw else self._settings.lead_in)
 
     def _silence(self, seconds: float) -> bytes:
         return bytes(2 * round(seconds * self.sample_rate))
-
-    def _pieces(self, pcm: bytes) -> Iterator[bytes]:
-        self._listener.give(len(pcm))
-        return (pcm[start : start + _CHUNK_BYTES] for start in range(0, len(pcm), _CHUNK_BYTES))

@@ -1,24 +1,20 @@
-"""Decides who speaks a request, and keeps the menu of voices current."""
+"""Chooses the voice that is asked for, and keeps the menu of voices current."""
 
 import asyncio
 import json
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 
-from wyoming_pockettts.compat.qts import fixed_voice
 from wyoming_pockettts.engines.base import Model, VoiceSource
 from wyoming_pockettts.errors import NotFoundError, RequestError, VoiceError
 from wyoming_pockettts.files import write_atomically
 from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.threads import in_own_thread
-from wyoming_pockettts.voices.menu import Voice, VoiceMenu, make_voice
-from wyoming_pockettts.voices.store.details import name_key
-from wyoming_pockettts.voices.store.library import VoiceDetails, VoiceLibrary
+from wyoming_pockettts.voices.menu import UnknownChoiceError, Voice, VoiceMenu, make_voice
+from wyoming_pockettts.voices.store.library import VoiceLibrary
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -27,13 +23,28 @@ _CHOICE_VERSION = 1
 _EDIT_PATIENCE_SECONDS = 0.2
 
 
-class Casting:
+@dataclass(frozen=True, kw_only=True)
+class VoiceQuery:
+    """What is asked of a voice. An empty one means the default."""
+
+    name: str | None = None
+    source: VoiceSource | None = None  # In place of a name.
+    model: str | None = None
+    language: str | None = None
+    strict: bool = True  # False takes the default voice for one that is unknown.
+
+
+class VoiceCatalog:
     """Use it from the event loop only."""
 
     def __init__(
-        self, settings: Settings, models: Mapping[str, Model], library: VoiceLibrary
+        self,
+        settings: Settings,
+        models: Mapping[str, Model],
+        library: VoiceLibrary,
+        fixed: Voice | None,
     ) -> None:
-        """Blocks."""
+        """Blocks. A `fixed` voice is the default, whatever is chosen."""
         self._settings = settings
         self._models = models
         self._library = library
@@ -41,12 +52,8 @@ class Casting:
         self._chosen = self._read_choice()
         self._scan: asyncio.Task[None] | None = None
         self._next_menu: asyncio.Future[None] | None = None
-        self._fixed: Voice | None = None
+        self._fixed = fixed
         self._stored_known = False
-        if fixed := fixed_voice(settings, models):
-            model, source, language = fixed
-            voice = make_voice(source.preset or "default", model, source, language)
-            self._fixed = replace(voice, details=VoiceDetails(language=language))
         self.menu = VoiceMenu(models, [])
 
     def refresh_soon(self) -> asyncio.Future[None]:
@@ -85,7 +92,12 @@ class Casting:
             return self.menu.default_for(language)
         return self.menu.default_for(None)
 
-    async def choose_default(self, name: str) -> None:
+    def default_model(self) -> Model:
+        with suppress(NotFoundError):
+            return self._models[self.default().model]
+        return next(iter(self._models.values()))
+
+    async def set_default(self, name: str) -> None:
         """Change the default voice, until the `voice` setting is changed."""
         await self.refresh()
         name = self.menu.find(name).name
@@ -93,39 +105,39 @@ class Casting:
         await asyncio.to_thread(write_atomically, self._choice_file, json.dumps(choice).encode())
         self._chosen = name
 
-    async def cast(self, request: Request) -> tuple[Voice, str | None]:
-        """The voice for `request`, and a notice if it is not the one that was asked for."""
-        if request.model is not None and request.model not in self._models:
+    async def choose(self, query: VoiceQuery) -> tuple[Voice, str | None]:
+        """The voice for `query`, and a notice if it is not the one that was asked for."""
+        if query.model is not None and query.model not in self._models:
             choices = ", ".join(self._models)
             raise NotFoundError(
-                f"There is no model {request.model[:100]!r}. Choose from: {choices}.", "model"
+                f"There is no model {query.model[:100]!r}. Choose from: {choices}.", "model"
             )
         patience = None
         if self._stored_known:
             with suppress(RequestError):
-                voice = self._pick(request)
-                if not (voice.stored or self._mismatch(request, voice)):
+                voice = self._pick(query)
+                if not (voice.stored or self._mismatch(query, voice)):
                     return voice, None
                 patience = _EDIT_PATIENCE_SECONDS
         # The user may just have added or edited it.
         await self.refresh(patience)
         try:
-            voice = self._pick(request)
+            voice = self._pick(query)
         except (NotFoundError, VoiceError) as cause:
-            error = self._broken_file(request.voice) or cause
-            if request.strict:
+            error = self._library.fault_of(query.name or "") or cause
+            if query.strict:
                 raise error from None
             voice = self.default()
             with suppress(NotFoundError):
-                voice = self._pick(replace(request, voice=None))
-            problem = str(error).partition(" Choose from")[0]
+                voice = self._pick(replace(query, name=None))
+            problem = error.problem if isinstance(error, UnknownChoiceError) else error
             return voice, f"{problem} {voice.name!r} speaks instead."
-        return voice, self._mismatch(request, voice)
+        return voice, self._mismatch(query, voice)
 
-    def _mismatch(self, request: Request, voice: Voice) -> str | None:
-        """How `voice` falls short of what the request, or else the settings, asked for."""
-        language = _code(request.language)
-        is_default = not (request.voice or request.speaker or request.model or language)
+    def _mismatch(self, query: VoiceQuery, voice: Voice) -> str | None:
+        """How `voice` falls short of what the query, or else the settings, asked for."""
+        language = _code(query.language)
+        is_default = not (query.name or query.source or query.model or language)
         if is_default and not self._fixed:
             if not (name := self._chosen or self._settings.voice):
                 language = _code(self._settings.language)
@@ -138,22 +150,16 @@ class Casting:
             return f"{voice.name!r} was not made for {language[:20]!r}. Serve a model that was."
         return None
 
-    def _broken_file(self, name: str | None) -> VoiceError | None:
-        for file_name, why in self._library.problems.items():
-            if name and name_key(Path(file_name).stem) == name_key(name):
-                return VoiceError(f"{file_name} cannot be used. {why}", "voice")
-        return None
-
-    def _pick(self, request: Request) -> Voice:
-        language = _code(request.language)
-        if request.speaker is not None:
-            return self._unnamed(request.speaker, request.model, language)
-        if request.voice and not (self._fixed and request.voice == self._fixed.name):
-            return self.menu.find(request.voice, request.model, language)
+    def _pick(self, query: VoiceQuery) -> Voice:
+        language = _code(query.language)
+        if query.source is not None:
+            return self._unnamed(query.source, query.model, language)
+        if query.name and not (self._fixed and query.name == self._fixed.name):
+            return self.menu.find(query.name, query.model, language)
         default = self.default()
-        if request.model in {None, default.model} and language in {None, *default.languages}:
+        if query.model in {None, default.model} and language in {None, *default.languages}:
             return default
-        return self.menu.default_for(language, request.model)
+        return self.menu.default_for(language, query.model)
 
     def _unnamed(self, source: VoiceSource, wanted: str | None, language: str | None) -> Voice:
         models = [model for model in self._models.values() if wanted in {None, model.name}]

@@ -7,10 +7,18 @@ from wyoming_pockettts.engines.base import Attribution, Model, Preset, VoiceSour
 from wyoming_pockettts.engines.registry import standby_language
 from wyoming_pockettts.errors import NotFoundError, VoiceError
 from wyoming_pockettts.languages import base_language
-from wyoming_pockettts.voices.store.details import name_key
-from wyoming_pockettts.voices.store.library import StoredVoice, VoiceDetails
+from wyoming_pockettts.voices.store.details import VoiceDetails, name_key
+from wyoming_pockettts.voices.store.voice import StoredVoice
 
 _CHOICES_SHOWN = 40
+
+
+class UnknownChoiceError(NotFoundError):
+    """`problem` is the message without the choices, for a notice that says who speaks instead."""
+
+    def __init__(self, problem: str, choices: str, field: str) -> None:
+        super().__init__(f"{problem} {choices}", field)
+        self.problem = problem
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +73,7 @@ class VoiceMenu:
         own = {}
         for voice in stored:
             try:
-                own[voice.name] = self.cast_stored(voice)
+                own[voice.name] = self.variants_of(voice)
             except VoiceError as error:
                 self.refusals[voice.name] = str(error)
         self._variants |= own
@@ -106,16 +114,16 @@ class VoiceMenu:
             reason = " ".join(self.refusals.values()) or "Add one with `voices add`."
             raise NotFoundError(f"The model has no voice to speak in. {reason}", "voice")
         order = list(self._models)
-        speakers = [voice for voice in voices if language is None or language in voice.languages]
-        if not speakers:
+        able = [voice for voice in voices if language is None or language in voice.languages]
+        if not able:
             known = sorted({code for voice in voices for code in voice.languages})
-            raise NotFoundError(
-                f"No served model speaks {language!r}. Choose from {', '.join(known)}, "
-                "or add a model with --model.",
+            raise UnknownChoiceError(
+                f"No served model speaks {language!r}.",
+                f"Choose from {', '.join(known)}, or add a model with --model.",
                 "language",
             )
         return min(
-            speakers,
+            able,
             key=lambda voice: (
                 order.index(voice.model),
                 language not in {None, voice.languages[0]},
@@ -137,7 +145,7 @@ class VoiceMenu:
         names = [voice.name for voice in self.listing() if model in {None, voice.model}]
         more = ", ..." if len(names) > _CHOICES_SHOWN else ""
         choices = ", ".join(names[:_CHOICES_SHOWN]) + more
-        return NotFoundError(f"{problem}. Choose from: {choices}.", "voice")
+        return UnknownChoiceError(f"{problem}.", f"Choose from: {choices}.", "voice")
 
     def _add_presets(self) -> None:
         found: dict[str, list[tuple[Model, Preset]]] = {}
@@ -159,7 +167,7 @@ class VoiceMenu:
                 ]
             )
 
-    def cast_stored(self, stored: StoredVoice) -> list[Voice]:
+    def variants_of(self, stored: StoredVoice) -> list[Voice]:
         """The voice on each model that can be it, the best first. Raises VoiceError if none."""
         details, source = stored.details, stored.source
         wanted, language = details.model, details.language

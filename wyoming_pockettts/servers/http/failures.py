@@ -17,6 +17,7 @@ from wyoming_pockettts.errors import (
     PocketTTSError,
     RequestError,
 )
+from wyoming_pockettts.jobs.queue import JobConflictError, UnknownJobError
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -95,6 +96,10 @@ def explain(error: Exception) -> HttpError:
 
 
 def _status_of(error: PocketTTSError) -> HTTPStatus:
+    if isinstance(error, UnknownJobError):
+        return HTTPStatus.NOT_FOUND
+    if isinstance(error, JobConflictError):
+        return HTTPStatus.CONFLICT
     if isinstance(error, RequestError):
         return HTTPStatus.BAD_REQUEST
     if isinstance(error, BusyError | ModelError):

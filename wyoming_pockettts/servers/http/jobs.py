@@ -3,7 +3,6 @@
 import asyncio
 import os
 from dataclasses import dataclass
-from http import HTTPStatus
 from pathlib import Path
 from typing import Annotated
 
@@ -11,10 +10,9 @@ from aiohttp import web
 from pydantic import Field
 
 from wyoming_pockettts.errors import RequestError
-from wyoming_pockettts.jobs.queue import JobQueue
+from wyoming_pockettts.jobs.queue import JobConflictError, JobQueue
 from wyoming_pockettts.jobs.store import JobRecord
 from wyoming_pockettts.servers.http.bodies import Bodies, parse
-from wyoming_pockettts.servers.http.failures import HttpError
 from wyoming_pockettts.servers.http.ranges import select_range
 from wyoming_pockettts.servers.http.routes import Multipart, route
 from wyoming_pockettts.servers.http.speech_body import SpeechBody
@@ -109,7 +107,7 @@ class JobRoutes:
             raise RequestError(record.error or "The job failed.")
         if record.status != "done":
             message = f"Job {record.job_id} is still {record.status}. Ask again when it is done."
-            raise HttpError(HTTPStatus.CONFLICT, "conflict", message)
+            raise JobConflictError(message)
         response = web.StreamResponse(
             headers={
                 "Content-Type": "audio/wav",

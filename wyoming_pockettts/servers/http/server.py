@@ -13,7 +13,7 @@ from wyoming_pockettts.servers.http.access import Access
 from wyoming_pockettts.servers.http.announcements import AnnouncementRoutes
 from wyoming_pockettts.servers.http.bodies import Bodies
 from wyoming_pockettts.servers.http.connections import serving
-from wyoming_pockettts.servers.http.failures import answer_failures
+from wyoming_pockettts.servers.http.failures import answer_failures, explain
 from wyoming_pockettts.servers.http.jobs import JobRoutes
 from wyoming_pockettts.servers.http.page import PageRoutes
 from wyoming_pockettts.servers.http.routes import add_routes
@@ -39,7 +39,7 @@ class HttpServer:
         self._settings = settings
         self._host, self.port = settings.http_address
         self.wyoming_port: int | None = None
-        self._jobs = JobQueue(service)
+        self._jobs = JobQueue(service, explain)
         self._stack = AsyncExitStack()
         access, bodies = Access(settings), Bodies(settings)
         self.app = web.Application(middlewares=[answer_failures, access.guard])

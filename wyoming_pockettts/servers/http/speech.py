@@ -16,7 +16,6 @@ from wyoming_pockettts.servers.http.streaming import AUDIO_TYPES, stream_speech
 from wyoming_pockettts.servers.http.whole_files import WholeFiles
 from wyoming_pockettts.speech.plan import text_language
 from wyoming_pockettts.speech.reading import text_too_long
-from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
 
 # A body has room for twelve bytes a character, so this admits the largest file even if escaped.
@@ -126,7 +125,7 @@ class TextRoutes:
         body = await self._bodies.json(http, NormalizeBody, limit)
         if len(body.input) > limit:
             raise text_too_long(limit)
-        voice = await self._service.check(Request(text="", voice=body.voice))
+        voice = await self._service.find_voice(body.voice)
         spoken = await asyncio.to_thread(
             self._service.rules.preview,
             body.input,

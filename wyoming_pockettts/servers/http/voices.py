@@ -162,7 +162,7 @@ class VoiceRoutes:
             raise RequestError(f"Choose a format from: {', '.join(FORMATS)}.", "response_format")
         name = http.match_info["voice"]
         with _named_in_path():
-            voice = await self._service.check(Request(text="", voice=name))
+            voice = await self._service.find_voice(name)
         request = Request(text=_preview_text(voice), voice=name)
         return await stream_speech(http, self._service, request, format_name, sse=False)
 

@@ -4,9 +4,7 @@ import asyncio
 import logging
 import math
 import socket
-import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
@@ -18,6 +16,7 @@ from paho.mqtt.properties import Properties
 
 from wyoming_pockettts.servers.mqtt.topics import Topics
 from wyoming_pockettts.settings.broker import Broker
+from wyoming_pockettts.threads import start_thread
 
 KEEPALIVE_SECONDS = 30
 SESSION_SECONDS = 86_400
@@ -74,10 +73,7 @@ class Connection(aiomqtt.Client):
 
     async def __aenter__(self) -> Self:
         """Raises MqttError."""
-        opened: Future[None] = Future()
-        opened.set_running_or_notify_cancel()
-        # Not the loop's executor: the process would wait for it before it could exit.
-        threading.Thread(target=self._open, args=[opened], name="mqtt", daemon=True).start()
+        opened = start_thread(self._open, "mqtt")
         try:
             await asyncio.wrap_future(opened)
             await self._wait_for(self._connected, None)
@@ -100,16 +96,14 @@ class Connection(aiomqtt.Client):
         await asyncio.wait([self._disconnected])
         raise aiomqtt.MqttError("the connection was lost")
 
-    def _open(self, opened: Future[None]) -> None:
+    def _open(self) -> None:
         try:
             self._client_connect()
             if isinstance(link := self._client.socket(), socket.socket):
                 link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        except Exception as error:  # noqa: BLE001 - handed to the task that waits
+        except Exception as error:
             self.refused = isinstance(error, ConnectionRefusedError)
-            opened.set_exception(aiomqtt.MqttError(str(error)))
-        else:
-            opened.set_result(None)
+            raise aiomqtt.MqttError(str(error)) from error
 
     def _abort(self) -> None:
         """The client then reads the end of the stream, and closes its socket."""

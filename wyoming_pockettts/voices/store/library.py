@@ -148,10 +148,14 @@ class VoiceLibrary:
         for voice in self.scan():
             if name_key(voice.name) == name_key(name):
                 return voice
+        raise self.fault_of(name) or _not_stored(name)
+
+    def fault_of(self, name: str) -> VoiceError | None:
+        """Why the last scan left a voice out, if it did. Does not block."""
         for file_name, why in self.problems.items():
-            if name_key(Path(file_name).stem) == name_key(name):
-                raise VoiceError(f"{file_name} cannot be used. {why}", "voice")
-        raise _not_stored(name)
+            if name and name_key(Path(file_name).stem) == name_key(name):
+                return VoiceError(f"{file_name} cannot be used. {why}", "voice")
+        return None
 
     def _read(self, files: Sequence[VoiceFile]) -> tuple[list[StoredVoice], dict[str, str]]:
         self._checks.load()

@@ -18,6 +18,11 @@ class StoredVoice:
     details: VoiceDetails
     source: VoiceSource
 
+    @property
+    def speaker(self) -> VoiceSource:
+        """The name that `source` had in the first release."""
+        return self.source
+
 
 def check_origin(details: VoiceDetails, *, has_source: bool) -> None:
     """Raise VoiceError unless exactly one thing says who speaks."""

@@ -1,0 +1,100 @@
+"""A sentence's audio: from the cache, or else from its engine and then into the cache."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing
+from dataclasses import replace
+
+from wyoming_pockettts.errors import SynthesisError
+from wyoming_pockettts.models.scheduler import Listener
+from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.speech.cache import MAX_SENTENCE_BYTES, AudioCache, cache_key
+from wyoming_pockettts.speech.metrics import Metrics
+from wyoming_pockettts.speech.plan import SentencePlan, plan_sentence
+from wyoming_pockettts.speech.rendering import Rendering
+from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.text.rules import TextRules
+from wyoming_pockettts.text.segments import Sentence
+from wyoming_pockettts.threads import Workers
+from wyoming_pockettts.voices.loader import LoadedVoice
+
+_CHUNK_BYTES = 16384
+
+
+class Sentences:
+    """Shared by all requests. Making it blocks; then use it from the event loop."""
+
+    def __init__(self, settings: Settings, rules: TextRules, metrics: Metrics) -> None:
+        self._settings = settings
+        self._rules = rules
+        self._metrics = metrics
+        self._planners = Workers(settings.max_requests)
+        self._cache = AudioCache(settings)
+        if settings.cache:
+            self._cache.open()
+
+    def close(self) -> None:
+        self._planners.close()
+
+    async def plan(
+        self, sentence: Sentence, voice: LoadedVoice, request: Request, rate: int
+    ) -> SentencePlan:
+        def work() -> SentencePlan:
+            plan = plan_sentence(
+                sentence, voice, request, rate=rate, settings=self._settings, rules=self._rules
+            )
+            if not (self._settings.cache and plan.pieces) or request.raw or request.background:
+                return plan
+            self._cache.look_for(key := _key(plan))
+            return replace(plan, key=key)
+
+        try:
+            # Those who wait for the same clone or download share one thread.
+            return await self._planners.run((voice.model.name, voice.voice.source), work)
+        except OSError as error:
+            raise SynthesisError(f"The voice cannot be read or stored: {error}") from error
+
+    def is_cached(self, plan: SentencePlan) -> bool:
+        return plan.key in self._cache
+
+    async def audio(self, rendering: Rendering, listener: Listener) -> AsyncGenerator[bytes, None]:
+        """`rendering` runs only if the cache does not have its sentence."""
+        plan, key = rendering.plan, rendering.plan.key
+        if (
+            key
+            and self.is_cached(plan)
+            and (pcm := await self._planners.run(key, lambda: self._cache.get(key)))
+        ):
+            self._metrics.cache_hits.inc()
+            for chunk in hand_out(pcm, listener):
+                yield chunk
+            return
+        self._metrics.cache_misses.inc(key is not None)
+        kept = bytearray()
+        async with aclosing(plan.voice.loaded.scheduler.run(rendering.steps(), listener)) as steps:
+            async for chunk in steps:
+                yield chunk
+                if key and len(kept) <= MAX_SENTENCE_BYTES:
+                    kept += chunk
+        # A sentence that ran to its cap is kept only if saying it again would give the same.
+        repeatable = plan.seed is not None or plan.utterance.sampling.temperature == 0
+        sound = rendering.faults <= ({"capped"} if repeatable else set())
+        if key and sound and 0 < len(kept) <= MAX_SENTENCE_BYTES:
+            await asyncio.to_thread(self._cache.put, key, bytes(kept))
+
+
+def hand_out(pcm: bytes, listener: Listener) -> Iterator[bytes]:
+    """Audio that needs no engine, in chunks. The scheduler must know that the listener has it."""
+    listener.give(len(pcm))
+    return (pcm[start : start + _CHUNK_BYTES] for start in range(0, len(pcm), _CHUNK_BYTES))
+
+
+def _key(plan: SentencePlan) -> str:
+    source = plan.utterance.source
+    files = [path.stat() for path in (source.sample, source.state) if path]
+    return cache_key(
+        plan.voice.loaded.engine.fingerprint,
+        replace(plan.utterance, seed=-1 if plan.seed is None else plan.seed),
+        (plan.speed, plan.volume, plan.sample_rate),
+        [(stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in files],
+    )
