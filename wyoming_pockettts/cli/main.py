@@ -11,6 +11,7 @@ from contextlib import suppress
 from types import MappingProxyType
 
 from wyoming_pockettts.cli.flags import flag_parser, given_settings
+from wyoming_pockettts.cpu import require_supported_cpu
 from wyoming_pockettts.errors import PocketTTSError, SettingsError
 from wyoming_pockettts.settings import SERVER_GROUPS, SPEECH_GROUPS, Settings
 from wyoming_pockettts.settings.sources import load_settings
@@ -41,6 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     command = arguments.pop(0) if arguments and arguments[0] in COMMANDS else "serve"
     try:
+        require_supported_cpu()
         return _run(command, arguments)
     except PocketTTSError as error:
         print(f"{PROGRAM}: {error}", file=sys.stderr)

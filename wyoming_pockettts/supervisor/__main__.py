@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
+from wyoming_pockettts.cpu import require_supported_cpu
 from wyoming_pockettts.errors import PocketTTSError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.signals import begin_serving, exit_soon
@@ -26,6 +27,7 @@ def main() -> int | str:
     args = parser.parse_args()
     logging.basicConfig(format=Settings.model_fields["log_format"].default)
     try:
+        require_supported_cpu()
         # Taken out of the environment, so that nothing uses it unasked and no child inherits it.
         if not (token := os.environ.pop("SUPERVISOR_TOKEN", "")):
             return "This runs only as an add-on. Elsewhere, run wyoming-pockettts."

@@ -18,6 +18,12 @@ from wyoming_pockettts.engines.qwen.messages import Encode
 from wyoming_pockettts.engines.qwen.model import recognise_path
 from wyoming_pockettts.errors import SynthesisError
 
+# The images have no C compiler. This is what torch asks before it routes a product to Triton.
+NEEDS_NO_COMPILER = """
+from torch._native.triton_utils import check_native_jit_disabled
+assert check_native_jit_disabled()
+"""
+
 
 def test_a_crash_a_lack_of_memory_or_a_hang_fails_one_request(
     folders, make_settings, sample, monkeypatch, caplog, capfd
@@ -30,6 +36,7 @@ def test_a_crash_a_lack_of_memory_or_a_hang_fails_one_request(
         expected = speak(engine, cloned, max_frames=3)
 
         child = psutil.Process(engine.process.pid)
+        subprocess.run([sys.executable, "-c", NEEDS_NO_COMPILER], env=child.environ(), check=True)
         child.rlimit(psutil.RLIMIT_AS, (child.memory_info().vms + 20 * 2**20,) * 2)
         long_sample = sample.with_name("long.wav")
         long_sample.write_bytes(recording(55))

@@ -199,6 +199,8 @@ def _environment() -> dict[str, str]:
     return {
         # Threads that spin while one of them has lost its core make a busy machine crawl.
         "OMP_WAIT_POLICY": "PASSIVE",
+        # Otherwise torch gives the rotary product to Triton, which fails without a C compiler.
+        "TORCH_DISABLE_NATIVE_JIT": "1",
         **os.environ,
         "PYTHONPATH": os.pathsep.join(sys.path),
         "HF_HUB_OFFLINE": "1",
