@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from typing import Any
 
 from wyoming_pockettts.errors import LimitError
 from wyoming_pockettts.settings import Settings
@@ -29,9 +30,17 @@ class TextReader:
         self._began = time.monotonic()
         self.length = 0
         self._waited_seconds = 0.0
-        self.is_waiting = False
+        self._listening = False
+        # Clear while the text is only read ahead. A wait is then neither a stall nor idleness.
+        self.needed = asyncio.Event()
+        self.needed.set()
         if isinstance(text, str):
             self._admit(text)
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether the request can do nothing until more text comes."""
+        return self._listening and self.needed.is_set()
 
     @property
     def busy_seconds(self) -> float:
@@ -69,11 +78,14 @@ class TextReader:
         source = aiter(self._text)
         while True:
             arrival = asyncio.ensure_future(anext(source, None))
+            stall = asyncio.create_task(self._stall())
             try:
-                if not await self._wait(arrival, STALL_SECONDS):
+                await self._wait(arrival, stall)
+                if not arrival.done():
                     yield None
-                    await self._wait(arrival, None)
+                    await self._wait(arrival)
             finally:
+                stall.cancel()
                 if not arrival.cancel() and not arrival.cancelled():
                     arrival.exception()  # Seen, in case the reader has left.
             if (chunk := arrival.result()) is None:
@@ -81,12 +93,15 @@ class TextReader:
             self._admit(chunk)
             yield chunk
 
-    async def _wait(self, arrival: asyncio.Future[str | None], seconds: float | None) -> bool:
-        began, self.is_waiting = time.monotonic(), True
-        await asyncio.wait([arrival], timeout=seconds)
-        self.is_waiting = False
+    async def _stall(self) -> None:
+        await self.needed.wait()
+        await asyncio.sleep(STALL_SECONDS)
+
+    async def _wait(self, *events: asyncio.Future[Any]) -> None:
+        began, self._listening = time.monotonic(), True
+        await asyncio.wait(events, return_when=asyncio.FIRST_COMPLETED)
+        self._listening = False
         self._waited_seconds += time.monotonic() - began
-        return arrival.done()
 
     def _admit(self, text: str) -> None:
         self.length += len(text)

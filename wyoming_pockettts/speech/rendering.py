@@ -11,6 +11,7 @@ import numpy as np
 from wyoming_pockettts.audio.finishing import Finisher, RawFinisher
 from wyoming_pockettts.engines.base import Frame, Utterance
 from wyoming_pockettts.errors import SynthesisError
+from wyoming_pockettts.speech.expected import ExpectedPieces
 from wyoming_pockettts.speech.metrics import Metrics
 from wyoming_pockettts.speech.plan import SentencePlan, piece_seed
 
@@ -24,8 +25,9 @@ _LEAST_SECONDS_PER_LETTER = 0.012
 class Rendering:
     """The audio of one sentence. `steps` runs on a worker; read the rest from anywhere."""
 
-    def __init__(self, plan: SentencePlan, metrics: Metrics) -> None:
+    def __init__(self, plan: SentencePlan, expected: ExpectedPieces, metrics: Metrics) -> None:
         self.plan = plan
+        self._expected = expected
         self._engine = plan.voice.loaded.engine
         self._metrics = metrics
         self._work_seconds = 0.0
@@ -39,12 +41,13 @@ class Rendering:
             if plan.raw
             else Finisher(*rates, speed=plan.speed, volume=plan.volume)
         )
-        for index, piece in enumerate(plan.pieces):
+        for index, first_try in enumerate(plan.pieces):
             for attempt in range(MAX_TRIES):
                 if index or attempt:
                     finisher.next_piece()
                 seed = piece_seed(plan.utterance.seed, index, attempt)
-                fault = yield from self._piece(replace(piece, seed=seed), finisher)
+                piece = replace(first_try, seed=seed) if attempt else first_try
+                fault = yield from self._piece(piece, finisher)
                 if fault is None or isinstance(finisher, RawFinisher):
                     break
                 again = not finisher.heard and attempt + 1 < MAX_TRIES
@@ -66,9 +69,12 @@ class Rendering:
     ) -> Generator[bytes, None, str | None]:
         """Speak one piece, and return what was wrong with it."""
         rate, count, capped = self._engine.sample_rate, 0, False
+        self._expected.begin(piece)
         with closing(self._engine.synthesize(piece)) as frames:
             resumed = time.perf_counter()
             for frame in frames:
+                if not count:
+                    self._expected.release(piece)
                 _check(frame, rate, count)
                 count += len(frame.samples)
                 capped = frame.capped

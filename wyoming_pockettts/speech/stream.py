@@ -128,11 +128,12 @@ class Speech:
             for chunk in hand_out(self._opening(gap), self._listener):
                 yield chunk
             self._gap_due = True
-            self._rendering = Rendering(plan, self._metrics)
+            self._rendering = Rendering(plan, self._sequence.expected, self._metrics)
             audio = self._sequence.sentences.audio(self._rendering, self._listener)
             async with aclosing(audio):
                 async for chunk in audio:
                     yield chunk
+                    self._sequence.read_ahead()
             self._rendered_seconds += self._rendering.seconds
         self._chars_done += self._chars_running
         self._rendering, self._chars_running = None, 0
