@@ -84,7 +84,7 @@ async def run_app(
         if settings.http:
             from wyoming_pockettts.servers.http.server import HttpServer
 
-            http = HttpServer(settings, service, announcer)
+            http = HttpServer(live, service, announcer)
             http.wyoming_port = wyoming.port
             await doors.open(http)
             http_port = http.port

@@ -35,6 +35,12 @@ class LimitError(RequestError):
     code = "limit_exceeded"
 
 
+class ConflictError(RequestError):
+    """The request would replace something, or comes at the wrong moment."""
+
+    code = "conflict"
+
+
 class VoiceError(RequestError):
     """A sample, voice state or voice file cannot be used."""
 

@@ -1,18 +1,31 @@
 """Short sounds to play before a message: a few that are computed, and the user's own files."""
 
+import re
+import unicodedata
 from pathlib import Path
 from types import MappingProxyType
 
 import numpy as np
 
 from wyoming_pockettts.audio.decoding import decode
+from wyoming_pockettts.audio.formats import encode
 from wyoming_pockettts.audio.pcm import Samples, to_pcm
-from wyoming_pockettts.errors import LimitError, NotFoundError, RequestError, VoiceError
+from wyoming_pockettts.errors import (
+    ConflictError,
+    LimitError,
+    NotFoundError,
+    RequestError,
+    VoiceError,
+)
+from wyoming_pockettts.files import write_atomically
 
 DEFAULT_CHIME = "default"
 MAX_CHIME_SECONDS = 30.0
+MAX_CHIMES = 100
+SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".aac", ".webm")
 
-_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".aac", ".webm")
+_NAME = re.compile(r"\w[\w '-]{0,49}")
+_STORED_RATE = 48_000
 # Each note is (when it is struck, its pitch in Hz, how long it rings).
 _TUNES = MappingProxyType(
     {
@@ -37,27 +50,16 @@ class Chimes:
         self._folder = folder
 
     def names(self) -> list[str]:
-        return sorted({*_TUNES, *self._files()})
+        return sorted({*_TUNES, *self.files()})
 
     def load(self, name: str | None, rate: int) -> bytes:
         """The chime as PCM. Raises NotFoundError, or RequestError if its file cannot be played."""
         wanted = (name or DEFAULT_CHIME).casefold()
-        if wanted.endswith(_SUFFIXES):
+        if wanted.endswith(SUFFIXES):
             wanted = wanted.rpartition(".")[0]
         # The name is only ever looked up among the folder's entries, never joined to its path.
-        if path := self._files().get(wanted):
-            try:
-                return to_pcm(decode(path, rate, max_seconds=MAX_CHIME_SECONDS))
-            except LimitError as error:
-                raise RequestError(
-                    f"Cannot play the chime {path.name}. It is too large, or longer than "
-                    f"{MAX_CHIME_SECONDS:g} seconds. Shorten it.",
-                    "chime",
-                ) from error
-            except VoiceError as error:
-                raise RequestError(
-                    f"Cannot play the chime {path.name}. {error}", "chime"
-                ) from error
+        if path := self.files().get(wanted):
+            return _read(path, path.name, rate)
         if wanted in _TUNES:
             return to_pcm(_play(_TUNES[wanted], rate))
         raise NotFoundError(
@@ -66,15 +68,57 @@ class Chimes:
             "chime",
         )
 
-    def _files(self) -> dict[str, Path]:
+    def add(self, name: str, source: Path, *, replace: bool) -> None:
+        """Store a sound file as WAV, once it has been decoded. Raises RequestError or OSError."""
+        name = unicodedata.normalize("NFC", name).strip().casefold()
+        if not _NAME.fullmatch(name):
+            raise RequestError(
+                "A chime's name has 1 to 50 letters, digits, spaces or dashes.", "name"
+            )
+        if name in self.names() and not replace:
+            raise ConflictError(f"There is a chime named {name!r} already.", "name")
+        if len(self.files().keys() - {name}) >= MAX_CHIMES:
+            raise LimitError(f"There are {MAX_CHIMES} chimes of your own. Delete one first.")
+        path = self._folder / f"{name}.wav"
+        write_atomically(path, encode(_read(source, name, _STORED_RATE), _STORED_RATE, "wav"))
+        for other in self._paths():
+            if other.stem.casefold() == name and not other.samefile(path):
+                other.unlink()
+
+    def remove(self, name: str) -> None:
+        """Raises NotFoundError or OSError."""
+        if name.casefold() not in self.files():
+            raise NotFoundError(f"You have no chime of your own named {name[:80]!r}.", "chime")
+        for path in self._paths():
+            if path.stem.casefold() == name.casefold():
+                path.unlink()
+
+    def files(self) -> dict[str, Path]:
+        """The user's own chimes, by name."""
+        return {path.stem.casefold(): path for path in self._paths()}
+
+    def _paths(self) -> list[Path]:
         try:
-            return {
-                path.stem.casefold(): path
+            return [
+                path
                 for path in sorted(self._folder.iterdir())
-                if path.suffix.lower() in _SUFFIXES and path.name[0] != "." and path.is_file()
-            }
+                if path.suffix.lower() in SUFFIXES and path.name[0] != "." and path.is_file()
+            ]
         except OSError:
-            return {}
+            return []
+
+
+def _read(path: Path, name: str, rate: int) -> bytes:
+    try:
+        return to_pcm(decode(path, rate, max_seconds=MAX_CHIME_SECONDS))
+    except LimitError as error:
+        raise RequestError(
+            f"Cannot play the chime {name}. It is too large, or longer than "
+            f"{MAX_CHIME_SECONDS:g} seconds. Shorten it.",
+            "chime",
+        ) from error
+    except VoiceError as error:
+        raise RequestError(f"Cannot play the chime {name}. {error}", "chime") from error
 
 
 def _play(notes: tuple[tuple[float, float, float], ...], rate: int) -> Samples:

@@ -11,7 +11,12 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 from wyoming_pockettts.audio.formats import wav_header
-from wyoming_pockettts.errors import BusyError, LimitError, NotFoundError, RequestError
+from wyoming_pockettts.errors import (
+    BusyError,
+    ConflictError,
+    LimitError,
+    NotFoundError,
+)
 from wyoming_pockettts.jobs.store import (
     INTERRUPTED,
     Claim,
@@ -36,12 +41,6 @@ _MAX_UNSAVED = 100
 
 class UnknownJobError(NotFoundError):
     """There is no such job, or its audio is gone."""
-
-
-class JobConflictError(RequestError):
-    """The job exists, but this cannot be done with it here and now."""
-
-    code = "conflict"
 
 
 @dataclass
@@ -101,6 +100,12 @@ class JobQueue:
             raise UnknownJobError(f"There is no job {job_id!r}. It may have expired.")
         return record
 
+    async def listing(self) -> list[JobRecord]:
+        """The newest first. What this server knows is ahead of what is on the disk."""
+        records = {record.job_id: record for record in await asyncio.to_thread(self._store.records)}
+        records |= self._unsaved | {key: job.record for key, job in self._active.items()}
+        return sorted(records.values(), key=lambda record: -int(record.job_id))
+
     async def open_audio(self, job_id: str) -> BinaryIO:
         try:
             return await asyncio.to_thread(self._store.open_audio, job_id)
@@ -116,7 +121,7 @@ class JobQueue:
         record = await self.find(job_id)
         if not record.finished:
             message = f"Another server on this data folder runs job {job_id}. Cancel it there."
-            raise JobConflictError(message)
+            raise ConflictError(message)
         return record
 
     async def remove(self, job_id: str) -> JobRecord:

@@ -132,6 +132,14 @@ class JobStore:
         except (FileNotFoundError, NotADirectoryError):
             return None
 
+    def records(self) -> list[JobRecord]:
+        """All that can be read."""
+        records = []
+        for folder in self._job_folders() if self._folder.is_dir() else ():
+            with suppress(RequestError):
+                records.append(self.read(folder.name))
+        return [record for record in records if record]
+
     def open_audio(self, job_id: str) -> BinaryIO:
         return (self._folder / job_id / _AUDIO).open("rb")
 

@@ -31,12 +31,17 @@ class HttpSettings(SettingsGroup):
     http_host: tuple[str, ...] = Field(
         default=(),
         description="A name by which clients reach the server, or * for any. IP addresses, "
-        "localhost and this machine's own name always work.",
+        "this machine's own name and the names of containers always work.",
     )
     http_allow: tuple[str, ...] = Field(
         default=(),
         description="An address or network, such as 192.168.1.0/24, that may connect over HTTP. "
         "Default: any.",
+    )
+    http_trust: tuple[str, ...] = Field(
+        default=(),
+        description="An address or network that needs no key, such as a proxy that has checked a "
+        "login. Default: none.",
     )
     cors_origin: tuple[str, ...] = Field(
         default=(),
@@ -77,9 +82,9 @@ class HttpSettings(SettingsGroup):
                 raise ValueError(f"{host!r} is not a name such as tts.lan, without scheme or port")
         return tuple(host.lower().rstrip(".") for host in hosts)
 
-    @field_validator("http_allow")
+    @field_validator("http_allow", "http_trust")
     @classmethod
-    def _check_http_allow(cls, networks: tuple[str, ...]) -> tuple[str, ...]:
+    def _check_networks(cls, networks: tuple[str, ...]) -> tuple[str, ...]:
         for network in networks:
             ipaddress.ip_network(network, strict=False)
         return networks

@@ -25,6 +25,9 @@ async def test_every_route_but_the_page_and_health_needs_the_key(serve):
     server = await serve(api_key=KEY)
     for path, operations in (await server.ask("GET", "/openapi.json"))["paths"].items():
         for method in operations if path != "/health" else ():
+            if method == "get" and path in {"/v1/audio/voices", "/v1/audio/models"}:
+                await server.ask(method, path, 401, headers={"Authorization": "Bearer wrong"})
+                continue
             await server.ask(method, path.replace("{", "").replace("}", ""), 401)
     await server.ask("GET", "/")
     assert set(await server.ask("GET", "/health")) == {"status", "state"}
@@ -33,6 +36,25 @@ async def test_every_route_but_the_page_and_health_needs_the_key(serve):
     right = {"Authorization": f"bearer {KEY}"}
     await server.ask(**NORMALIZE, headers=right)
     assert "models" in await server.ask("GET", "/health", headers=right)
+
+
+@pytest.mark.parametrize("host", ["host.docker.internal:10201", "pockettts:10201"])
+async def test_open_webui_works_from_a_container(serve, host):
+    """It sends the key with speech, but not when it asks for the two lists."""
+    server, headers = await serve(api_key=KEY), {"Host": host}
+    voices = await server.ask("GET", "/v1/audio/voices", headers=headers)
+    models = await server.ask("GET", "/v1/audio/models", headers=headers)
+    assert voices == {"voices": [{"id": name, "name": name} for name in ("alba", "marius")]}
+    assert models == {"models": [{"id": "tone", "name": "tone"}]}
+    headers["Authorization"] = f"Bearer {KEY}"
+    body = {"input": "Hello.", "voice": "marius", "model": "tone"}
+    assert await server.ask("POST", "/v1/audio/speech", json=body, headers=headers)
+
+
+@pytest.mark.parametrize(("trusted", "status"), [("127.0.0.1", 200), ("127.0.0.2", 401)])
+async def test_only_a_trusted_peer_needs_no_key(serve, trusted, status):
+    server = await serve(api_key=KEY, http_trust=[trusted])
+    await server.ask(**NORMALIZE, status=status, headers={"X-Forwarded-For": trusted})
 
 
 async def test_malformed_http_does_not_put_the_key_in_the_log(serve, caplog):

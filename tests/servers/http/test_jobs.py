@@ -9,6 +9,7 @@ import wave
 from contextlib import contextmanager
 
 import pytest
+import soundfile
 
 from tests.servers.http.conftest import JOBS, form
 from tests.support.server import until
@@ -100,7 +101,7 @@ async def test_a_long_job_rises_steadily_and_writes_as_it_goes(serve, tone, fold
     [
         ({"text": ""}, "no text"),
         ({"text": "a" * 501}, "max_job_chars"),
-        ({"response_format": "mp3"}, "wav or pcm"),
+        ({"response_format": "opus"}, "wav, pcm or mp3"),
         ({"voice": "nobody"}, "alba"),
         ({"model": "nothing"}, "tone"),
         ({"top_k": "many"}, "top_k"),
@@ -244,3 +245,30 @@ async def test_a_finished_job_expires_with_nobody_asking(serve, folder):
     job = await server.submit()
     await until(lambda: not (folder / "1").exists())
     await server.ask("GET", job, 404)
+
+
+async def test_jobs_are_listed_newest_first_also_after_a_restart(serve):
+    server = await serve()
+    assert await server.ask("GET", JOBS) == {"jobs": []}
+    states = [await server.outcome(await server.submit()) for _ in range(2)]
+    await server.stack.aclose()
+    assert await (await serve()).ask("GET", JOBS) == {"jobs": states[::-1]}
+
+
+async def test_a_job_is_fetched_as_mp3(server):
+    job = await server.ask(
+        "POST", JOBS, json={"input": "On it goes. " * 20, "response_format": "mp3"}
+    )
+    await server.outcome(job["progress_url"])
+    mp3, wav = [
+        soundfile.info(io.BytesIO(await server.ask("GET", url)))
+        for url in (job["audio_url"], f"{job['progress_url']}/audio")
+    ]
+    assert (mp3.format, wav.format) == ("MP3", "WAV")
+    assert mp3.duration == pytest.approx(wav.duration, abs=0.2)
+
+
+@pytest.mark.parametrize(("length", "status"), [(101, 400), (100_000, 413)])
+async def test_the_refusal_of_a_long_text_points_to_jobs(serve, length, status):
+    refusal = await (await serve(max_text_chars=100)).speak("a" * length, status)
+    assert JOBS in refusal["error"]["message"]

@@ -5,19 +5,37 @@ import hmac
 import ipaddress
 import re
 import socket
+from dataclasses import dataclass
 from http import HTTPStatus
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from wyoming_pockettts.network import is_within
 from wyoming_pockettts.servers.http.failures import HttpError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.validation import check_http_access
 
 # The page must load before it can ask for the key, and health probes have none.
 _OPEN_ROUTES = frozenset({"/", "/static/{name}", "/openapi.json", "/health"})
+# Open WebUI asks for these two lists with no key. It gets only the names.
+_NAME_LISTS = frozenset({"/v1/audio/voices", "/v1/audio/models"})
 _READING = frozenset({"GET", "HEAD", "OPTIONS"})
+_PRIVATE_NAME = re.compile(r"[\w-]+|[\w.-]+\.internal", re.ASCII)
 _HOST = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<name>[^:]+?)\.?)(?::\d*)?")
+
+
+@dataclass
+class Named:
+    """An item of a list, for a client without the key."""
+
+    id: str
+    name: str
+
+
+def is_keyless(request: web.Request) -> bool:
+    """Whether a request for a list was let in without the key."""
+    return not request.app[ACCESS].has_key(request)
 
 
 class Access:
@@ -27,6 +45,7 @@ class Access:
         check_http_access(settings)
         host, _ = settings.http_address
         self._key = _digest(settings.api_key.get_secret_value()) if settings.api_key else None
+        self._trusted = settings.http_trust
         self._origins = settings.cors_origin
         own = socket.gethostname().lower()
         short = own.partition(".")[0]
@@ -34,7 +53,7 @@ class Access:
 
     def has_key(self, request: web.Request) -> bool:
         """Whether the request carries the key, or none is needed."""
-        if self._key is None:
+        if self._key is None or is_within(request.remote or "", self._trusted):
             return True
         scheme, _, key = request.headers.get("Authorization", "").partition(" ")
         return hmac.compare_digest(_digest(key.strip()), self._key) and scheme.lower() == "bearer"
@@ -49,9 +68,12 @@ class Access:
             message = "A page of another site may not do this. Allow the site with --cors-origin."
             raise HttpError(HTTPStatus.FORBIDDEN, "cross_site", message)
         resource = request.match_info.route.resource
-        if not (resource and resource.canonical in _OPEN_ROUTES) and not self.has_key(request):
-            message = "The API key is missing or wrong. Send it as Authorization: Bearer KEY."
-            raise HttpError(HTTPStatus.UNAUTHORIZED, "invalid_api_key", message)
+        path = resource.canonical if resource else None
+        if path not in _OPEN_ROUTES and not self.has_key(request):
+            listing = request.method == "GET" and path in _NAME_LISTS
+            if not listing or "Authorization" in request.headers:
+                message = "The API key is missing or wrong. Send it as Authorization: Bearer KEY."
+                raise HttpError(HTTPStatus.UNAUTHORIZED, "invalid_api_key", message)
         return await handler(request)
 
     async def add_headers(self, request: web.Request, response: web.StreamResponse) -> None:
@@ -77,13 +99,17 @@ class Access:
             return
         match = _HOST.fullmatch(header.lower())
         name = (match["ipv6"] or match["name"]) if match else header
-        if name in self._hosts:
+        # Nor can it register a container's name, or host.docker.internal.
+        if name in self._hosts or _PRIVATE_NAME.fullmatch(name):
             return
         try:
             ipaddress.ip_address(name)
         except ValueError:
             message = f"This server does not answer to {name!r}. Add the name with --http-host."
             raise HttpError(HTTPStatus.FORBIDDEN, "unknown_host", message) from None
+
+
+ACCESS = web.AppKey("access", Access)
 
 
 def _digest(key: str) -> bytes:

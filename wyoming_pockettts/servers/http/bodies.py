@@ -59,24 +59,26 @@ class Bodies:
 
     @asynccontextmanager
     async def form(
-        self, request: web.Request, file_part: str, characters: int = 0
+        self, request: web.Request, file_part: str, characters: int = 0, max_mb: int | None = None
     ) -> AsyncIterator[Form]:
-        """Read a multipart body. Its file is deleted when the block ends."""
+        """Read a multipart body. Its file, by default a sample, is deleted when the block ends."""
         if request.content_type != "multipart/form-data":
             message = "Send this as multipart/form-data."
             raise HttpError(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "unsupported_media_type", message)
         text_limit = _byte_limit(characters)
-        _check_headers(request, self._upload_bytes + text_limit, self._upload_too_large())
+        _check_headers(
+            request, self._upload_bytes(max_mb) + text_limit, self._upload_too_large(max_mb)
+        )
         path = self._folder / f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}"
         async with self._uploads:
             try:
-                yield await self._read_parts(request, file_part, path, text_limit)
+                yield await self._read_parts(request, file_part, path, text_limit, max_mb)
             finally:
                 with suppress(OSError):
                     await asyncio.to_thread(path.unlink)
 
     async def _read_parts(
-        self, request: web.Request, file_part: str, path: Path, text_limit: int
+        self, request: web.Request, file_part: str, path: Path, text_limit: int, max_mb: int | None
     ) -> Form:
         form = Form()
         refusal = too_large(
@@ -94,7 +96,7 @@ class Bodies:
                     raise RequestError("Each part of the form must have a name, and no parts.")
             if name == file_part:
                 form.upload = path
-                await self._store(part, path)
+                await self._store(part, path, max_mb)
                 continue
             chunks = self._chunks(_part_reader(part), text_limit, refusal)
             content = b"".join([chunk async for chunk in chunks])
@@ -106,8 +108,10 @@ class Bodies:
                 raise RequestError(message) from None
         raise too_large(f"The form has over {_MAX_PARTS - 1} parts.")
 
-    async def _store(self, part: BodyPartReader, path: Path) -> None:
-        chunks = self._chunks(_part_reader(part), self._upload_bytes, self._upload_too_large())
+    async def _store(self, part: BodyPartReader, path: Path, max_mb: int | None) -> None:
+        chunks = self._chunks(
+            _part_reader(part), self._upload_bytes(max_mb), self._upload_too_large(max_mb)
+        )
         with await asyncio.to_thread(self._create, path) as file:
             async for chunk in chunks:
                 await asyncio.to_thread(file.write, chunk)
@@ -142,11 +146,12 @@ class Bodies:
             message = f"The rest of the body did not come within {seconds:g} s."
             raise HttpError(HTTPStatus.REQUEST_TIMEOUT, "timeout", message) from None
 
-    @property
-    def _upload_bytes(self) -> int:
-        return self._settings.max_upload_mb * 2**20
+    def _upload_bytes(self, max_mb: int | None) -> int:
+        return (max_mb or self._settings.max_upload_mb) * 2**20
 
-    def _upload_too_large(self) -> HttpError:
+    def _upload_too_large(self, max_mb: int | None) -> HttpError:
+        if max_mb:
+            return too_large(f"The upload is over {max_mb:,} MiB. Choose a smaller file.")
         return too_large(
             f"The upload is over {self._settings.max_upload_mb} MiB. "
             "Send a shorter sample, or raise --max-upload-mb."

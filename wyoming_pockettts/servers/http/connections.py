@@ -1,7 +1,6 @@
 """Serving HTTP within limits: who may connect, how many, and how long idle or without reading."""
 
 import asyncio
-import ipaddress
 import json
 import logging
 import socket
@@ -14,7 +13,7 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
-from wyoming_pockettts.network import listen
+from wyoming_pockettts.network import is_within, listen
 from wyoming_pockettts.servers.connections import hang_up, one_too_many, set_option
 from wyoming_pockettts.servers.http.failures import HttpError
 from wyoming_pockettts.settings import Settings
@@ -61,7 +60,7 @@ class Connections:
     ) -> None:
         self.settings = settings
         self._serve = serve
-        self._networks = [ipaddress.ip_network(network, strict=False) for network in allowed]
+        self._allowed = allowed
         self._served: set[Connection] = set()
         self._refused: set[Connection] = set()
 
@@ -71,7 +70,7 @@ class Connections:
     def admit(self, connection: "Connection", peer: str) -> asyncio.Protocol:
         """The protocol that is to answer `peer`."""
         leaving = one_too_many(self._served, connection, self.settings.max_connections)
-        if not self._allows(peer):
+        if self._allowed and not is_within(peer, self._allowed):
             message = f"{peer} may not connect. Allow it with --http-allow."
             refusal = HttpError(HTTPStatus.FORBIDDEN, "address_not_allowed", message)
         elif leaving is connection:
@@ -98,16 +97,6 @@ class Connections:
     def abort(self) -> None:
         for connection in self._served | self._refused:
             connection.abort()
-
-    def _allows(self, peer: str) -> bool:
-        if not self._networks:
-            return True
-        try:
-            address = ipaddress.ip_address(peer)
-        except ValueError:
-            return False
-        address = getattr(address, "ipv4_mapped", None) or address
-        return any(address in network for network in self._networks)
 
 
 class Connection(asyncio.Protocol):

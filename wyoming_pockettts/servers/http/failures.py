@@ -2,6 +2,8 @@
 
 import errno
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from http import HTTPStatus
 from typing import Any
@@ -11,13 +13,14 @@ from aiohttp.typedefs import Handler
 
 from wyoming_pockettts.errors import (
     BusyError,
+    ConflictError,
     LimitError,
     ModelError,
     NotFoundError,
     PocketTTSError,
     RequestError,
 )
-from wyoming_pockettts.jobs.queue import JobConflictError, UnknownJobError
+from wyoming_pockettts.jobs.queue import UnknownJobError
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -70,6 +73,15 @@ def not_found(message: str) -> HttpError:
     return HttpError(HTTPStatus.NOT_FOUND, NotFoundError.code, message)
 
 
+@contextmanager
+def named_in_path() -> Iterator[None]:
+    """Answer 404 for what the block does not find."""
+    try:
+        yield
+    except NotFoundError as error:
+        raise not_found(str(error)) from error
+
+
 def too_large(message: str) -> HttpError:
     """For a body past its limit."""
     return HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, LimitError.code, message)
@@ -98,7 +110,7 @@ def explain(error: Exception) -> HttpError:
 def _status_of(error: PocketTTSError) -> HTTPStatus:
     if isinstance(error, UnknownJobError):
         return HTTPStatus.NOT_FOUND
-    if isinstance(error, JobConflictError):
+    if isinstance(error, ConflictError):
         return HTTPStatus.CONFLICT
     if isinstance(error, RequestError):
         return HTTPStatus.BAD_REQUEST

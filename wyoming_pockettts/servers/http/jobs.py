@@ -2,20 +2,23 @@
 
 import asyncio
 import os
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, BinaryIO, Literal
 
 from aiohttp import web
 from pydantic import Field
 
-from wyoming_pockettts.errors import RequestError
-from wyoming_pockettts.jobs.queue import JobConflictError, JobQueue
+from wyoming_pockettts.audio.formats import FORMATS, wav_header
+from wyoming_pockettts.errors import ConflictError, RequestError
+from wyoming_pockettts.jobs.queue import JobQueue
 from wyoming_pockettts.jobs.store import JobRecord
 from wyoming_pockettts.servers.http.bodies import Bodies, parse
 from wyoming_pockettts.servers.http.ranges import select_range
 from wyoming_pockettts.servers.http.routes import Multipart, route
 from wyoming_pockettts.servers.http.speech_body import SpeechBody
+from wyoming_pockettts.servers.http.streaming import AsyncEncoder
 from wyoming_pockettts.settings.speech import MIN_SAMPLE_RATE
 from wyoming_pockettts.speech.reading import text_too_long
 from wyoming_pockettts.speech.service import SpeechService
@@ -44,6 +47,13 @@ class JobCreated:
     audio_url: str
 
 
+@dataclass
+class JobList:
+    """The newest first."""
+
+    jobs: list[JobRecord]
+
+
 class JobRoutes:
     """Submit, watch, fetch, cancel and delete."""
 
@@ -68,8 +78,9 @@ class JobRoutes:
             return await self._submit(parse(form.fields["request"], SpeechBody), form.upload)
 
     async def _submit(self, body: SpeechBody, upload: Path | None) -> JobCreated:
-        if body.response_format not in {None, "wav", "pcm"}:
-            raise RequestError("A job's response_format must be wav or pcm.", "response_format")
+        if body.response_format not in {None, "wav", "pcm", "mp3"}:
+            message = "A job's response_format must be wav, pcm or mp3."
+            raise RequestError(message, "response_format")
         if len(body.words) > self._settings.max_job_chars:
             raise text_too_long(self._settings.max_job_chars, "max_job_chars")
         if upload:
@@ -77,12 +88,19 @@ class JobRoutes:
         request = await body.to_request(self._service, background=True, upload=upload)
         await self._service.check(request)
         job_id = await self._queue.submit(request, len(body.words), upload)
-        return JobCreated(job_id, "queued", f"{JOBS_PATH}/{job_id}", f"{JOBS_PATH}/{job_id}/audio")
+        query = "?response_format=mp3" if body.response_format == "mp3" else ""
+        job = f"{JOBS_PATH}/{job_id}"
+        return JobCreated(job_id, "queued", job, f"{job}/audio{query}")
 
     def _check_audio(self, upload: Path) -> None:
         from wyoming_pockettts.audio.samples import decode
 
         decode(upload, MIN_SAMPLE_RATE, max_seconds=self._settings.max_upload_seconds)
+
+    @route(f"GET {JOBS_PATH}")
+    async def _list(self, _: web.Request) -> JobList:
+        """List the jobs."""
+        return JobList(await self._queue.listing())
 
     @route(f"GET {_JOB}")
     async def _show(self, http: web.Request) -> JobRecord:
@@ -99,15 +117,22 @@ class JobRoutes:
         """Stop a job, and delete it with its audio."""
         return await self._queue.remove(http.match_info["job_id"])
 
-    @route(f"GET {_JOB}/audio", answer="audio/wav")
+    @route(
+        f"GET {_JOB}/audio",
+        answer=("audio/wav", "audio/mpeg"),
+        query={"response_format": Literal["wav", "mp3"]},
+    )
     async def _audio(self, http: web.Request) -> web.StreamResponse:
-        """Fetch a finished job's audio, whole or in ranges."""
+        """Fetch a finished job's audio, as WAV (also in ranges) or MP3."""
+        format_name = http.query.get("response_format", "wav")
+        if format_name not in {"wav", "mp3"}:
+            raise RequestError("Choose the format wav or mp3.", "response_format")
         record = await self._queue.find(http.match_info["job_id"])
         if record.status == "failed":
             raise RequestError(record.error or "The job failed.")
         if record.status != "done":
             message = f"Job {record.job_id} is still {record.status}. Ask again when it is done."
-            raise JobConflictError(message)
+            raise ConflictError(message)
         response = web.StreamResponse(
             headers={
                 "Content-Type": "audio/wav",
@@ -117,6 +142,8 @@ class JobRoutes:
         )
         # Not FileResponse: its sendfile would hide a stalled reader from the connection's clock.
         with await self._queue.open_audio(record.job_id) as file:
+            if format_name == "mp3":
+                return await _send_mp3(http, response, file, record.sample_rate_hz or 0)
             start, stop = select_range(http, response, os.fstat(file.fileno()).st_size)
             await response.prepare(http)
             file.seek(start)
@@ -124,3 +151,18 @@ class JobRoutes:
                 count = min(_READ_BYTES, stop - offset)
                 await response.write(await asyncio.to_thread(file.read, count))
         return response
+
+
+async def _send_mp3(
+    http: web.Request, response: web.StreamResponse, file: BinaryIO, rate: int
+) -> web.StreamResponse:
+    """Encoded as it is sent, so it takes no room on the disk and has no ranges."""
+    response.content_type = FORMATS["mp3"].media_type
+    await response.prepare(http)
+    if http.method == "GET":
+        file.seek(len(wav_header(rate)))
+        with closing(AsyncEncoder("mp3", rate)) as encoder:
+            while pcm := await asyncio.to_thread(file.read, _READ_BYTES):
+                await response.write(await encoder.push(pcm))
+            await response.write(await encoder.finish())
+    return response

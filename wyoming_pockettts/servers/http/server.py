@@ -9,18 +9,22 @@ from aiohttp import web
 from wyoming_pockettts.announce.announcer import Announcer
 from wyoming_pockettts.jobs.queue import JobQueue
 from wyoming_pockettts.network import join_address
-from wyoming_pockettts.servers.http.access import Access
+from wyoming_pockettts.servers.http.access import ACCESS, Access
 from wyoming_pockettts.servers.http.announcements import AnnouncementRoutes
+from wyoming_pockettts.servers.http.backup import BackupRoutes
 from wyoming_pockettts.servers.http.bodies import Bodies
+from wyoming_pockettts.servers.http.chimes import ChimeRoutes
 from wyoming_pockettts.servers.http.connections import serving
 from wyoming_pockettts.servers.http.failures import answer_failures, explain
 from wyoming_pockettts.servers.http.jobs import JobRoutes
+from wyoming_pockettts.servers.http.lexicon import LexiconRoutes
 from wyoming_pockettts.servers.http.page import PageRoutes
 from wyoming_pockettts.servers.http.routes import add_routes
+from wyoming_pockettts.servers.http.settings import SettingsRoutes
 from wyoming_pockettts.servers.http.speech import SpeechRoutes, TextRoutes
 from wyoming_pockettts.servers.http.status import StatusRoutes
 from wyoming_pockettts.servers.http.voices import VoiceRoutes
-from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.speech.service import SpeechService
 
 _LOGGER = logging.getLogger(__name__)
@@ -35,22 +39,27 @@ class HttpServer:
 
     """
 
-    def __init__(self, settings: Settings, service: SpeechService, announcer: Announcer) -> None:
-        self._settings = settings
+    def __init__(self, live: LiveSettings, service: SpeechService, announcer: Announcer) -> None:
+        self._settings = settings = live.current
         self._host, self.port = settings.http_address
         self.wyoming_port: int | None = None
         self._jobs = JobQueue(service, explain)
         self._stack = AsyncExitStack()
         access, bodies = Access(settings), Bodies(settings)
         self.app = web.Application(middlewares=[answer_failures, access.guard])
+        self.app[ACCESS] = access
         self.app.on_response_prepare.append(access.add_headers)
         for group in (
             SpeechRoutes(service, bodies),
             VoiceRoutes(service, bodies),
             TextRoutes(service, bodies),
+            LexiconRoutes(service, bodies),
+            ChimeRoutes(service.chimes, bodies),
+            SettingsRoutes(service, bodies, live),
+            BackupRoutes(service, bodies, live),
             JobRoutes(service, bodies, self._jobs),
             AnnouncementRoutes(service, bodies, announcer),
-            StatusRoutes(service, access, self._jobs, lambda: self.wyoming_port),
+            StatusRoutes(service, live, access, self._jobs, lambda: self.wyoming_port),
         ):
             add_routes(self.app, group)
         self.app.add_routes(PageRoutes(settings).routes())

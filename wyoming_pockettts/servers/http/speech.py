@@ -7,9 +7,10 @@ from aiohttp import web
 from pydantic import Field
 
 from wyoming_pockettts.engines.base import ANY_RECORDING, Model
-from wyoming_pockettts.errors import NotFoundError
-from wyoming_pockettts.files import MAX_USER_FILE_BYTES
+from wyoming_pockettts.errors import LimitError, NotFoundError, PocketTTSError
+from wyoming_pockettts.servers.http.access import Named, is_keyless
 from wyoming_pockettts.servers.http.bodies import Bodies
+from wyoming_pockettts.servers.http.jobs import JOBS_PATH
 from wyoming_pockettts.servers.http.routes import route
 from wyoming_pockettts.servers.http.speech_body import Body, Name, SpeechBody
 from wyoming_pockettts.servers.http.streaming import AUDIO_TYPES, stream_speech
@@ -18,9 +19,6 @@ from wyoming_pockettts.speech.plan import text_language
 from wyoming_pockettts.speech.reading import text_too_long
 from wyoming_pockettts.speech.service import SpeechService
 
-# A body has room for twelve bytes a character, so this admits the largest file even if escaped.
-_LEXICON_CHARS = MAX_USER_FILE_BYTES // 4
-
 
 class NormalizeBody(Body):
     """A text to show as it will be spoken."""
@@ -28,20 +26,6 @@ class NormalizeBody(Body):
     input: str = Field(examples=["It is 21.5 °C."])
     voice: Name | None = None
     language: Name | None = Field(default=None, description="Default: that of the voice.")
-
-
-class LexiconBody(Body):
-    """The whole lexicon file."""
-
-    text: str
-
-
-@dataclass
-class Lexicon:
-    """The lexicon file, and the lines of it that cannot be used."""
-
-    text: str
-    problems: list[str]
 
 
 @dataclass
@@ -74,6 +58,13 @@ class ModelList:
     models: list[ModelInfo]
 
 
+@dataclass
+class ModelNames:
+    """What a client without the key learns."""
+
+    models: list[Named]
+
+
 class SpeechRoutes:
     """OpenAI's speech and models."""
 
@@ -85,7 +76,15 @@ class SpeechRoutes:
     @route("POST /v1/audio/speech", body=SpeechBody, answer=(*AUDIO_TYPES, "text/event-stream"))
     async def _speak(self, http: web.Request) -> web.StreamResponse:
         """Speak a text, streamed as it is made."""
-        body = await self._bodies.json(http, SpeechBody, self._service.settings.max_text_chars)
+        limit = self._service.settings.max_text_chars
+        try:
+            body = await self._bodies.json(http, SpeechBody, limit)
+            if len(body.words) > limit:
+                raise text_too_long(limit)
+        except PocketTTSError as error:
+            if error.code == LimitError.code:
+                error.args = (f"{error} A long text can be a job: POST it to {JOBS_PATH}.",)
+            raise
         request = await body.to_request(self._service)
         if body.wants_whole_file:
             return await self._whole_files.answer(http, request)
@@ -95,8 +94,10 @@ class SpeechRoutes:
 
     @route("GET /v1/models")
     @route("GET /v1/audio/models")  # Where Open WebUI asks.
-    async def _list_models(self, _: web.Request) -> ModelList:
-        """List the served models."""
+    async def _list_models(self, http: web.Request) -> ModelList | ModelNames:
+        """List the served models. Without the key, /v1/audio/models gives only their names."""
+        if is_keyless(http):
+            return ModelNames([Named(name, name) for name in self._service.models])
         models = await asyncio.to_thread(list, map(_model_info, self._service.models.values()))
         return ModelList("list", models, models)
 
@@ -111,7 +112,7 @@ class SpeechRoutes:
 
 
 class TextRoutes:
-    """The lexicon, and the text as it will be spoken."""
+    """The text as it will be spoken."""
 
     def __init__(self, service: SpeechService, bodies: Bodies) -> None:
         self._service = service
@@ -134,19 +135,6 @@ class TextRoutes:
             max_nesting=settings.max_nesting,
         )
         return Spoken(spoken)
-
-    @route("GET /v1/lexicon")
-    async def _read_lexicon(self, _: web.Request) -> Lexicon:
-        """Read the lexicon."""
-        lexicon = self._service.rules.lexicon
-        return await asyncio.to_thread(lambda: Lexicon(lexicon.read(), lexicon.problems()))
-
-    @route("PUT /v1/lexicon", body=LexiconBody)
-    async def _write_lexicon(self, http: web.Request) -> Lexicon:
-        """Replace the lexicon."""
-        body = await self._bodies.json(http, LexiconBody, _LEXICON_CHARS)
-        await asyncio.to_thread(self._service.rules.lexicon.write, body.text)
-        return await self._read_lexicon(http)
 
 
 def _model_info(model: Model) -> ModelInfo:

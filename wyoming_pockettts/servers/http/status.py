@@ -10,6 +10,7 @@ from wyoming_pockettts.jobs.queue import JobQueue
 from wyoming_pockettts.network import is_loopback, is_wildcard, reachable_addresses, split_address
 from wyoming_pockettts.servers.http.access import Access
 from wyoming_pockettts.servers.http.routes import route
+from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.speech.metrics import Timing
 from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.speech.status import Status
@@ -46,6 +47,7 @@ class Health(Status):
     mode: str | None
     model_dir: str | None
     queued_or_running_jobs: int
+    settings_problems: list[str]
 
 
 class StatusRoutes:
@@ -54,12 +56,14 @@ class StatusRoutes:
     def __init__(
         self,
         service: SpeechService,
+        live: LiveSettings,
         access: Access,
         jobs: JobQueue,
         wyoming_port: Callable[[], int | None],
     ) -> None:
         self._service = service
         self._settings = service.settings
+        self._live = live
         self._access = access
         self._jobs = jobs
         self._wyoming_port = wyoming_port
@@ -81,6 +85,7 @@ class StatusRoutes:
             mode=self._settings.mode,
             model_dir=str(model_dir) if model_dir else None,
             queued_or_running_jobs=len(self._jobs),
+            settings_problems=self._live.problems,
         )
 
     async def _wyoming(self) -> WyomingAddress | None:

@@ -90,7 +90,7 @@ def _delta(chunk: bytes) -> bytes:
 
 async def _encoded(speech: Speech, format_name: str) -> AsyncGenerator[bytes, None]:
     """At least one chunk. Some may be empty."""
-    encoder = _AsyncEncoder(format_name, speech.sample_rate)
+    encoder = AsyncEncoder(format_name, speech.sample_rate)
     try:
         async for pcm in speech:
             yield await encoder.push(pcm)
@@ -99,7 +99,7 @@ async def _encoded(speech: Speech, format_name: str) -> AsyncGenerator[bytes, No
         encoder.close()
 
 
-class _AsyncEncoder:
+class AsyncEncoder:
     """Keeps compression off the event loop; the other formats are only a copy."""
 
     def __init__(self, format_name: str, rate: int) -> None:

@@ -1,8 +1,6 @@
 """Routes for voices. Adding and deleting take the calls of OpenAI's client."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Annotated, Any, Literal
@@ -11,9 +9,10 @@ from aiohttp import web
 from pydantic import GetPydanticSchema
 
 from wyoming_pockettts.audio.formats import FORMATS
-from wyoming_pockettts.errors import NotFoundError, RequestError
+from wyoming_pockettts.errors import RequestError
+from wyoming_pockettts.servers.http.access import Named, is_keyless
 from wyoming_pockettts.servers.http.bodies import Bodies
-from wyoming_pockettts.servers.http.failures import not_found
+from wyoming_pockettts.servers.http.failures import named_in_path
 from wyoming_pockettts.servers.http.routes import Multipart, route
 from wyoming_pockettts.servers.http.speech_body import AnyFields, AudioFormat, Body, Name
 from wyoming_pockettts.servers.http.streaming import AUDIO_TYPES, stream_speech
@@ -89,6 +88,13 @@ class VoiceList:
 
 
 @dataclass
+class VoiceNames:
+    """What a client without the key learns."""
+
+    voices: list[Named]
+
+
+@dataclass
 class DeletedVoice:
     """As OpenAI's client expects it."""
 
@@ -105,9 +111,11 @@ class VoiceRoutes:
         self._bodies = bodies
 
     @route("GET /v1/audio/voices")
-    async def _list(self, _: web.Request) -> VoiceList:
-        """List the voices."""
+    async def _list(self, http: web.Request) -> VoiceList | VoiceNames:
+        """List the voices. Without the key, only their names."""
         voices = await self._service.voices()
+        if is_keyless(http):
+            return VoiceNames([Named(voice.name, voice.name) for voice in voices])
         default = (await self._service.default_voice()).name if voices else None
         problems = dict(self._service.library.problems)
         return VoiceList([_voice_info(voice) for voice in voices], default, problems)
@@ -137,7 +145,7 @@ class VoiceRoutes:
         """Change a stored voice. Null clears a detail."""
         changes = await self._bodies.json(http, AnyFields, _DETAILS_CHARS)
         details = VoiceDetails.parse(changes.model_extra or {})
-        with _named_in_path():
+        with named_in_path():
             voice = await self._service.update_voice(http.match_info["voice"], details)
         return _voice_info(voice)
 
@@ -145,7 +153,7 @@ class VoiceRoutes:
     async def _delete(self, http: web.Request) -> DeletedVoice:
         """Delete a stored voice."""
         name = http.match_info["voice"]
-        with _named_in_path():
+        with named_in_path():
             await self._service.remove_voice(name)
         return DeletedVoice(name, "audio.voice.deleted", deleted=True)
 
@@ -161,7 +169,7 @@ class VoiceRoutes:
         if format_name not in FORMATS:
             raise RequestError(f"Choose a format from: {', '.join(FORMATS)}.", "response_format")
         name = http.match_info["voice"]
-        with _named_in_path():
+        with named_in_path():
             voice = await self._service.find_voice(name)
         request = Request(text=_preview_text(voice), voice=name)
         return await stream_speech(http, self._service, request, format_name, sse=False)
@@ -172,14 +180,6 @@ class VoiceRoutes:
         body = await self._bodies.json(http, DefaultVoiceBody)
         await self._service.set_default_voice(body.voice)
         return _voice_info(await self._service.default_voice())
-
-
-@contextmanager
-def _named_in_path() -> Iterator[None]:
-    try:
-        yield
-    except NotFoundError as error:
-        raise not_found(str(error)) from error
 
 
 def _preview_text(voice: Voice) -> str:

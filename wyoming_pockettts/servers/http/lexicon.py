@@ -1,0 +1,72 @@
+"""Routes for the lexicon. Its ETag lets an editor notice that someone else has changed it."""
+
+import asyncio
+import hashlib
+import threading
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from aiohttp import ETag, web
+
+from wyoming_pockettts.files import MAX_USER_FILE_BYTES
+from wyoming_pockettts.servers.http.bodies import Bodies
+from wyoming_pockettts.servers.http.failures import HttpError
+from wyoming_pockettts.servers.http.routes import json_answer, route
+from wyoming_pockettts.servers.http.speech_body import Body
+from wyoming_pockettts.speech.service import SpeechService
+
+# A body has room for twelve bytes a character, so this admits the largest file even if escaped.
+_LEXICON_CHARS = MAX_USER_FILE_BYTES // 4
+
+
+class LexiconBody(Body):
+    """The whole lexicon file."""
+
+    text: str
+
+
+@dataclass
+class Lexicon:
+    """The lexicon file, and the lines of it that cannot be used."""
+
+    text: str
+    problems: list[str]
+
+
+class LexiconRoutes:
+    """Read and replace."""
+
+    def __init__(self, service: SpeechService, bodies: Bodies) -> None:
+        self._lexicon = service.rules.lexicon
+        self._bodies = bodies
+        self._writing = threading.Lock()
+
+    @route("GET /v1/lexicon", answer=Lexicon)
+    async def _read(self, _: web.Request) -> web.Response:
+        """Read the lexicon, with its ETag."""
+        return await asyncio.to_thread(self._answer)
+
+    @route("PUT /v1/lexicon", body=LexiconBody, answer=Lexicon)
+    async def _write(self, http: web.Request) -> web.Response:
+        """Replace the lexicon. With If-Match, only if it has not changed: else 412."""
+        body = await self._bodies.json(http, LexiconBody, _LEXICON_CHARS)
+        return await asyncio.to_thread(self._replace, body.text, http.if_match)
+
+    def _replace(self, text: str, expected: tuple[ETag, ...] | None) -> web.Response:
+        with self._writing:
+            # Weak tags count too: a proxy that compresses makes ours weak.
+            if expected is not None and {"*", _tag(self._lexicon.read())}.isdisjoint(
+                tag.value for tag in expected
+            ):
+                message = "The lexicon has changed since it was read. Read it again first."
+                raise HttpError(HTTPStatus.PRECONDITION_FAILED, "changed_meanwhile", message)
+            self._lexicon.write(text)
+            return self._answer()
+
+    def _answer(self) -> web.Response:
+        lexicon = Lexicon(self._lexicon.read(), self._lexicon.problems())
+        return json_answer(lexicon, headers={"ETag": f'"{_tag(lexicon.text)}"'})
+
+
+def _tag(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
