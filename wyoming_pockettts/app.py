@@ -15,6 +15,7 @@ from wyoming_pockettts.servers.discovery import Discovery
 from wyoming_pockettts.servers.wyoming.server import WyomingServer
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.live import LiveSettings, StartNotes
+from wyoming_pockettts.settings.upgrade import upgrade_text_files
 from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.validation import check_settings, refusals
 from wyoming_pockettts.version import VERSION
@@ -66,6 +67,7 @@ async def run_app(
 ) -> AsyncIterator[App]:
     """Serve for the length of the block. Every door is open before any model is ready."""
     _allow_open_files()
+    await asyncio.to_thread(upgrade_text_files, settings)
     live = await asyncio.to_thread(LiveSettings, settings, check_settings, notes)
     settings = live.current
     for _, error in await asyncio.to_thread(list, refusals(settings)):

@@ -1,5 +1,10 @@
 """Every error that this package raises, divided by what a caller would do about it."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
 
 class PocketTTSError(Exception):
     """The root of all errors. The message names the cause and the cure."""
@@ -74,3 +79,9 @@ class SynthesisError(PocketTTSError):
     """An engine failed during one request. Other requests are not affected."""
 
     code = "synthesis_failed"
+
+
+def first_fault(error: "ValidationError") -> tuple[str, str]:
+    """The field that pydantic refused first, as `a.b`, and why. The value may be a secret."""
+    fault = error.errors(include_input=False)[0]
+    return ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ").rstrip(".")

@@ -1,7 +1,7 @@
 """Writing files so that a crash leaves none half written, and reading files that people edit."""
 
-import codecs
 import os
+import re
 import secrets
 import shutil
 import time
@@ -13,31 +13,50 @@ from wyoming_pockettts.errors import SettingsError
 
 PARTIAL_SUFFIX = ".partial"
 MAX_USER_FILE_BYTES = 4 * 2**20
+# Files that the upgrade to UTF-8 could not rewrite: their content, and what it would have become.
+UNWRITABLE_ORIGINALS: dict[bytes, bytes] = {}
 _ABANDONED_AFTER_SECONDS = 3600
 
 
 @contextmanager
-def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
+def replacing(path: Path, *, durable: bool = True, like: Path | None = None) -> Iterator[Path]:
     """Yield a hidden name to write a file at; it becomes `path` only if the block succeeds.
 
-    `durable` also waits for the disk, so that the file survives a power cut.
+    `durable` also waits for the disk, so that the file survives a power cut. The file gets
+    the owner and mode of `like`, or else of the one that it replaces.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
+    like = like or path
     try:
+        if like.is_file():
+            partial.touch(0o600)  # It may hold secrets.
         yield partial
         if durable:
             with partial.open("rb") as file:
                 os.fsync(file.fileno())
+        copy_owner_and_mode(like, partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
+def write_atomically(
+    path: Path, content: bytes, *, durable: bool = True, like: Path | None = None
+) -> None:
     """Replace `path` in one step: a reader sees the old content or the new."""
-    with replacing(path, durable=durable) as partial:
+    with replacing(path, durable=durable, like=like) as partial:
         partial.write_bytes(content)
+
+
+def copy_owner_and_mode(old: Path, new: Path) -> None:
+    """As far as we may: only root can give a file away, and some shares have no owners."""
+    with suppress(OSError):
+        status = old.stat()
+        for user in (-1, status.st_uid):
+            with suppress(OSError):
+                os.chown(new, user, status.st_gid)
+        new.chmod(status.st_mode & 0o777)
 
 
 def expand_home(path: Path) -> Path:
@@ -78,7 +97,7 @@ def check_writable(folder: Path, flag: str) -> None:
 
 
 def read_user_text(path: Path) -> str:
-    """Read a file as any editor saved it: UTF-8, UTF-16 or Windows-1252, with any line ending."""
+    """Read UTF-8, with or without its mark and with any line ending. Raises SettingsError."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_USER_FILE_BYTES + 1)
@@ -86,10 +105,12 @@ def read_user_text(path: Path) -> str:
         raise SettingsError(f"Cannot read {path}: {error.strerror}.") from error
     if len(content) > MAX_USER_FILE_BYTES:
         raise SettingsError(f"{path} is over {MAX_USER_FILE_BYTES // 2**20} MiB. Shorten it.")
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ("utf-16",) if wide else ("utf-8-sig", "cp1252"):
-        with suppress(UnicodeDecodeError):
-            text = content.decode(encoding)
-            if "\0" not in text:
-                return text.replace("\r\n", "\n").replace("\r", "\n")
-    raise SettingsError(f"{path} is not readable text. Save it as UTF-8.")
+    content = re.sub(rb"\r\n?", b"\n", UNWRITABLE_ORIGINALS.get(content, content))
+    try:
+        return content.replace(b"\0", b"\xff").decode("utf-8-sig")  # No text has a zero byte.
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SettingsError(
+            f"Line {line} of {path} is not UTF-8 text. "
+            "Open it in an editor, check that line's accents, and save the file as UTF-8."
+        ) from None

@@ -65,7 +65,7 @@ async def test_it_can_be_switched_off(make_settings, tone):
 
 
 async def test_phrases_fill_it_at_start(make_settings, tone, tmp_path):
-    (tmp_path / "phrases.txt").write_text(f"# Greetings\n\n{TEXT}\r\nGood night.\n", "utf-16")
+    (tmp_path / "phrases.txt").write_text(f"# Greetings\n\n{TEXT}\r\nGood night.\n", "utf-8-sig")
     settings = make_settings(cache_phrases=tmp_path / "phrases.txt")
     async with SpeechService(settings, [tone]) as service:
         await until(lambda: len(stored(settings)) == 2)

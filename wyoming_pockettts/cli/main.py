@@ -10,12 +10,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from types import MappingProxyType
 
-from wyoming_pockettts.cli.flags import flag_parser, given_settings
+from wyoming_pockettts.cli.flags import Parser, flag_parser, given_settings
 from wyoming_pockettts.cpu import require_supported_cpu
 from wyoming_pockettts.errors import PocketTTSError, SettingsError
 from wyoming_pockettts.settings import SERVER_GROUPS, SPEECH_GROUPS, Settings
 from wyoming_pockettts.settings.sources import load_settings
 from wyoming_pockettts.settings.stored import combine, read_stored, stored_file
+from wyoming_pockettts.settings.upgrade import upgrade_text_files
 from wyoming_pockettts.version import VERSION
 
 _LOGGER = logging.getLogger(__name__)
@@ -64,7 +65,7 @@ def _run(command: str, arguments: list[str]) -> int:
     groups = SPEECH_GROUPS + (SERVER_GROUPS if command in {"serve", "doctor"} else ())
     shared = flag_parser(groups)
     others = "\n".join(f"  {name:<10} {summary}" for name, summary in COMMANDS.items())
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog=f"{PROGRAM} {command}",
         usage=f"{PROGRAM} [COMMAND] [options]" if command == "serve" else None,
         description=f"commands:\n{others}" if command == "serve" else COMMANDS[command],
@@ -79,6 +80,7 @@ def _run(command: str, arguments: list[str]) -> int:
     if command != "serve" and stored_file(settings).exists():
         settings = _with_stored(settings)
     start_logging(settings, logging.INFO if command == "serve" else logging.WARNING)
+    upgrade_text_files(settings)
     for warning in warnings:
         _LOGGER.warning("%s", warning)
     status: int = asyncio.run(module.run(args, settings))

@@ -10,9 +10,10 @@ from typing import Any, get_origin
 
 from pydantic import ValidationError
 
-from wyoming_pockettts.errors import SettingsError
+from wyoming_pockettts.errors import SettingsError, first_fault
 from wyoming_pockettts.files import expand_home, read_user_text
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.settings.upgrade import convert_to_utf8
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -43,10 +44,9 @@ def make_settings(values: Mapping[str, Any], origins: Mapping[str, str]) -> Sett
     try:
         return Settings(**shaped)
     except ValidationError as error:
-        problem = error.errors()[0]
-        name = str(problem["loc"][0]) if problem["loc"] else ""
-        reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
-        if problem["type"] == "extra_forbidden":
+        field, reason = first_fault(error)
+        name = field if field in values else field.partition(".")[0]
+        if name and name not in Settings.model_fields:
             reason = f"there is no such setting{_suggest(name)}"
         raise SettingsError(f"{origins.get(name, name) or 'Settings'}: {reason}.") from None
 
@@ -83,6 +83,7 @@ def _read_environment(environment: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _read_file(path: Path) -> dict[str, Any]:
+    convert_to_utf8(path)
     try:
         table = tomllib.loads(read_user_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

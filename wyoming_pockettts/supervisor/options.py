@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, SecretStr, ValidationError
 
-from wyoming_pockettts.errors import SettingsError
+from wyoming_pockettts.errors import SettingsError, first_fault
 from wyoming_pockettts.files import read_user_text
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.sources import load_settings, make_settings
@@ -72,10 +72,10 @@ class Options(BaseModel):
         try:
             return cls.model_validate_json(read_user_text(layout.data / "options.json"))
         except ValidationError as error:
-            problem = error.errors()[0]
-            name = f"The option {problem['loc'][0]}" if problem["loc"] else "The options"
+            field, reason = first_fault(error)
+            name = f"The option {field}" if field else "The options"
             raise SettingsError(
-                f"{name}: {problem['msg']}. Save the add-on's configuration again."
+                f"{name}: {reason}. Save the add-on's configuration again."
             ) from None
 
     def model(self) -> str:

@@ -135,9 +135,8 @@ def test_it_follows_the_file(lexicon):
     assert lexicon.apply("a", "en") == "a"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-def test_files_from_windows(lexicon, encoding):
-    lexicon.path.write_bytes("[version 1]\r\nZoë = zo ee\r\n".encode(encoding))
+def test_files_from_windows(lexicon):
+    lexicon.path.write_bytes("[version 1]\r\nZoë = zo ee\r\n".encode("utf-8-sig"))
     assert (lexicon.apply("Zoë", "en"), lexicon.problems()) == ("zo ee", [])
 
 

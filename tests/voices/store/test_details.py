@@ -13,9 +13,7 @@ WRITTEN = 'version = 1\nbase = "alba"\ndescription = "Zoë at night"\nlicence = 
     [
         WRITTEN.encode(),
         WRITTEN.replace("\n", "\r\n").encode("utf-8-sig"),
-        WRITTEN.encode("utf-16"),
         WRITTEN.replace(" ", "\xa0").encode(),
-        WRITTEN.encode("cp1252"),
         WRITTEN.replace("version = 1", "# Mine").encode(),
         WRITTEN.replace("licence", "License").replace("0.8", '" 0.8"').encode(),
         WRITTEN.replace("ë", "e\u0308").replace("= 1", '= "1"').encode() + b'language = ""',

@@ -13,7 +13,7 @@ from aiohttp import BodyPartReader, web
 from aiohttp.http import HttpProcessingError
 from pydantic import BaseModel, ValidationError
 
-from wyoming_pockettts.errors import RequestError
+from wyoming_pockettts.errors import RequestError, first_fault
 from wyoming_pockettts.files import PARTIAL_SUFFIX, remove_abandoned
 from wyoming_pockettts.servers.http.failures import HttpError, too_large
 from wyoming_pockettts.settings import Settings
@@ -160,19 +160,11 @@ class Bodies:
 
 def parse(content: bytes | str, shape: type[Shape]) -> Shape:
     """Read JSON of that shape, or raise RequestError with the field at fault."""
-    with invalid_fields():
-        return shape.model_validate_json(content, strict=True)
-
-
-@contextmanager
-def invalid_fields() -> Iterator[None]:
-    """Report pydantic's first finding as a RequestError."""
     try:
-        yield
+        return shape.model_validate_json(content, strict=True)
     except ValidationError as error:
-        first = error.errors(include_input=False)[0]
-        name = ".".join(str(step) for step in first["loc"])
-        raise RequestError(f"{name or 'The body'}: {first['msg']}.", name or None) from None
+        field, reason = first_fault(error)
+        raise RequestError(f"{field or 'The body'}: {reason}.", field or None) from None
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from wyoming_pockettts.errors import SettingsError, VoiceError
+from wyoming_pockettts.errors import SettingsError, VoiceError, first_fault
 from wyoming_pockettts.files import read_user_text
 from wyoming_pockettts.languages import language_tag
 from wyoming_pockettts.settings.speech import MAX_SPEED, MAX_TEMPERATURE, MAX_VOLUME, MIN_SPEED
@@ -126,11 +126,9 @@ class VoiceDetails(BaseModel):
         try:
             return cls.model_validate(dict(values))
         except ValidationError as error:
-            first = error.errors()[0]
-            field = str(first["loc"][0])
-            reason = first["msg"].removeprefix("Value error, ")
+            field, reason = first_fault(error)
             raise VoiceError(
-                f"{field} cannot be {first['input']!r:.40}: {reason[0].lower()}{reason[1:]}.", field
+                f"{field} cannot be {values[field]!r:.40}: {reason[0].lower()}{reason[1:]}.", field
             ) from error
 
     def given(self) -> dict[str, Any]:
@@ -139,7 +137,7 @@ class VoiceDetails(BaseModel):
 
 
 def read_details(path: Path) -> VoiceDetails:
-    """Read a voice's TOML file, as any editor saved it. Raises VoiceError."""
+    """Read a voice's TOML file. Raises VoiceError."""
     try:
         table = tomllib.loads(_plain_spaces(read_user_text(path)))
     except SettingsError as error:

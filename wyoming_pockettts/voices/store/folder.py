@@ -11,7 +11,7 @@ from pathlib import Path
 
 from wyoming_pockettts.engines.registry import state_formats
 from wyoming_pockettts.errors import BusyError
-from wyoming_pockettts.files import PARTIAL_SUFFIX, remove_abandoned
+from wyoming_pockettts.files import PARTIAL_SUFFIX, copy_owner_and_mode, remove_abandoned
 from wyoming_pockettts.voices.store.details import HIDDEN_PREFIXES
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mp4", ".webm")
@@ -106,6 +106,8 @@ class VoiceFolder:
         markers = draft.with_name("drop")
         markers.mkdir()
         new = list(draft.iterdir())
+        for path in new:
+            copy_owner_and_mode(self.path / path.name, path)
         for name in {file.path.name for file in drop} - {path.name for path in new}:
             (markers / name).touch()
         for path in (*new, draft, markers, draft.parent):
