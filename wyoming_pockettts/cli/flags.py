@@ -1,30 +1,63 @@
 """A flag for every setting, made from the settings' own declarations."""
 
 import argparse
+import difflib
+import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.base import SettingsGroup
 
+MOST_USED = (
+    *("language", "voice", "model", "speed", "data_dir", "hf_token"),
+    *("uri", "http", "api_key", "ha_url", "ha_token", "mqtt"),
+)
+
+
+class Parser(argparse.ArgumentParser):
+    """Its errors repeat no value: the one after a mistyped flag may be a key or token."""
+
+    def error(self, message: str) -> NoReturn:
+        if message.startswith("unrecognized arguments"):
+            flags = re.findall(r"(?<!\S)--[a-z][a-z_-]*", message)
+            message = " ".join(map(self._unknown, flags[:1])) or (
+                "A word is neither a command nor a flag's value. See --help, and put quotes "
+                "around a value with spaces."
+            )
+        super().error(
+            re.sub(r"(choice|explicit argument):? ['\"].*?['\"](?= \(|$)", r"\1", message)
+        )
+
+    def _unknown(self, flag: str) -> str:
+        close = difflib.get_close_matches(flag, re.findall(r"--[a-z-]+", self.format_help()), n=1)
+        if close == [flag]:
+            return f"Put {flag} and its value in two arguments."
+        return f"There is no flag {flag}. " + (
+            f"Did you mean {close[0]}?" if close else "See --help."
+        )
+
 
 def flag_parser(groups: Iterable[type[SettingsGroup]]) -> argparse.ArgumentParser:
     """A parent parser. A flag that is not given leaves no attribute, so other sources show."""
     parser = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
     parser.add_argument("--config", type=Path, metavar="FILE", help="A TOML file of settings.")
+    first = parser.add_argument_group("Most used")
+    declared: dict[str, tuple[FieldInfo, Any]] = {}
     for group in groups:
-        section = parser.add_argument_group(title_of(group))
-        for name, field in group.model_fields.items():
-            flag = name.replace("_", "-")
-            options = _options(name, field)
-            # qts says --instruct.
-            spellings = [f"--{flag}", *(["--instruct"] if name == "instructions" else [])]
-            section.add_argument(*spellings, help=describe(field).replace("%", "%%"), **options)
-            if options.get("const") is True:
-                section.add_argument(f"--no-{flag}", dest=name, action="store_false")
+        rest = parser.add_argument_group(title_of(group))
+        declared |= {name: (field, rest) for name, field in group.model_fields.items()}
+    for name in dict.fromkeys(name for name in (*MOST_USED, *declared) if name in declared):
+        field, rest = declared[name]
+        section = first if name in MOST_USED else rest
+        flag, options = name.replace("_", "-"), _options(name, field)
+        spellings = [f"--{flag}", *(["--instruct"] if name == "instructions" else [])]  # As qts.
+        section.add_argument(*spellings, help=describe(field).replace("%", "%%"), **options)
+        if options.get("const") is True:
+            section.add_argument(f"--no-{flag}", dest=name, action="store_false")
     return parser
 
 
