@@ -39,6 +39,9 @@ DESCRIPTION = "A calm, low narrator."
 TRANSCRIPT = "This is what the recording says."
 # Greedy decoding can loop on real weights, so the comparison with the library stops here.
 COMPARED_FRAMES = 40
+# The CPU's bar is that of the tests. An H200 reached only 41 dB, probably because PyTorch lets a
+# GPU round float32 convolutions to TF32's 10 bits. So its bar allows for rounding, and no more.
+CPU_DECIBELS, GPU_DECIBELS = 80, 35
 
 
 def voices(kind: Kind, sample: Path) -> dict[str, VoiceSource]:
@@ -120,12 +123,15 @@ def library_checks(
     checkpoint: Checkpoint, backend: str, speakers: dict[str, VoiceSource]
 ) -> Iterator[tuple[str, bool]]:
     """In float32: in bfloat16, rounding tips close choices, and two right answers part ways."""
+    import torch
+
     from wyoming_pockettts.engines.qwen.torch_backend import TorchBackend
 
     with mock.patch("torch.cuda.is_bf16_supported", return_value=False):
         load = Load(checkpoint=checkpoint, backend=backend, vocoder_backend="auto", threads=None)
         ours = TorchBackend(load)
     library = load_library(checkpoint, backend, "float32")
+    bar = GPU_DECIBELS if backend != "cpu" and torch.cuda.is_available() else CPU_DECIBELS
     for label, speaker in speakers.items():
         job = Speak(
             text=TEXT,
@@ -148,7 +154,7 @@ def library_checks(
         )
         same_length = abs(len(audio) - len(expected)) <= 1
         ratio = decibels_apart(audio, expected[-len(audio) :]) if same_length else 0
-        yield f"{label}: greedy audio matches the library's at {ratio:.0f} dB", ratio > 30
+        yield f"{label}: greedy audio matches the library's at {ratio:.0f} dB", ratio > bar
 
 
 def load_library(checkpoint: Checkpoint, backend: str, dtype: str) -> Any:

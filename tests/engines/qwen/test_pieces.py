@@ -1,6 +1,8 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from wyoming_pockettts.engines.base import FRAME_SECONDS
 from wyoming_pockettts.engines.qwen.pieces import MAX_PIECE_BYTES, frame_cap, split_text
 
 
@@ -22,5 +24,10 @@ def test_pieces_fit_and_lose_nothing(parts):
     assert "".join("".join(pieces).split()) == "".join(text.split())
 
 
-def test_the_cap_grows_with_the_time_that_text_takes():
-    assert [frame_cap(text) for text in ("a" * 60, "a" * 61, "好" * 60)] == [256, 384, 512]
+@pytest.mark.parametrize(("letter", "per_second"), [("a", 15), ("я", 13), ("好", 5)])
+def test_the_cap_leaves_room_to_speak_any_piece_at_half_speed_and_not_much_more(letter, per_second):
+    longest = split_text(letter * 1000)[0]
+    caps = [frame_cap(longest[:length]) * FRAME_SECONDS for length in range(1, len(longest) + 1)]
+    assert all(cap >= 2 * length / per_second for length, cap in enumerate(caps, 1))
+    assert caps == sorted(caps)
+    assert caps[0] < caps[-1] < 4 * len(longest) / per_second

@@ -76,13 +76,15 @@ class VoiceDetails(BaseModel):
         default=None, max_length=200, description="Another voice, which this one restyles."
     )
     design: str | None = Field(
-        default=None, max_length=2000, description="A description for a Qwen3 VoiceDesign model."
+        default=None, max_length=2000, description="A description for a model that designs voices."
     )
     transcript: str | None = Field(
-        default=None, max_length=10_000, description="What the recording says, for Qwen3 models."
+        default=None,
+        max_length=10_000,
+        description="What the recording says, for models that use it.",
     )
     instructions: str | None = Field(
-        default=None, max_length=2000, description="A speaking style, for Qwen3 models."
+        default=None, max_length=2000, description="A speaking style, for models that follow one."
     )
     speed: float | None = Field(
         default=None, ge=MIN_SPEED, le=MAX_SPEED, description="Its speed, at the same pitch."
