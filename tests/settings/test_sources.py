@@ -86,3 +86,9 @@ def test_no_group_hides_anothers_setting_or_check():
 def test_a_quoted_version_is_the_same_version(tmp_path):
     (tmp_path / "s.toml").write_text('version = "1"\nspeed = 1.5')
     assert load_settings({}, {}, tmp_path / "s.toml").speed == 1.5
+
+
+def test_no_break_spaces_from_a_web_page_count_as_spaces_outside_values(tmp_path):
+    (tmp_path / "s.toml").write_text('\xa0speed\xa0=\xa02\nvoice\xa0=\xa0"a\xa0b"\n', "utf-8")
+    settings = load_settings({}, {}, tmp_path / "s.toml")
+    assert (settings.speed, settings.voice) == (2, "a\xa0b")

@@ -230,3 +230,15 @@ async def test_requests_that_gave_up_on_a_slow_voice_hold_up_no_other(make_setti
         finally:
             cloned.set()
         assert await pcm(service, "Hello.", voice="marius")
+
+
+@pytest.mark.parametrize("raw", [True, False])
+async def test_half_a_character_never_reaches_an_engine(make_settings, tone, raw):
+    async def pieces():
+        yield "Half \ud83d"
+        yield "there."
+
+    async with SpeechService(make_settings(cache=False), [tone], warm=False) as service:
+        for text in ("Half \ud83dthere.", pieces()):
+            await service.synthesize(Request(text=text, raw=raw))
+    assert [utterance.text for utterance in tone.utterances] == ["Half there."] * 2

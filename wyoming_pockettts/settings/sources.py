@@ -84,8 +84,10 @@ def _read_environment(environment: Mapping[str, str]) -> dict[str, Any]:
 
 def _read_file(path: Path) -> dict[str, Any]:
     convert_to_utf8(path)
+    # Lines copied from a web page have no-break spaces. Those in a quoted value stay.
+    text = re.sub(r"""(?m)^[^"'\n]+""", lambda m: m[0].replace("\xa0", " "), read_user_text(path))
     try:
-        table = tomllib.loads(read_user_text(path))
+        table = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise SettingsError(
             f'{path} is not valid TOML: {error}. Write lines like voice = "alba" or speed = 1.1.'

@@ -12,6 +12,7 @@ from wyoming_pockettts.speech.plan import text_language
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.text.segmenter import Segmenter
 from wyoming_pockettts.text.segments import NO_GAP, Segment, Sentence
+from wyoming_pockettts.text.surrogates import without_surrogates
 from wyoming_pockettts.voices.menu import Voice
 
 # After this long without text, a sentence that looks finished is taken to be.
@@ -73,7 +74,7 @@ class TextReader:
     async def _chunks(self) -> AsyncGenerator[str | None, None]:
         """The text as it comes, with one None for each stall."""
         if isinstance(self._text, str):
-            yield self._text
+            yield without_surrogates(self._text)
             return
         source = aiter(self._text)
         while True:
@@ -91,7 +92,7 @@ class TextReader:
             if (chunk := arrival.result()) is None:
                 return
             self._admit(chunk)
-            yield chunk
+            yield without_surrogates(chunk)
 
     async def _stall(self) -> None:
         await self.needed.wait()

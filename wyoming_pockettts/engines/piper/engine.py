@@ -172,7 +172,7 @@ class PiperEngine:
         random = np.random.default_rng(utterance.seed)
         sentences = [np.empty(0, np.float32)]
         # eSpeak takes a C string in UTF-8.
-        text = utterance.text.replace("\0", " ").encode(errors="ignore").decode()
+        text = utterance.text.replace("\0", " ")
         for phonemes in filter(None, voice.phonemize(text)):
             ids = voice.phonemes_to_ids(phonemes)
             inputs["input"] = np.array([ids], np.int64)

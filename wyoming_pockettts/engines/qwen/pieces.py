@@ -2,6 +2,8 @@
 
 import re
 
+from wyoming_pockettts.text.surrogates import without_surrogates
+
 # In bytes of UTF-8, which follow speaking time across scripts better than characters do.
 MAX_PIECE_BYTES = 300
 _BREAKS = (r"[.!?…]+\s|[。！？]", r"[,;:]\s|[，、；：]", r"\s")
@@ -12,7 +14,7 @@ def split_text(text: str) -> list[str]:
     pieces = []
     text = text.strip()
     while text:
-        head = _bytes(text[:MAX_PIECE_BYTES])[:MAX_PIECE_BYTES].decode(errors="ignore")
+        head = text[:MAX_PIECE_BYTES].encode()[:MAX_PIECE_BYTES].decode(errors="ignore")
         end = len(head) if len(head) == len(text) else _last_break(head)
         pieces.append(head[:end].strip())
         text = text[end:].lstrip()
@@ -21,13 +23,13 @@ def split_text(text: str) -> list[str]:
 
 def frame_cap(text: str) -> int:
     """The caps of `qts`: about twice what the longest text of each step takes."""
-    size = len(_bytes(text))
+    size = len(text.encode())
     return 256 if size <= 60 else 384 if size <= 120 else 512
 
 
 def as_plain_text(text: str) -> str:
     """Keep users' text from being read as the model's control tokens, such as `<|im_end|>`."""
-    return _bytes(text).decode().replace("<|", "< |")
+    return without_surrogates(text).replace("<|", "< |")  # Styles and transcripts come here too.
 
 
 def _last_break(head: str) -> int:
@@ -36,7 +38,3 @@ def _last_break(head: str) -> int:
         if ends and ends[-1] > len(head) // 3:
             return ends[-1]
     return len(head)
-
-
-def _bytes(text: str) -> bytes:
-    return text.encode(errors="replace")

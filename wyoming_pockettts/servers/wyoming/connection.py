@@ -20,6 +20,7 @@ from wyoming_pockettts.servers.wyoming.info import describe
 from wyoming_pockettts.speech.reading import text_too_long
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.text.surrogates import without_surrogates
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -226,7 +227,7 @@ class Connection:
             else:
                 _LOGGER.error("A Wyoming request failed", exc_info=reason)
                 reason = PocketTTSError("The server failed. Try again; its log has the cause.")
-            text = str(reason).encode(errors="replace").decode()
+            text = without_surrogates(str(reason))  # It may name a file that is not UTF-8.
             self._writer.write(wire.encode(Error(text, reason.code).event()))
         with suppress(OSError):  # TimeoutError is one.
             async with asyncio.timeout(

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from wyoming.event import Event, write_event
 
 from wyoming_pockettts.errors import LimitError, RequestError
+from wyoming_pockettts.text.surrogates import without_surrogates
 
 Value = TypeVar("Value")
 
@@ -43,7 +44,7 @@ def optional(data: dict[str, Any], name: str, kind: type[Value]) -> Value | None
     """A field that may be missing or null, but not of another type."""
     value = data.get(name)
     if kind is str and isinstance(value, str):
-        value = value.encode(errors="ignore").decode()  # JSON can hold half a character.
+        value = without_surrogates(value)
     if value is None or type(value) is kind:
         return value
     raise RequestError(f"The field {name} must be {_KINDS[kind]}.", name)
