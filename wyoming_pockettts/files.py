@@ -76,6 +76,14 @@ def remove_abandoned(folder: Path) -> None:
                 path.unlink()
 
 
+def size_or_zero(path: Path) -> int:
+    """The size of a file that may not exist."""
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
 def format_size(size: int) -> str:
     """Bytes, in the units that download pages use."""
     if size >= 10**9:

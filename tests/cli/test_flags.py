@@ -8,14 +8,17 @@ from wyoming_pockettts.cli.main import main
 @pytest.mark.parametrize(
     ("line", "advice"),
     [
-        (["--api-kye", "s3cret"], "no flag --api-kye. Did you mean --api-key?"),
-        (["--hf_token=s3cret"], "Did you mean --hf-token?"),
-        (["--ha-token s3cret"], "Put --ha-token and its value in two arguments"),
+        (["--api-kye", "s3cret"], "--api-kye ... (did you mean --api-key?)"),
+        (["--hf_token=s3cret"], "did you mean --hf-token?"),
+        (["--ha-token s3cret"], "its value as two arguments"),
         (["-api-key", "s3cret"], "--help"),
         (["--api-key", "my", "s3cret"], "quotes"),
         (["--http-without-key=s3cret"], "--http-without-key"),
         (["voices", "--hf-tokn", "s3cret", "list"], "choose from"),
-        (["say", "Hello.", "-o", "-", "--mqtt", "mqtt://ann:s3cret@broker"], "no flag --mqtt"),
+        (
+            ["say", "Hello.", "-o", "-", "--mqtt", "mqtt://ann:s3cret@broker"],
+            "arguments: --mqtt ...",
+        ),
     ],
 )
 def test_a_mistyped_flag_gets_advice_that_does_not_repeat_its_value(line, advice, capsys):

@@ -12,6 +12,7 @@ from pydantic.fields import FieldInfo
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.base import SettingsGroup
 
+_UNRECOGNIZED = "unrecognized arguments: "
 MOST_USED = (
     *("language", "voice", "model", "speed", "data_dir", "hf_token"),
     *("uri", "http", "api_key", "ha_url", "ha_token", "mqtt"),
@@ -22,23 +23,21 @@ class Parser(argparse.ArgumentParser):
     """Its errors repeat no value: the one after a mistyped flag may be a key or token."""
 
     def error(self, message: str) -> NoReturn:
-        if message.startswith("unrecognized arguments"):
-            flags = re.findall(r"(?<!\S)--[a-z][a-z_-]*", message)
-            message = " ".join(map(self._unknown, flags[:1])) or (
-                "A word is neither a command nor a flag's value. See --help, and put quotes "
-                "around a value with spaces."
-            )
+        if message.startswith(_UNRECOGNIZED):
+            message = _UNRECOGNIZED + self._without_values(message.removeprefix(_UNRECOGNIZED))
         super().error(
             re.sub(r"(choice|explicit argument):? ['\"].*?['\"](?= \(|$)", r"\1", message)
         )
 
-    def _unknown(self, flag: str) -> str:
-        close = difflib.get_close_matches(flag, re.findall(r"--[a-z-]+", self.format_help()), n=1)
-        if close == [flag]:
-            return f"Put {flag} and its value in two arguments."
-        return f"There is no flag {flag}. " + (
-            f"Did you mean {close[0]}?" if close else "See --help."
-        )
+    def _without_values(self, words: str) -> str:
+        flags = [re.match("--[a-z][a-z_-]*", word) for word in words.split()]
+        shown = " ".join(flag[0] if flag else "..." for flag in flags)
+        if not (first := next(filter(None, flags), None)):
+            return f"{shown} (not a command; a value with spaces needs quotes. See --help)"
+        close = difflib.get_close_matches(first[0], re.findall("--[a-z-]+", self.format_help()), 1)
+        if close == [first[0]]:
+            return f"{shown} (give a flag and its value as two arguments)"
+        return f"{shown} (did you mean {close[0]}?)" if close else shown
 
 
 def flag_parser(groups: Iterable[type[SettingsGroup]]) -> argparse.ArgumentParser:

@@ -19,7 +19,7 @@ from typing import BinaryIO, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from wyoming_pockettts.errors import RequestError
-from wyoming_pockettts.files import remove_abandoned, write_atomically
+from wyoming_pockettts.files import remove_abandoned, size_or_zero, write_atomically
 from wyoming_pockettts.settings import Settings
 
 _LOGGER = logging.getLogger(__name__)
@@ -155,7 +155,7 @@ class JobStore:
             remove_abandoned(self._folder)
             limit, newer, wait = self._settings.max_jobs_mb * 2**20, 0, None
             for rank, (finished_at, folder) in enumerate(sorted(self._finished(), reverse=True)):
-                size = _size(folder / _AUDIO)
+                size = size_or_zero(folder / _AUDIO)
                 left = finished_at + self._settings.max_job_hours * 3600 - time.time()
                 # The newest audio stays whatever its size: it may have taken hours.
                 crowded = size and newer and newer + size > limit
@@ -228,13 +228,6 @@ def _load(folder: Path) -> JobRecord | None:
     except (ValueError, KeyError, TypeError):
         _LOGGER.warning("The record of job %s is damaged, so the job is dropped.", folder.name)
         return None
-
-
-def _size(path: Path) -> int:
-    try:
-        return path.stat().st_size
-    except FileNotFoundError:
-        return 0
 
 
 def _remove(folder: Path) -> None:

@@ -26,6 +26,7 @@ from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 from wyoming_pockettts.engines.base import Progress
 from wyoming_pockettts.engines.hub.partials import partial_of, partials_of
 from wyoming_pockettts.errors import AccessError, ModelError
+from wyoming_pockettts.files import size_or_zero
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -138,7 +139,7 @@ class Remote:
                 lock.acquire(timeout=_LOCK_CHECK_SECONDS)
                 break
             except filelock.Timeout:
-                self._report(_size(file.partial))
+                self._report(size_or_zero(file.partial))
         try:
             yield
         finally:
@@ -149,7 +150,7 @@ class Remote:
         for partial in partials_of(file.path):
             if partial != file.partial or file.size is None:
                 partial.unlink()
-        missing = (file.size or 0) - _size(file.partial)
+        missing = (file.size or 0) - size_or_zero(file.partial)
         if missing > shutil.disk_usage(file.path.parent).free:
             raise _disk_full(f"{self._repo} ({missing / 2**20:.0f} MiB more)", self._store)
         _LOGGER.info("Downloading %s from %s", file.name, self._repo)
@@ -169,17 +170,17 @@ class Remote:
 
     def _receive_all(self, file: _File) -> None:
         for resumes_left in reversed(range(_MAX_RESUMES + 1)):
-            before = _size(file.partial)
+            before = size_or_zero(file.partial)
             try:
                 self._receive(file)
             except httpx.TransportError:
-                if not resumes_left or _size(file.partial) <= before:
+                if not resumes_left or size_or_zero(file.partial) <= before:
                     raise
             else:
                 return
 
     def _receive(self, file: _File) -> None:
-        have = _size(file.partial)
+        have = size_or_zero(file.partial)
         if have and file.size and have >= file.size:
             return
         headers = build_hf_headers(token=self._token) | {"Accept-Encoding": "identity"}
@@ -209,7 +210,7 @@ class Remote:
 
     def _is_intact(self, file: _File, path: Path) -> bool:
         """Large files are named by their SHA-256, and small ones by git's hash."""
-        size = _size(path)
+        size = size_or_zero(path)
         if file.size not in (None, size):
             return False
         if re.fullmatch(r"[0-9a-f]{64}", file.etag):
@@ -224,13 +225,6 @@ class Remote:
                 digest.update(chunk)
                 self._report(size)
         return digest.hexdigest() == file.etag
-
-
-def _size(path: Path) -> int:
-    try:
-        return path.stat().st_size
-    except FileNotFoundError:
-        return 0
 
 
 def _status(error: httpx.HTTPError) -> int | None:
