@@ -26,6 +26,7 @@ map:
   - type: addon_config
 ports:
   10200/tcp: null
+  10201/tcp: null
   10202/tcp: 10202
 backup_exclude:
   - models
@@ -38,6 +39,7 @@ options:
   model_size: standard
   speed: 1.0
   token: ""
+  api_key: ""
   announcements: true
   debug: false
 schema:
@@ -46,5 +48,6 @@ schema:
   model_size: list(tiny|small|medium|standard|large)
   speed: float(0.5,2)
   token: password?
+  api_key: password?
   announcements: bool
   debug: bool

@@ -18,6 +18,11 @@ configuration:
   token:
     name: Hugging Face token
     description: Needed only to clone voices. The Documentation tab says how to get one.
+  api_key:
+    name: API key
+    description: >-
+      Lets programs such as Open WebUI use the HTTP API, if they send this key. Make up a long one
+      with no spaces, and open port 10201 under Network.
   announcements:
     name: Announcements
     description: >-
@@ -28,4 +33,5 @@ configuration:
     description: Logs details, including everything that is spoken.
 network:
   10200/tcp: Wyoming, for clients on other machines. It has no password, and Home Assistant does not need it.
+  10201/tcp: The HTTP API, for programs on other machines. It answers only once an API key is set.
   10202/tcp: Speakers such as Sonos and Cast fetch announcements here.

@@ -36,7 +36,8 @@ async def running_addon(layout, mock, models=None, check_seconds=0.02, **options
     save_options(layout, **options)
     supervisor = Supervisor(mock.url, SecretStr(TOKEN))
     home = supervisor.home_assistant_url, supervisor.token
-    addon = Addon(settings_for(Options.read(layout), layout, home), supervisor, check_seconds)
+    settings, notes = settings_for(Options.read(layout), layout, home)
+    addon = Addon(settings, supervisor, check_seconds, notes)
     task = asyncio.create_task(addon.run(models))
     try:
         await until(lambda: addon.app or (task.done() and task.result()))

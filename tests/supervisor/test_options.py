@@ -2,12 +2,13 @@ import itertools
 import re
 from typing import get_args
 
+import aiohttp
 import pytest
 from pydantic import SecretStr
 
 from tests.supervisor.mock import ADDON, CONFIG, running_addon, save_options
 from tests.support.hub import MockHub
-from tests.support.server import describe, until, uri_of
+from tests.support.server import describe, speak, until, uri_of
 from wyoming_pockettts.engines.pocket import published
 from wyoming_pockettts.errors import SettingsError
 from wyoming_pockettts.languages import base_language
@@ -25,7 +26,7 @@ def settings_with(layout, file=None, **options):
     if file is not None:
         layout.settings_file.parent.mkdir()
         layout.settings_file.write_text(file)
-    return settings_for(Options.read(layout), layout, HOME)
+    return settings_for(Options.read(layout), layout, HOME)[0]
 
 
 def test_the_form_and_the_code_have_the_same_options():
@@ -39,7 +40,8 @@ def test_the_form_and_the_code_have_the_same_options():
 def test_the_layout_is_what_the_supervisor_provides():
     layout = Layout()
     assert CONFIG["ingress_port"] == layout.ingress_port
-    assert CONFIG["ports"].keys() == {f"{layout.wyoming_port}/tcp", f"{layout.clip_port}/tcp"}
+    ports = layout.wyoming_port, layout.ingress_port, layout.clip_port
+    assert CONFIG["ports"].keys() == {f"{port}/tcp" for port in ports}
 
 
 def test_every_language_and_size_is_a_published_model_of_that_language():
@@ -134,11 +136,57 @@ def test_without_announcements_there_is_no_access_to_the_home(layout):
         ({"language": "Klingon"}, "The option language: .*'English'"),
         ({"speed": 9}, "The option speed: "),
         ({"token": ["hf_secret"]}, "The option token: "),
-        ({"file": "sped = 2"}, r"settings.toml: .*did you mean speed"),
-        ({"file": "speed ="}, "not valid TOML"),
+        ({"api_key": "hf_secret with spaces"}, "The option api_key: "),
     ],
 )
 def test_a_bad_value_is_named_and_not_repeated(layout, given, message):
     with pytest.raises(SettingsError, match=message) as error:
         settings_with(layout, **given)
     assert "hf_secret" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("line", "problem", "volume"),
+    [
+        ("sped = 2", "sped in settings.toml: .*did you mean speed", 0.5),
+        ("speed = 9", "speed in settings.toml", 0.5),
+        ('model = "klingon"', "model in settings.toml", 0.5),
+        ('mqtt = "192.0.2.1"', "mqtt in settings.toml", 0.5),
+        ('target = {den = "kitchen"}', "target in settings.toml", 0.5),
+        ("speed =", "not valid TOML", 1),
+    ],
+)
+async def test_a_fault_in_the_file_is_shown_and_the_addon_speaks(
+    layout, mock, tone, line, problem, volume
+):
+    layout.settings_file.parent.mkdir()
+    layout.settings_file.write_text(f"{line}\nvolume = 0.5")
+    async with running_addon(layout, mock, [tone]) as addon:
+        assert (await speak(uri_of(addon.app), "Hello."))[0]
+        assert addon.app.service.settings.volume == volume
+        [shown] = addon.app.live.problems
+    assert re.search(problem, shown)
+
+
+@pytest.mark.parametrize(
+    ("key", "peer", "sent", "status"),
+    [
+        ("", "127.0.0.1", "horse", 403),
+        ("horse", "127.0.0.1", "donkey", 401),
+        ("horse", "127.0.0.1", "horse", 200),
+        ("horse", "127.0.0.2", "", 200),
+    ],
+)
+async def test_a_key_opens_the_api_to_the_network_and_ingress_needs_none(
+    layout, mock, tone, monkeypatch, key, peer, sent, status
+):
+    monkeypatch.setattr("wyoming_pockettts.supervisor.options.INGRESS_PEER", "127.0.0.2")
+    async with (
+        running_addon(layout, mock, [tone], api_key=key) as addon,
+        aiohttp.ClientSession(connector=aiohttp.TCPConnector(local_addr=(peer, 0))) as client,
+        client.get(
+            f"http://127.0.0.1:{addon.app.http_port}/v1/lexicon",
+            headers={"Authorization": f"Bearer {sent}"},
+        ) as response,
+    ):
+        assert response.status == status

@@ -29,7 +29,7 @@ def load_settings(
     origins: dict[str, str] = {}
     if config is None and (named := environment.get(f"{PREFIX}CONFIG")):
         config = Path(named)
-    for name, value in (_read_file(expand_home(config)) if config else {}).items():
+    for name, value in (read_file(expand_home(config)) if config else {}).items():
         values[name], origins[name] = value, f"{name} in {config}"
     for name, value in _read_environment(environment).items():
         values[name], origins[name] = value, f"{PREFIX}{name.upper()}"
@@ -82,7 +82,8 @@ def _read_environment(environment: Mapping[str, str]) -> dict[str, Any]:
     return values
 
 
-def _read_file(path: Path) -> dict[str, Any]:
+def read_file(path: Path) -> dict[str, Any]:
+    """The values of a TOML file, unchecked. Raises SettingsError."""
     convert_to_utf8(path)
     # Lines copied from a web page have no-break spaces. Those in a quoted value stay.
     text = re.sub(r"""(?m)^[^"'\n]+""", lambda m: m[0].replace("\xa0", " "), read_user_text(path))

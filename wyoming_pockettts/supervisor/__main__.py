@@ -13,6 +13,7 @@ from pydantic import SecretStr
 from wyoming_pockettts.cpu import require_supported_cpu
 from wyoming_pockettts.errors import PocketTTSError
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.settings.live import StartNotes
 from wyoming_pockettts.signals import begin_serving, exit_soon
 from wyoming_pockettts.supervisor.client import Supervisor
 from wyoming_pockettts.supervisor.options import Layout, Options, settings_for
@@ -34,11 +35,11 @@ def main() -> int | str:
         os.environ.pop("HASSIO_TOKEN", None)
         supervisor, layout = Supervisor(args.supervisor, SecretStr(token)), Layout(root=args.root)
         home = supervisor.home_assistant_url, supervisor.token
-        settings = settings_for(Options.read(layout), layout, home)
+        settings, notes = settings_for(Options.read(layout), layout, home)
         level = logging.DEBUG if settings.debug else logging.INFO
         logging.getLogger("wyoming_pockettts").setLevel(level)
         _make_folders(settings)
-        asyncio.run(_serve(settings, supervisor))
+        asyncio.run(_serve(settings, supervisor, notes))
     except PocketTTSError as error:
         return f"Cannot start. {error}"
     return 0
@@ -51,11 +52,11 @@ def _make_folders(settings: Settings) -> None:
             folder.mkdir(parents=True, exist_ok=True)
 
 
-async def _serve(settings: Settings, supervisor: Supervisor) -> None:
+async def _serve(settings: Settings, supervisor: Supervisor, notes: StartNotes) -> None:
     stop = begin_serving()
     from wyoming_pockettts.supervisor.addon import Addon
 
-    serving = asyncio.create_task(Addon(settings, supervisor).run())
+    serving = asyncio.create_task(Addon(settings, supervisor, notes=notes).run())
     serving.add_done_callback(lambda _: stop.set())
     await stop.wait()
     if serving.cancel():

@@ -12,6 +12,7 @@ from wyoming_pockettts.app import App, run_app
 from wyoming_pockettts.engines.base import Model
 from wyoming_pockettts.network import split_address
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.settings.live import StartNotes
 from wyoming_pockettts.supervisor.client import Supervisor, SupervisorError
 
 _LOGGER = logging.getLogger(__name__)
@@ -23,10 +24,15 @@ class Addon:
     """`run` serves until it is cancelled."""
 
     def __init__(
-        self, settings: Settings, supervisor: Supervisor, check_seconds: float = CHECK_SECONDS
+        self,
+        settings: Settings,
+        supervisor: Supervisor,
+        check_seconds: float = CHECK_SECONDS,
+        notes: StartNotes | None = None,
     ) -> None:
         self.app: App | None = None
         self._given, self._supervisor, self._check_seconds = settings, supervisor, check_seconds
+        self._notes = notes
         self._offered = False
         self._reported: set[str] = set()
 
@@ -35,7 +41,7 @@ class Addon:
         settings = await self._completed(self._given)
         while True:
             try:
-                async with run_app(settings, models) as self.app:
+                async with run_app(settings, models, self._notes) as self.app:
                     settings = await self._await_change(self.app, settings)
             finally:
                 self.app = None

@@ -11,7 +11,8 @@ from pydantic import BaseModel, ConfigDict, SecretStr, ValidationError
 from wyoming_pockettts.errors import SettingsError, first_fault
 from wyoming_pockettts.files import read_user_text
 from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.settings.sources import load_settings, make_settings
+from wyoming_pockettts.settings.live import StartNotes
+from wyoming_pockettts.settings.sources import make_settings, read_file
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -63,6 +64,7 @@ class Options(BaseModel):
     model_size: Literal["tiny", "small", "medium", "standard", "large"] = "standard"
     speed: float = 1.0
     token: SecretStr | None = None
+    api_key: SecretStr | None = None
     announcements: bool = True
     debug: bool = False
 
@@ -87,9 +89,12 @@ class Options(BaseModel):
         return self.language.lower() + ("_24l" if self.model_size == "large" else "")
 
 
-def settings_for(options: Options, layout: Layout, home: tuple[str, SecretStr]) -> Settings:
+def settings_for(
+    options: Options, layout: Layout, home: tuple[str, SecretStr]
+) -> tuple[Settings, StartNotes]:
     """The options, then the user's file, then what the add-on needs. Raises SettingsError.
 
+    A fault in the file is noted and passed over, as the house must go on speaking.
     `home` is Home Assistant's URL and token.
     """
     chosen = {
@@ -116,15 +121,52 @@ def settings_for(options: Options, layout: Layout, home: tuple[str, SecretStr]) 
         "ha_url": home[0] if options.announcements else None,
         "ha_token": home[1] if options.announcements else None,
     } | ({} if options.announcements else {"mqtt": None})
-    written = _read_file(layout.settings_file)
+    if key := options.api_key and options.api_key.get_secret_value().strip():
+        fixed |= {"api_key": key, "http_allow": (), "http_trust": INGRESS_PEER}
+    origins = {name: f"The option {name}" for name in (*chosen, "api_key")}
+    settings = make_settings(chosen | fixed, origins)
+    written: dict[str, Any] = {}
+    problems = []
+    try:
+        written = read_file(layout.settings_file) if layout.settings_file.exists() else {}
+    except SettingsError as error:
+        problems.append(f"None of settings.toml is used. {error}")
     for name in sorted(written.keys() & fixed.keys()):
-        _LOGGER.warning("Ignoring %s in settings.toml: the add-on decides that.", name)
-    origins = {name: f"The option {name}" for name in chosen}
-    return make_settings(chosen | written | fixed, origins)
+        problems.append(f"Ignoring {name} in settings.toml: the add-on decides that.")
+        del written[name]
+    if written:
+        written, refused = _usable(written, chosen | fixed)
+        settings = make_settings(chosen | written | fixed, origins)
+        problems += refused
+    for problem in problems:
+        _LOGGER.warning("%s", problem)
+    sources = dict.fromkeys(chosen, "the add-on's options") | dict.fromkeys(
+        written, "settings.toml"
+    )
+    return settings, StartNotes(sources, tuple(problems))
 
 
-def _read_file(path: Path) -> dict[str, Any]:
-    if not path.exists():
-        return {}
-    settings = load_settings({}, {}, path)
-    return {name: getattr(settings, name) for name in settings.model_fields_set}
+def _usable(written: dict[str, Any], base: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The part of the user's file that the server starts with, and what is wrong with the rest."""
+    if _fault(base | written) is None:
+        return written, []
+    usable: dict[str, Any] = {}
+    problems = []
+    for name, value in written.items():
+        if fault := _fault(base | usable | {name: value}):
+            problems.append(f"Ignoring {name} in settings.toml: {fault.removeprefix(f'{name}: ')}")
+        else:
+            usable[name] = value
+    return usable, problems
+
+
+def _fault(values: dict[str, Any]) -> str | None:
+    from wyoming_pockettts.validation import check_settings, refusals
+
+    try:
+        # The Supervisor has not been asked for its broker yet.
+        settings = make_settings({"mqtt": "mqtts://broker"} | values, {})
+        check_settings(settings)
+    except SettingsError as error:
+        return str(error)
+    return next((str(why) for subject, why in refusals(settings) if subject != "data folder"), None)
