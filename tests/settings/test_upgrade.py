@@ -32,14 +32,15 @@ async def test_a_server_starts_with_every_kind_of_file_that_was_read_before(
     make_settings, tone, tmp_path, caplog, encoding
 ):
     settings = make_settings(cache_phrases=tmp_path / "phrases.txt")
-    settings.voices_folder.mkdir(parents=True)
     texts = {
         settings.lexicon_file: "Zoë = zo ee\n",
         settings.cache_phrases: "Grüß dich.\n",
         settings.voices_folder / "Night.TOML": 'base = "low"\ndescription = "Zoë at night"\n',
+        settings.models_folder / "owner" / "repo" / "main" / "config.yaml": "# Zoë's\n",
         tmp_path / "settings.toml": 'voice = "Zoë"\n',
     }
     for path, text in texts.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(saved(text, encoding))
         path.chmod(0o640)
     assert load_settings({}, {}, tmp_path / "settings.toml").voice == "Zoë"

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, Protocol, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -82,14 +82,20 @@ FORMATS: Mapping[str, Format] = MappingProxyType(
 )
 
 
-class Encoder(Protocol):
-    """Encodes one stream of mono 16-bit PCM. Use it from one thread at a time."""
+class Encoder:
+    """Encodes a stream of mono 16-bit PCM, uncompressed. Use it from one thread at a time."""
+
+    def __init__(self, header: bytes) -> None:
+        self._header = header
 
     def push(self, pcm: bytes) -> bytes:
         """Take whole samples, and give the bytes that are ready."""
+        header, self._header = self._header, b""
+        return header + pcm
 
     def finish(self) -> bytes:
         """The rest of the stream."""
+        return self.push(b"")
 
     def close(self) -> None:
         """Let go of the stream, finished or not. It may be called again."""
@@ -97,10 +103,11 @@ class Encoder(Protocol):
 
 def open_encoder(format: str, rate: int) -> Encoder:  # noqa: A002
     """Start a stream whose length is not known. The first compressed one imports FFmpeg."""
-    codec = _format(format).codec
-    if codec:
+    if format not in FORMATS:
+        raise RequestError(f"There is no format {format!r}. Use {', '.join(FORMATS)}.", "format")
+    if codec := FORMATS[format].codec:
         return _Compressor(codec, rate)
-    return _Uncompressed(wav_header(rate) if format == "wav" else b"")
+    return Encoder(wav_header(rate) if format == "wav" else b"")
 
 
 def encode(pcm: bytes, rate: int, format: str) -> bytes:  # noqa: A002
@@ -129,27 +136,6 @@ def wav_header(rate: int, data_bytes: int | None = None) -> bytes:
     )
 
 
-def _format(name: str) -> Format:
-    if name not in FORMATS:
-        raise RequestError(f"There is no format {name!r}. Use {', '.join(FORMATS)}.", "format")
-    return FORMATS[name]
-
-
-class _Uncompressed:
-    def __init__(self, header: bytes) -> None:
-        self._header = header
-
-    def push(self, pcm: bytes) -> bytes:
-        header, self._header = self._header, b""
-        return header + pcm
-
-    def finish(self) -> bytes:
-        return self.push(b"")
-
-    def close(self) -> None:
-        pass
-
-
 class _Pipe:
     """A file that cannot seek, so that FFmpeg never goes back to what has been sent."""
 
@@ -165,7 +151,7 @@ class _Pipe:
         return b"".join(parts)
 
 
-class _Compressor:
+class _Compressor(Encoder):
     def __init__(self, codec: _Codec, rate: int) -> None:
         load_ffmpeg()
         import av

@@ -79,7 +79,9 @@ def _places(settings: Settings) -> Iterator[tuple[Path, str | None]]:
     if settings.cache_phrases:
         yield settings.cache_phrases, None
     for model in filter(None, (*settings.model, settings.model_dir)):
-        yield files.expand_home(Path(model)) / "config.yaml", None
+        if os.path.isdir(folder := files.expand_home(Path(model))):  # noqa: PTH112 (never raises)
+            yield folder / "config.yaml", None
+    yield settings.models_folder, "**/config.yaml"
 
 
 def _convert_place(path: Path, pattern: str | None) -> bool:
