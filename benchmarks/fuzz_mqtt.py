@@ -18,7 +18,7 @@ from pathlib import Path
 from tests.support.tone import ToneModel
 from wyoming_pockettts.announce.announcer import Announcer
 from wyoming_pockettts.announce.events import Event
-from wyoming_pockettts.announce.message import ANNOUNCEMENT_SCHEMA
+from wyoming_pockettts.announce.message import Message
 from wyoming_pockettts.servers.mqtt.connection import Incoming
 from wyoming_pockettts.servers.mqtt.device import Device
 from wyoming_pockettts.servers.mqtt.inbox import Inbox
@@ -28,7 +28,7 @@ from wyoming_pockettts.speech.service import SpeechService
 
 TOPICS = Topics("pockettts", "homeassistant")
 TARGETS = {"den": "command:true", "a/b#c": "command:false", "both": "group:den,both,a/b#c"}
-FIELDS = [*ANNOUNCEMENT_SCHEMA["properties"], "target", "components", "", "\ud800", "x" * 9999]
+FIELDS = [*Message.model_fields, "target", "components", "", "\ud800", "x" * 9999]
 WORDS = [
     *TARGETS,
     *("all", "urgent", "normal", "Hello", "PRESS", "area:", "area:x", "media_player.x", "%", "%ff"),

@@ -78,10 +78,13 @@ async def run_app(
         stack.push_async_callback(doors.close)
         wyoming = await doors.open(WyomingServer(service))
         announcer = await doors.open(Announcer(settings, service))
-        if settings.ha_access:
+        live.follow(announcer.apply_settings)
+        if announcer.home:
             from wyoming_pockettts.servers.clips import ClipServer
+            from wyoming_pockettts.servers.home_assistant import HomeAssistantEvents
 
             await doors.open(ClipServer(settings, announcer))
+            await doors.open(HomeAssistantEvents(announcer, announcer.home))
         http_port = None
         if settings.http:
             from wyoming_pockettts.servers.http.server import HttpServer

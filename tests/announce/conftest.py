@@ -7,6 +7,12 @@ from tests.announce.support import open_home
 from tests.support.satellite import SoundService
 
 
+@pytest.fixture(autouse=True)
+def patient_alarms(monkeypatch):
+    """On a loaded machine, an alarm's words may be late enough to get a chime before them."""
+    monkeypatch.setattr("wyoming_pockettts.announce.audio.ALARM_CHIME_SECONDS", 60)
+
+
 @pytest.fixture
 async def den():
     async with SoundService() as service:

@@ -1,6 +1,6 @@
 """An announcer on the humming engine, with a record of its events."""
 
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from tests.support.server import until
 from tests.support.tone import ToneModel
@@ -48,11 +48,10 @@ class Home:
 @asynccontextmanager
 async def open_home(settings, tone=None):
     tone = tone or ToneModel()
-    async with (
-        SpeechService(settings, [tone]) as service,
-        Announcer(settings, service) as announcer,
-        ClipServer(settings, announcer) as clips,
-    ):
+    async with AsyncExitStack() as stack:
+        service = await stack.enter_async_context(SpeechService(settings, [tone]))
+        announcer = await stack.enter_async_context(Announcer(settings, service))
         home = Home(service, announcer, tone)
-        home.clip_port = clips.port
+        if announcer.home:
+            home.clip_port = (await stack.enter_async_context(ClipServer(settings, announcer))).port
         yield home

@@ -75,7 +75,7 @@ async def test_a_target_speaks_through_its_pauses_until_the_end(start, den):
     home.announcer.watch(lambda: changes.append((home.target("den").speaking, time.monotonic())))
     await home.submit("One [pause 0.3s] two")
     last = await home.submit("Three")
-    assert home.target("den").queued == 1
+    assert home.target("den").queued == 2
     await home.final(last)
     turns = [now for before, now in pairwise(changes) if now[0] != before[0]]
     assert [speaking for speaking, _ in turns] == [True, False]
@@ -87,6 +87,7 @@ async def test_stop_by_id_by_target_and_for_all(start, den, hall):
     home = await start(target={"den": den.address, "hall": hall.address})
     one, two, three = [await home.submit(LONG) for _ in range(3)]
     assert await home.stop(id=two) == 2
+    await home.reaches(one, "playing", "den")
     assert home.target("den").queued == 1
     assert await home.stop(target="den") == 2
     await home.reaches(one, "cancelled", "den")
@@ -222,17 +223,16 @@ def test_an_unconfigured_announcer_costs_nothing(tmp_path):
     script = """
 import asyncio, sys
 from wyoming_pockettts.announce.announcer import Announcer
-from wyoming_pockettts.servers.clips import ClipServer
 from wyoming_pockettts.settings import Settings
 
 async def main():
     settings = Settings(data_dir=sys.argv[1])
-    async with Announcer(settings, None) as announcer, ClipServer(settings, announcer) as clips:
+    async with Announcer(settings, None) as announcer:
         heavy = {"aiohttp", "aiomqtt", "zeroconf", "av"} & sys.modules.keys()
-        print(len(asyncio.all_tasks()), clips.port, heavy, announcer.targets())
+        print(len(asyncio.all_tasks()), heavy, announcer.targets())
 
 asyncio.run(main())
 """
     output = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
-    assert output == "1 None set() []\n"
+    assert output == "1 set() []\n"
     assert not list(tmp_path.iterdir())

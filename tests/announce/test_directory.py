@@ -84,10 +84,10 @@ def house(ha):
     ha.add("media_player.pe", PLAY | ANNOUNCE, di="voice_pe")
     ha.add("assist_satellite.pe", 3, di="voice_pe")
     ha.add("media_player.tv", PLAY, di="tv", device_class="tv")
-    ha.add("media_player.cast", PLAY, di="cast")
+    ha.add("media_player.cast", PLAY, di="cast", device_class="speaker")
     ha.add("media_player.twin", PLAY | ANNOUNCE, ai="kitchen", hb=True)
-    ha.add("media_player.zone", PLAY, di="zone")
-    ha.add("media_player.moved", PLAY, di="cast", ai="study")
+    ha.add("media_player.zone", PLAY, di="zone", device_class="speaker")
+    ha.add("media_player.moved", PLAY, di="cast", ai="study", device_class="speaker")
     ha.add("media_player.sonos", PLAY | ANNOUNCE)
     ha.add("assist_satellite.phone", 0, ai="kitchen")
     return ha
@@ -98,7 +98,10 @@ async def test_home_assistants_areas_and_entities_need_no_declaring(start, house
     for name in "kitchen", "area:Küche", "cookhouse":
         assert await rooms(home, name) == ["assist_satellite.pe", "media_player.cast"]
     assert await rooms(home, "study") == ["media_player.moved", "media_player.zone"]
-    assert await rooms(home) == ["assist_satellite.pe", "media_player.sonos"]
+    assert await rooms(home) == [
+        "assist_satellite.pe",
+        *(f"media_player.{name}" for name in ("cast", "moved", "sonos", "zone")),
+    ]
     assert await rooms(home, "media_player.tv") == ["media_player.tv"]
     assert await rooms(home, "media_player.pe", "assist_satellite.pe") == ["media_player.pe"]
     with pytest.raises(NotFoundError, match="garage has no speaker"):
@@ -118,7 +121,7 @@ async def test_a_new_area_is_found_but_unknown_names_cannot_flood(start, house):
     home = await start(**house.settings)
     await until(home.announcer.targets)
     house.add_area("porch", "Porch")
-    house.add("media_player.porch", PLAY, ai="porch")
+    house.add("media_player.porch", PLAY, ai="porch", device_class="speaker")
     assert await rooms(home, "porch") == ["media_player.porch"]
     listings = house.listings
     for number in range(20):
@@ -128,7 +131,7 @@ async def test_a_new_area_is_found_but_unknown_names_cannot_flood(start, house):
 
 
 async def test_home_assistant_may_start_after_us(start, house, den, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.listing.FRESH_SECONDS", 0.05)
+    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.listing.RETRY_SECONDS", 0.05)
     house.up = False
     home = await start(**house.settings | {"target": {"den": den.address, "up": "area:study"}})
     finals = await home.finals(await home.submit("Hi"), 2)

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from wyoming_pockettts.announce.deadline import Deadline
 from wyoming_pockettts.announce.message import (
-    ANNOUNCEMENT_SCHEMA,
+    Message,
     given_id,
     max_payload_bytes,
     read_message,
@@ -52,7 +53,12 @@ def test_the_words_of_a_payload(payload, words):
             ({"text": "Hi", field: value}, field)
             for field, values in {
                 "target": ["den"],
-                "targets": [[], [1], {}, "", ["den"] * 65],
+                "occupied": ["den", [1]],
+                "speaker_volume": [60, -0.1, "0.5"],
+                "repeat": [0, 1.5, 1001],
+                "repeat_every": [0, 5],
+                "end_chime": [1],
+                "targets": [[1], {}, "", ["den"] * 65],
                 "voice": [1, ""],
                 "language": [["de"]],
                 "speed": ["1", True, 0, 4.1],
@@ -83,17 +89,14 @@ def test_the_longest_text_fits_however_it_is_escaped():
         read(b" " * (max_payload_bytes(100) + 1))
 
 
-@pytest.mark.parametrize(
-    ("expires", "deadline"),
-    [
-        (None, None),
-        (30, 1030),
-        (1_900_000_000, 1_900_000_000),
-        ("2030-01-01T01:00+01:00", 1893456000),
-    ],
-)
-def test_expiry_is_a_wait_or_a_time(expires, deadline):
-    assert read({"text": "Hi", "expires": expires}).deadline(sent=1000) == deadline
+def test_expiry_is_a_wait_or_a_time():
+    def deadline(expires):
+        return read({"text": "Hi", "expires": expires}).deadline(age=10)
+
+    assert deadline(None) is None
+    assert 15 < deadline(30).remaining() <= 20
+    assert deadline(1_900_000_000) == Deadline(1_900_000_000)
+    assert deadline("2030-01-01T01:00+01:00") == Deadline(1893456000)
 
 
 def test_the_id_survives_another_fields_fault():
@@ -106,7 +109,7 @@ json_values = st.recursive(
     lambda inner: st.lists(inner, max_size=3),
     max_leaves=3,
 )
-objects = st.dictionaries(st.sampled_from([*ANNOUNCEMENT_SCHEMA["properties"], "x"]), json_values)
+objects = st.dictionaries(st.sampled_from([*Message.model_fields, "x"]), json_values)
 
 
 @settings(derandomize=True, deadline=None, max_examples=100, database=None)

@@ -125,13 +125,17 @@ class MockSupervisor:
         outer = web.WebSocketResponse()
         await outer.prepare(request)
         async with self._home.session.ws_connect("/api/websocket") as inner:
-            await outer.send_str(await inner.receive_str())
-            async for message in outer:
-                if message.type is not aiohttp.WSMsgType.TEXT:
-                    break
-                await inner.send_str(message.data.replace(TOKEN, self._home.token))
-                await outer.send_str(await inner.receive_str())
+            down = asyncio.create_task(_copy(inner, outer))
+            await _copy(outer, inner, TOKEN, self._home.token)
+            down.cancel()
         return outer
+
+
+async def _copy(source, sink, old="", new=""):
+    async for message in source:
+        if message.type is aiohttp.WSMsgType.TEXT:
+            await sink.send_str(message.data.replace(old, new))
+    await sink.close()
 
 
 def _ok(data):

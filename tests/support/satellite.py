@@ -30,7 +30,7 @@ class Satellite:
 
     def heard(self):
         """All the PCM that has reached its player."""
-        return self.source.read_bytes()
+        return self.speaker.read_bytes()
 
 
 @asynccontextmanager
@@ -39,8 +39,8 @@ async def real_satellite(folder, rate=24000):
     if not SATELLITE_PYTHON.exists():
         missing("wyoming-satellite in .venv-satellite")
     satellite = Satellite(free_port(), folder / "satellite.pcm")
-    satellite.source.touch()
-    player = shlex.join(["sh", "-c", 'cat >> "$0"', str(satellite.source)])
+    satellite.speaker.touch()
+    player = shlex.join(["sh", "-c", 'cat >> "$0"', str(satellite.speaker)])
     process = await asyncio.create_subprocess_exec(
         *(SATELLITE_PYTHON, "-m", "wyoming_satellite", "--name", "Test", "--no-zeroconf"),
         *("--uri", satellite.address, "--mic-command", "sleep 3600"),

@@ -1,12 +1,12 @@
 """Reading the addresses of `--target NAME=ADDRESS`."""
 
 import re
-import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from wyoming_pockettts.announce.home_assistant.house import DOMAINS
-from wyoming_pockettts.announce.message import MAX_NAME_CHARS
+from wyoming_pockettts.announce.home_assistant.entity import DOMAINS
+from wyoming_pockettts.announce.home_assistant.house import PLACE_KINDS, PlaceKind
+from wyoming_pockettts.announce.names import MAX_NAME_CHARS, folded
 from wyoming_pockettts.announce.targets.base import Target
 from wyoming_pockettts.announce.targets.command import CommandTarget
 from wyoming_pockettts.announce.targets.topic import BrokerLink, TopicTarget
@@ -15,11 +15,10 @@ from wyoming_pockettts.network import split_address
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.announce import check_topic
 
-AREA_PREFIX = "area:"
 NEEDS_ACCESS = "needs Home Assistant: set --ha-url and --ha-token"
 _FORMS = (
-    "use tcp://HOST:PORT, an assist_satellite or media_player entity id, area:AREA, mqtt:TOPIC, "
-    "command:PROGRAM or group:NAME,NAME"
+    "use tcp://HOST:PORT, an assist_satellite or media_player entity id, area:AREA, floor:FLOOR, "
+    "label:LABEL, mqtt:TOPIC, command:PROGRAM or group:NAME,NAME"
 )
 
 
@@ -32,19 +31,21 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Area:
-    """The speakers of a Home Assistant area, by its id, name or alias."""
+class PlaceName:
+    """The speakers of a Home Assistant area, floor or label, by its id, name or alias."""
 
+    kind: PlaceKind
     name: str
-    kind = "area"
 
 
-Entry = Target | Group | Area
+Entry = Target | Group | PlaceName
 
 
-def folded(name: str) -> str:
-    """The form in which names are compared: `Living Room` is `living_room`."""
-    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
+def read_place(address: str) -> PlaceName | None:
+    """From `area:Kitchen` and the like."""
+    prefix, _, name = address.partition(":")
+    kind = next((kind for kind in PLACE_KINDS if kind == folded(prefix)), None)
+    return PlaceName(kind, name.strip()) if kind and name.strip() else None
 
 
 def is_entity_id(name: str) -> bool:
@@ -91,8 +92,8 @@ def _read_address(
         if not settings.mqtt:
             raise ValueError("a topic needs a broker: set --mqtt")
         return TopicTarget(check_topic(rest), link, settings.target_timeout)
-    if is_entity_id(address) or (scheme == "area" and rest.strip()):
+    if is_entity_id(address) or read_place(address):
         if not settings.ha_access:
             raise ValueError(f"{address} {NEEDS_ACCESS}")
-        return Area(rest.strip()) if scheme == "area" else entity(address)
+        return read_place(address) or entity(address)
     raise ValueError(_FORMS)

@@ -1,21 +1,28 @@
-"""The one place where announcements come in, whichever door they came through."""
+"""The one place where announcements come in, whichever way they were sent."""
 
 import asyncio
 import logging
 import secrets
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Self
 
-from wyoming_pockettts.announce.addresses import folded
+from wyoming_pockettts.announce.deadline import Deadline
+from wyoming_pockettts.announce.delivery.announcement import (
+    MAX_HELD_SECONDS,
+    Announcement,
+    Delivery,
+)
 from wyoming_pockettts.announce.delivery.dispatcher import Dispatcher
-from wyoming_pockettts.announce.delivery.journal import Journal, fingerprint
-from wyoming_pockettts.announce.delivery.queue import Announcement, Delivery
-from wyoming_pockettts.announce.delivery.quiet import QuietHours
-from wyoming_pockettts.announce.directory import EVERYWHERE, Directory, Resolution
-from wyoming_pockettts.announce.events import Event, EventLog, Listeners
+from wyoming_pockettts.announce.delivery.journal import Entry, Journal, State
+from wyoming_pockettts.announce.delivery.rows import Row, Rows, row_key
+from wyoming_pockettts.announce.delivery.turns import Turns, UnoccupiedError
+from wyoming_pockettts.announce.directory import EVERYWHERE, Directory
+from wyoming_pockettts.announce.events import Event, EventLog, Listeners, Outcome
 from wyoming_pockettts.announce.home_assistant.clips import Clips
+from wyoming_pockettts.announce.home_assistant.status import HomeStatus
 from wyoming_pockettts.announce.message import (
     Message,
     Payload,
@@ -23,13 +30,14 @@ from wyoming_pockettts.announce.message import (
     read_message,
     read_payload,
 )
+from wyoming_pockettts.announce.names import fingerprint, folded, state_file
 from wyoming_pockettts.announce.targets.topic import BrokerLink
-from wyoming_pockettts.errors import BusyError, PocketTTSError, RequestError, StoppingError
+from wyoming_pockettts.errors import PocketTTSError, RequestError, StoppingError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.service import SpeechService
 
 _LOGGER = logging.getLogger(__name__)
-REPEAT_SECONDS = 600  # For so long, the same id, text and targets are the same announcement.
+RETRY_SECONDS = 600  # For so long, the same id, text and targets are the same announcement.
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,9 @@ class TargetInfo:
     kind: str
     speaking: bool
     queued: int
+    label: str = "All"
+    speakers: tuple[str, ...] = ()
+    has_volume: bool = False
 
 
 class Announcer:
@@ -53,40 +64,58 @@ class Announcer:
         self.clips = Clips(settings)
         self._settings = settings
         self._events = EventLog()
+        self._rows = Rows()
         self._watchers: Listeners[[]] = Listeners()
-        self._quiet = QuietHours(settings)
         self._directory = Directory(settings, self.broker, self.clips, self._on_targets)
-        self._dispatcher = Dispatcher(
-            settings, service, self._on_event, self._watchers.call, self._allow_retry
-        )
-        # Servers that share a data folder have different base topics.
-        name = f"{fingerprint(settings.mqtt_topic)}.json"
-        self.journal = Journal(settings.data_dir / "announcements" / name, self._dispatcher.entries)
+        self.home = self._directory.home
+        self._turns = Turns(settings, service, self._directory)
+        self._dispatcher = Dispatcher(self._turns, self._on_event, self._watchers.call)
+        self.journal = Journal(state_file(settings, "json"), self._state)
         self._in_order = asyncio.Lock()
         self._closed = False
-        self._following: asyncio.Task[None] | None = None
+        self._finding: asyncio.Task[None] | None = None
 
     async def __aenter__(self) -> Self:
-        if self._settings.target or self._settings.mqtt or self._directory.changeable:
-            await self._resume()
-        if self._directory.changeable:
-            self._following = asyncio.create_task(self._directory.run(), name="targets")
+        state = await self.journal.load()
+        if self.home:
+            await self.home.open()
+        self._turns.quiet.switched_on = state.quiet
+        self._rows.add_finished(state.finished)
+        for entry in state.unfinished:
+            self._resume(entry)
+        self._find_targets()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        if self._following:
-            self._following.cancel()
+        if self._finding:
+            self._finding.cancel()
         await self.halt()
         self._closed = True
+        self._watchers.call()
+        if self._dispatcher.announcements:
+            self.journal.changed()  # The clock may have been set since they were written.
         await self.journal.close()
-        if self._following:
-            await asyncio.wait([self._following], timeout=0.3)
+        if self.home:
+            await self.home.close()
+        if self._finding:
+            await asyncio.wait([self._finding], timeout=0.3)
 
-    async def submit(self, payload: Payload, *, target: str | None = None, age: float = 0) -> str:
+    async def apply_settings(self, settings: Settings) -> None:
+        """What is waiting or playing goes on. Raises SettingsError, and then nothing changed."""
+        self._directory.apply(settings)
+        self._settings = settings
+        self._turns.apply(settings)
+        self._find_targets()
+        self._advance()
+
+    async def submit(
+        self, payload: Payload, *, target: str | None = None, age: float = 0, retried: bool = True
+    ) -> str:
         """Queue an announcement and return its id. `target` replaces the payload's targets.
 
-        `age` is how many seconds ago it may have been sent. Every refusal is an event, and if no
-        target takes the message, it is also raised: RequestError or BusyError.
+        `age` is how many seconds ago it may have been sent. `retried` says that the sender may
+        send one message twice. Every refusal is an event, and if no target takes the message, it
+        is also raised: RequestError or BusyError.
         """
         key = secrets.token_hex(6)
         try:
@@ -96,51 +125,100 @@ class Announcer:
         except RequestError as error:
             self.refuse(error, key, target)
             raise
-        names = [target] if target is not None else message.target_names or [EVERYWHERE]
-        identity = fingerprint(key, message.words, names)
-        deadline = self._deadline(message, time.time() - age)
-        announcement = Announcement(key, message, deadline, identity)
-        async with self._in_order:
-            if self.journal.knows(identity):
-                _LOGGER.info("Announcement %r came again, and is not repeated", key)
-                return key
-            result = await self._directory.look_up(names)
+        names = [target] if target is not None else message.target_names
+        identity = fingerprint(key, message.words, names or [EVERYWHERE])
+        announcement = Announcement(key, message, self._deadline(message, age), identity)
+        async with nullcontext() if message.urgent else self._in_order:
+            result = await self._directory.look_up(message, names)
             if self._closed:
                 self.refuse(StoppingError(), key, target)
                 raise StoppingError
-            refusals = self._queue(announcement, result)
+            if retried and self.journal.knows(identity):
+                _LOGGER.info("Announcement %r came again, and is not repeated", key)
+                return key
+            repeats = (message.repeat or 1) - 1
+            deliveries = [
+                Delivery(announcement, speaker, announcement.deadline, repeats)
+                for speaker in result.speakers.values()
+            ]
+            endings = [Event.failure(key, name, error) for name, error in result.errors.items()]
+            if not deliveries and not endings:
+                reason = "None of its rooms is occupied."
+                endings = [Event(key, None, "cancelled", reason, UnoccupiedError.code)]
+            busy = self._dispatcher.add(announcement, deliveries, endings)
+        refusals: list[PocketTTSError] = [*result.errors.values(), *busy]
         if refusals and not announcement.deliveries:
             raise refusals[0]
         if message.id is not None and announcement.deliveries:
-            self.journal.remember(identity, REPEAT_SECONDS)
+            self.journal.remember(identity, RETRY_SECONDS)
         return key
+
+    async def outcomes(self, key: str) -> tuple[Outcome, ...]:
+        """Wait until nothing with this id is open, and tell how it ended. Raises StoppingError."""
+        changed = asyncio.Event()
+        undo = self.watch(changed.set)
+        try:
+            while self.is_open(key):
+                if self._closed:
+                    raise StoppingError
+                await changed.wait()
+                changed.clear()
+        finally:
+            undo()
+        return self._events.outcomes(key)
 
     async def stop(self, id: str | None = None, target: str | None = None) -> int:  # noqa: A002
         """End one announcement, those of one target, or all; return how many were still open.
 
         Raises NotFoundError for an unknown target.
         """
-        if target is None or folded(target) == EVERYWHERE:
-            return self._dispatcher.cancel(id, None)
-        result = self._directory.resolve([target])
-        if result.errors and not result.speakers:
-            error = next(iter(result.errors.values()))
-            error.field = "target"
-            self.refuse(error, None, target)
-            raise error
-        return self._dispatcher.cancel(id, result.speakers)
+        queues = None
+        if target is not None and folded(target) != EVERYWHERE:
+            result = self._directory.resolve([target], whole_rooms=True)
+            if result.errors and not result.speakers:
+                error = next(iter(result.errors.values()))
+                error.field = "target"
+                self.refuse(error, None, target)
+                raise error
+            queues = result.speakers
+        return self._dispatcher.cancel(lambda d: id in {None, d.announcement.id}, queues)
+
+    def stop_row(self, row: str) -> int:
+        return self._dispatcher.cancel(
+            lambda d: row_key(d.announcement.serial, d.speaker.name) == row, None
+        )
 
     async def halt(self) -> None:
-        """Stop speaking for good. A door calls it first if the last events must leave by it."""
+        """Stop speaking for good. A server calls it first if the last events must leave by it."""
         await self._dispatcher.halt()
 
     def refuse(self, error: PocketTTSError, key: str | None, target: str | None) -> None:
         """Report a message that cannot be acted on."""
-        self._events.emit(Event.failure(key, target, error))
+        event = Event.failure(key, target, error).as_last()
+        self._rows.note(secrets.token_hex(6), None, event)
+        self.journal.changed()
+        self._events.emit(event)
+
+    @property
+    def quiet(self) -> bool:
+        """The switch that makes any hour a quiet one. It outlasts a restart."""
+        return self._turns.quiet.switched_on
+
+    @quiet.setter
+    def quiet(self, on: bool) -> None:
+        self._turns.quiet.switched_on = on
+        self._advance()
 
     def targets(self) -> list[TargetInfo]:
         return [
-            TargetInfo(listed.name, listed.kind, *self._dispatcher.state(listed.queues))
+            TargetInfo(
+                listed.name,
+                listed.kind,
+                *self._dispatcher.state(speaker.queue for speaker in listed.speakers),
+                label=listed.label,
+                speakers=tuple(speaker.name for speaker in listed.speakers),
+                has_volume=listed.has_volume,
+            )
             for listed in self._directory.listed
         ]
 
@@ -153,6 +231,12 @@ class Announcer:
         """False while `targets` may still lack Home Assistant's."""
         return self._directory.complete
 
+    def rows(self) -> list[Row]:
+        return self._rows.all()
+
+    def home_status(self) -> HomeStatus:
+        return self.home.status() if self.home else HomeStatus("off")
+
     def is_open(self, key: str) -> bool:
         """Whether an announcement with this id is waiting or playing."""
         return any(announcement.id == key for announcement in self._dispatcher.announcements)
@@ -164,28 +248,37 @@ class Announcer:
         return self._events.subscribe(callback, replay=replay)
 
     def watch(self, callback: Callable[[], object]) -> Callable[[], None]:
-        """Hear when `targets` may have changed. Returns the undoing."""
+        """Hear when `targets` or `quiet` may have changed. Returns the undoing."""
         return self._watchers.add(callback)
 
-    def _deadline(self, message: Message, sent: float) -> float:
-        if (deadline := message.deadline(sent)) is not None:
+    def _deadline(self, message: Message, age: float) -> Deadline:
+        if deadline := message.deadline(age):
             return deadline
-        expiry = self._settings.announcement_expiry
-        held = self._quiet.held_until(sent) or self._quiet.held_until(sent + expiry)
-        return (held if held and not message.urgent else sent) + expiry
+        # One that the broker has kept for us may have been sent in quiet hours that are now over.
+        sent = time.time() - age
+        held = None if message.urgent else self._turns.quiet.held_until(sent)
+        waits = min(held - sent, MAX_HELD_SECONDS) if held else 0
+        return Deadline.after(waits + self._settings.announcement_expiry - age)
 
-    def _queue(self, announcement: Announcement, result: Resolution) -> list[PocketTTSError]:
-        refusals: dict[str, PocketTTSError] = dict(result.errors)
-        for speaker in result.speakers.values():
-            try:
-                self._dispatcher.add(Delivery(announcement, speaker))
-            except BusyError as error:
-                refusals[speaker.name] = error
-        for name, refusal in refusals.items():
-            self.refuse(refusal, announcement.id, name)
-        return list(refusals.values())
+    def _advance(self) -> None:
+        self._dispatcher.advance()
+        self.journal.changed()
+        self._watchers.call()
 
-    def _on_event(self, event: Event) -> None:
+    def _find_targets(self) -> None:
+        if self._settings.find_targets and not self._finding:
+            from wyoming_pockettts.announce.targets.finder import find_targets
+
+            search = find_targets(self._settings, self._directory.add_found)
+            self._finding = asyncio.create_task(search, name="finding targets")
+        elif self._finding and not self._settings.find_targets:
+            self._finding.cancel()
+            self._finding = None
+
+    def _on_event(self, announcement: Announcement, event: Event) -> None:
+        if event.finished and announcement.retry_key:
+            self.journal.forget(announcement.retry_key)
+        self._rows.note(announcement.serial, announcement.message, event)
         self.journal.changed()
         self._events.emit(event)
 
@@ -193,15 +286,24 @@ class Announcer:
         self._dispatcher.rename(self._directory.queue_of)
         self._watchers.call()
 
-    def _allow_retry(self, identity: str) -> None:
-        self.journal.forget(identity)
+    def _state(self) -> State:
+        entries = [Entry.of(announcement) for announcement in self._dispatcher.announcements]
+        return State(unfinished=entries, finished=self._rows.finished, quiet=self.quiet)
 
-    async def _resume(self) -> None:
-        for entry in await self.journal.load():
-            for name in entry.playing:
+    def _resume(self, entry: Entry) -> None:
+        announcement = entry.announcement()
+        deliveries, endings = [], []
+        for name in entry.playing:
+            if name not in entry.repeats or not entry.repeats[name].left:
                 reason = "The server went down while it played. It is not repeated."
-                self._on_event(Event(entry.id, name, "cancelled", reason))
-            retry_key = None if entry.playing else entry.retry_key
-            announcement = Announcement(entry.id, entry.message, entry.deadline, retry_key)
-            self._queue(announcement, self._directory.resolve(entry.waiting))
-            self.journal.changed()
+                endings.append(Event(entry.id, name, "cancelled", reason, label=name))
+        ended = {event.target for event in endings}
+        for name in (name for name in (*entry.waiting, *entry.playing) if name not in ended):
+            result = self._directory.resolve([name])
+            endings += (Event.failure(entry.id, *failure) for failure in result.errors.items())
+            for speaker in result.speakers.values():
+                deliveries.append(entry.delivery(announcement, speaker, name))
+                if name in entry.playing:
+                    deliveries[-1].move_to_repeat(self._settings.announcement_expiry)
+        if deliveries or endings:
+            self._dispatcher.add(announcement, deliveries, endings)

@@ -1,15 +1,33 @@
-"""The audio of one announcement: made once, and read by each target at its own pace."""
+"""The audio of one announcement: made once, and read by each speaker at its own pace."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator
 
+import numpy as np
+
 from wyoming_pockettts.announce.message import Message
+from wyoming_pockettts.audio.chimes import built_in_chime
 from wyoming_pockettts.audio.pcm import from_pcm, silence, to_pcm
-from wyoming_pockettts.errors import LimitError, RequestError
+from wyoming_pockettts.errors import (
+    BusyError,
+    LimitError,
+    PocketTTSError,
+    RequestError,
+    StoppingError,
+)
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
 
+_LOGGER = logging.getLogger(__name__)
+# A part is the longest that an alarm waits for a speaker that cannot be stopped.
+PART_SECONDS = 10.0
+ALARM_CHIME_SECONDS = 2.0  # An alarm whose words take longer starts without them.
+ALARM_WORDS_SECONDS = 30.0  # After that, its words are given up.
+_ALERT = "alert"
 _CHIME_RATE = 24_000  # For a chime with no speech to take its rate from.
+_BUSY_SECONDS = 0.25
+_PAUSE_SECONDS = 0.1
 
 
 def scaled(pcm: bytes, gain: float) -> bytes:
@@ -17,21 +35,40 @@ def scaled(pcm: bytes, gain: float) -> bytes:
     return pcm if gain >= 1 else to_pcm(from_pcm(pcm) * gain)
 
 
+def pause_in(pcm: bytes, rate: int) -> int:
+    """The offset of the middle of the quietest moment; of equal ones, the last."""
+    step = round(_PAUSE_SECONDS * rate / 2)
+    samples = from_pcm(pcm[: len(pcm) // (2 * step) * 2 * step])
+    energy = np.square(samples).reshape(-1, step).sum(axis=1)
+    pairs = energy[:-1] + energy[1:]
+    return 2 * step * (len(pairs) - int(pairs[::-1].argmin()))
+
+
 class MessageAudio:
     """Synthesis starts at once, and runs until it ends or `discard` is called."""
 
     def __init__(self, service: SpeechService, message: Message) -> None:
         self.rate = service.settings.sample_rate or _CHIME_RATE
-        self._service = service
+        self.notice: str | None = None  # Why an alarm lacks its words, or some of them.
+        self._service, self._message = service, message
         self._pcm = bytearray()
         self._grown = asyncio.Event()
         self._error: Exception | None = None
         self._finished = False
-        self._task = asyncio.create_task(self._make(message), name="announcement synthesis")
+        self._early_end = 0  # Of an alarm's chime that should not wait for the words.
+        self._task = asyncio.create_task(self._make(), name="announcement synthesis")
 
     @property
     def size(self) -> int:
         return len(self._pcm)
+
+    @property
+    def failed(self) -> bool:
+        """Whether a later turn should try again."""
+        return self._finished and bool(self._error or self.notice)
+
+    def ends_at(self, offset: int) -> bool:
+        return self._finished and offset >= self.size
 
     def discard(self) -> None:
         self._task.cancel()
@@ -44,7 +81,7 @@ class MessageAudio:
         """Everything from the start, as it is made, in pieces of at most this length."""
         position = 0
         while await self._has_more_than(position):
-            chunk = bytes(self._pcm[position : position + 2 * int(seconds * self.rate)])
+            chunk = bytes(self._pcm[position : position + self._bytes(seconds)])
             position += len(chunk)
             yield chunk
 
@@ -53,55 +90,139 @@ class MessageAudio:
             pass
         return bytes(self._pcm)
 
+    async def part(self, start: int) -> bytes:
+        """The rest from this offset, or as much of it as ends in a pause within PART_SECONDS."""
+        while not self._finished and self.size - start <= self._bytes(PART_SECONDS):
+            if start < self._early_end:
+                return bytes(self._pcm[start : self._early_end])
+            await self._growth()
+        if self._error:
+            raise self._error
+        if self.size - start <= self._bytes(PART_SECONDS):
+            return bytes(self._pcm[start:])
+        # Neither this part nor the last one should be a scrap.
+        first, last = (start + self._bytes(PART_SECONDS * share) for share in (0.3, 0.9))
+        return bytes(self._pcm[start : first + pause_in(bytes(self._pcm[first:last]), self.rate)])
+
     async def _has_more_than(self, size: int) -> bool:
         while self.size <= size:
             if self._error:
                 raise self._error
             if self._finished:
                 return False
-            self._grown.clear()
-            await self._grown.wait()
+            await self._growth()
         return True
 
-    async def _make(self, message: Message) -> None:
+    def _bytes(self, seconds: float) -> int:
+        return 2 * int(seconds * self.rate)
+
+    async def _growth(self) -> None:
+        self._grown.clear()
+        await self._grown.wait()
+
+    async def _make(self) -> None:
+        message = self._message
         try:
-            await self._synthesize(message)
+            if message.urgent:
+                await self._make_alarm()
+            elif message.words.strip():
+                await self._speak_when_admitted()
+            else:
+                self._add(await self._opening())
+                self._add(await self._chime(message.end_chime, "end_chime"))
         except Exception as error:  # noqa: BLE001 - every reader gets it
             self._error = error
         self._finished = True
         self._grown.set()
 
-    async def _synthesize(self, message: Message) -> None:
-        if not message.words.strip():
-            await self._add_chime(message)
-            return
-        request = Request(
+    async def _make_alarm(self) -> None:
+        """Whatever goes wrong, something is heard. The rate is fixed, as no model may tell it."""
+        alert = await self._chime(_ALERT, "chime") * 2
+        self._pcm += await self._opening()
+        ending = await self._chime(self._message.end_chime, "end_chime")
+
+        def start_without_words() -> None:
+            self._pcm += b"" if any(self._pcm) else alert
+            self._early_end = self.size
+            self._grown.set()
+
+        early = asyncio.get_running_loop().call_later(ALARM_CHIME_SECONDS, start_without_words)
+        self._grown.set()
+        try:
+            if self._message.words.strip():
+                async with (
+                    asyncio.timeout(ALARM_WORDS_SECONDS) as patience,
+                    self._service.speak(self._request()) as speech,
+                ):
+                    async for pcm in speech:
+                        if any(pcm):  # Silence may only be filling the wait for a slow model.
+                            early.cancel()
+                            patience.reschedule(None)
+                        self._add(pcm)
+            self._end_with(ending)
+        except Exception as error:
+            if not isinstance(error, PocketTTSError | TimeoutError):
+                _LOGGER.exception("The words of an alarm failed unexpectedly")
+            cause = error if isinstance(error, PocketTTSError) else "No model answered."
+            self.notice = f"The alert chime played in place of words. {cause}"
+            self._pcm += alert
+        finally:
+            early.cancel()
+
+    async def _speak_when_admitted(self) -> None:
+        """A full server is waited for, until the message expires."""
+        while True:
+            try:
+                async with self._service.speak(self._request()) as speech:
+                    self.rate = speech.sample_rate
+                    opening = await self._opening()
+                    ending = await self._chime(self._message.end_chime, "end_chime")
+                    self._add(opening)
+                    async for pcm in speech:
+                        self._add(pcm)
+            except BusyError as error:
+                if self._pcm or isinstance(error, StoppingError):
+                    raise
+                await asyncio.sleep(_BUSY_SECONDS)
+            else:
+                self._end_with(ending)
+                return
+
+    def _request(self) -> Request:
+        message = self._message
+        return Request(
             text=message.words,
             voice=message.voice,
             language=message.language,
             speed=message.speed,
             volume=message.volume,
+            sample_rate=self.rate if message.urgent else None,
+            strict=not message.urgent,
         )
-        async with self._service.speak(request) as speech:
-            self.rate = speech.sample_rate
-            await self._add_chime(message)
-            async for pcm in speech:
-                self._add(pcm)
+
+    def _end_with(self, chime: bytes) -> None:
+        self._add(chime)
         if not self._pcm:
             raise RequestError("The text has nothing that can be spoken.", "text")
 
-    async def _add_chime(self, message: Message) -> None:
-        if not message.chime:
-            return
-        name = None if message.chime is True else message.chime
+    async def _opening(self) -> bytes:
+        chime = await self._chime(self._message.chime, "chime")
+        return chime and silence(self._service.settings.lead_in, self.rate) + chime
+
+    async def _chime(self, name: bool | str | None, field: str) -> bytes:  # noqa: FBT001
+        if not name:
+            return b""
+        load = self._service.chimes.load
         try:
-            chime = await asyncio.to_thread(self._service.chimes.load, name, self.rate)
+            chime = await asyncio.to_thread(load, None if name is True else name, self.rate)
         except RequestError as error:
-            error.field = "chime"
-            raise
-        settings = self._service.settings
-        volume = settings.volume if message.volume is None else message.volume
-        self._add(silence(settings.lead_in, self.rate) + scaled(chime, volume))
+            if not self._message.urgent:
+                error.field = field
+                raise
+            # The user's own file may have taken the alert's name, and be the broken one.
+            chime = await asyncio.to_thread(built_in_chime, _ALERT, self.rate)
+        volume = self._message.volume
+        return scaled(chime, self._service.settings.volume if volume is None else volume)
 
     def _add(self, pcm: bytes) -> None:
         limit = self._service.settings.max_announcement_seconds

@@ -1,29 +1,31 @@
 """From a name in a message to the speakers that it means."""
 
-import asyncio
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from wyoming_pockettts.announce.addresses import (
-    AREA_PREFIX,
     NEEDS_ACCESS,
-    Area,
     Entry,
     Group,
-    folded,
+    PlaceName,
     is_entity_id,
+    read_place,
     read_targets,
 )
 from wyoming_pockettts.announce.home_assistant.clips import Clips
-from wyoming_pockettts.announce.home_assistant.house import House
-from wyoming_pockettts.announce.home_assistant.listing import Listing
-from wyoming_pockettts.announce.home_assistant.target import EntityTarget
-from wyoming_pockettts.announce.message import printable, quoted
+from wyoming_pockettts.announce.home_assistant.entity import Entity, Feature
+from wyoming_pockettts.announce.home_assistant.house import PLACE_KINDS, House, Place
+from wyoming_pockettts.announce.message import Message
+from wyoming_pockettts.announce.names import folded, printable, quoted
 from wyoming_pockettts.announce.targets.base import Target
 from wyoming_pockettts.announce.targets.topic import BrokerLink
 from wyoming_pockettts.errors import NotFoundError, SettingsError
 from wyoming_pockettts.settings import Settings
+
+if TYPE_CHECKING:
+    from wyoming_pockettts.announce.home_assistant.home import Home
 
 _LOGGER = logging.getLogger(__name__)
 EVERYWHERE = "all"
@@ -36,6 +38,7 @@ class Speaker:
     """A loudspeaker, and the way to it. Two with the same `queue` are one and the same."""
 
     name: str
+    label: str
     queue: str
     target: Target
 
@@ -50,15 +53,17 @@ class Resolution:
 
 @dataclass(frozen=True)
 class Listed:
-    """A name that can be offered to the user."""
+    """A name that can be offered to the user, who knows it by its `label`."""
 
     name: str
+    label: str
     kind: str
-    queues: tuple[str, ...]
+    speakers: tuple[Speaker, ...]
+    has_volume: bool
 
 
 class Directory:
-    """Declared targets come first, then Home Assistant's entities and areas, then found ones.
+    """Declared targets come first, then Home Assistant's entities and places, then found ones.
 
     A message can only name targets: it can never supply an address or a command.
     """
@@ -68,59 +73,48 @@ class Directory:
     ) -> None:
         """Raises SettingsError."""
         self.listed: list[Listed] = []
-        self._settings, self._clips, self._on_change = settings, clips, on_change
-        self._house = House()
-        self._listing: Listing | None = None
+        self.home: Home | None = None
+        self._link, self._clips, self._on_change = link, clips, on_change
         self._found: dict[str, tuple[str, Target]] = {}  # By zeroconf name.
-        if access := settings.ha_access:
-            from wyoming_pockettts.announce.home_assistant.client import HomeAssistant
+        self._warned: set[str] = set()
+        if settings.ha_access:
+            from wyoming_pockettts.announce.home_assistant import home
 
-            self._api = HomeAssistant(*access, settings.target_timeout)
-            self._listing = Listing(self._api, self._set_house)
+            self.home = home.Home(settings, clips, self._changed)
         elif settings.ha_url or settings.ha_token:
             raise SettingsError("--ha-url and --ha-token go together. Give both, or neither.")
-        entries = read_targets(settings, link, self._entity)
-        self._declared = {folded(name): (name, entry) for name, entry in entries.items()}
-        self._names = {
-            entry.address: name
-            for name, entry in reversed(entries.items())
-            if not isinstance(entry, Group | Area)
-        }
+        self._declare(settings)
         self._list()
-        if not self.changeable and (errors := self.resolve(entries).errors):
-            raise SettingsError(f"A group of --target is wrong. {next(iter(errors.values()))}")
-
-    @property
-    def changeable(self) -> bool:
-        """Whether there can be targets that were not declared."""
-        return bool(self._listing or self._settings.find_targets)
+        if not (self.home or settings.find_targets) and (problem := next(self._problems(), None)):
+            raise SettingsError(problem)
 
     @property
     def complete(self) -> bool:
-        """False until Home Assistant, if there is one, has listed its speakers."""
-        return self._listing is None or self._listing.loaded
+        """False until Home Assistant, if there is one, has listed all its speakers."""
+        return self.home is None or self._house.complete
 
-    async def run(self) -> None:
-        """Follow Home Assistant and the network, until cancelled."""
-        async with asyncio.TaskGroup() as group:
-            if self._listing:
-                group.create_task(self._listing.run())
-            if self._settings.find_targets:
-                from wyoming_pockettts.announce.targets.finder import find_targets
+    def apply(self, settings: Settings) -> None:
+        """Raises SettingsError, and then nothing has changed."""
+        Directory(settings, self._link, self._clips, lambda: None)
+        if not settings.find_targets:
+            self._found.clear()
+        self._declare(settings)
+        self._changed()
 
-                group.create_task(find_targets(self._settings, self._add_found))
-
-    async def look_up(self, names: list[str]) -> Resolution:
-        """Like `resolve`, but asks Home Assistant first where its answer could matter."""
-        result = self.resolve(names)
-        entities = any(isinstance(d.target, EntityTarget) for d in result.speakers.values())
-        if self._listing and (result.errors or (entities and not self._listing.loaded)):
-            await self._listing.refresh()
-            return self.resolve(names)
+    async def look_up(self, message: Message, names: list[str]) -> Resolution:
+        """The speakers for a message. Asks Home Assistant first where its answer could matter."""
+        result = self._for_message(message, names)
+        if self.home:
+            entities = any(is_entity_id(s.target.address) for s in result.speakers.values())
+            if result.errors or (entities and not self.home.listing.loaded):
+                await self.home.listing.refresh()
+                return self._for_message(message, names)
         return result
 
-    def resolve(self, names: Iterable[str]) -> Resolution:
+    def resolve(self, names: Iterable[str], *, whole_rooms: bool = False) -> Resolution:
+        """With `whole_rooms`, a room that is set to use one of its speakers gives them all."""
         result = Resolution()
+        chosen = {} if whole_rooms else self._room_speakers()
         visited: set[str] = set()  # Groups may overlap, or even contain each other.
         pending = list(names)[::-1]
         while pending:
@@ -132,11 +126,18 @@ class Directory:
                 name, entry = self._entry(name)
                 if isinstance(entry, Group):
                     pending += entry.members[::-1]
-                    continue
-                for speaker in self._speakers(name, entry):
+                elif isinstance(entry, PlaceName):
+                    for entity in self._entities_in(entry, chosen):
+                        speaker = self._speaker(entity.entity_id, self._entity(entity.entity_id))
+                        result.speakers.setdefault(speaker.queue, speaker)
+                elif members := self._helper_members(entry):
+                    pending += members[::-1]
+                else:
+                    speaker = self._speaker(name, entry)
                     result.speakers.setdefault(speaker.queue, speaker)
             except NotFoundError as error:
                 result.errors[printable(name)] = error
+        self._drop_members(result.speakers)
         return result
 
     def queue_of(self, address: str) -> str:
@@ -144,94 +145,230 @@ class Directory:
         entity = self._house.entities.get(address)
         return entity.speaker if entity else address
 
-    def _entry(self, name: str) -> tuple[str, Entry]:
-        key = folded(name)
-        if key in self._declared:
-            return self._declared[key]
-        if key == EVERYWHERE:
-            return name, self._everywhere()
-        if is_entity_id(key) or key.startswith(AREA_PREFIX):
-            if not self._listing:
-                raise NotFoundError(f"The target {quoted(name)} {NEEDS_ACCESS}.", "targets")
-            if is_entity_id(key):
-                return self._names.get(key, key), self._entity(key)
-            return name, Area(name.partition(":")[2])
-        if self._area_id(name):
-            return name, Area(name)
-        for found in self._found.values():
-            if folded(found[0]) == key:
-                return found
-        choices = ", ".join(listed.name for listed in self.listed[:_MAX_CHOICES])
-        cure = f"Choose from: {choices}." if choices else "Add it with --target."
-        raise self._not_found(f"There is no target {quoted(name)}. {cure}")
+    def value_for(self, speaker: Speaker, table: Mapping[str, float]) -> float | None:
+        """The value of the name in `table` that covers this speaker and the fewest others."""
+        covering = []
+        for name, value in table.items():
+            if folded(name) == EVERYWHERE and EVERYWHERE not in self._declared:
+                covering.append((float("inf"), value))
+                continue
+            queues = self.resolve([name], whole_rooms=True).speakers
+            if self.queue_of(speaker.target.address) in queues:
+                is_speaker = not isinstance(self._entry(name)[1], Group | PlaceName)
+                covering.append((0 if is_speaker else len(queues), value))
+        return min(covering, key=lambda item: item[0])[1] if covering else None
 
-    def _everywhere(self) -> Group:
-        names = (
-            [name for name, _ in self._declared.values()]
-            or [entity.entity_id for entity in self._house.announcing()]
-            or [name for name, _ in self._found.values()]
-        )
-        if not names:
-            raise self._not_found("There are no targets to announce in. Add one with --target.")
-        return Group(tuple(names))
+    async def is_occupied(self, speaker: Speaker) -> bool:
+        """Raises TargetError."""
+        if self.home is None:
+            return False
+        await self.home.known_house()
+        return await self.home.is_occupied(self._area_of(speaker))
 
-    def _speakers(self, name: str, entry: Target | Area) -> Iterator[Speaker]:
-        if not isinstance(entry, Area):
-            yield Speaker(name, self.queue_of(entry.address), entry)
-            return
-        area = self._area_id(entry.name)
-        if area is None:
-            raise self._not_found(f"Home Assistant has no area {quoted(entry.name)}.")
-        entities = self._house.in_area(area)
-        if not entities:
-            raise self._not_found(f"The area {area} has no speaker. Assign one in Home Assistant.")
-        for entity in entities:
-            name = self._names.get(entity.entity_id, entity.entity_id)
-            yield Speaker(name, entity.speaker, self._entity(entity.entity_id))
-
-    def _area_id(self, name: str) -> str | None:
-        key, areas = folded(name), self._house.areas
-        if key in areas:
-            return key
-        return next((area for area, names in areas.items() if key in map(folded, names)), None)
-
-    def _entity(self, entity_id: str) -> Target:
-        return EntityTarget(entity_id, self._api, self._clips, self._settings.target_timeout)
-
-    def _not_found(self, reason: str) -> NotFoundError:
-        problem = self._listing and self._listing.problem
-        return NotFoundError(f"{reason} {problem}" if problem else reason, "targets")
-
-    def _set_house(self, house: House) -> None:
-        self._house = house
-        self._list()
-        self._on_change()
-
-    def _add_found(self, service: str, name: str, target: Target) -> None:
+    def add_found(self, service: str, name: str, target: Target) -> None:
         if service in self._found:
             name = self._found[service][0]
         elif len(self._found) >= MAX_FOUND or target.address in self._names:
             return
         else:
             taken = {EVERYWHERE, *(folded(listed.name) for listed in self.listed)}
-            if folded(name) in taken or self._area_id(name):
+            if folded(name) in taken or self._place(PlaceName("area", name)):
                 name = printable(f"{name[:100]} {service.partition('.')[0]}")
             _LOGGER.info("Found the target %r at %s", name, target.address)
         self._found[service] = name, target
+        self._changed()
+
+    @property
+    def _house(self) -> House:
+        return self.home.listing.house if self.home else House()
+
+    def _declare(self, settings: Settings) -> None:
+        entries = read_targets(settings, self._link, self._entity)
+        self._settings = settings
+        self._declared = {folded(name): (name, entry) for name, entry in entries.items()}
+        self._names = {  # Of the declared speakers, by address.
+            entry.address: name
+            for name, entry in reversed(entries.items())
+            if not isinstance(entry, Group | PlaceName)
+        }
+
+    def _problems(self) -> Iterator[str]:
+        """Names in the settings that mean nothing."""
+        settings = self._settings
+        for setting, names in (
+            ("A group of --target", settings.target),
+            ("--speaker-volume", settings.speaker_volume),
+            ("--speaker-lead-in", settings.speaker_lead_in),
+            ("--room-speaker", [*settings.room_speaker.values()]),
+            ("--room-speaker", [f"area:{area}" for area in settings.room_speaker]),
+        ):
+            wanted = (
+                name for name in names if folded(name) != EVERYWHERE or names is settings.target
+            )
+            for error in self.resolve(wanted).errors.values():
+                yield f"{setting} is wrong. {error}"
+
+    def _for_message(self, message: Message, names: list[str]) -> Resolution:
+        rooms = message.occupied if isinstance(message.occupied, list) else None
+        if message.occupied is True and not self.home:
+            error = NotFoundError(f"occupied: true {NEEDS_ACCESS}, or give a list.", "occupied")
+            return Resolution(errors={"occupied": error})
+        everywhere = [folded(name) for name in names] == [EVERYWHERE]
+        if message.urgent and (not names or (everywhere and EVERYWHERE not in self._declared)):
+            result = self._every_speaker()
+        else:
+            result = self.resolve(names or ([EVERYWHERE] if rooms is None else rooms))
+        if rooms is not None:
+            occupied = self.resolve(rooms, whole_rooms=True)
+            areas = {place.id for room in rooms if (place := self._place(PlaceName("area", room)))}
+            result.speakers = {
+                queue: speaker
+                for queue, speaker in result.speakers.items()
+                if queue in occupied.speakers or self._area_of(speaker) in areas
+            }
+            result.errors |= occupied.errors
+            for room in rooms:  # Someone may well be in a room that has no speaker.
+                if self._place(PlaceName("area", room)) and room not in names:
+                    result.errors.pop(printable(room), None)
+        return result
+
+    def _every_speaker(self) -> Resolution:
+        """For an alarm: all that is declared, listed or found, whatever `all` is set to mean."""
+        names = [
+            *(name for name, _ in self._declared.values()),
+            *(entity.entity_id for entity in self._house.speakers(None, {})),
+            *(name for name, _ in self._found.values()),
+        ]
+        result = self.resolve(names or [EVERYWHERE], whole_rooms=True)
+        if self.home and not self.home.listing.loaded and names:
+            result.errors[EVERYWHERE] = self._not_found("Home Assistant's speakers are left out.")
+        return result
+
+    def _entry(self, name: str) -> tuple[str, Entry]:
+        key = folded(name)
+        if key in self._declared:
+            return self._declared[key]
+        if key == EVERYWHERE:
+            return name, self._everywhere()
+        place = read_place(name)
+        if place or is_entity_id(key):
+            if not self.home:
+                raise NotFoundError(f"The target {quoted(name)} {NEEDS_ACCESS}.", "targets")
+            return (name, place) if place else (key, self._entity(key))
+        places = [p for kind in PLACE_KINDS if self._place(p := PlaceName(kind, name))]
+        found = [entry for entry in self._found.values() if folded(entry[0]) == key]
+        if found and not (places and places[0].kind == "area"):
+            return found[0]
+        if places:
+            return name, places[0]
+        choices = ", ".join(listed.name for listed in self.listed[:_MAX_CHOICES])
+        cure = f"Choose from: {choices}." if choices else "Add it with --target."
+        raise self._not_found(f"There is no target {quoted(name)}. {cure}")
+
+    def _everywhere(self) -> Group:
+        """Whoever declares speakers has chosen those. A group only gives some a second name."""
+        names = [name for name, _ in self._declared.values()]
+        if not self._names:
+            entities = self._house.speakers(None, self._room_speakers())
+            names += [e.entity_id for e in entities] or [name for name, _ in self._found.values()]
+        if not names:
+            raise self._not_found("There are no targets to announce in. Add one with --target.")
+        return Group(tuple(names))
+
+    def _entities_in(self, name: PlaceName, chosen: Mapping[str, Entity]) -> list[Entity]:
+        place = self._place(name)
+        if place is None:
+            raise self._not_found(f"Home Assistant has no {name.kind} {quoted(name.name)}.")
+        if entities := self._house.speakers(place, chosen):
+            return entities
+        raise self._not_found(
+            f"The {place.kind} {place.id} has no speaker. Assign one in Home Assistant."
+        )
+
+    def _helper_members(self, target: Target) -> tuple[str, ...]:
+        """Each member of a group helper is told by itself, and so keeps its own volume."""
+        entity = self._house.entities.get(target.address)
+        return entity.members if entity and entity.platform == "group" else ()
+
+    def _drop_members(self, speakers: dict[str, Speaker]) -> None:
+        """Any other group plays on its members itself."""
+        for speaker in list(speakers.values()):
+            group = self._house.entities.get(speaker.target.address)
+            for queue in map(self.queue_of, group.members if group else ()):
+                if queue != speaker.queue and speaker.queue in speakers:
+                    speakers.pop(queue, None)
+
+    def _speaker(self, name: str, target: Target) -> Speaker:
+        if name == target.address:
+            name = self._names.get(name, name)
+        return Speaker(name, self._label(name), self.queue_of(target.address), target)
+
+    def _room_speakers(self) -> dict[str, Entity]:
+        chosen = {}
+        for room, name in self._settings.room_speaker.items():
+            _, entry = self._declared.get(folded(name), (name, None))
+            entity = self._house.entities.get(getattr(entry, "address", folded(name)))
+            if entity and (area := self._place(PlaceName("area", room))):
+                chosen[area.id] = entity
+        return chosen
+
+    def _area_of(self, speaker: Speaker) -> str | None:
+        """A speaker that Home Assistant does not know is in the area of its name."""
+        entity = self._house.entities.get(speaker.target.address)
+        named = self._place(PlaceName("area", speaker.name))
+        return (entity.area if entity else None) or (named.id if named else None)
+
+    def _place(self, name: PlaceName) -> Place | None:
+        key = folded(name.name)
+        places = [place for place in self._house.places if place.kind == name.kind]
+        by_name = (place for place in places if key in map(folded, place.names))
+        return next((place for place in places if place.id == key), None) or next(by_name, None)
+
+    def _entity(self, entity_id: str) -> Target:
+        assert self.home  # noqa: S101 - each caller has checked
+        return self.home.target(entity_id)
+
+    def _not_found(self, reason: str) -> NotFoundError:
+        problem = self.home and self.home.listing.problem
+        return NotFoundError(f"{reason} {problem}" if problem else reason, "targets")
+
+    def _label(self, name: str) -> str:
+        if folded(name) not in self._declared:
+            if entity := self._house.entities.get(name):
+                return printable(self._house.label_of(entity))
+            if place := self._place(read_place(name) or PlaceName("area", name)):
+                return printable(place.names[0])
+        is_slug = "_" in name and name.islower() and "." not in name
+        return name.replace("_", " ").capitalize() if is_slug else name
+
+    def _changed(self) -> None:
         self._list()
+        if self.home and self.complete and not self._settings.find_targets:
+            problems = set(self._problems())
+            for problem in problems - self._warned:
+                _LOGGER.warning("%s", problem)
+            self._warned = problems
         self._on_change()
 
     def _list(self) -> None:
-        offered = [s for s in self._house.offered() if s.entity_id not in self._names]
+        house = self._house
         names = [
             *(name for name, _ in self._declared.values()),
-            *(area for area in self._house.areas if self._house.in_area(area)),
-            *(entity.entity_id for entity in offered),
+            *(
+                place.id if place.kind == "area" else f"{place.kind}:{place.id}"
+                for place in house.places
+                if house.speakers(place, self._room_speakers())
+            ),
+            *(e.entity_id for e in house.offered() if e.entity_id not in self._names),
             *(name for name, _ in self._found.values()),
         ]
         listed: dict[str, Listed] = {}
         for name in names:
             if folded(name) != EVERYWHERE or EVERYWHERE in self._declared:
-                queues = tuple(self.resolve([name]).speakers)
-                listed.setdefault(folded(name), Listed(name, self._entry(name)[1].kind, queues))
+                speakers = tuple(self.resolve([name]).speakers.values())
+                mixers = (house.volume_control(speaker.target.address) for speaker in speakers)
+                volume = any(mixer and mixer.can(Feature.VOLUME_SET) for mixer in mixers)
+                kind = self._entry(name)[1].kind
+                item = Listed(name, self._label(name), kind, speakers, volume)
+                listed.setdefault(folded(name), item)
         self.listed = list(listed.values())

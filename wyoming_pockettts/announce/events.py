@@ -3,11 +3,11 @@
 import dataclasses
 import logging
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Any, Generic, Literal, ParamSpec, Self
 
-from wyoming_pockettts.announce.message import printable
+from wyoming_pockettts.announce.names import printable
 from wyoming_pockettts.errors import PocketTTSError
 
 _LOGGER = logging.getLogger(__name__)
@@ -22,8 +22,22 @@ def _now() -> str:
 
 
 @dataclasses.dataclass(frozen=True)
+class Outcome:
+    """How an announcement ended at one speaker. `label` is the name that people know it by."""
+
+    target: str | None
+    label: str | None
+    status: Status
+    reason: str | None
+    code: str | None
+
+
+@dataclasses.dataclass(frozen=True)
 class Event:
-    """One step of one announcement at one target. A refused payload may have no target."""
+    """One step of one announcement at one target. A refused payload may have no target.
+
+    An announcement's very last event is `finished`, and has the outcomes of all its targets.
+    """
 
     id: str | None
     target: str | None
@@ -32,15 +46,28 @@ class Event:
     code: str | None = None
     field: str | None = None
     time: str = dataclasses.field(default_factory=_now)
+    label: str | None = None
+    repeats_left: int = 0
+    finished: bool = False
+    outcomes: tuple[Outcome, ...] = ()
 
     @classmethod
     def failure(cls, key: str | None, target: str | None, error: PocketTTSError) -> Self:
         target = target and printable(target)
-        return cls(key, target, "failed", str(error), error.code, getattr(error, "field", None))
+        field = getattr(error, "field", None)
+        return cls(key, target, "failed", str(error), error.code, field, label=target)
 
     @property
     def final(self) -> bool:
-        return self.status not in {"queued", "playing"}
+        """Whether nothing more follows at this target."""
+        return self.status not in {"queued", "playing"} and not self.repeats_left
+
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome(self.target, self.label, self.status, self.reason, self.code)
+
+    def as_last(self, earlier: Iterable[Outcome] = ()) -> Self:
+        return dataclasses.replace(self, finished=True, outcomes=(*earlier, self.outcome))
 
     def as_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -71,7 +98,7 @@ class Listeners(Generic[P]):
 
 
 class EventLog:
-    """Logs events and hands them on. The latest are kept for a door that opens late."""
+    """Logs events and hands them on. The latest are kept for a listener that comes late."""
 
     def __init__(self) -> None:
         self._listeners: Listeners[[Event]] = Listeners()
@@ -81,6 +108,10 @@ class EventLog:
         for event in self._latest if replay else ():
             callback(event)
         return self._listeners.add(callback)
+
+    def outcomes(self, key: str) -> tuple[Outcome, ...]:
+        """Of the latest announcement with this id, if it finished not long ago."""
+        return next((e.outcomes for e in reversed(self._latest) if e.finished and e.id == key), ())
 
     def emit(self, event: Event) -> None:
         level = logging.WARNING if event.status in {"failed", "expired"} else logging.DEBUG

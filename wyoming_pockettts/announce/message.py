@@ -1,24 +1,32 @@
 """The payload of an announcement: plain text or JSON in, a checked message out."""
 
 import json
-import reprlib
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from wyoming_pockettts.errors import LimitError, RequestError
+from wyoming_pockettts.announce.deadline import Deadline
+from wyoming_pockettts.announce.names import MAX_NAME_CHARS, printable, quoted
+from wyoming_pockettts.errors import LimitError, RequestError, first_fault
 from wyoming_pockettts.settings.speech import MAX_SPEED, MAX_VOLUME, MIN_SPEED
 
-MAX_NAME_CHARS = 200
 MAX_TARGETS = 64
+MAX_REPEATS = 1000
+REPEAT_EVERY_SECONDS = 10.0
 _FIRST_UNIX_TIME = 10**9  # No one means a wait of 31 years.
 _LONGEST_ESCAPE = 12  # JSON spells an emoji as two \uXXXX.
 _OTHER_FIELDS_BYTES = 2**14
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS)]
+Names = Annotated[list[Name], Field(max_length=MAX_TARGETS)]
 Payload = bytes | str | Mapping[str, Any]
+
+
+def _whole(number: object) -> object:
+    """Home Assistant's number fields give 3.0 for 3."""
+    return int(number) if isinstance(number, float) and number.is_integer() else number
 
 
 class _Fields(BaseModel):
@@ -29,6 +37,11 @@ class _Fields(BaseModel):
     id: Name | Annotated[int, Field(ge=0, lt=2**64)] | None = Field(
         default=None, description="a short text or a whole number"
     )
+
+    @property
+    def key(self) -> str | None:
+        """The id as events have it."""
+        return None if self.id is None else str(self.id)
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> Self:
@@ -42,7 +55,7 @@ class _Fields(BaseModel):
         try:
             return cls.model_validate(dict(fields))
         except ValidationError as error:
-            name = str(error.errors()[0]["loc"][0])
+            name = first_fault(error)[0].partition(".")[0]
             expected = cls.model_fields[name].description
             raise RequestError(
                 f"{name} must be {expected}, not {quoted(fields[name])}.", name
@@ -58,8 +71,11 @@ class Message(_Fields):
     message: Annotated[str, Field(min_length=0)] | None = Field(
         default=None, description="the text to say, under Home Assistant's name for it"
     )
-    targets: Name | Annotated[list[Name], Field(min_length=1, max_length=MAX_TARGETS)] | None = (
-        Field(default=None, description=f"a target's name, or a list of 1 to {MAX_TARGETS}")
+    targets: Name | Names | None = Field(
+        default=None, description=f"a target's name, or a list of up to {MAX_TARGETS}"
+    )
+    occupied: bool | Names | None = Field(
+        default=None, description="true, false or a list of the rooms that are occupied"
     )
     voice: Name | None = Field(default=None, description="a voice's name")
     language: Name | None = Field(default=None, description="a language, such as de")
@@ -69,12 +85,22 @@ class Message(_Fields):
     volume: Annotated[float, Field(ge=0, le=MAX_VOLUME)] | None = Field(
         default=None, description=f"a factor from 0 to {MAX_VOLUME:g}"
     )
+    speaker_volume: Annotated[float, Field(ge=0, le=1)] | None = Field(
+        default=None, description="a level from 0 to 1, such as 0.6 for 60%"
+    )
     chime: bool | Name | None = Field(default=None, description="true, false or a chime's name")
+    end_chime: bool | Name | None = Field(default=None, description="true, false or a chime's name")
     priority: Literal["normal", "urgent"] | None = Field(
         default=None, description="normal or urgent"
     )
     expires: Annotated[float, Field(gt=0)] | Name | None = Field(
         default=None, description="a number of seconds above 0, a Unix time or an ISO 8601 time"
+    )
+    repeat: Annotated[int, Field(ge=1, le=MAX_REPEATS), BeforeValidator(_whole)] | None = Field(
+        default=None, description=f"how many times to say it in all, from 1 to {MAX_REPEATS}"
+    )
+    repeat_every: Annotated[float, Field(gt=0, le=86_400)] | None = Field(
+        default=None, description="a number of seconds above 0, and at most a day"
     )
 
     @property
@@ -86,32 +112,36 @@ class Message(_Fields):
         return self.priority == "urgent"
 
     @property
+    def interval(self) -> float:
+        """Seconds from the start of one time to the start of the next."""
+        return self.repeat_every or REPEAT_EVERY_SECONDS
+
+    @property
     def target_names(self) -> list[str]:
         return [self.targets] if isinstance(self.targets, str) else self.targets or []
 
-    def deadline(self, sent: float) -> float | None:
-        """The Unix time after which the message must not start, if it names one."""
+    def deadline(self, age: float = 0) -> Deadline | None:
+        """When it is too late to start, if the message says so. It was sent `age` seconds ago."""
         if isinstance(self.expires, str):
             try:
-                return datetime.fromisoformat(self.expires).timestamp()
+                return Deadline(datetime.fromisoformat(self.expires).timestamp())
             except (ValueError, OverflowError, OSError):
                 raise RequestError(
                     "expires must be a number of seconds, or a time such as "
                     f"2030-01-31T18:00:00+01:00, not {quoted(self.expires)}.",
                     "expires",
                 ) from None
-        if self.expires is None or self.expires >= _FIRST_UNIX_TIME:
-            return self.expires
-        return sent + self.expires
+        if self.expires is None:
+            return None
+        if self.expires >= _FIRST_UNIX_TIME:
+            return Deadline(self.expires)
+        return Deadline.after(self.expires - age)
 
 
 class Stop(_Fields):
     """Which announcements to end. With neither field, all."""
 
     target: Name | None = Field(default=None, description="a target's name")
-
-
-ANNOUNCEMENT_SCHEMA: Mapping[str, Any] = Message.model_json_schema()
 
 
 def max_payload_bytes(max_text_chars: int) -> int:
@@ -157,7 +187,7 @@ def read_message(content: Mapping[str, Any] | str, max_text_chars: int) -> Messa
     message = Message.from_fields({"text": content} if isinstance(content, str) else content)
     if message.text and message.message:
         raise RequestError("Give text or message, not both.", "message")
-    if not message.words.strip() and not message.chime:
+    if not message.words.strip() and not (message.chime or message.end_chime):
         raise RequestError("There is nothing to announce. Give a text or a chime.", "text")
     if len(message.words) > max_text_chars:
         raise LimitError(
@@ -165,7 +195,9 @@ def read_message(content: Mapping[str, Any] | str, max_text_chars: int) -> Messa
             f"{max_text_chars:,}. Shorten it, or raise --max-text-chars.",
             "text",
         )
-    message.deadline(0)
+    if message.repeat_every and not message.repeat:
+        raise RequestError("repeat_every needs repeat: how many times in all.", "repeat_every")
+    message.deadline()
     return message
 
 
@@ -174,17 +206,6 @@ def given_id(content: Mapping[str, Any] | str) -> str | None:
     if isinstance(content, str):
         return None
     try:
-        found = Stop.from_fields({"id": content.get("id")}).id
+        return Stop.from_fields({"id": content.get("id")}).key
     except RequestError:
         return None
-    return None if found is None else str(found)
-
-
-def quoted(value: object) -> str:
-    """Outside data, cut short and safe on one line of a log."""
-    return reprlib.repr(value)
-
-
-def printable(name: str) -> str:
-    """A name from outside, cut short and without control characters."""
-    return "".join(c if c.isprintable() else "?" for c in name[:MAX_NAME_CHARS])

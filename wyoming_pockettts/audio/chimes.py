@@ -61,7 +61,7 @@ class Chimes:
         if path := self.files().get(wanted):
             return _read(path, path.name, rate)
         if wanted in _TUNES:
-            return to_pcm(_play(_TUNES[wanted], rate))
+            return built_in_chime(wanted, rate)
         raise NotFoundError(
             f"There is no chime {wanted[:80]!r}. Use {', '.join(self.names())}, "
             "or put a sound file of that name in the chimes folder.",
@@ -119,6 +119,11 @@ def _read(path: Path, name: str, rate: int) -> bytes:
         ) from error
     except VoiceError as error:
         raise RequestError(f"Cannot play the chime {name}. {error}", "chime") from error
+
+
+def built_in_chime(name: str, rate: int) -> bytes:
+    """As PCM, whatever files the user has."""
+    return to_pcm(_play(_TUNES[name], rate))
 
 
 def _play(notes: tuple[tuple[float, float, float], ...], rate: int) -> Samples:

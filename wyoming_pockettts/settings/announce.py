@@ -3,7 +3,7 @@
 import os
 import re
 from datetime import time
-from typing import Literal
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator
@@ -37,7 +37,25 @@ class AnnounceSettings(SettingsGroup):
     target: dict[str, str] = Field(
         default_factory=dict,
         description="A place to announce in, as NAME=ADDRESS: tcp://HOST:PORT, a Home Assistant "
-        "entity id, area:AREA, mqtt:TOPIC, command:PROGRAM or group:NAME,NAME.",
+        "entity id, area:AREA, floor:FLOOR, label:LABEL, mqtt:TOPIC, command:PROGRAM or "
+        "group:NAME,NAME.",
+    )
+    speaker_volume: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(
+        default_factory=dict,
+        description="The volume that a target's speakers announce at, as TARGET=LEVEL from 0 to 1. "
+        "Default: the volume that they have.",
+    )
+    speaker_lead_in: dict[str, Annotated[float, Field(ge=0, le=10)]] = Field(
+        default_factory=dict,
+        description="Silence before each announcement, for speakers that wake slowly, as "
+        "TARGET=SECONDS.",
+    )
+    room_speaker: dict[str, str] = Field(
+        default_factory=dict,
+        description="The one speaker to use in an area that has several, as AREA=ENTITY_ID.",
+    )
+    alarm_volume: float = Field(
+        default=0.8, gt=0, le=1, description="The speakers' volume for urgent messages, up to 1."
     )
     find_targets: bool = Field(
         default=False, description="Find Wyoming satellites by zeroconf, and make them targets."

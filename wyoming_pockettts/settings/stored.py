@@ -15,7 +15,18 @@ FORMAT_VERSION = 1
 MAX_ENTRIES = 200
 MAX_FILE_BYTES = 2**17
 # Whoever opens the page or a backup may set these: none names a file, a port of ours or a secret.
-STORABLE = ("extra_model", "target", "quiet_hours", "quiet_mode", "quiet_volume")
+STORABLE = (
+    "extra_model",
+    "target",
+    "quiet_hours",
+    "quiet_mode",
+    "quiet_volume",
+    "alarm_volume",
+    "speaker_volume",
+    "speaker_lead_in",
+    "room_speaker",
+    "find_targets",
+)
 
 Values = dict[str, Any]
 Check = Callable[[Settings], object]

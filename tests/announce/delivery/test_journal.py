@@ -5,7 +5,7 @@ import pytest
 
 from tests.announce.support import LONG, open_home
 from tests.support.server import until
-from wyoming_pockettts.announce.delivery.journal import MAX_REMEMBERED, Journal
+from wyoming_pockettts.announce.delivery.journal import MAX_REMEMBERED, Journal, State
 from wyoming_pockettts.errors import SettingsError
 
 
@@ -74,11 +74,11 @@ async def test_a_damaged_journal_is_reported_and_replaced(settings, content, cap
     async with open_home(settings) as home:
         await home.submit("Hi")
     assert "cannot be read" in caplog.text
-    assert json.loads(path.read_text())["version"] == 1
+    assert json.loads(path.read_text())["version"] == 2
 
 
 async def test_a_newer_journal_is_refused(tmp_path):
-    (tmp_path / "journal").write_text('{"version": 2}')
+    (tmp_path / "journal").write_text('{"version": 3}')
     with pytest.raises(SettingsError, match="newer release"):
         await Journal(tmp_path / "journal", list).load()
 
@@ -93,7 +93,7 @@ async def test_announcements_go_on_without_a_journal(settings, caplog):
 
 
 async def test_memory_of_messages_is_bounded(tmp_path):
-    journal = Journal(tmp_path / "journal", list)
+    journal = Journal(tmp_path / "journal", lambda: State(unfinished=[]))
     for number in range(10_000):
         journal.remember(str(number), 60)
     journal.remember("lapsed", -1)

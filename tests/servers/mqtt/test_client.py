@@ -72,11 +72,11 @@ async def test_the_brokers_own_outage_does_not_age_a_message(serve, broker, watc
         return await connect(connection)
 
     monkeypatch.setattr(Connection, "__aenter__", connect_in_turn)
-    monkeypatch.setattr("wyoming_pockettts.servers.mqtt.absence.time", clock)
+    monkeypatch.setattr("wyoming_pockettts.announce.deadline.time", clock)
     async with serve():
         await broker.kill()
         await until(lambda: len(attempts) == 2)
-        clock.time = lambda: time.time() + 3600
+        clock.time, clock.monotonic = lambda: time.time() + 3600, lambda: time.monotonic() + 3600
         turns.release()
         await until(lambda: len(attempts) == 3)
         await broker.start()

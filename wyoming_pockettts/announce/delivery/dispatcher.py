@@ -1,100 +1,79 @@
 """All queues together, and the limits on what they hold."""
 
 import asyncio
-import time
 from collections.abc import Callable, Iterable
 
-from wyoming_pockettts.announce.delivery.journal import Entry
-from wyoming_pockettts.announce.delivery.queue import EXPIRED, Announcement, Delivery, SpeakerQueue
-from wyoming_pockettts.announce.delivery.quiet import QuietHours
+from wyoming_pockettts.announce.delivery.announcement import Announcement, Delivery
+from wyoming_pockettts.announce.delivery.queue import EXPIRED, SpeakerQueue
+from wyoming_pockettts.announce.delivery.turns import Turns
 from wyoming_pockettts.announce.events import Event
 from wyoming_pockettts.errors import BusyError
-from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.speech.service import SpeechService
 
 MAX_QUEUES = 128
-# Audio kept for targets that are behind the others. Past it, they get a new synthesis.
+# Audio kept for speakers that are behind the others. Past it, they get a new synthesis.
 MAX_WAITING_AUDIO_BYTES = 16 * 2**20
 _HALT_SECONDS = 0.25
 
 
 class Dispatcher:
-    """A queue exists only while it has something to do.
-
-    `forget` gets the retry key of an announcement that has failed or expired everywhere.
-    """
+    """A queue exists only while it has something to do."""
 
     def __init__(
         self,
-        settings: Settings,
-        service: SpeechService,
-        emit: Callable[[Event], None],
+        turns: Turns,
+        emit: Callable[[Announcement, Event], None],
         on_change: Callable[[], None],
-        forget: Callable[[str], None],
     ) -> None:
         self.announcements: dict[Announcement, None] = {}  # The unfinished ones, in order.
-        self._service, self._emit, self._on_change = service, emit, on_change
-        self._forget = forget
-        self._limit = settings.max_announcements
-        self._quiet = QuietHours(settings)
+        self._turns, self._emit, self._on_change = turns, emit, on_change
         self._queues: dict[str, SpeakerQueue] = {}
         self._halted = False
 
-    def add(self, delivery: Delivery) -> None:
-        """Raises BusyError."""
-        announcement, key = delivery.announcement, delivery.speaker.queue
-        if announcement.deadline <= time.time():
-            self._emit(delivery.event("expired", EXPIRED))
-            return
-        if key not in self._queues:
-            if len(self._queues) >= MAX_QUEUES:
-                raise BusyError(f"{MAX_QUEUES} targets are busy. Send the announcement later.")
-            self._queues[key] = SpeakerQueue(
-                self._service, self._quiet, self._report, self._changed
-            )
-        queue = self._queues[key]
-        if self._halted:
-            queue.halt()  # The message waits in the journal for the next start.
-        # Each priority has its own room, so that a flood cannot keep an alarm out.
-        if sum(other.urgent == delivery.urgent for other in queue.waiting) >= self._limit:
-            raise BusyError(
-                f"The queue of {delivery.speaker.name} is full: {self._limit} announcements "
-                "are waiting. Send fewer, or raise --max-announcements."
-            )
-        self.announcements[announcement] = None
-        announcement.deliveries.append(delivery)
-        queue.add(delivery)
+    def add(
+        self, announcement: Announcement, deliveries: list[Delivery], endings: list[Event]
+    ) -> list[BusyError]:
+        """Queue the deliveries, and report `endings`, where it is over before it has begun.
 
-    def cancel(self, key: str | None, queues: Iterable[str] | None) -> int:
-        """End the announcement with this id in these queues; None means any."""
-        return sum(
-            queue.cancel(lambda d: key in {None, d.announcement.id}, "It was stopped.")
-            for queue in self._among(queues)
-        )
+        Returns the refusals of full queues, which have been reported too.
+        """
+        refusals, busy = [], set(self._queues)
+        for delivery in deliveries:
+            if delivery.expired and not delivery.repeats_left:
+                endings.append(delivery.event("expired", EXPIRED))
+            elif refusal := self._refusal(delivery, busy):
+                refusals.append(refusal)
+                delivery.repeats_left = 0
+                endings.append(delivery.event("failed", str(refusal), refusal.code))
+            else:
+                busy.add(delivery.speaker.queue)
+                announcement.deliveries.append(delivery)
+        self.announcements[announcement] = None
+        for event in endings:
+            self._publish(announcement, event, last=event is endings[-1])
+        for delivery in list(announcement.deliveries):
+            self._queue(delivery.speaker.queue).add(delivery)
+        return refusals
+
+    def cancel(self, chosen: Callable[[Delivery], bool], queues: Iterable[str] | None) -> int:
+        """End the chosen deliveries in these queues; None means all queues."""
+        return sum(queue.cancel(chosen, "It was stopped.") for queue in self._among(queues))
+
+    def advance(self) -> None:
+        """Act on changed settings."""
+        for queue in self._among(None):
+            queue.advance()
 
     def rename(self, new_key: Callable[[str], str]) -> None:
         """Move busy queues to where later deliveries, stops and states will look for them."""
-        for key in list(self._queues):
-            if (new := new_key(key)) not in self._queues:
+        for key, queue in list(self._queues.items()):
+            first = queue.current or next(iter(queue.waiting), None)
+            if first and (new := new_key(first.speaker.target.address)) not in self._queues:
                 self._queues[new] = self._queues.pop(key)
 
     def state(self, queues: Iterable[str] | None) -> tuple[bool, int]:
         """Whether any of these queues speaks, and how many deliveries wait in them."""
         chosen = self._among(queues)
-        return any(q.speaking for q in chosen), sum(len(q.waiting) for q in chosen)
-
-    def entries(self) -> list[Entry]:
-        return [
-            Entry.model_construct(
-                id=item.id,
-                message=item.message,
-                deadline=item.deadline,
-                waiting=[d.speaker.name for d in item.deliveries if not d.started],
-                playing=[d.speaker.name for d in item.deliveries if d.started],
-                retry_key=item.retry_key,
-            )
-            for item in self.announcements
-        ]
+        return any(queue.speaking for queue in chosen), sum(queue.length for queue in chosen)
 
     async def halt(self) -> None:
         self._halted = True
@@ -108,24 +87,49 @@ class Dispatcher:
         for announcement in self.announcements:
             announcement.discard_audio()
 
+    def _refusal(self, delivery: Delivery, busy: set[str]) -> BusyError | None:
+        """Each priority has its own room, so that a flood cannot keep an alarm out."""
+        key, limit = delivery.speaker.queue, self._turns.settings.max_announcements
+        if key not in busy and len(busy) >= MAX_QUEUES * (2 if delivery.urgent else 1):
+            return BusyError(f"{len(busy)} targets are busy. Send the announcement later.")
+        waiting = self._queues[key].waiting if key in self._queues else []
+        if sum(other.urgent == delivery.urgent for other in waiting) >= limit:
+            return BusyError(
+                f"The queue of {delivery.speaker.name} is full: {limit} announcements "
+                "are waiting. Send fewer, or raise --max-announcements."
+            )
+        return None
+
+    def _queue(self, key: str) -> SpeakerQueue:
+        if key not in self._queues:
+            self._queues[key] = SpeakerQueue(self._turns, self._report, self._changed)
+        if self._halted:
+            self._queues[key].halt()  # The message waits in the journal for the next start.
+        return self._queues[key]
+
     def _among(self, queues: Iterable[str] | None) -> list[SpeakerQueue]:
         keys = self._queues if queues is None else queues
         return [self._queues[key] for key in keys if key in self._queues]
 
     def _report(self, delivery: Delivery, event: Event) -> None:
-        announcement = delivery.announcement
         if event.final:
-            announcement.deliveries.remove(delivery)
-            if event.status in {"done", "cancelled"}:
-                announcement.retry_key = None
-            if not announcement.deliveries:
-                del self.announcements[announcement]
-                if announcement.retry_key:
-                    self._forget(announcement.retry_key)
-                announcement.discard_audio()
+            delivery.announcement.deliveries.remove(delivery)
+        self._publish(delivery.announcement, event, last=True)
         if event.final or event.reason:
             self._limit_audio()
-        self._emit(event)
+        self._on_change()
+
+    def _publish(self, announcement: Announcement, event: Event, *, last: bool) -> None:
+        """`last` says that no other ending is about to be reported."""
+        if event.status in {"done", "cancelled"} and not event.code:
+            announcement.retry_key = None
+        if event.final and last and not announcement.deliveries:
+            del self.announcements[announcement]
+            announcement.discard_audio()
+            event = event.as_last(announcement.outcomes)
+        elif event.final:
+            announcement.outcomes.append(event.outcome)
+        self._emit(announcement, event)
 
     def _limit_audio(self) -> None:
         kept = 0

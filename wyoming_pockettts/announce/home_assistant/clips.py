@@ -1,6 +1,7 @@
 """Finished announcements, held for the speakers that fetch them by URL."""
 
 import asyncio
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +23,11 @@ class Clip:
     wav: bytes
     name: str = field(default_factory=lambda: f"{secrets.token_hex(16)}.wav")
     fetched: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+def is_clip_url(url: str) -> bool:
+    """Whether this looks like the address of an announcement, of this run or an earlier one."""
+    return bool(re.search(r"/[0-9a-f]{32}\.wav$", url))
 
 
 class Clips:

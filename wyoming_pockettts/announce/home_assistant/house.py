@@ -1,62 +1,23 @@
-"""Home Assistant's speakers and areas, as read from its states and registries."""
+"""Which of Home Assistant's entities speak for an area, a floor, a label or the whole house."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Literal
 
-DOMAINS = ("assist_satellite", "media_player")
-# Bits of `supported_features`.
-_SATELLITE_ANNOUNCE = 1
-_PLAYER_PLAY, _PLAYER_STOP, _PLAYER_ANNOUNCE = 512, 4096, 1_048_576
+from wyoming_pockettts.announce.home_assistant.entity import MUSIC_ASSISTANT, Entity, Feature
 
-Json = Mapping[str, Any]
+PlaceKind = Literal["area", "floor", "label"]
+PLACE_KINDS: tuple[PlaceKind, ...] = ("area", "floor", "label")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Entity:
-    """An `assist_satellite` or `media_player` entity."""
+@dataclass(frozen=True)
+class Place:
+    """An area, a floor or a label."""
 
-    entity_id: str
-    state: str
-    features: int
-    screen: bool
-    hidden: bool = False
-    device: str | None = None
-    area: str | None = None
-
-    @classmethod
-    def from_state(cls, state: Json, **registry: Any) -> Self:
-        attributes = state["attributes"]
-        return cls(
-            entity_id=state["entity_id"],
-            state=state["state"],
-            features=int(attributes.get("supported_features") or 0),
-            screen=attributes.get("device_class") in {"tv", "projector"},
-            **registry,
-        )
-
-    @property
-    def satellite(self) -> bool:
-        return self.entity_id.startswith("assist_satellite.")
-
-    @property
-    def plays(self) -> bool:
-        return bool(self.features & (_SATELLITE_ANNOUNCE if self.satellite else _PLAYER_PLAY))
-
-    @property
-    def announces(self) -> bool:
-        """Whether it speaks over what it was playing, and does not replace it."""
-        return self.plays and (self.satellite or bool(self.features & _PLAYER_ANNOUNCE))
-
-    @property
-    def stoppable(self) -> bool:
-        """Stopping a player that announces would end its music, and not the announcement."""
-        return not self.announces and bool(self.features & _PLAYER_STOP)
-
-    @property
-    def speaker(self) -> str:
-        """Equal for the entities of one device, unless they are zones in different areas."""
-        return f"device:{self.device}:{self.area}" if self.device else self.entity_id
+    kind: PlaceKind
+    id: str
+    names: tuple[str, ...]  # Its name, and then its aliases.
+    areas: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -64,48 +25,67 @@ class House:
     """What Home Assistant had when it was last asked."""
 
     entities: Mapping[str, Entity] = field(default_factory=dict)
-    areas: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # id: name and aliases
-
-    @classmethod
-    def read(
-        cls, states: list[Json], registry: list[Json], devices: list[Json], areas: list[Json]
-    ) -> Self:
-        """`registry` has the short keys of `config/entity_registry/list_for_display`."""
-        entries = {entry["ei"]: entry for entry in registry}
-        own_areas = {device["id"]: device.get("area_id") for device in devices}
-        device_areas = {
-            device["id"]: device.get("area_id") or own_areas.get(device.get("parent_device_id"))
-            for device in devices
-        }
-        entities = {}
-        for state in states:
-            if state["entity_id"].partition(".")[0] in DOMAINS:
-                entry = entries.get(state["entity_id"], {})
-                entities[state["entity_id"]] = Entity.from_state(
-                    state,
-                    hidden=bool(entry.get("hb")),
-                    device=entry.get("di"),
-                    area=entry.get("ai") or device_areas.get(entry.get("di")),
-                )
-        names = {area["area_id"]: (area["name"], *area.get("aliases", ())) for area in areas}
-        return cls(entities, names)
+    places: tuple[Place, ...] = ()
+    sensors: Mapping[str, list[str]] = field(default_factory=dict)  # Of occupancy, by area.
+    complete: bool = False  # A Home Assistant that is starting has not made all its entities.
 
     def offered(self) -> list[Entity]:
         """The entities worth listing as targets."""
-        return [s for s in self.entities.values() if s.plays and not s.hidden]
+        return [entity for entity in self.entities.values() if entity.plays and not entity.hidden]
 
-    def in_area(self, area: str) -> list[Entity]:
-        """A television is left out: playing to it would switch it on, or end the film."""
-        return _one_per_device(s for s in self.offered() if s.area == area and not s.screen)
+    def speakers(self, place: Place | None, chosen: Mapping[str, Entity]) -> list[Entity]:
+        """One entity for each speaker there, or in the house. `chosen` ones speak for their area.
 
-    def announcing(self) -> list[Entity]:
-        return _one_per_device(s for s in self.offered() if s.announces and not s.screen)
+        Whatever may be showing a film is left out, as playing to it would end that.
+        """
+        speakers = [entity for entity in self.offered() if entity.is_speaker]
+        if place:
+            speakers = [entity for entity in speakers if entity.area in place.areas]
+        # A group only repeats its members, unless it is all that a room has.
+        rooms = {entity.area for entity in speakers if not entity.is_group}
+        speakers = [e for e in speakers if not e.is_group or (place and e.area not in rooms)]
+        for area, one in chosen.items():
+            if one.available and (place is None or area in place.areas):
+                speakers = [*(entity for entity in speakers if entity.area != area), one]
+        if place and place.kind == "label":
+            speakers += [e for e in self.offered() if e.is_speaker and place.id in e.labels]
+        return _one_per_speaker(self._without_helpers(speakers))
+
+    def label_of(self, entity: Entity) -> str:
+        """Its name, with its integration where a room or another entity has the same."""
+        name = entity.label or entity.entity_id
+        others = [other.label for other in self.offered() if other is not entity]
+        others += (place.names[0] for place in self.places)
+        if name.casefold() not in map(str.casefold, others):
+            return name
+        kind = "satellite" if entity.satellite else entity.platform.replace("_", " ").title()
+        return f"{name} ({kind or 'player'})"
+
+    def volume_control(self, entity_id: str) -> Entity | None:
+        """The player that has this entity's volume. A satellite's is its device's player."""
+        entity = self.entities.get(entity_id)
+        if entity is None or not entity.satellite:
+            return entity
+        players = (e for e in self.entities.values() if e.device and e.device == entity.device)
+        return next((player for player in players if player.can(Feature.VOLUME_SET)), None)
+
+    def _without_helpers(self, speakers: list[Entity]) -> Iterable[Entity]:
+        """A group helper stands for those of its members that are speakers."""
+        seen = set()
+        for entity in speakers:  # It grows on the way, as helpers can be nested.
+            if entity.platform != "group":
+                yield entity
+            elif entity.entity_id not in seen:
+                seen.add(entity.entity_id)
+                members = (self.entities.get(member) for member in entity.members)
+                speakers.extend(e for e in members if e and e.plays and e.is_speaker)
 
 
-def _one_per_device(entities: Iterable[Entity]) -> list[Entity]:
+def _one_per_speaker(entities: Iterable[Entity]) -> list[Entity]:
+    def rank(e: Entity) -> tuple[bool, bool, bool, str]:
+        return not e.available, not e.announces, e.platform == MUSIC_ASSISTANT, e.entity_id
+
     chosen: dict[str, Entity] = {}
-    for entity in sorted(
-        entities, key=lambda s: (s.state == "unavailable", not s.announces, s.entity_id)
-    ):
+    for entity in sorted(entities, key=rank):
         chosen.setdefault(entity.speaker, entity)
     return list(chosen.values())

@@ -4,67 +4,95 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
+from wyoming_pockettts.announce.home_assistant.client import HomeAssistant
 from wyoming_pockettts.announce.home_assistant.house import House
 from wyoming_pockettts.announce.targets.base import TargetError, TokenError
 
-if TYPE_CHECKING:
-    from wyoming_pockettts.announce.home_assistant.client import HomeAssistant
-
 _LOGGER = logging.getLogger(__name__)
 REFRESH_SECONDS = 600.0
-FRESH_SECONDS = 5.0  # Messages to unknown names cannot make us ask more often.
+FRESH_SECONDS = 5.0  # Neither unknown names nor a busy house can make us ask more often.
+RETRY_SECONDS = 3.0
 _PATIENCE_SECONDS = 2.0  # Messages behind the one that waits are held up too.
 
 
 class Listing:
-    """Asks at the start, now and then, and when a name is missing. The last answer is kept."""
+    """Asks at the start, now and then, after a change, and when a name is missing."""
 
-    def __init__(self, api: "HomeAssistant", on_change: Callable[[House], None]) -> None:
+    def __init__(self, api: HomeAssistant, on_change: Callable[[], None]) -> None:
+        self.house = House()  # The last answer is kept.
         self.loaded = False
-        self.problem: str | None = "Home Assistant has not listed its speakers yet."
+        self.error: TargetError | None = None
+        self.reachable = asyncio.Event()  # Set while the last attempt has worked.
         self._api, self._on_change = api, on_change
         self._wanted = asyncio.Event()
         self._answered = asyncio.Event()
         self._fresh_until = 0.0
+        self._soon: asyncio.TimerHandle | None = None
+        self._outdated = False
+
+    @property
+    def problem(self) -> str | None:
+        if self.error or self.loaded:
+            return str(self.error) if self.error else None
+        return "Home Assistant has not listed its speakers yet."
 
     async def run(self) -> None:
         # Home Assistant is often starting too, and adds its entities bit by bit.
         wait = FRESH_SECONDS
         while True:
             self._answered.clear()
-            error = await self._ask()
-            self._answered.set()
             self._wanted.clear()
-            if error:
-                wait = min(wait, 60)
+            await self._ask()
+            self._answered.set()
+            # Home Assistant may ban an address that keeps trying a wrong token.
+            retry = None if isinstance(self.error, TokenError) else RETRY_SECONDS
             with suppress(TimeoutError):
-                # Home Assistant may ban an address that keeps trying a wrong token.
-                async with asyncio.timeout(None if isinstance(error, TokenError) else wait):
+                async with asyncio.timeout(retry if self.error else wait):
                     await self._wanted.wait()
-            wait = min(2 * wait + 1, REFRESH_SECONDS)
+            wait = FRESH_SECONDS if self.error else min(2 * wait + 1, REFRESH_SECONDS)
 
     async def refresh(self) -> None:
         """Wait briefly for a new answer, unless a message has just done so."""
         clock = asyncio.get_running_loop().time
         if clock() < self._fresh_until:
             return
-        self._answered.clear()
-        self._wanted.set()
+        if self._answered.is_set():
+            self._answered.clear()
+            self._wanted.set()
         with suppress(TimeoutError):
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 await self._answered.wait()
         self._fresh_until = clock() + FRESH_SECONDS
 
-    async def _ask(self) -> TargetError | None:
+    def note_change(self) -> None:
+        """Ask now, and once more a little later if further changes follow."""
+        if self._soon is None:
+            self._wanted.set()
+            self._outdated = False
+            self._soon = asyncio.get_running_loop().call_later(FRESH_SECONDS, self._catch_up)
+        else:
+            self._outdated = True
+
+    def note_loss(self) -> None:
+        """Another connection has broken. Asking again finds out why, and when it is back."""
+        self.reachable.clear()
+        self._wanted.set()
+
+    def _catch_up(self) -> None:
+        self._soon = None
+        if self._outdated:
+            self.note_change()
+
+    async def _ask(self) -> None:
         try:
-            house = await self._api.house()
+            self.house = await self._api.house(self.house)
         except TargetError as error:
-            if str(error) != self.problem:
+            if str(error) != str(self.error):
                 _LOGGER.warning("Cannot list Home Assistant's speakers. %s", error)
-            self.problem = str(error)
-            return error
-        self.loaded, self.problem = True, None
-        self._on_change(house)
-        return None
+            self.error = error
+            self.reachable.clear()
+        else:
+            self.loaded, self.error = True, None
+            self.reachable.set()
+            self._on_change()

@@ -1,83 +1,168 @@
-"""Home Assistant's `assist_satellite` and `media_player` entities."""
+"""Playing on Home Assistant's `assist_satellite` and `media_player` entities."""
 
 import asyncio
-from contextlib import suppress
-from typing import TYPE_CHECKING
+import logging
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import AsyncExitStack, aclosing, suppress
+from typing import TYPE_CHECKING, Any
 
-from wyoming_pockettts.announce.home_assistant.clips import Clip, Clips
-from wyoming_pockettts.announce.home_assistant.house import Entity
+from wyoming_pockettts.announce.deadline import Deadline
+from wyoming_pockettts.announce.home_assistant.clips import Clip
+from wyoming_pockettts.announce.home_assistant.entity import MUSIC_ASSISTANT, Entity, Feature
 from wyoming_pockettts.announce.targets.base import Playback, TargetError
 
 if TYPE_CHECKING:
-    from wyoming_pockettts.announce.home_assistant.client import HomeAssistant
+    from wyoming_pockettts.announce.home_assistant.home import Home
 
+_LOGGER = logging.getLogger(__name__)
 START_UP_SECONDS = 1.0  # What a player may need between fetching a clip and its first sound.
 _STOP_SECONDS = 2.0
 _POLL_SECONDS = 0.25
+_ALARM_BUSY_SECONDS = 120  # For a satellite that plays someone else's announcement.
+# Integrations that take an announcement's own volume, in percent. To some, 0 means none given.
+_OWN_VOLUME: Mapping[str, Callable[[int], dict[str, float]]] = {
+    "sonos": lambda percent: {"volume": percent},
+    MUSIC_ASSISTANT: lambda percent: {"announce_volume": percent},
+    "squeezebox": lambda percent: {"announce_volume": percent / 100},
+    "bang_olufsen": lambda percent: {"overlay_absolute_volume": percent},
+}
 
 
 class EntityTarget:
     """Hands the entity a URL. Home Assistant reports success even if nobody fetches it."""
 
-    def __init__(self, entity_id: str, api: "HomeAssistant", clips: Clips, timeout: float) -> None:
+    def __init__(self, entity_id: str, home: "Home") -> None:
         self.kind = entity_id.partition(".")[0]
         self.address = entity_id
-        self._api, self._clips, self._timeout = api, clips, timeout
+        self._home = home
 
     async def play(self, playback: Playback) -> None:
-        wav, seconds = await playback.wav()
-        base_url = await self._clips.base_url()
-        entity = await self._when_free(urgent=playback.urgent)
-        with self._clips.offer(wav) as clip:
-            playback.start(stoppable=entity.stoppable)
-            url = f"{base_url}/{clip.name}"
-            if entity.satellite:
-                fields = {"entity_id": self.address, "media_id": url, "preannounce": False}
-                await self._api.call("assist_satellite.announce", fields, lasts=seconds)
-            else:
-                await self._play_media(entity, clip, url, seconds)
-            if not clip.fetched.is_set():
-                raise TargetError(
-                    f"{self.address} never fetched its audio from {base_url}. Open that port, or "
-                    "set --clip-url to an address that the device and Home Assistant can reach."
-                )
+        await playback.ready()
+        house = await self._home.known_house()
+        entity = await self._home.api.entity(self.address)
+        listed = house.entities.get(self.address, entity)
+        mixer = house.volume_control(self.address) if entity.satellite else entity
+        turn = _Turn(self._home, playback, entity, listed, mixer.entity_id if mixer else None)
+        async with AsyncExitStack() as stack:
+            await turn.run(stack)
 
-    async def _when_free(self, *, urgent: bool) -> Entity:
-        """A satellite refuses while it announces, and drops a conversation for us.
 
-        Some stay in a busy state for good, so the wait has an end.
-        """
-        busy = {"responding"} if urgent else {"listening", "processing", "responding"}
-        clock = asyncio.get_running_loop().time
-        give_up = clock() + self._timeout
-        while True:
-            entity = await self._api.entity(self.address)
-            if not entity.satellite or entity.state not in busy or clock() >= give_up:
-                return entity
+class _Turn:
+    """One announcement on one entity: as it is now, and as the registries list it."""
+
+    def __init__(
+        self, home: "Home", playback: Playback, entity: Entity, listed: Entity, mixer: str | None
+    ) -> None:
+        self._home, self._api, self._restorer = home, home.api, home.restorer
+        self._playback, self._entity, self._listed = playback, entity, listed
+        self._mixer = mixer  # The player that has its volume.
+        self._chosen = {"entity_id": entity.entity_id}
+        self._extra: dict[str, Any] = {}
+        self._level = playback.speaker_volume
+        if entity.announces and listed.platform == MUSIC_ASSISTANT:
+            self._extra["use_pre_announce"] = False  # Or its chime comes before each part.
+        if entity.announces and listed.platform in _OWN_VOLUME and self._level is not None:
+            self._extra |= _OWN_VOLUME[listed.platform](max(round(100 * self._level), 1))
+            self._level = None
+        # Stopping a player that announces would end its music, and not the announcement.
+        # Cast lists its stop feature only while it has something to stop.
+        self._stoppable = bool(listed.stop_button) or (
+            not entity.announces and (entity.can(Feature.STOP) or listed.platform == "cast")
+        )
+
+    async def run(self, stack: AsyncExitStack) -> None:
+        playback = self._playback
+        base_url = await self._home.clips.base_url()
+        async for wav, seconds in await stack.enter_async_context(aclosing(self._files())):
+            if self._entity.satellite and not playback.urgent:
+                await self._await_satellite({"listening", "processing", "responding"})
+            if not playback.started and self._mixer:
+                await self._prepare(self._mixer, stack)
+            with self._home.clips.offer(wav) as clip:
+                playback.start(stoppable=self._stoppable)
+                play = self._announce if self._entity.satellite else self._play_media
+                await play(clip, f"{base_url}/{clip.name}", seconds)
+                if not clip.fetched.is_set():
+                    raise TargetError(
+                        f"{self._entity.entity_id} never fetched its audio from {base_url}. Open "
+                        "that port, or set --clip-url to an address that the device and Home "
+                        "Assistant can reach."
+                    )
+
+    async def _files(self) -> AsyncGenerator[tuple[bytes, float], None]:
+        # A part would be a gap in the speech. Only an alarm's early chime is worth one.
+        if self._stoppable and not self._playback.urgent:
+            yield await self._playback.wav()
+        else:
+            async with aclosing(self._playback.parts()) as parts:
+                async for part in parts:
+                    yield part
+
+    async def _prepare(self, mixer: str, stack: AsyncExitStack) -> None:
+        restorer, playback = self._restorer, self._playback
+        await restorer.keep(mixer)
+        stack.push_async_callback(
+            lambda: restorer.put_back(mixer, soon_needed=playback.is_followed())
+        )
+        try:
+            if not self._entity.announces:
+                player = await self._api.entity(mixer)
+                restorer.note_music(player, self._listed.platform)
+                louder = self._level is not None and self._level > (player.volume or 0)
+                if louder and player.state == "playing" and player.can(Feature.PAUSE):
+                    await self._api.call("media_player.media_pause", self._chosen)
+            await restorer.set_volume(mixer, self._level, alarm=playback.urgent)
+        except TargetError as error:
+            _LOGGER.warning("Announcing on %s at the volume that it has. %s", mixer, error)
+        stack.callback(asyncio.create_task(restorer.confirm_volume(mixer)).cancel)
+
+    async def _await_satellite(self, busy: set[str], seconds: float | None = None) -> bool:
+        """Whether it was busy. Some stay in a busy state for good, so the wait has an end."""
+        give_up, waited = Deadline.after(seconds or self._home.timeout), False
+        while (await self._api.entity(self._entity.entity_id)).state in busy:
+            waited = True
+            if give_up.passed():
+                break
             await asyncio.sleep(_POLL_SECONDS)
+        return waited
 
-    async def _play_media(self, entity: Entity, clip: Clip, url: str, seconds: float) -> None:
-        chosen = {"entity_id": self.address}
-        fields = {**chosen, "media_content_id": url, "media_content_type": "music"}
+    async def _announce(self, _: Clip, url: str, seconds: float) -> None:
+        """A satellite drops a conversation for us, but refuses during another announcement."""
+        fields = {**self._chosen, "media_id": url, "preannounce": False}
+        try:
+            await self._api.call("assist_satellite.announce", fields, lasts=seconds)
+        except TargetError:
+            if not self._playback.urgent:
+                raise
+            await self._await_satellite({"responding"}, _ALARM_BUSY_SECONDS)
+            await self._api.call("assist_satellite.announce", fields, lasts=seconds)
+
+    async def _play_media(self, clip: Clip, url: str, seconds: float) -> None:
+        fields = {"media_content_id": url, "media_content_type": "music", "announce": True}
+        fields |= {"extra": self._extra} if self._extra else {}
         heard = asyncio.create_task(_heard(clip, seconds))
         try:
             # Most players return at once, and a few when the clip has ended.
-            await self._api.call(
-                "media_player.play_media", {**fields, "announce": True}, lasts=seconds
-            )
+            await self._api.call("media_player.play_media", self._chosen | fields, lasts=seconds)
             with suppress(TimeoutError):
-                async with asyncio.timeout(self._timeout):
+                async with asyncio.timeout(self._home.timeout):
                     await clip.fetched.wait()
             if clip.fetched.is_set():
                 await heard
         except asyncio.CancelledError:
-            if entity.stoppable:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_STOP_SECONDS):
-                        await self._api.call("media_player.media_stop", chosen)
+            if self._stoppable:
+                await self._stop()
             raise
         finally:
             heard.cancel()
+
+    async def _stop(self) -> None:
+        with suppress(TimeoutError, TargetError):
+            async with asyncio.timeout(_STOP_SECONDS):
+                if button := self._listed.stop_button:
+                    await self._api.call("button.press", {"entity_id": button})
+                else:
+                    await self._api.call("media_player.media_stop", self._chosen)
 
 
 async def _heard(clip: Clip, seconds: float) -> None:

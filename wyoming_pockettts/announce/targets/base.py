@@ -2,11 +2,13 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from dataclasses import dataclass
 from typing import Protocol
 
 from wyoming_pockettts.announce.audio import MessageAudio, scaled
 from wyoming_pockettts.audio.formats import wav_header
+from wyoming_pockettts.audio.pcm import silence
 from wyoming_pockettts.errors import PocketTTSError
 
 CHUNK_SECONDS = 0.04
@@ -37,43 +39,46 @@ def describe_error(error: Exception) -> str:
     return str(error) or type(error).__name__
 
 
+@dataclass(kw_only=True, eq=False)
 class Playback:
-    """One announcement on its way to one target."""
+    """One announcement on its way to one speaker."""
 
-    def __init__(
-        self, audio: MessageAudio, *, gain: float, urgent: bool, on_start: Callable[[], None]
-    ) -> None:
-        self.urgent = urgent
-        self.started = False
-        self.stoppable = True
-        self._audio = audio
-        self._gain = gain
-        self._on_start = on_start
-        self._plays_until = 0.0
+    audio: MessageAudio
+    gain: float
+    urgent: bool
+    speaker_volume: float | None
+    lead_in: float
+    on_start: Callable[[], None]
+    is_followed: Callable[[], bool]  # Whether another announcement would start right after it.
+    started: bool = False
+    stoppable: bool = True  # Whether cancelling `play` would end the sound.
+    cut_short: bool = False  # Set for one that is not stoppable: it gets no further part.
+    _plays_until: float = 0.0
 
     @property
     def rate(self) -> int:
-        return self._audio.rate
+        return self.audio.rate
 
     async def ready(self) -> None:
         """Wait for the first audio."""
-        await self._audio.ready()
+        await self.audio.ready()
 
     def start(self, *, stoppable: bool = True) -> None:
-        """Say that the sound begins now, and whether cancelling `play` would end it."""
-        self.started = True
+        """Say that the sound, or its next part, begins now."""
         self.stoppable = stoppable
-        self._on_start()
+        if not self.started:
+            self.started = True
+            self.on_start()
 
     async def paced(self) -> AsyncIterator[bytes]:
         """The audio in real time, never more than LEAD_SECONDS ahead of the listener."""
         clock = asyncio.get_running_loop().time
-        async for chunk in self._audio.chunks(CHUNK_SECONDS):
+        async for chunk in self._chunks():
             seconds = len(chunk) / 2 / self.rate
             if (early := self._plays_until + seconds - LEAD_SECONDS - clock()) > 0:
                 await asyncio.sleep(early)
             self._plays_until = max(self._plays_until, clock()) + seconds
-            yield scaled(chunk, self._gain)
+            yield scaled(chunk, self.gain)
 
     async def played(self) -> None:
         """Wait until what `paced` has given out has been heard."""
@@ -81,7 +86,26 @@ class Playback:
 
     async def wav(self) -> tuple[bytes, float]:
         """The whole announcement as a file, and its length in seconds."""
-        pcm = scaled(await self._audio.whole(), self._gain)
+        return self._file(await self.audio.whole(), self.lead_in)
+
+    async def parts(self) -> AsyncGenerator[tuple[bytes, float], None]:
+        """Like `wav`, in short files. Between two, even a speaker that cannot be stopped can."""
+        position = 0
+        while pcm := await self.audio.part(position):
+            yield self._file(pcm, 0 if position else self.lead_in)
+            position += len(pcm)
+            self.stoppable = True
+            if self.cut_short and not self.audio.ends_at(position):
+                raise asyncio.CancelledError
+
+    async def _chunks(self) -> AsyncIterator[bytes]:
+        for _ in range(round(self.lead_in / CHUNK_SECONDS)):
+            yield silence(CHUNK_SECONDS, self.rate)
+        async for chunk in self.audio.chunks(CHUNK_SECONDS):
+            yield chunk
+
+    def _file(self, pcm: bytes, lead_in: float) -> tuple[bytes, float]:
+        pcm = silence(lead_in, self.rate) + scaled(pcm, self.gain)
         return wav_header(self.rate, len(pcm)) + pcm, len(pcm) / 2 / self.rate
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shlex
 import signal
 from contextlib import suppress
@@ -10,6 +11,8 @@ from wyoming_pockettts.announce.targets.base import Playback, TargetError, descr
 from wyoming_pockettts.audio.formats import wav_header
 
 _RATE = "{rate}"
+# Ours, the Supervisor's and Hugging Face's, under each name by which they can reach us.
+_SECRETS = re.compile(r"POCKETTTS_.*|(SUPERVISOR|HASSIO|HF|HUGGING_?FACE_HUB)_TOKEN", re.IGNORECASE)
 
 
 class CommandTarget:
@@ -50,6 +53,7 @@ class CommandTarget:
                 *(word.replace(_RATE, str(rate)) for word in self._words),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.DEVNULL,  # Ours may be carrying Wyoming events.
+                env={k: v for k, v in os.environ.items() if not _SECRETS.fullmatch(k)},
                 start_new_session=True,
             )
         )

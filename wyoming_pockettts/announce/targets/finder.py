@@ -9,7 +9,7 @@ from wyoming.event import Event, async_write_event
 from zeroconf import InterfaceChoice, ServiceStateChange, Zeroconf
 from zeroconf.asyncio import AsyncServiceBrowser, AsyncServiceInfo, AsyncZeroconf
 
-from wyoming_pockettts.announce.message import printable
+from wyoming_pockettts.announce.names import printable
 from wyoming_pockettts.announce.targets.wyoming import WyomingTarget, connect, read_reply
 from wyoming_pockettts.network import SERVICE_TYPE, is_loopback
 from wyoming_pockettts.settings import Settings

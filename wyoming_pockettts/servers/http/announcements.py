@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from wyoming_pockettts.announce.announcer import Announcer, TargetInfo
-from wyoming_pockettts.announce.events import Event
+from wyoming_pockettts.announce.delivery.rows import Row
+from wyoming_pockettts.announce.events import Event, Outcome
+from wyoming_pockettts.announce.home_assistant.status import HomeStatus
 from wyoming_pockettts.announce.message import Message, Stop
-from wyoming_pockettts.errors import LimitError
+from wyoming_pockettts.errors import LimitError, RequestError
 from wyoming_pockettts.servers.http.bodies import Bodies, parse
 from wyoming_pockettts.servers.http.routes import route
 from wyoming_pockettts.servers.http.speech_body import AnyFields
@@ -24,6 +26,22 @@ class Queued:
     """The id that the announcement's events carry."""
 
     id: str
+
+
+@dataclass
+class Said(Queued):
+    """With `wait`, also how it ended at each speaker."""
+
+    outcomes: tuple[Outcome, ...]
+
+
+@dataclass
+class Announcements:
+    """One row for each message and speaker: all open ones, and then the latest finished ones."""
+
+    announcements: list[Row]
+    quiet: bool
+    home_assistant: HomeStatus
 
 
 @dataclass
@@ -49,18 +67,33 @@ class AnnouncementRoutes:
         self._bodies = bodies
         self._announcer = announcer
 
-    @route("POST /v1/announcements", body=(Message, "text/plain"))
-    async def _submit(self, http: web.Request) -> Queued:
-        """Queue an announcement."""
+    @route("POST /v1/announcements", body=(Message, "text/plain"), query={"wait": bool})
+    async def _submit(self, http: web.Request) -> Queued | Said:
+        """Queue an announcement. With `wait=true`, answer once it has been said."""
+        wait = http.query.get("wait", "false").lower()
+        if wait not in {"true", "false"}:
+            raise RequestError("wait must be true or false.", "wait")
         payload = await self._bodies.read(http, self._service.settings.max_text_chars)
-        return Queued(await self._announcer.submit(payload))
+        key = await self._announcer.submit(payload)
+        return Said(key, await self._announcer.outcomes(key)) if wait == "true" else Queued(key)
+
+    @route("GET /v1/announcements")
+    async def _list(self, _: web.Request) -> Announcements:
+        """List what is waiting and playing, and what has ended lately."""
+        announcer = self._announcer
+        return Announcements(announcer.rows(), announcer.quiet, announcer.home_status())
+
+    @route("DELETE /v1/announcements/rows/{row}")
+    async def _stop_row(self, http: web.Request) -> Stopped:
+        """Stop one message at one speaker."""
+        return Stopped(self._announcer.stop_row(http.match_info["row"]))
 
     @route("POST /v1/announcements/stop", body=Stop)
     async def _stop(self, http: web.Request) -> Stopped:
         """Stop one announcement, one target or all."""
         fields = parse(await self._bodies.read(http) or "{}", AnyFields).model_extra
         stop = Stop.from_fields(fields or {})
-        stopped = await self._announcer.stop(None if stop.id is None else str(stop.id), stop.target)
+        stopped = await self._announcer.stop(stop.key, stop.target)
         return Stopped(stopped)
 
     @route("GET /v1/announcements/targets")

@@ -8,6 +8,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from wyoming_pockettts.announce.deadline import Deadline
+
 _BACKLOG_SECONDS = 5.0  # In case the broker never shows us our own `online`.
 
 
@@ -16,15 +18,15 @@ class Absence:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._last_contact: float | None = None
-        self._left: float | None = None
+        self._last_contact: Deadline | None = None
+        self._left: Deadline | None = None
         self._backlog_until = 0.0
         # Whether this attempt to connect, and the one before, showed what the broker was doing.
         self._in_sight = self._was_in_sight = False
 
     async def load(self) -> None:
         with suppress(OSError):
-            self._last_contact = (await asyncio.to_thread(self._path.stat)).st_mtime
+            self._last_contact = Deadline((await asyncio.to_thread(self._path.stat)).st_mtime)
 
     def begin_backlog(self) -> None:
         """Call before connecting: what the broker kept comes first."""
@@ -41,15 +43,15 @@ class Absence:
         """The most seconds that can have passed since the message now arriving was published."""
         if self._left is None or time.monotonic() > self._backlog_until:
             return 0.0
-        return max(time.time() - self._left, 0.0)
+        return max(-self._left.remaining(), 0.0)
 
     def note_refusal(self) -> None:
         """A broker that has been down since we lost it has taken no messages meanwhile."""
         if self._was_in_sight:
-            self._last_contact, self._in_sight = time.time(), True
+            self._last_contact, self._in_sight = Deadline.after(0), True
 
     async def note_contact(self) -> None:
-        self._last_contact, self._in_sight = time.time(), True
+        self._last_contact, self._in_sight = Deadline.after(0), True
         await asyncio.to_thread(self._touch)
 
     def _touch(self) -> None:

@@ -137,7 +137,8 @@ class MqttClient:
 
     async def _subscribe(self, connection: Connection) -> None:
         topics = self._topics
-        wanted = [f"{topics.say()}/#", f"{topics.stop()}/#", topics.set_voice, topics.status]
+        wanted = [f"{topics.say()}/#", f"{topics.stop()}/#", topics.status]
+        wanted += [topics.set_voice, topics.set_quiet]
         if self._settings.mqtt_discovery:
             wanted += [topics.birth, topics.discovery]
         codes = await connection.subscribe([(topic, 1) for topic in wanted])

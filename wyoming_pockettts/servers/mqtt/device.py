@@ -6,10 +6,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from wyoming_pockettts.announce.addresses import folded
 from wyoming_pockettts.announce.announcer import Announcer, TargetInfo
-from wyoming_pockettts.announce.delivery.journal import fingerprint
 from wyoming_pockettts.announce.directory import EVERYWHERE
+from wyoming_pockettts.announce.names import fingerprint, folded
 from wyoming_pockettts.errors import PocketTTSError
 from wyoming_pockettts.servers.mqtt.topics import Topics
 from wyoming_pockettts.speech.metrics import Timing
@@ -18,6 +17,7 @@ from wyoming_pockettts.version import VERSION
 
 # Keeps a message that starts with { from being read as our JSON.
 _AS_TEXT = '{"text": {{ value | string | to_json }}}'
+_AS_ALARM = '{"text": {{ value | string | to_json }}, "priority": "urgent", "chime": "alert"}'
 _MAX_LEFTOVERS = 1024
 
 Components = dict[str, dict[str, Any]]
@@ -48,12 +48,13 @@ class Device:
         targets = self._announcer.targets()
         states = {topics.speaking(): self._on_off(overall), topics.queue: str(overall.queued)}
         states |= {topics.speaking(target.name): self._on_off(target) for target in targets}
+        states[topics.quiet] = "ON" if self._announcer.quiet else "OFF"
         if self._voice:
             states[topics.voice] = self._voice
         if self._first_audio:
             states[topics.first_audio] = self._first_audio
         if self._service.settings.mqtt_discovery:
-            states[topics.discovery] = self._discovery([target.name for target in targets])
+            states[topics.discovery] = self._discovery({t.name: t.label for t in targets})
         states[topics.status] = "online" if self.online else "offline"
         return states
 
@@ -78,7 +79,7 @@ class Device:
     def _on_off(self, target: TargetInfo) -> str:
         return "ON" if target.speaking and self.online else "OFF"
 
-    def _discovery(self, names: list[str]) -> str:
+    def _discovery(self, names: dict[str, str]) -> str:
         complete = self._announcer.targets_complete
         if self._described != (names, self._voices, complete, len(self._platforms)):
             components = self._components(names)
@@ -101,17 +102,25 @@ class Device:
             "components": components,
         }
 
-    def _components(self, names: list[str]) -> Components:
+    def _components(self, names: dict[str, str]) -> Components:
+        """`names` has the label of each target. An entity's id goes by the name, and stays."""
         topics = self._topics
         components: Components = {}
 
-        def add(platform: str, name: str, key: str, **fields: Any) -> None:
+        def add(platform: str, name: str, key: str, label: str = "", **fields: Any) -> None:
             slug = re.sub(r"[^a-z0-9]+", "_", f"{topics.base} {name}".lower()).strip("_")
             suggestion = {"default_entity_id": f"{platform}.{slug}"} if name.isascii() else {}
             identity = {"platform": platform, "unique_id": f"{topics.identifier}_{key}"}
-            components[key] = {**identity, "name": name, **suggestion, **fields}
+            components[key] = {**identity, "name": label or name, **suggestion, **fields}
 
         add("notify", "All", "say", command_topic=topics.say(), command_template=_AS_TEXT)
+        add(
+            "switch",
+            "Quiet mode",
+            "quiet",
+            command_topic=topics.set_quiet,
+            state_topic=topics.quiet,
+        )
         add("button", "Stop", "stop", command_topic=topics.stop(), payload_press="{}")
         add("binary_sensor", "Speaking", "speaking", state_topic=topics.speaking())
         add("sensor", "Queue length", "queue", state_topic=topics.queue, state_class="measurement")
@@ -127,11 +136,25 @@ class Device:
         if self._voices:
             state = {"command_topic": topics.set_voice, "state_topic": topics.voice}
             add("select", "Default voice", "voice", options=self._voices, **state)
-        for name in names:
+        for name, label in names.items():
             if folded(name) != EVERYWHERE:
                 key = fingerprint(folded(name))  # Two names can have the same slug.
-                command = {"command_topic": topics.say(name), "command_template": _AS_TEXT}
-                add("notify", name, f"say_{key}", **command)
-                speaking = {"state_topic": topics.speaking(name)}
-                add("binary_sensor", f"{name} speaking", f"speaking_{key}", **speaking)
+                command: dict[str, Any] = {
+                    "command_topic": topics.say(name),
+                    "command_template": _AS_TEXT,
+                }
+                add("notify", name, f"say_{key}", label, **command)
+                # Home Assistant heeds this only for an entity that it does not have yet.
+                speaking: dict[str, Any] = {
+                    "state_topic": topics.speaking(name),
+                    "enabled_by_default": False,
+                }
+                add(
+                    "binary_sensor",
+                    f"{name} speaking",
+                    f"speaking_{key}",
+                    f"{label} speaking",
+                    **speaking,
+                )
+        add("notify", "Urgent", "alarm", command_topic=topics.say(), command_template=_AS_ALARM)
         return components

@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from wyoming_pockettts.announce.announcer import Announcer
-from wyoming_pockettts.announce.delivery.journal import fingerprint
-from wyoming_pockettts.announce.message import Stop, max_payload_bytes, quoted, read_payload
+from wyoming_pockettts.announce.message import Stop, max_payload_bytes, read_payload
+from wyoming_pockettts.announce.names import fingerprint, quoted
 from wyoming_pockettts.errors import BusyError, PocketTTSError, RequestError
 from wyoming_pockettts.servers.mqtt.connection import SESSION_SECONDS, Incoming
 from wyoming_pockettts.servers.mqtt.topics import Topics
@@ -72,6 +72,8 @@ class Inbox:
                     await self._announcer.stop(key, target)
             elif message.topic == self._topics.set_voice:
                 await self._set_voice(message.payload[:1024].decode(errors="replace").strip())
+            elif message.topic == self._topics.set_quiet:
+                self._announcer.quiet = _read_switch(message.payload)
         except PocketTTSError as error:
             self._announcer.refuse(error, None, target)
 
@@ -80,7 +82,14 @@ class Inbox:
         content = read_payload(payload, self._max_chars)
         if not isinstance(content, str):
             stop = Stop.from_fields(content)
-            return None if stop.id is None else str(stop.id), target or stop.target
+            return stop.key, target or stop.target
         if content in {"", "PRESS"}:  # The latter is what an MQTT button sends by default.
             return None, target
         return (content, target) if target or self._announcer.is_open(content) else (None, content)
+
+
+def _read_switch(payload: bytes) -> bool:
+    word = payload.strip().upper()
+    if word not in {b"ON", b"OFF"}:
+        raise RequestError(f"The quiet switch takes ON or OFF, not {quoted(payload)}.", "payload")
+    return word == b"ON"

@@ -2,7 +2,7 @@
 
 from urllib.parse import quote, unquote
 
-from wyoming_pockettts.announce.delivery.journal import fingerprint
+from wyoming_pockettts.announce.names import fingerprint
 
 
 def as_level(name: str) -> str:
@@ -25,6 +25,8 @@ class Topics:
         self.first_audio = f"{base}/first_audio"
         self.voice = f"{base}/voice"
         self.set_voice = f"{base}/voice/set"
+        self.quiet = f"{base}/quiet"
+        self.set_quiet = f"{base}/quiet/set"
         self.discovery = f"{discovery_prefix}/device/{self.identifier}/config"
         self.birth = f"{discovery_prefix}/status"
 
