@@ -1,5 +1,6 @@
 """Real speech for tests, from a Piper voice kept in the user's Hugging Face cache."""
 
+import os
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +15,15 @@ from wyoming_pockettts.settings import Settings
 
 VOICE = "en_US-ljspeech-medium"
 VOICE_PATH = f"en/en_US/ljspeech/medium/{VOICE}.onnx"
+
+
+def real_server():
+    """The path of the real wyoming-piper."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    program = folder / "wyoming-pockettts" / "wyoming-piper" / "venv" / "bin" / "wyoming-piper"
+    if not program.exists():
+        missing("wyoming-piper (script/setup-wyoming-piper installs it)")
+    return program
 
 
 def download(repo, filename):
