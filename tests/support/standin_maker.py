@@ -89,6 +89,19 @@ def make_every_weight_matter(model, end_bias):
             tensor.add_(0.1 * noise)
 
 
+def add_outliers(model):
+    """Fresh weights are uniform, the easiest case for int8. Trained ones have long tails."""
+    tails = torch.distributions.StudentT(5.0)
+    for name, tensor in model.state_dict().items():
+        if name.endswith("weight") and tensor.ndim > 1 and "embed" not in name:
+            drawn = tails.sample(tensor.shape)
+            tensor.copy_(drawn * tensor.std() / drawn.std())
+        elif name.endswith(("norm1.weight", "norm2.weight")):
+            level = tensor.norm()
+            tensor[torch.randperm(len(tensor))[: len(tensor) // 256]] *= 12
+            tensor.mul_(level / tensor.norm())
+
+
 def level_output(model):
     """Remove the offset and bring the noise to the level of speech."""
     voice = model.get_state_for_audio_prompt(0.1 * torch.randn(1, model.sample_rate))
@@ -100,7 +113,10 @@ def level_output(model):
 
 
 def make(out, config="english", *, small=False, seed=0, end_bias=-50.0, flow=None, tokenizer=None):
-    """`end_bias` -50 never ends a sentence; about 1 under the model's threshold ends at random."""
+    """`end_bias` -50 never ends a sentence; about 1 under the model's threshold ends at random.
+
+    A full-size one is for measuring, so it is made as hard to quantize as a trained model.
+    """
     logging.getLogger("pocket_tts").setLevel(logging.ERROR)
     (out / "embeddings").mkdir(parents=True, exist_ok=True)
     settings = yaml.safe_load((CONFIGS_DIR / f"{config}.yaml").read_text(encoding="utf-8"))
@@ -124,6 +140,8 @@ def make(out, config="english", *, small=False, seed=0, end_bias=-50.0, flow=Non
     model = TTSModel.load_model(config=reference)
     with torch.no_grad():
         make_every_weight_matter(model, end_bias)
+        if not small:
+            add_outliers(model)
         level_output(model)
     weights = {name: t.to(torch.bfloat16).contiguous() for name, t in model.state_dict().items()}
     safetensors.torch.save_file(weights, out / "model.safetensors")
