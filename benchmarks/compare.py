@@ -18,7 +18,6 @@ import time
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from benchmarks import limits
 from benchmarks.harness import TEXT, Run, cpu_seconds, machine, port_of, resident_mb, timed_request
 from tests.support.server import server_process
 from tests.support.standin import pocket_standin
@@ -122,7 +121,6 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as data:
         figures = asyncio.run(measure(folder, Path(data), args))
         report(figures)
-        limits.report(next(Path(data).glob("cache/pocket/*/auto-*")), args.cores, figures[OURS][0])
     if args.plot:
         plot(figures, args.plot, title)
 

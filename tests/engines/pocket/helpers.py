@@ -3,10 +3,15 @@
 import logging
 import shutil
 from contextlib import contextmanager
+from unittest import mock
 
 import numpy as np
+import pytest
 
+from tests.support.tools import missing
 from wyoming_pockettts.engines.base import Progress, Sampling, Utterance, VoiceSource
+from wyoming_pockettts.engines.pocket.native.library import kernel
+from wyoming_pockettts.engines.pocket.processor import features
 from wyoming_pockettts.engines.registry import find_model
 
 ALBA = VoiceSource(preset="alba")
@@ -25,6 +30,20 @@ def loaded(folder, settings):
         yield engine
     finally:
         engine.close()
+
+
+def require_kernel():
+    if kernel() is None:
+        if "avx2" not in features():
+            pytest.skip("The native kernel needs AVX2")
+        missing("The native kernel")
+
+
+@contextmanager
+def without_kernel():
+    """As on an install with no compiler."""
+    with mock.patch("wyoming_pockettts.engines.pocket.graphs.kernel_version", return_value=None):
+        yield
 
 
 def utterance(text, speaker=ALBA, seed=0, **sampling):

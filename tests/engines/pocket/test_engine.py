@@ -1,21 +1,16 @@
-"""The loaded engine: its seeds, its cache of graphs and its choice of precision."""
+"""The loaded engine: its frames, its cache of graphs and its folders."""
 
-import itertools
+import os
 import shutil
 
 import numpy as np
 import pytest
 
-from tests.engines.pocket.helpers import altered, decibels, loaded, say, utterance
+from tests.engines.pocket.helpers import altered, loaded, say, utterance, zero_encoder
 from tests.support.standin import pocket_standin
-from wyoming_pockettts.engines.base import Progress, VoiceSource
+from wyoming_pockettts.engines.base import Progress
 from wyoming_pockettts.engines.pocket import model as pocket
 from wyoming_pockettts.engines.pocket import processor
-from wyoming_pockettts.engines.pocket.build import backbone, selfcheck
-from wyoming_pockettts.engines.pocket.build.graph import Graph
-from wyoming_pockettts.engines.pocket.build.weights import Weights
-from wyoming_pockettts.engines.pocket.description import Description
-from wyoming_pockettts.engines.pocket.runtime import open_session
 from wyoming_pockettts.engines.registry import find_model
 from wyoming_pockettts.errors import BusyError, ModelError
 from wyoming_pockettts.settings import Settings
@@ -28,22 +23,6 @@ def built(tmp_path_factory, pocket_folder):
     settings = Settings(data_dir=tmp_path_factory.mktemp("data"))
     with loaded(pocket_folder, settings):
         return settings
-
-
-def test_a_seed_gives_the_same_samples_on_any_threads_and_beside_other_speech(pocket_folder, built):
-    with loaded(pocket_folder, built.model_copy(update={"threads": 1})) as engine:
-        alone = say(engine, TEXT, seed=3)
-        assert not np.array_equal(alone[:1920], say(engine, TEXT, seed=4)[:1920])
-    with loaded(pocket_folder, built.model_copy(update={"threads": 4})) as engine:
-        abandoned = engine.synthesize(utterance("Something else.", seed=1))
-        list(itertools.islice(abandoned, 5))
-        abandoned.close()
-        both = itertools.zip_longest(
-            engine.synthesize(utterance(TEXT, seed=3)),
-            engine.synthesize(utterance("Other words.", VoiceSource(preset="marius"))),
-        )
-        together = np.concatenate([frame.samples for frame, _ in both if frame])
-    assert np.array_equal(alone, together)
 
 
 def test_the_first_frame_leaves_alone_and_a_cap_is_reported(settings):
@@ -67,6 +46,28 @@ def test_built_graphs_are_used_again_and_damaged_ones_are_rebuilt(pocket_folder,
         assert np.array_equal(say(engine, TEXT), expected)
 
 
+def test_graphs_of_old_versions_precisions_and_weights_are_removed(
+    pocket_folder, make_settings, tmp_path
+):
+    def load(precision):
+        with loaded(folder, make_settings(precision=precision)):
+            return sorted(cache.glob("pocket/*/*-*"))
+
+    folder = shutil.copytree(pocket_folder, tmp_path / "english")
+    cache = make_settings().cache_folder
+    (cache / "pocket/another/auto-0123456789abcdef").mkdir(parents=True)
+    (exact,) = load("float")
+    _, int8 = load("int8")
+    os.utime(exact, (0, 0))
+    assert load("int8") == [int8]
+    newer = altered(folder, tmp_path / "newer", zero_encoder)
+    shutil.copy(newer / "model.safetensors", folder)
+    (rebuilt,) = load("int8")
+    assert not int8.parent.exists()
+    find_model(str(folder), make_settings()).remove()
+    assert not rebuilt.parent.exists()
+
+
 def test_a_cancelled_build_leaves_nothing(pocket_folder, settings):
     class CancelWhileBuilding(Progress):
         def report(self, *stage):
@@ -77,61 +78,6 @@ def test_a_cancelled_build_leaves_nothing(pocket_folder, settings):
     with pytest.raises(BusyError):
         find_model(str(pocket_folder), settings).load(CancelWhileBuilding())
     assert not list(settings.cache_folder.glob("pocket/*/auto-*"))
-
-
-@pytest.mark.parametrize(("levels", "in_blocks"), [(63, False), (127, False), (63, True)])
-def test_int8_stays_close_to_float_on_the_first_latent(levels, in_blocks, pocket_folder, tmp_path):
-    levels = min(levels, processor.weight_levels(processor.features()))
-    weights = Weights(pocket_folder / "model.safetensors")
-    rehearsal = selfcheck.Rehearsal(
-        description=Description(),
-        voice=pocket_folder / "embeddings" / "alba.safetensors",
-        text_rows=backbone.input_rows(weights)[-12:],
-    )
-    first = []
-    for parts in ([], ["backbone", "head"]):
-        graph = Graph(tmp_path / f"{len(parts)}.onnx", levels, in_blocks=in_blocks)
-        backbone.build_backbone(graph, weights, Description(), parts)
-        first.append(rehearsal.trace(open_session(graph.save())).latents[0])
-    assert 35 <= decibels(*first) < 90
-
-
-def outliers(norm, matrix):
-    """One input is huge and its weights tiny, or the reverse: float is unmoved, int8 is ruined."""
-
-    def plant(tensors):
-        for name in [name for name in tensors if name.endswith(f"{matrix}.weight")]:
-            before = name.replace(matrix, norm)
-            if before in tensors and name.startswith(plant.within):
-                tensors[name][:, ::16] *= 1024
-                tensors[before][::16] /= 1024
-                tensors[before.replace("weight", "bias")][::16] /= 1024
-
-    return plant
-
-
-@pytest.mark.parametrize(
-    ("part", "within"),
-    [("backbone", "flow_lm.transformer"), ("decoder", "mimi.decoder_transformer")],
-)
-def test_the_self_check_keeps_float_for_only_the_part_with_outliers(
-    part, within, pocket_folder, settings, tmp_path
-):
-    plant = outliers("norm2", "linear1")
-    plant.within = within
-    folder = altered(pocket_folder, tmp_path / "planted", plant)
-    with loaded(folder, settings):
-        parts = find_model(str(folder), settings).verdict().parts
-    assert {name for name, verdict in parts.items() if verdict.precision == "float"} == {part}
-
-
-def test_the_self_check_hears_hiss_in_a_pause():
-    random = np.random.default_rng(0)
-    speech = random.normal(0, 0.2, 48000).astype(np.float32)
-    speech[:9600] *= 1e-3
-    hiss = random.normal(0, 1, 48000).astype(np.float32)
-    assert selfcheck.judge_audio(speech, speech + 1e-4 * hiss).precision == "int8"
-    assert selfcheck.judge_audio(speech, speech + 2e-3 * hiss).precision == "float"
 
 
 def test_a_model_that_is_too_slow_names_a_smaller_one(pocket_folder, built, monkeypatch):

@@ -1,8 +1,11 @@
 """The cache of built graphs, keyed by weights, precision, processor and graph version."""
 
 import hashlib
+import json
 import logging
+import os
 import shutil
+import time
 from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import version
@@ -12,11 +15,16 @@ from wyoming_pockettts.engines.base import Progress
 from wyoming_pockettts.engines.pocket.child import run_in_child
 from wyoming_pockettts.engines.pocket.description import Description
 from wyoming_pockettts.engines.pocket.manifest import GRAPH_VERSION, Manifest, checksums
-from wyoming_pockettts.engines.pocket.processor import features, usable_cores, weight_levels
+from wyoming_pockettts.engines.pocket.native.library import kernel_version
+from wyoming_pockettts.engines.pocket.processor import features, usable_cores
 from wyoming_pockettts.files import PARTIAL_SUFFIX, write_atomically
 from wyoming_pockettts.settings import Settings
 
 _LOGGER = logging.getLogger(__name__)
+
+_OWNER_FILE, _STEPS_FILE = "owner", "precision.json"
+# Trying another precision must not cost a server beside it its graphs, so they get a day.
+_UNUSED_SECONDS = 24 * 3600
 
 
 def short_hash(*parts: object) -> str:
@@ -24,21 +32,62 @@ def short_hash(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
+def remove_graphs(settings: Settings, owner: str, but: Path | None = None) -> None:
+    """Delete what was built and derived for a model, from any of its weights."""
+    for note in settings.cache_folder.glob(f"pocket/*/{_OWNER_FILE}"):
+        with suppress(OSError):
+            if note.parent != but and note.read_bytes() == owner.encode(errors="replace"):
+                shutil.rmtree(note.parent, ignore_errors=True)
+
+
 class GraphCache:
     """One checkpoint's folder of graphs and derived voices. Safe beside other processes."""
 
-    def __init__(self, settings: Settings, weights: Path, description: Description) -> None:
+    def __init__(
+        self, settings: Settings, owner: str, weights: Path, description: Description
+    ) -> None:
+        """`owner` names the model, whichever weights it has over time."""
         self._settings = settings
+        self._owner = owner
         self._weights = weights
         self._description = description
         self.root = settings.cache_folder / "pocket" / short_hash(self._digest(), description)
-        machine = short_hash(GRAPH_VERSION, features(), version("onnxruntime"))
-        self.folder = self.root / f"{settings.precision}-{machine}"
+        self._machine = short_hash(
+            GRAPH_VERSION, features(), version("onnxruntime"), kernel_version()
+        )
+        self.steps_down = self._read_steps_down() if settings.precision == "auto" else 0
+        self.folder = self.root / f"{settings.precision}{self.steps_down or ''}-{self._machine}"
+
+    def store_steps_down(self, steps: int) -> None:
+        """From the next load on, `auto` keeps so many steps away from the fastest precision."""
+        note = json.dumps({"version": 1, "steps": steps})
+        write_atomically(self.root / _STEPS_FILE, note.encode())
 
     def ensure(self, progress: Progress, tokens: list[int], voice: Path | None) -> Manifest:
-        """Build the graphs, unless they are there and whole."""
-        if manifest := self._whole():
-            return manifest
+        """Build the graphs, unless they are there and whole, and remove those of no more use."""
+        with suppress(OSError):
+            self._remove_outdated()
+        manifest = self._whole() or self._build_once(progress, tokens, voice)
+        with suppress(OSError):
+            os.utime(self.folder)
+            write_atomically(self.root / _OWNER_FILE, self._owner.encode(errors="replace"))
+        return manifest
+
+    def _remove_outdated(self) -> None:
+        remove_graphs(self._settings, self._owner, but=self.root)
+        for folder in self.root.parent.glob("*/*-*"):
+            is_other_precision = folder.parent == self.root and folder.stem != self.folder.name
+            if not folder.stem.endswith(self._machine) or (
+                is_other_precision and time.time() - folder.stat().st_mtime > _UNUSED_SECONDS
+            ):
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def _read_steps_down(self) -> int:
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            return int(json.loads((self.root / _STEPS_FILE).read_bytes())["steps"])
+        return 0
+
+    def _build_once(self, progress: Progress, tokens: list[int], voice: Path | None) -> Manifest:
         from filelock import FileLock, Timeout
 
         self.root.mkdir(parents=True, exist_ok=True)
@@ -63,7 +112,7 @@ class GraphCache:
         precision = self._settings.precision
         if self.folder.exists():
             _LOGGER.warning("The graphs in %s are damaged, and are built again", self.folder)
-        for outdated in self.root.glob(f"{precision}-*"):
+        for outdated in self.root.glob(f"{precision}*-*"):
             shutil.rmtree(outdated, ignore_errors=True)
         _LOGGER.info("Building the model for this machine. This is done once.")
         partial = self.folder.with_suffix(PARTIAL_SUFFIX)
@@ -73,7 +122,9 @@ class GraphCache:
             | ({"voice": voice} if voice else {}),
             "description": asdict(self._description),
             "precision": precision,
-            "weight_levels": weight_levels(features()),
+            "steps_down": self.steps_down,
+            "features": features(),
+            "native": kernel_version() is not None,
             "threads": self._settings.threads or usable_cores(),
             "tokens": tokens,
         }

@@ -5,12 +5,14 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 # Raise it whenever the same weights would give other graphs.
-GRAPH_VERSION = 2
-PARTS = ("backbone", "head", "decoder", "convolutions")
-BACKBONE_FILE, DECODER_FILE, ROWS_FILE = "backbone.onnx", "decoder.onnx", "rows.f32"
+GRAPH_VERSION = 3
+GRAPH_SUFFIX, PROGRAM_SUFFIX = ".onnx", ".program"
+ROWS_FILE = "rows.f32"
+# When words are heard to be lost, one step leaves out plain int8, and the next all but float.
+STEPS_TO_FLOAT = 2
 _MANIFEST_FILE = "manifest.json"
 
 
@@ -18,7 +20,7 @@ _MANIFEST_FILE = "manifest.json"
 class PartVerdict:
     """The precision that one part runs in, and why."""
 
-    precision: Literal["float", "int8"]
+    precision: str
     reason: str
 
 
@@ -36,6 +38,10 @@ class Manifest:
     """Written last, so a folder that has one was built to the end."""
 
     verdict: Verdict
+    backbone_file: str
+    decoder_file: str
+    # How many pieces one pass may take, each getting the very bytes that it gets alone.
+    most_pieces: int
     cache_shape: Sequence[int]
     voice_signature: Sequence[float]
     checksums: Mapping[str, int]
@@ -58,7 +64,7 @@ def checksums(folder: Path) -> dict[str, int]:
     """A checksum for each graph file. A damaged weight would load, and speak nonsense."""
     sums = {}
     for path in folder.iterdir():
-        if path.suffix in {".onnx", ".weights", ".f32"}:
+        if path.suffix in {GRAPH_SUFFIX, PROGRAM_SUFFIX, ".weights", ".f32"}:
             sums[path.name] = 0
             with path.open("rb") as file:
                 while block := file.read(2**16):

@@ -18,8 +18,8 @@ from wyoming_pockettts.engines.base import (
 from wyoming_pockettts.engines.pocket import published
 from wyoming_pockettts.engines.pocket.description import Description, read_config
 from wyoming_pockettts.engines.pocket.files import FolderFiles, HubFiles, ModelFiles
-from wyoming_pockettts.engines.pocket.graphs import GraphCache
-from wyoming_pockettts.engines.pocket.manifest import Manifest, Verdict
+from wyoming_pockettts.engines.pocket.graphs import GraphCache, remove_graphs
+from wyoming_pockettts.engines.pocket.manifest import STEPS_TO_FLOAT, Manifest, Verdict
 from wyoming_pockettts.engines.pocket.processor import usable_cores
 from wyoming_pockettts.errors import ModelError, VoiceError
 from wyoming_pockettts.languages import CODES_BY_NAME, base_language
@@ -95,12 +95,28 @@ class PocketModel:
     def remove(self) -> None:
         if graphs := self._graphs():
             shutil.rmtree(graphs.root, ignore_errors=True)
+        remove_graphs(self._settings, self.name)
         self._files.remove()
 
     def verdict(self) -> Verdict | None:
         """What the build found, if there has been one."""
         manifest = self._manifest()
         return self._advise(manifest.verdict) if manifest else None
+
+    def lower_precision_limit(self) -> bool:
+        """Have the next load be one step more precise. False if there is no such step."""
+        graphs, verdict = self._graphs(), self.verdict()
+        is_float = verdict and all(part.precision == "float" for part in verdict.parts.values())
+        if not graphs or is_float or self._settings.precision != "auto":
+            return False
+        if graphs.steps_down >= STEPS_TO_FLOAT:
+            return False
+        graphs.store_steps_down(graphs.steps_down + 1)
+        return True
+
+    def reset_precision_limit(self) -> None:
+        if graphs := self._graphs():
+            graphs.store_steps_down(0)
 
     def load(self, progress: Progress) -> Engine:
         from wyoming_pockettts.engines.pocket.engine import PocketEngine
@@ -115,7 +131,7 @@ class PocketModel:
         tokenizer = Tokenizer(tokenizer_file, is_json=self._files.tokenizer_is_json)
         pieces = PieceMaker(tokenizer, self._description)
         sentence = _TEST_SENTENCES.get(self.languages[0], _TEST_SENTENCES["en"])
-        graphs = GraphCache(self._settings, weights, self._description)
+        graphs = self._graphs_of(weights)
         manifest = graphs.ensure(progress, pieces.prompt(sentence).tokens, voice)
         progress.report("loading")
         if advice := self._advise(manifest.verdict).advice:
@@ -135,7 +151,13 @@ class PocketModel:
 
     def _graphs(self) -> GraphCache | None:
         present = self._files.present()
-        return GraphCache(self._settings, present[0], self._description) if present else None
+        return self._graphs_of(present[0]) if present else None
+
+    def _graphs_of(self, weights: Path) -> GraphCache:
+        # A download's path changes with its revision, and two folders can have the same name.
+        downloaded = weights.is_relative_to(self._settings.models_folder)
+        owner = self.name if downloaded else str(weights)
+        return GraphCache(self._settings, owner, weights, self._description)
 
     def _manifest(self) -> Manifest | None:
         graphs = self._graphs()

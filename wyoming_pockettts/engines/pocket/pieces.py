@@ -71,7 +71,7 @@ class PieceMaker:
 
     def _prepare(self, text: str) -> tuple[str, int]:
         """The text as a sentence, and how many words it had."""
-        text = text.strip().encode(errors="ignore").decode()
+        text = text.strip()
         if self._replacements:
             text = " ".join(text.translate(self._replacements).split())
             text = re.sub(r"(?<=[.!?…])\s*[,;:]", "", text)  # Left by a deleted quotation mark.

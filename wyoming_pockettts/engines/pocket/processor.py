@@ -3,24 +3,30 @@
 import math
 import os
 import platform
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-_NOTABLE = ("avx2", "avx512f", "avx512_vnni", "avx_vnni", "amx_int8", "asimddp", "i8mm")
+_NOTABLE = ("avx2", "avx512f", "avx512_vnni", "avx_vnni", "amx_int8", "asimddp", "asimdhp", "i8mm")
 
 
 def features() -> tuple[str, ...]:
-    """The architecture, and the instruction sets that decide how int8 is computed."""
+    """The architecture, and the instruction sets that decide how products are computed."""
     flags: list[str] = []
     with suppress(OSError), Path("/proc/cpuinfo").open() as lines:
         flags = next((line for line in lines if line.startswith(("flags", "Features"))), "").split()
     return (platform.machine().lower(), *(flag for flag in _NOTABLE if flag in flags))
 
 
-def weight_levels(found: tuple[str, ...]) -> int:
+def weight_levels(found: Sequence[str]) -> int:
     """The largest int8 weight that is safe: without VNNI, x86 sums pairs in 16 bits."""
     wide_sums = found[0] in {"aarch64", "arm64"} or any("vnni" in flag for flag in found)
     return 127 if wide_sums else 63
+
+
+def has_float16(found: Sequence[str]) -> bool:
+    """Whether it multiplies 16-bit floats itself, as a Pi 5 and a Green do."""
+    return "asimdhp" in found
 
 
 def usable_cores(root: Path = Path("/")) -> int:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wyoming_pockettts.engines.pocket.runtime import Floats
+from wyoming_pockettts.engines.pocket.arrays import Floats
 
 
 class RowTable:

@@ -12,22 +12,13 @@ from wyoming_pockettts.engines.pocket.child import run_in_child
 from wyoming_pockettts.engines.pocket.description import Description
 from wyoming_pockettts.engines.pocket.files import HOW_TO_CLONE, ModelFiles, has_encoder
 from wyoming_pockettts.engines.pocket.manifest import Manifest
-from wyoming_pockettts.engines.pocket.voice_state import check_state
+from wyoming_pockettts.engines.pocket.voice_state import VoiceState, check_state
 from wyoming_pockettts.errors import VoiceError
 from wyoming_pockettts.files import remove_abandoned
 
 _MOST_REMEMBERED = 1024
 # States of recordings that were replaced or removed must not pile up; any can be made again.
 _MOST_DERIVED = 64
-
-
-@dataclass(frozen=True)
-class VoiceState:
-    """A state file that fits the model. Two are equal only if their contents are."""
-
-    path: Path
-    length: int
-    stamp: tuple[int, ...]
 
 
 @dataclass(kw_only=True)

@@ -2,14 +2,16 @@
 
 from collections.abc import Generator, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from wyoming_pockettts.engines.pocket.runtime import Floats
+from wyoming_pockettts.engines.pocket.arrays import Floats
 from wyoming_pockettts.errors import VoiceError
 from wyoming_pockettts.files import write_atomically
 
@@ -18,6 +20,15 @@ FORMAT_VERSION = "1"
 _LAYER = "transformer.layers.{}.self_attn/{}"
 _SIGNATURE_TOLERANCE = 0.05
 _OTHER_MODEL = "was made by another model. Clone the voice again from its recording"
+
+
+@dataclass(frozen=True)
+class VoiceState:
+    """A state file that fits the model. Two are equal only if their contents are."""
+
+    path: Path
+    length: int
+    stamp: tuple[int, ...]
 
 
 def check_origin(path: Path, cache_shape: Sequence[int], signature: Sequence[float]) -> None:
@@ -47,13 +58,18 @@ def check_state(path: Path, cache_shape: Sequence[int], signature: Sequence[floa
     return int(shapes[0][2])
 
 
-def read_state(path: Path, cache: Floats) -> int:
-    """Put a state at the front of a stream's cache, and return its length."""
+def read_state(path: Path, cache: NDArray[Any]) -> int:
+    """Put a state at the front of a cache, and return its length."""
     length = 0
     for target, layer in zip(cache, _layers(path), strict=True):
         length = layer.shape[2]
         target[:, :, :length] = layer
     return length
+
+
+def copy_state(source: Path, target: Path) -> None:
+    """Write a state again in the present format, without its unused room."""
+    write_state(target, list(_layers(source)))
 
 
 def write_state(path: Path, layers: Sequence[Floats]) -> None:

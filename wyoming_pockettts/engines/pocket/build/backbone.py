@@ -1,51 +1,55 @@
-"""The graph that makes one latent per call: the backbone, the end head and the flow head."""
-
-from collections.abc import Collection
+"""The network that makes one latent per piece: the backbone, the end head and the flow head."""
 
 import numpy as np
 
-from wyoming_pockettts.engines.pocket.build.graph import Graph
+from wyoming_pockettts.engines.pocket.arrays import Floats
+from wyoming_pockettts.engines.pocket.build.network import Network, Product
 from wyoming_pockettts.engines.pocket.build.transformer import Transformer, layer_norm
 from wyoming_pockettts.engines.pocket.build.weights import Weights
 from wyoming_pockettts.engines.pocket.description import Description
-from wyoming_pockettts.engines.pocket.runtime import Floats
 
 _HEAD = "flow_lm.flow_net"
 _HEAD_SIZE = 64
 
 
-def backbone_transformer(
-    graph: Graph, weights: Weights, description: Description, *, int8: bool = False
-) -> Transformer:
+def backbone_transformer(weights: Weights, description: Description) -> Transformer:
     """The backbone alone."""
     name = "flow_lm.transformer"
     width = weights.shape(f"{name}.layers.0.self_attn.out_proj.weight")[1]
-    heads = description.heads or width // _HEAD_SIZE
     return Transformer(
-        graph=graph, weights=weights, name=name, heads=heads, period=description.period, int8=int8
+        weights=weights,
+        name=name,
+        heads=description.heads or width // _HEAD_SIZE,
+        period=description.period,
+        part="backbone",
     )
 
 
-def build_backbone(
-    graph: Graph, weights: Weights, description: Description, int8: Collection[str]
-) -> None:
-    """`x` [rows, width] and `noise` in; `latent`, its `end` logit and the next `row` out."""
+def build_backbone(network: Network, weights: Weights, description: Description) -> None:
+    """`x` and `noise` in; the `latents`, their `ends` logits and the next `rows` out."""
     project = weights["flow_lm.input_linear.weight"].T
-    x = graph.input("x", ["rows", project.shape[1]])
-    noise = graph.input("noise", [1, project.shape[0]])
-    transformer = backbone_transformer(graph, weights, description, int8="backbone" in int8)
-    z = layer_norm(graph, weights, transformer(x, last_row_only=True), "flow_lm.out_norm")
+    x = network.input("x", project.shape[1])
+    noise = network.input("noise", project.shape[0], per_piece=True)
+    z = backbone_transformer(weights, description).build(network, x, last_rows_only=True)
+    z = layer_norm(network, weights, z, "flow_lm.out_norm")
     if "flow_lm.z_proj.weight" in weights:
-        z = graph.matmul(z, weights["flow_lm.z_proj.weight"].T)
-    end = graph.matmul(z, *_affine(weights, "flow_lm.out_eos"))
-    graph.op("Identity", end, out=[graph.output("end")])
-    flow = _flow(graph, weights, z, noise, int8="head" in int8)
+        z = network.product(z, Product(weights["flow_lm.z_proj.weight"].T))
+    network.output("ends", network.product(z, Product(*_affine(weights, "flow_lm.out_eos"))))
     kind = description.flow or ("lsd" if weights.count(f"{_HEAD}.time_embed") else "drifting")
-    if kind == "drifting":
-        latent = graph.op("Identity", flow, out=[graph.output("latent")])
-    else:
-        latent = graph.op("Add", noise, flow, out=[graph.output("latent")])
-    graph.op("MatMul", latent, project, out=[graph.output("row")])
+    latents = network.product(
+        _flow(network, weights, z, noise),
+        Product(*_affine(weights, f"{_HEAD}.final_layer.linear")),
+        onto=None if kind == "drifting" else noise,
+    )
+    network.output("latents", latents)
+    network.output("rows", network.product(latents, Product(project)))
+
+
+def cache_shape(weights: Weights, description: Description) -> tuple[int, ...]:
+    """Of one position of a voice state: [layers, keys or values, heads, 1, head size]."""
+    transformer = backbone_transformer(weights, description)
+    attention, layers = transformer.attention(), weights.count(f"{transformer.name}.layers")
+    return layers, 2, attention.key_heads, 1, attention.head_size
 
 
 def input_rows(weights: Weights) -> Floats:
@@ -66,12 +70,13 @@ def voice_signature(weights: Weights) -> list[float]:
     return [float(value) for value in weights[f"{layer}.self_attn.in_proj.weight"][-32:] @ normed]
 
 
-def _flow(graph: Graph, weights: Weights, z: str, noise: str, *, int8: bool) -> str:
+def _flow(network: Network, weights: Weights, z: str, noise: str) -> str:
+    """The flow head, up to its last projection."""
     matrix, bias = _affine(weights, f"{_HEAD}.cond_embed")
     width = len(bias)
     if count := weights.count(f"{_HEAD}.time_embed"):
         bias = bias + np.mean([_time_embedding(weights, time) for time in range(count)], axis=0)
-    condition = graph.silu(graph.matmul(z, matrix, bias, int8=int8))
+    condition = network.product(z, Product(matrix, bias, "head"))
 
     # All blocks are steered by the same condition, so one product serves them all.
     blocks = [f"{_HEAD}.res_blocks.{i}" for i in range(weights.count(f"{_HEAD}.res_blocks"))]
@@ -81,22 +86,20 @@ def _flow(graph: Graph, weights: Weights, z: str, noise: str, *, int8: bool) -> 
     for _, bias in steering:
         bias[width : 2 * width] += 1  # Each scale is applied as 1 + scale.
     matrix, bias = (np.concatenate(parts, axis=-1) for parts in zip(*steering, strict=True))
-    controls = iter(
-        graph.split(graph.matmul(condition, matrix, bias, int8=int8), len(bias) // width)
-    )
+    steered = network.product(condition, Product(matrix, bias, "head", before="silu"))
+    controls = iter(network.split(steered, len(bias) // width))
 
     def modulate(normed: str) -> str:
         shift, scale = next(controls), next(controls)
-        return graph.op("Add", graph.op("Mul", normed, scale), shift)
+        return network.multiply_add(normed, scale, shift)
 
-    x = graph.matmul(noise, *_affine(weights, f"{_HEAD}.input_proj"))
+    x = network.product(noise, Product(*_affine(weights, f"{_HEAD}.input_proj")))
     for block in blocks:
-        hidden = modulate(layer_norm(graph, weights, x, f"{block}.in_ln", 1e-6))
-        hidden = graph.silu(graph.matmul(hidden, *_affine(weights, f"{block}.mlp.0"), int8=int8))
-        hidden = graph.matmul(hidden, *_affine(weights, f"{block}.mlp.2"), int8=int8)
-        x = graph.op("Add", x, graph.op("Mul", next(controls), hidden))
-    normed = graph.op("LayerNormalization", x, np.ones(width, np.float32), epsilon=1e-6)
-    return graph.matmul(modulate(normed), *_affine(weights, f"{_HEAD}.final_layer.linear"))
+        hidden = modulate(layer_norm(network, weights, x, f"{block}.in_ln", 1e-6))
+        hidden = network.product(hidden, Product(*_affine(weights, f"{block}.mlp.0"), "head"))
+        second = Product(*_affine(weights, f"{block}.mlp.2"), "head", before="silu")
+        x = network.multiply_add(network.product(hidden, second), next(controls), x)
+    return modulate(network.norm(x, np.ones(width, np.float32), np.zeros(width, np.float32), 1e-6))
 
 
 def _time_embedding(weights: Weights, time: int) -> Floats:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from wyoming_pockettts.audio.samples import read_voice_sample
+from wyoming_pockettts.engines.pocket.arrays import Floats
 from wyoming_pockettts.engines.pocket.build.backbone import backbone_transformer
 from wyoming_pockettts.engines.pocket.build.graph import Graph
 from wyoming_pockettts.engines.pocket.build.mimi import build_encoder
@@ -14,9 +15,8 @@ from wyoming_pockettts.engines.pocket.build.weights import Weights
 from wyoming_pockettts.engines.pocket.description import FRAME_SAMPLES, SAMPLE_RATE, Description
 from wyoming_pockettts.engines.pocket.runtime import (
     CODEC_SPARE_FRAMES,
+    Binding,
     CodecStream,
-    Floats,
-    Stream,
     open_session,
 )
 from wyoming_pockettts.engines.pocket.voice_state import write_state
@@ -38,18 +38,17 @@ def clone(
         x = x @ tensors["flow_lm.speaker_proj_weight"].T
         if (start := tensors.get("flow_lm.bos_before_voice")) is not None:
             x = np.vstack([start[0], x])
-        caches = []
+        transformer, caches = backbone_transformer(tensors, description), []
         for layer in range(tensors.count("flow_lm.transformer.layers")):
-            graph = Graph(Path(scratch, "layer.onnx"))
-            transformer = backbone_transformer(graph, tensors, description)
-            y = transformer(graph.input("x", x.shape), layers=range(layer, layer + 1))
-            graph.op("Identity", y, out=[graph.output("y")])
-            stream, result = Stream(open_session(graph.save()), len(x)), np.empty_like(x)
-            stream.bind_input("x", x)
-            stream.bind_output("y", result)
-            stream.run(len(x))
-            caches.append(stream.cache[0])
-            x = result
+            graph = Graph(Path(scratch, "layer.onnx"), {})
+            only = range(layer, layer + 1)
+            graph.output("y", transformer.build(graph, graph.input("x", x.shape[1]), layers=only))
+            binding = Binding(open_session(graph.save()))
+            binding.attach(0, cache := binding.new_cache(len(x)), len(x))
+            binding.feed("x", x)
+            (x,) = binding.run(y=x.shape)
+            caches.append(cache.array[0])
+            del binding
     write_state(out, caches)
 
 
@@ -64,7 +63,7 @@ def _end_on_pause(audio: Floats) -> Floats:
 
 
 def _encode(audio: Floats, weights: Weights, description: Description, scratch: Path) -> Floats:
-    graph = Graph(scratch / "encoder.onnx")
+    graph = Graph(scratch / "encoder.onnx", {})
     build_encoder(graph, weights, description)
     stream = CodecStream(open_session(graph.save()))
     kernel = weights["mimi.downsample.conv.conv.weight"]

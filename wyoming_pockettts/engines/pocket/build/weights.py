@@ -7,7 +7,7 @@ import ml_dtypes  # noqa: F401 (teaches numpy BF16)
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from wyoming_pockettts.engines.pocket.runtime import Floats
+from wyoming_pockettts.engines.pocket.arrays import Floats
 from wyoming_pockettts.errors import ModelError
 
 

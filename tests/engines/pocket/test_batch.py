@@ -1,0 +1,141 @@
+"""Many pieces share a pass, and each gets the bytes that it gets alone."""
+
+import itertools
+import random
+from contextlib import ExitStack, contextmanager, nullcontext
+
+import numpy as np
+import pytest
+
+from tests.engines.pocket.helpers import ALBA, loaded, require_kernel, utterance, without_kernel
+from tests.support.standin import pocket_standin
+from wyoming_pockettts.engines.base import VoiceSource
+from wyoming_pockettts.engines.pocket import batch
+from wyoming_pockettts.engines.pocket import engine as engine_module
+from wyoming_pockettts.engines.pocket.networks import open_backbone
+from wyoming_pockettts.settings import Settings
+
+MARIUS = VoiceSource(preset="marius")
+PIECES = [
+    utterance(" ".join(["Dinner", "is", "ready", "at", "last."][seed % 5 :]), voice, seed, **cap)
+    for seed, (voice, cap) in enumerate(
+        itertools.product((ALBA, ALBA, MARIUS), ({"max_frames": n} for n in (9, 20, 31)))
+    )
+]
+
+
+@pytest.fixture(scope="module", params=["kernel", "graphs"])
+def open_engine(request, tmp_path_factory):
+    """Opens the engine with the sizes of its passes, as they are made."""
+    if request.param == "kernel":
+        require_kernel()
+    data = tmp_path_factory.mktemp("data")
+
+    @contextmanager
+    def opened(threads=2):
+        passes = []
+
+        def open_counted(*arguments):
+            backbone = open_backbone(*arguments)
+            step = backbone.step
+            backbone.step = lambda caches, *rest: passes.append(len(caches)) or step(caches, *rest)
+            return backbone
+
+        with (
+            without_kernel() if request.param == "graphs" else nullcontext(),
+            pytest.MonkeyPatch.context() as patch,
+        ):
+            patch.setattr(engine_module, "open_backbone", open_counted)
+            with loaded(pocket_standin(), Settings(data_dir=data, threads=threads)) as engine:
+                passes.clear()
+                yield engine, passes
+
+    return opened
+
+
+@pytest.fixture(autouse=True)
+def clock(monkeypatch):
+    """It stands still, as on a very fast machine, unless a test gives it a pace."""
+
+    class Clock:
+        now, pace = 1.0, 0.0
+
+        def monotonic(self):
+            self.now += self.pace
+            return self.now
+
+    monkeypatch.setattr(batch, "time", fake := Clock())
+    return fake
+
+
+def samples(frames):
+    return np.concatenate([frame.samples for frame in frames]).tobytes()
+
+
+def test_a_reply_needs_far_fewer_passes_and_sounds_the_same(open_engine):
+    reply = [utterance("Dinner is ready.", seed=seed, max_frames=40) for seed in range(4)]
+    with open_engine() as (engine, passes), ExitStack() as expected:
+        alone = [samples(engine.synthesize(piece)) for piece in reply]
+        assert passes == [1] * 160
+        assert len(set(alone)) == len(reply)
+        passes.clear()
+        for piece in reply[1:]:
+            expected.enter_context(engine.expect(piece))
+        assert [samples(engine.synthesize(piece)) for piece in reply] == alone
+    assert sum(passes) == 160
+    assert len(passes) < 60
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_seed_gives_the_same_bytes_on_any_threads_and_beside_anything(seed, open_engine):
+    with open_engine(threads=1) as (engine, _):
+        alone = [samples(engine.synthesize(piece)) for piece in PIECES]
+    dice = random.Random(seed)
+    with open_engine(threads=2 + seed) as (engine, passes), ExitStack() as expected:
+        for piece in dice.sample(PIECES, 5):
+            expected.enter_context(engine.expect(piece))
+        abandoned = engine.synthesize(utterance("Something else.", seed=99))
+        list(itertools.islice(abandoned, 5))
+        running = {index: engine.synthesize(piece) for index, piece in enumerate(PIECES)}
+        frames = [[] for _ in PIECES]
+        while running:
+            index = dice.choice(list(running))
+            burst = list(itertools.islice(running[index], dice.randint(1, 8)))
+            frames[index] += burst
+            if not burst:
+                del running[index]
+                abandoned.close()
+    assert max(passes) >= 4
+    assert [samples(own) for own in frames] == alone
+
+
+def test_the_first_frames_of_a_new_piece_take_nothing_along(open_engine):
+    with open_engine() as (engine, passes), engine.expect(PIECES[1]):
+        other, new = engine.synthesize(PIECES[2]), engine.synthesize(PIECES[5])
+        list(itertools.islice(other, 12))
+        passes.clear()
+        assert [len(frame.samples) for frame in itertools.islice(new, 3)] == [1920] * 3
+        assert passes == [1, 1, 1]
+        next(new)
+        assert passes[-1] == 2
+
+
+def test_a_slow_machine_does_nothing_ahead(open_engine, clock):
+    with open_engine() as (engine, passes), engine.expect(PIECES[1]):
+        clock.pace = 0.05
+        list(engine.synthesize(PIECES[2]))
+    assert passes == [1] * 31
+
+
+def test_work_ahead_is_bounded_and_ends_when_it_is_no_longer_expected(open_engine):
+    with open_engine() as (engine, passes):
+        frames = engine.synthesize(utterance("Dinner is ready.", max_frames=40))
+        with ExitStack() as expected:
+            for seed in range(1, 50):
+                expected.enter_context(engine.expect(utterance("Dinner is ready.", seed=seed)))
+            list(itertools.islice(frames, 30))
+        assert 4 <= passes[-1] <= 8
+        assert sum(after > before for before, after in itertools.pairwise(passes)) < 8
+        passes.clear()
+        list(frames)
+    assert passes == [1] * 10

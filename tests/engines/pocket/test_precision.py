@@ -1,0 +1,172 @@
+"""The self-check, and the ladder of precisions that it climbs."""
+
+import re
+
+import numpy as np
+import pytest
+
+from tests.engines.pocket.helpers import altered, decibels, loaded, require_kernel
+from wyoming_pockettts.engines.pocket import processor
+from wyoming_pockettts.engines.pocket.build import ladder, selfcheck
+from wyoming_pockettts.engines.pocket.build.backbone import input_rows
+from wyoming_pockettts.engines.pocket.build.network import Precision
+from wyoming_pockettts.engines.pocket.build.trials import (
+    BackboneTrials,
+    Candidate,
+    DecoderTrials,
+    Source,
+)
+from wyoming_pockettts.engines.pocket.build.weights import Weights
+from wyoming_pockettts.engines.pocket.description import Description
+from wyoming_pockettts.engines.pocket.networks import Step, open_backbone
+from wyoming_pockettts.engines.registry import find_model
+
+
+def trials_of(folder, scratch):
+    weights = Weights(folder / "model.safetensors")
+    sentence = selfcheck.CheckSentence(
+        description=Description(), voice=None, text_rows=input_rows(weights)[-12:]
+    )
+    levels = processor.weight_levels(processor.features())
+    source = Source(
+        weights=weights, description=Description(), weight_levels=levels, scratch=scratch
+    )
+    backbone = BackboneTrials(source, sentence)
+    return sentence, backbone, DecoderTrials(source, backbone)
+
+
+def timed_as(trials, seconds):
+    """A small model's real times are all overhead, and would decide by chance."""
+    trials.seconds_per_frame = lambda candidates: [seconds(c) for c in candidates]
+    return trials
+
+
+def precisions(trials, **offered):
+    verdicts = ladder.choose(trials, ladder.Options(**offered)).verdicts()
+    return {part: verdict.precision for part, verdict in verdicts.items()}
+
+
+def planted(folder, target, within, inputs, factor):
+    """Some inputs are huge and their weights tiny: float is unmoved, and int8 is harmed."""
+
+    def plant(tensors):
+        for name in [name for name in tensors if re.match(rf"{within}.*linear1\.weight", name)]:
+            norm = name.replace("linear1", "norm2")
+            tensors[name][:, inputs] /= factor
+            tensors[norm][inputs] *= factor
+            tensors[norm.replace("weight", "bias")][inputs] *= factor
+
+    return altered(folder, target / "planted", plant)
+
+
+@pytest.mark.parametrize("scheme", ["int8", "int8 in blocks"])
+def test_each_scheme_is_close_to_float_and_the_same_in_a_batch(scheme, pocket_folder, tmp_path):
+    sentence, trials, _ = trials_of(pocket_folder, tmp_path)
+    candidate = Candidate(precisions=tuple((part, Precision(scheme)) for part in trials.parts))
+    backbone = open_backbone(trials.write(candidate))
+    assert 35 <= decibels(trials.exact.latents, sentence.trace(backbone, trials.exact).latents) < 90
+    assert sentence.is_the_same_in_a_batch(backbone)
+
+
+def test_a_backbone_whose_rows_depend_on_their_neighbours_is_found_out(pocket_folder, tmp_path):
+    sentence, trials, _ = trials_of(pocket_folder, tmp_path)
+    backbone = open_backbone(trials.write(Candidate()))
+    step = backbone.step
+    backbone.step = lambda caches, *rest: Step(
+        *(column + np.float32(1e-6 * (len(caches) == 3)) for column in step(caches, *rest))
+    )
+    assert not sentence.is_the_same_in_a_batch(backbone)
+
+
+@pytest.mark.parametrize(
+    ("within", "inputs", "factor", "expected"),
+    [
+        ("flow_lm", slice(0, 1), 1, "int8"),
+        ("flow_lm", slice(0, 64), 1024, "int8 in blocks"),
+        ("flow_lm.transformer.layers.1", slice(0, None, 16), 1024, "int8 in blocks, but 1 matrix"),
+        ("flow_lm", slice(0, None, 16), 1024, "int8 in blocks, but 2 matrices"),
+    ],
+)
+def test_a_part_steps_down_only_as_far_as_it_must(
+    within, inputs, factor, expected, pocket_folder, tmp_path
+):
+    _, trials, _ = trials_of(planted(pocket_folder, tmp_path, within, inputs, factor), tmp_path)
+    chosen = precisions(trials)
+    assert chosen["backbone"].removesuffix(" in float") == expected
+    assert chosen["head"].startswith("int8")
+
+
+def test_float_comes_last_and_the_verdict_names_every_step(pocket_folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(selfcheck, "LEAST_LATENT_DB", {"backbone": 80.0, "head": 35.0})
+    _, trials, _ = trials_of(pocket_folder, tmp_path)
+    verdicts = ladder.choose(trials, ladder.Options()).verdicts()
+    assert (verdicts["backbone"].precision, verdicts["head"].precision) == ("float", "int8")
+    assert re.findall(r"(?:^|; )(.*?) gives", verdicts["backbone"].reason) == [
+        "int8",
+        "int8 in blocks",
+        *(f"int8 in blocks, but {n} in float" for n in ("1 matrix", "2 matrices", "4 matrices")),
+    ]
+
+
+def test_the_decoders_transformer_steps_down_by_itself(pocket_folder, tmp_path):
+    folder = planted(pocket_folder, tmp_path, "mimi.decoder_transformer", slice(0, None, 16), 1024)
+    trials = timed_as(trials_of(folder, tmp_path)[2], lambda _: 1)
+    assert precisions(trials) == {
+        "decoder": "int8 in blocks, but 2 matrices in float",
+        "convolutions": "int8",
+    }
+
+
+@pytest.mark.parametrize("fastest", ["int8", "float16", "float"])
+def test_of_the_decoders_that_pass_the_fastest_is_kept(fastest, pocket_folder, tmp_path):
+    def seconds(candidate):
+        chosen = [precision.scheme for _, precision in candidate.precisions]
+        return 3 - chosen.count(fastest) if fastest != "float" else 1 + len(chosen)
+
+    trials = timed_as(trials_of(pocket_folder, tmp_path)[2], seconds)
+    assert set(precisions(trials, float16=True).values()) == {fastest}
+
+
+@pytest.mark.parametrize(("graph_seconds", "native"), [(1.5, True), (0.9, True), (0.5, False)])
+def test_the_kernel_is_kept_unless_a_graph_is_clearly_faster(
+    graph_seconds, native, pocket_folder, tmp_path
+):
+    require_kernel()
+    trials = trials_of(pocket_folder, tmp_path)[1]
+    timed_as(trials, lambda candidate: 1 if candidate.native else graph_seconds)
+    expected = "int8 on the native kernel" if native else "int8"
+    assert precisions(trials, native=True) == {"backbone": expected, "head": expected}
+
+
+def test_a_kernel_that_computes_wrongly_is_not_used(pocket_folder, tmp_path, monkeypatch):
+    require_kernel()
+    wrong = None, "silu", "gelu", "elu"
+    monkeypatch.setattr("wyoming_pockettts.engines.pocket.build.program.ACTIVATIONS", wrong)
+    trials = timed_as(trials_of(pocket_folder, tmp_path)[2], lambda c: 1 if c.native else 9)
+    assert not any("kernel" in chosen for chosen in precisions(trials, native=True).values())
+
+
+def test_lost_words_take_the_model_down_to_float_in_two_steps(pocket_folder, settings):
+    def backbone():
+        with loaded(pocket_folder, settings):
+            return find_model(str(pocket_folder), settings).verdict().parts["backbone"].precision
+
+    model, chosen = find_model(str(pocket_folder), settings), [backbone()]
+    while model.lower_precision_limit():
+        chosen.append(backbone())
+    assert [name.removesuffix(" on the native kernel") for name in chosen] in (
+        ["int8", "int16", "float"],
+        ["int8", "int8 in blocks", "float"],
+    )
+    assert len(list(settings.cache_folder.glob("pocket/*/auto*-*"))) == 1
+    model.reset_precision_limit()
+    assert backbone().removesuffix(" on the native kernel") == "int8"
+
+
+def test_the_self_check_hears_hiss_in_a_pause():
+    random = np.random.default_rng(0)
+    speech = random.normal(0, 0.2, 48000).astype(np.float32)
+    speech[:9600] *= 1e-3
+    hiss = random.normal(0, 1, 48000).astype(np.float32)
+    assert selfcheck.judge_audio(speech, speech + 1e-4 * hiss).passed
+    assert not selfcheck.judge_audio(speech, speech + 2e-3 * hiss).passed

@@ -1,0 +1,178 @@
+"""Makes the latents of many pieces in one pass, which costs little more than a pass for one.
+
+A pass is run by the piece that needs a latent now. It never waits for company: it takes along the
+pieces that are open at that moment, and they find their latents made when their turn comes.
+"""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from wyoming_pockettts.engines.base import FRAME_SECONDS, Utterance
+from wyoming_pockettts.engines.pocket.arrays import Floats
+from wyoming_pockettts.engines.pocket.description import Description
+from wyoming_pockettts.engines.pocket.networks import MOST_DECODED_FRAMES, Backbone
+from wyoming_pockettts.engines.pocket.pieces import MAX_PIECE_TOKENS, PieceMaker, frame_cap
+from wyoming_pockettts.engines.pocket.rows import RowTable
+from wyoming_pockettts.engines.pocket.voice_state import VoiceState
+from wyoming_pockettts.settings.speech import MAX_SPEED
+
+# Before speech starts, some voices' end logit crosses the threshold.
+FRAMES_BEFORE_END = 6
+PIECE_ROOM = MAX_PIECE_TOKENS + frame_cap(MAX_PIECE_TOKENS) + 1
+# Speech starts within these, so their passes take nothing along.
+_URGENT_FRAMES = 3
+# Work for later is taken along only by a piece that is this far ahead of its listener.
+_SPARE_SECONDS = 0.2
+
+
+@dataclass(eq=False)
+class Piece:
+    """One piece's latents, up to a few frames past the end of speech or else the cap."""
+
+    utterance: Utterance
+    voice: VoiceState | None = None
+    wanted_since: float | None = None  # None while it is only expected.
+    latents: deque[Floats] = field(default_factory=deque)  # Made, and not yet decoded.
+    made: int = 0
+    done: bool = False
+    stop: int | None = None
+    frames_after_end: int = 0
+    cache: Any = None
+    rows: Floats = field(init=False)
+    noise: Floats = field(init=False)
+
+    @property
+    def capped(self) -> bool:
+        return self.done and self.stop is None
+
+    def has_time(self) -> bool:
+        playing = self.made * FRAME_SECONDS / MAX_SPEED
+        return playing - (time.monotonic() - (self.wanted_since or 0)) >= _SPARE_SECONDS
+
+    def add(self, latent: Floats, row: Floats, *, ended: bool) -> None:
+        if ended and self.stop is None and self.made >= FRAMES_BEFORE_END:
+            self.stop = self.made + self.frames_after_end
+        if self.stop is None or self.made < self.stop:
+            self.latents.append(latent)
+        self.made, self.rows = self.made + 1, row[None]
+        self.done = self.made >= len(self.noise) or self.made >= (self.stop or len(self.noise))
+
+
+class Batch:
+    """The open and expected pieces of one model. Thread-safe."""
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        table: RowTable,
+        maker: PieceMaker,
+        description: Description,
+        most_pieces: int,
+    ) -> None:
+        self._backbone = backbone
+        self._table = table
+        self._maker = maker
+        self._description = description
+        self._most_pieces = most_pieces
+        # It changes by single appends and removals, so that `expect` never waits for a pass.
+        self._pieces: list[Piece] = []
+        self._passing = threading.Lock()
+
+    @contextmanager
+    def expect(self, utterance: Utterance) -> Iterator[None]:
+        self._pieces.append(piece := Piece(utterance))
+        try:
+            yield
+        finally:
+            if piece.wanted_since is None:
+                self._forget(piece)
+
+    @contextmanager
+    def open(self, utterance: Utterance, voice: VoiceState) -> Iterator[Piece]:
+        """The piece, with whatever was made for it while it was expected."""
+        with self._passing:
+            expected = (p for p in self._pieces.copy() if p.wanted_since is None)
+            fitting = (p for p in expected if p.utterance == utterance and p.voice in (voice, None))
+            if (piece := next(fitting, None)) is None:
+                self._pieces.append(piece := Piece(utterance))
+            piece.voice, piece.wanted_since = voice, time.monotonic()
+        try:
+            yield piece
+        finally:
+            self._forget(piece)
+            with self._passing:
+                self._release(piece)
+
+    def latents(self, piece: Piece) -> Generator[Floats, None, None]:
+        while True:
+            if not piece.latents:
+                with self._passing:
+                    if not (piece.latents or piece.done):
+                        self._pass([piece, *self._company(piece)])
+            if not piece.latents:
+                return
+            yield piece.latents.popleft()
+
+    def _company(self, first: Piece) -> list[Piece]:
+        """Who shares the pass: those that will soon need one, then those that can wait."""
+        if first.made < _URGENT_FRAMES:
+            return []
+        others = [piece for piece in self._pieces.copy() if piece is not first and not piece.done]
+        begun = [piece for piece in others if piece.made]
+        room = self._most_pieces - 1
+        soon = [p for p in begun if p.wanted_since and len(p.latents) <= MOST_DECODED_FRAMES]
+        soon.sort(key=lambda piece: len(piece.latents))
+        if not first.has_time():
+            return soon[:room]
+        company = soon + [piece for piece in begun if piece not in soon]
+        if len(company) < room:
+            # One text per pass keeps the pass short. Another voice might first need cloning.
+            source = first.utterance.source
+            if new := next(
+                (p for p in others if not p.made and p.utterance.source == source), None
+            ):
+                new.voice = new.voice or first.voice
+                company.append(new)
+        return company[:room]
+
+    def _pass(self, pieces: list[Piece]) -> None:
+        for piece in pieces:
+            if piece.cache is None:
+                self._begin(piece)
+        step = self._backbone.step(
+            [piece.cache for piece in pieces],
+            [piece.rows for piece in pieces],
+            np.stack([piece.noise[piece.made] for piece in pieces]),
+        )
+        for piece, latent, end, row in zip(pieces, *step, strict=True):
+            piece.add(latent, row, ended=end[0] > self._description.end_threshold)
+            if piece.done:
+                self._release(piece)
+
+    def _begin(self, piece: Piece) -> None:
+        prompt, sampling = self._maker.prompt(piece.utterance.text), piece.utterance.sampling
+        cap = frame_cap(len(prompt.tokens))
+        shape = min(cap, sampling.max_frames or cap), self._backbone.latent_size
+        default, asked = self._description.temperature, sampling.temperature
+        spread = (default if asked is None else asked) ** 0.5
+        random = np.random.default_rng(piece.utterance.seed)
+        piece.noise = random.standard_normal(shape, np.float32) * spread
+        piece.rows = self._table.rows(prompt.tokens)
+        piece.frames_after_end = prompt.frames_after_end
+        piece.cache = self._backbone.open(piece.voice, max(PIECE_ROOM, len(piece.rows) + cap))
+
+    def _release(self, piece: Piece) -> None:
+        if piece.cache is not None:
+            self._backbone.release(piece.cache)
+            piece.cache = None
+
+    def _forget(self, piece: Piece) -> None:
+        with suppress(ValueError):
+            self._pieces.remove(piece)

@@ -1,0 +1,162 @@
+"""Runs programs on the native kernel, which releases the GIL for each whole pass."""
+
+import json
+import threading
+import weakref
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wyoming_pockettts.engines.pocket.arrays import Floats, rotary_rates, untouched
+from wyoming_pockettts.engines.pocket.native import layout
+from wyoming_pockettts.engines.pocket.native.layout import PANEL
+from wyoming_pockettts.engines.pocket.native.library import kernel
+from wyoming_pockettts.engines.pocket.networks import MOST_DECODED_FRAMES, Step
+from wyoming_pockettts.engines.pocket.voice_state import VoiceState, read_state
+from wyoming_pockettts.errors import ModelError
+
+_VOICES_KEPT = 2
+# With more, a pass waits for arithmetic instead of memory, and gains nothing.
+_MOST_PIECES = 8
+
+
+@dataclass
+class _Cache:
+    """Keeps alive the arrays that `piece` points to."""
+
+    piece: layout.Piece
+    arrays: tuple[NDArray[Any], ...]
+
+
+class _Program:
+    """Thread-safe: passes take turns, as each uses all the threads."""
+
+    def __init__(self, path: Path, threads: int) -> None:
+        if (library := kernel()) is None:
+            raise ModelError(f"{path} needs the native kernel, which is gone. Start again.")
+        stored = json.loads(path.read_bytes())
+        self.facts: Mapping[str, Any] = stored["facts"]
+        self.views = {name: layout.View(**view) for name, view in stored["views"].items()}
+        ops = [
+            layout.Op(**{k: layout.View(**v) if isinstance(v, dict) else v for k, v in op.items()})
+            for op in stored["ops"]
+        ]
+        self._ops = (layout.Op * len(ops))(*ops)
+        data = path.with_suffix(".weights")
+        self._weights = untouched((data.stat().st_size,), np.uint8, huge=True)
+        with data.open("rb") as file:
+            file.readinto(self._weights.data)
+        self._scratch = untouched((0,), np.float32)
+        self._rates = rotary_rates(self.facts["head_size"], self.facts["period"])
+        self._lock = threading.Lock()
+        if not (handle := library.open_threads(threads)):
+            raise MemoryError
+        weakref.finalize(self, library.close_threads, handle).atexit = False
+        self._run = partial(library.run, handle, self._ops, len(ops), self._weights.ctypes.data)
+
+    def blocks(self, positions: int) -> NDArray[np.float16]:
+        """An empty attention cache, laid out as kernel.h says."""
+        layers, heads, size = (self.facts[name] for name in ("layers", "key_heads", "head_size"))
+        return untouched((-(-positions // PANEL), layers, heads, 2, PANEL * size), np.float16)
+
+    def cache(self, shared: NDArray[np.float16], own: NDArray[np.float16], position: int) -> _Cache:
+        states = np.zeros(self.facts["state_bytes"], np.uint8)
+        addresses = (array.ctypes.data for array in (shared, own, states))
+        piece = layout.Piece(*addresses, len(shared), len(own), position)
+        return _Cache(piece, (shared, own, states))
+
+    def run(
+        self,
+        caches: Sequence[_Cache],
+        rows: Sequence[Floats],
+        inputs: Mapping[str, Floats],
+        outputs: Sequence[str],
+    ) -> list[Floats]:
+        rate, count = self.views["turns"].rate, sum(map(len, rows))
+        positions: list[int] = []
+        for cache, own in zip(caches, rows, strict=True):
+            start, cache.piece.rows = cache.piece.position, len(own)
+            positions += range(rate * start, rate * (start + len(own)))
+        turns = np.exp(1j * np.outer(positions, self._rates)).astype(np.complex64).view(np.float32)
+        pieces = (layout.Piece * len(caches))(*(cache.piece for cache in caches))
+        with self._lock:
+            if len(self._scratch) < (size := count * self.facts["scratch_floats"]):
+                self._scratch = untouched((size,), np.float32)
+            for name, values in {"x": np.concatenate(rows), "turns": turns, **inputs}.items():
+                self._rows(name, count, len(caches))[:] = values
+            self._run(self._scratch.ctypes.data, pieces, len(pieces))
+            results = [self._rows(name, count, len(caches)).copy() for name in outputs]
+        for cache in caches:
+            cache.piece.position += cache.piece.rows
+        return results
+
+    def _rows(self, name: str, input_rows: int, pieces: int) -> Floats:
+        view = self.views[name]
+        start, rows = view.offset * input_rows, view.rate * input_rows or pieces
+        return self._scratch[start : start + rows * view.width].reshape(rows, view.width)
+
+
+class NativeBackbone:
+    """See `Backbone`. Pieces in one voice share that voice's part of the cache."""
+
+    most_pieces = _MOST_PIECES
+
+    def __init__(self, path: Path, threads: int) -> None:
+        self._program = program = _Program(path, threads)
+        self.width: int = program.views["x"].width
+        self.latent_size: int = program.views["noise"].width
+        self._voice_blocks = lru_cache(_VOICES_KEPT)(partial(_read_voice, program))
+
+    def open(self, voice: VoiceState | None, room: int) -> _Cache:
+        length = voice.length if voice else 0
+        blocks = self._voice_blocks(voice) if voice else self._program.blocks(0)
+        shared, begun = blocks[: length // PANEL], blocks[length // PANEL :]
+        own = self._program.blocks(length % PANEL + room)
+        own[: len(begun)] = begun
+        return self._program.cache(shared, own, length)
+
+    def release(self, cache: _Cache) -> None:
+        """A new cache costs next to nothing."""
+
+    def step(self, caches: Sequence[_Cache], rows: Sequence[Floats], noise: Floats) -> Step:
+        return Step(*self._program.run(caches, rows, {"noise": noise}, Step._fields))
+
+
+def _read_voice(program: _Program, voice: VoiceState) -> NDArray[np.float16]:
+    blocks = program.blocks(voice.length)
+    layers, heads, size = *blocks.shape[1:3], blocks.shape[4] // PANEL
+    cache = untouched((layers, 2, heads, len(blocks) * PANEL, size), np.float16)
+    read_state(voice.path, cache)
+    parts = cache.reshape(layers, 2, heads, -1, PANEL, size).transpose(1, 3, 0, 2, 4, 5)
+    for index, part in enumerate((parts[0].swapaxes(-1, -2), parts[1])):
+        blocks[..., index, :] = part.reshape(*part.shape[:3], -1)
+    return blocks
+
+
+class NativeDecoder:
+    """See `Decoder`."""
+
+    fills_cores = True
+
+    def __init__(self, path: Path, threads: int) -> None:
+        self._program = _Program(path, threads)
+
+    def open(self) -> "_DecoderStream":
+        program = self._program
+        new = MOST_DECODED_FRAMES * program.views["turns"].rate
+        ring = program.blocks(program.facts["window"] + new + PANEL)
+        return _DecoderStream(program, program.cache(program.blocks(0), ring, 0))
+
+
+@dataclass
+class _DecoderStream:
+    program: _Program
+    cache: _Cache
+
+    def decode(self, latents: Floats) -> Floats:
+        return self.program.run([self.cache], [latents], {}, ["y"])[0].ravel()
