@@ -21,6 +21,7 @@ class ToneModel:
     """
 
     attribution = Attribution(name="The tests", url="https://example.org/tone")
+    piece_bytes = 2**20
 
     def __init__(
         self,

@@ -22,6 +22,9 @@ _LOGGER = logging.getLogger(__name__)
 FIRST_RETRY_SECONDS = 5.0
 LONGEST_RETRY_SECONDS = 900.0
 _PROGRESS_LOG_SECONDS = 5.0
+# For the pieces in progress of one model. More of them at once would be no faster.
+_MOST_WORKING_BYTES = 80 * 2**20
+_MOST_PLACES = 16
 
 ModelState = Literal["unloaded", "downloading", "building", "loading", "ready", "failed"]
 
@@ -180,7 +183,9 @@ class ModelPool:
             slot.retry_at = time.monotonic() + slot.retry_wait
             _LOGGER.error("%s", slot.error, exc_info=not expected)
         else:
-            scheduler = Scheduler(workers=engine.workers, interleaves=engine.interleaves)
+            scheduler = Scheduler(
+                workers=engine.workers, interleaves=engine.interleaves, places=self._places(engine)
+            )
             slot.loaded, slot.memory_bytes = Loaded(engine, scheduler), engine.memory_bytes
             slot.error, slot.retry_wait, slot.last_used = None, 0.0, time.monotonic()
             slot.ever_loaded = True
@@ -190,6 +195,11 @@ class ModelPool:
             reporter.cancel()
             slot.loading = None
         self._make_room(keep=slot)
+
+    def _places(self, engine: Engine) -> int:
+        """How many pieces may be in progress at once."""
+        room = min(self._budget_bytes // 4, _MOST_WORKING_BYTES)
+        return min(max(room // getattr(engine, "piece_bytes", 16 * 2**20), 2), _MOST_PLACES)
 
     def _make_room(self, keep: _Slot) -> None:
         """Unload idle models, oldest first. Those in use, or the only one, may exceed the budget.

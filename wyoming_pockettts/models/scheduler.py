@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, Generator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from wyoming_pockettts.errors import PocketTTSError, StoppingError, SynthesisError
 
@@ -23,12 +24,22 @@ _SAFE_LEAD_SECONDS = 0.5
 RESERVED_SECONDS = 1.0
 
 
+class Step(Enum):
+    """What a job's steps may yield besides audio."""
+
+    BETWEEN_PIECES = auto()  # The engine holds nothing for it until its next step.
+
+
+Steps = Generator[bytes | Step, None, None]
+
+
 @dataclass(kw_only=True)
 class Listener:
     """When the listener of one request will have played all that it has been given."""
 
     bytes_per_second: int
     background: bool = False
+    urgent: bool = False
     dry_at: float = field(default_factory=time.monotonic)
     playing: bool = False
 
@@ -37,24 +48,25 @@ class Listener:
         self.playing |= byte_count > 0
 
     def is_pressed(self, now: float) -> bool:
-        return not self.background and self.dry_at - now < _SAFE_LEAD_SECONDS
+        return self.urgent or (not self.background and self.dry_at - now < _SAFE_LEAD_SECONDS)
 
-    def rank(self, now: float) -> tuple[bool, float]:
+    def rank(self, now: float) -> tuple[int, float]:
         """The least is served first."""
+        kind = -1 if self.urgent else int(self.background)
         if self.playing:
-            return self.background, self.dry_at - _MARGIN_SECONDS
-        return self.background, min(now, self.dry_at + _PATIENCE_SECONDS)
+            return kind, self.dry_at - _MARGIN_SECONDS
+        return kind, min(now, self.dry_at + _PATIENCE_SECONDS)
 
 
 @dataclass(eq=False)
 class _Job:
-    steps: Generator[bytes, None, None]
+    steps: Steps
     listener: Listener
     loop: asyncio.AbstractEventLoop
     changed: asyncio.Event = field(default_factory=asyncio.Event)
     unread: deque[bytes] = field(default_factory=deque)
     unread_bytes: int = 0
-    begun: bool = False
+    begun: bool = False  # It has a place: the engine holds a piece's state for it.
     running: bool = False
     cancelled: bool = False
     ended: bool = False
@@ -66,9 +78,14 @@ class _Job:
 
 
 class Scheduler:
-    """Steps generators on worker threads and hands their audio to the event loop."""
+    """Steps generators on worker threads and hands their audio to the event loop.
 
-    def __init__(self, *, workers: int, interleaves: bool) -> None:
+    A piece in progress takes memory, so there are only so many `places`. The rest wait their turn.
+    """
+
+    def __init__(self, *, workers: int, interleaves: bool, places: int = 8) -> None:
+        self._places = places
+        self._lent = 0
         self._interleaves = interleaves
         self._jobs: list[_Job] = []
         self._closed = False
@@ -81,9 +98,7 @@ class Scheduler:
         for thread in self._threads:
             thread.start()
 
-    async def run(
-        self, steps: Generator[bytes, None, None], listener: Listener
-    ) -> AsyncGenerator[bytes, None]:
+    async def run(self, steps: Steps, listener: Listener) -> AsyncGenerator[bytes, None]:
         """Yield what `steps` yields. Closing or cancelling this ends it after its present step."""
         job = _Job(steps, listener, asyncio.get_running_loop())
         with self._work:
@@ -105,6 +120,18 @@ class Scheduler:
             with self._work:
                 job.cancelled = True
                 self._work.notify()
+
+    def lend_place(self) -> bool:
+        """Take a spare place for a piece that is only expected. Half of them are never lent."""
+        with self._work:
+            spare = self._lent < self._places // 2 and self._lent + len(self._jobs) < self._places
+            self._lent += spare
+            return spare
+
+    def return_place(self) -> None:
+        with self._work:
+            self._lent -= 1
+            self._work.notify()
 
     def close(self) -> None:
         """End every job with an error, and wait for the steps that are under way."""
@@ -130,7 +157,7 @@ class Scheduler:
             if job.cancelled or self._closed:
                 return job
         if self._interleaves:
-            idle = [job for job in idle if job.unread_bytes < MAX_UNREAD_BYTES]
+            idle = self._with_place(idle)
         elif begun := [job for job in idle if job.begun]:
             # It must not wait for its reader while it holds the engine; its cap bounds it.
             idle = begun
@@ -140,6 +167,20 @@ class Scheduler:
             # Workers share cores and memory, so work that can wait would slow that one down.
             idle = [job for job in idle if job.listener.is_pressed(now)]
         return min(idle, key=lambda job: job.listener.rank(now), default=None)
+
+    def _with_place(self, idle: list[_Job]) -> list[_Job]:
+        """Those that may be stepped: they have a place or can get one, and a reader."""
+        read = [job for job in idle if job.unread_bytes < MAX_UNREAD_BYTES]
+        urgent = sum(job.begun and job.listener.urgent for job in self._jobs)
+        free = self._places - self._lent - sum(job.begun for job in self._jobs)
+        # An alarm finds a place of its own, even when all are taken.
+        placed = [
+            job for job in read if job.begun or free > 0 or (job.listener.urgent and not urgent)
+        ]
+        if len(placed) == len(read):
+            return placed
+        # Whoever has stopped reading gets the rest of the piece, which is smaller than its state.
+        return [job for job in idle if job.begun or job in placed]
 
     def _serve(self) -> None:
         while True:
@@ -158,6 +199,8 @@ class Scheduler:
                     self._jobs.remove(job)
                     if not (self._interleaves or job.listener.background):
                         self._reserved_until = time.monotonic() + RESERVED_SECONDS
+                elif isinstance(chunk, Step):
+                    job.begun = not self._interleaves or job.unread_bytes < MAX_UNREAD_BYTES
                 elif chunk:
                     job.unread.append(chunk)
                     job.unread_bytes += len(chunk)
@@ -168,7 +211,7 @@ class Scheduler:
                 job.wake_reader()
             del job, chunk  # An idle worker must not keep an utterance's state alive.
 
-    def _step(self, job: _Job) -> bytes | None:
+    def _step(self, job: _Job) -> bytes | Step | None:
         """The job's next audio, or None at its end."""
         try:
             if not (job.cancelled or self._closed):

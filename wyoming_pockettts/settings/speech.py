@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import Field, SecretStr
 
+from wyoming_pockettts.memory import default_budget_mb
 from wyoming_pockettts.settings.base import SettingsGroup, UserPath
 
 MIN_SPEED, MAX_SPEED = 0.25, 4.0
@@ -60,10 +61,10 @@ class ModelSettings(SettingsGroup):
         default=None, ge=1, le=256, description="Cores to use. Default: all that are allowed."
     )
     memory_budget_mb: int = Field(
-        default=1024,
+        default_factory=default_budget_mb,
         ge=1,
         description="Memory for loaded Pocket and Piper models. Past it, the least recently used "
-        "is unloaded.",
+        "is unloaded. Default: a quarter of the machine's, or half of the container's if less.",
     )
     hf_token: SecretStr | None = Field(
         default=None, description="A Hugging Face token, needed for cloning. Default: HF_TOKEN."

@@ -4,19 +4,20 @@ import threading
 from collections.abc import Iterable
 from contextlib import ExitStack
 
-from wyoming_pockettts.engines.base import Engine, Utterance
+from wyoming_pockettts.engines.base import Utterance
+from wyoming_pockettts.models.pool import Loaded
 
 MAX_EXPECTED_PIECES = 7
 
 
 class ExpectedPieces:
-    """Keeps `Engine.expect` open for the first few pieces that wait. Thread-safe.
+    """Keeps `Engine.expect` open for waiting pieces, while places are spare. Thread-safe.
 
     Pieces go by identity, as two sentences of one text may be equal.
     """
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, loaded: Loaded) -> None:
+        self._engine, self._scheduler = loaded.engine, loaded.scheduler
         self._waiting: dict[int, Utterance] = {}
         self._open: dict[int, ExitStack] = {}
         self._room = 0
@@ -54,7 +55,8 @@ class ExpectedPieces:
                 self._open.popitem()[1].close()
 
     def _fill(self) -> None:
-        while self._waiting and len(self._open) < self._room:
+        while self._waiting and len(self._open) < self._room and self._scheduler.lend_place():
             piece, block = self._waiting.pop(next(iter(self._waiting))), ExitStack()
+            block.callback(self._scheduler.return_place)
             block.enter_context(self._engine.expect(piece))
             self._open[id(piece)] = block

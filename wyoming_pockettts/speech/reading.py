@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import Any
 
@@ -24,7 +24,10 @@ _SLICE_CHARS = 256
 class TextReader:
     """One request's text, held to a limit."""
 
-    def __init__(self, request: Request, settings: Settings) -> None:
+    def __init__(
+        self, request: Request, settings: Settings, on_first_text: Callable[[], None] = lambda: None
+    ) -> None:
+        self._on_first_text = on_first_text
         self._request = request
         self._settings = settings
         self._text = text = request.text
@@ -91,6 +94,8 @@ class TextReader:
                     arrival.exception()  # Seen, in case the reader has left.
             if (chunk := arrival.result()) is None:
                 return
+            if chunk and not self.length:
+                self._on_first_text()
             self._admit(chunk)
             yield without_surrogates(chunk)
 

@@ -11,6 +11,7 @@ import numpy as np
 from wyoming_pockettts.audio.finishing import Finisher, RawFinisher
 from wyoming_pockettts.engines.base import Frame, Utterance
 from wyoming_pockettts.errors import SynthesisError
+from wyoming_pockettts.models.scheduler import Step, Steps
 from wyoming_pockettts.speech.expected import ExpectedPieces
 from wyoming_pockettts.speech.metrics import Metrics
 from wyoming_pockettts.speech.plan import SentencePlan, piece_seed
@@ -34,7 +35,7 @@ class Rendering:
         self.seconds = 0.0  # Made by the engine so far.
         self.faults: set[str] = set()  # Of the pieces that were sent.
 
-    def steps(self) -> Generator[bytes, None, None]:
+    def steps(self) -> Steps:
         plan, rates = self.plan, (self._engine.sample_rate, self.plan.sample_rate)
         finisher = (
             RawFinisher(*rates)
@@ -44,6 +45,7 @@ class Rendering:
         for index, first_try in enumerate(plan.pieces):
             for attempt in range(MAX_TRIES):
                 if index or attempt:
+                    yield Step.BETWEEN_PIECES
                     finisher.next_piece()
                 seed = piece_seed(plan.utterance.seed, index, attempt)
                 piece = replace(first_try, seed=seed) if attempt else first_try

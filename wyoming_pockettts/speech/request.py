@@ -50,7 +50,9 @@ class Request:
     strict: bool = True  # False speaks an unknown voice in the default one, and logs it.
     background: bool = False  # Give way to live speech, skip the cache, allow a job's length.
 
-    # The rest serves `compat` and voice design, and is not part of the public API.
+    # The rest serves the servers, `compat` and voice design, and is not part of the public API.
+    urgent: bool = False  # An alarm: never refused as busy, and served before all else.
+    patient: bool = False  # Its caller limits how many there are, so it is never refused as busy.
     speaker: VoiceSource | None = None  # In place of a named voice.
     top_k: int | None = None
     top_p: float | None = None

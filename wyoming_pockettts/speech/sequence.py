@@ -35,7 +35,7 @@ class PartSequence:
     sentences: Sentences
 
     def __post_init__(self) -> None:
-        self.expected = ExpectedPieces(self.voice.loaded.engine)
+        self.expected = ExpectedPieces(self.voice.loaded)
         self._segments = self.text.segments(self.voice.voice)
         # A bare Sentence is planned when it is reached, an error is raised then, and None ends.
         self._ahead: asyncio.Queue[Part | Sentence | BaseException | None] = asyncio.Queue()

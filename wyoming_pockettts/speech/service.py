@@ -81,11 +81,14 @@ class SpeechService:
 
         Raises a PocketTTSError on entering or from the iteration.
         """
-        speech, text = None, None
+        speech: Speech | None = None
+        text: TextReader | None = None
         self.metrics.requests.inc()
         try:
-            self._admit()
-            self._open_texts.add(text := TextReader(request, self.settings))
+            self._admit(request)
+            # A stream may have been open for long, so it is counted again when its text comes.
+            text = TextReader(request, self.settings, lambda: self._admit(request, text))
+            self._open_texts.add(text)
             async with self._loader.open(request.voice_query) as voice:
                 speech = self._begin(request, text, voice)
                 try:
@@ -182,9 +185,12 @@ class SpeechService:
             return read_user_text(settings.cache_phrases).splitlines()
         return []
 
-    def _admit(self) -> None:
+    def _admit(self, request: Request, own: TextReader | None = None) -> None:
+        if request.urgent or request.patient:
+            return
         # A stream that waits for its text uses nothing, and must not lock others out.
-        if sum(not text.is_waiting for text in self._open_texts) >= self.settings.max_requests:
+        others = sum(not text.is_waiting for text in self._open_texts if text is not own)
+        if others >= self.settings.max_requests:
             raise BusyError(
                 f"{self.settings.max_requests} requests are already speaking or waiting. "
                 "Try again shortly, or raise max_requests."

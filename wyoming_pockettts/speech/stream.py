@@ -53,7 +53,9 @@ class Speech:
         self._metrics = metrics
         self._log = log
         self._listener = Listener(
-            bytes_per_second=2 * self.sample_rate, background=request.background
+            bytes_per_second=2 * self.sample_rate,
+            background=request.background,
+            urgent=request.urgent,
         )
         self._rendering: Rendering | None = None
         self._rendered_seconds = 0.0
