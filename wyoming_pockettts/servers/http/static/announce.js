@@ -1,66 +1,126 @@
-// The view that sends an announcement and follows it.
+// The view that sends an announcement, and shows what each speaker does with each message.
 
-import { call, listen } from "./api.js";
+import { call } from "./api.js";
 import { catalog } from "./catalog.js";
-import { $, attempt, badge, element, fillSelect, hint, onSubmit } from "./dom.js";
+import { $, attempt, badge, element, fillSelect, iconButton, note, onSubmit, repeat, showRows, tell, titled } from "./dom.js";
+import { health } from "./health.js";
+import { showChoices, speakers, ticked } from "./speakers.js";
+import { count, dotted } from "./words.js";
 
-const SHOWN_EVENTS = 50;
-const RECONNECT_MS = 3000;
-const TONES = { queued: "plain", playing: "", done: "", failed: "bad", expired: "warn", cancelled: "warn" };
-const NO_TARGETS = "There are no speakers yet. Add one with --target, or connect Home Assistant.";
-const [message, events] = [$("announce-message"), $("events")];
-const sent = new Map(); // Events carry no text, so only this page's own can be named.
+const POLL_MS = 1000;
+const DOUBLE_TAP_MS = 2000;
+const TONES = { queued: "plain", playing: "live", done: "", failed: "bad", expired: "warn", cancelled: "plain", unknown: "plain" };
+const [form, message] = [$("announce-form"), $("announce-message")];
+const fields = form.elements;
+let rows = [];
+let sentId = null;
+let sentAt = -Infinity;
+let asked = 0;
 
-const chosenTargets = () => [...$("targets").querySelectorAll(":checked")].map((box) => box.value);
-
-function targetBox({ name, kind }, checked) {
-  const box = element("input", { type: "checkbox", value: name, checked });
-  return element("label", { className: "check" }, box, name, hint(kind));
+function showSpeakers() {
+  const { targets, chimes } = speakers;
+  const only = targets.length === 1 && !$("targets").children.length;
+  showChoices($("targets"), targets, only ? [targets[0].name] : undefined);
+  $("no-targets").hidden = targets.length > 0;
+  $("announce-send").disabled = !targets.length;
+  const options = [["", "None"], ...chimes.map((name) => [name, name[0].toUpperCase() + name.slice(1)])];
+  for (const select of [fields.chime, fields.end_chime]) fillSelect(select, options);
 }
 
-async function showTargets() {
-  const { targets, chimes } = await call("GET", "v1/announcements/targets");
-  const chosen = chosenTargets();
-  const boxes = targets.map((target) => targetBox(target, chosen.includes(target.name) || targets.length === 1));
-  $("targets").replaceChildren(...(boxes.length ? boxes : [hint(NO_TARGETS)]));
-  fillSelect($("announce-chime"), [["", "Default"], ["/", "None"], ...chimes.map((name) => [name, name])]);
+function messageRow(row) {
+  const { text, chime, label, target, status, reason, urgent, open, repeats_left: left } = row;
+  const words = text || (chime ? "A chime" : "A message");
+  const where = target ? speakers.labelOf(label ?? target) : "";
+  const time = new Date(row.time).toLocaleTimeString([], { timeStyle: "short" });
+  const stop = () => act("DELETE", `v1/announcements/rows/${encodeURIComponent(row.row)}`);
+  return element(
+    "li",
+    {},
+    titled(words, dotted(where, time, urgent && "urgent", open && left > 0 && `${count(left, "more time")}`)),
+    badge(status, TONES[status]),
+    open && iconButton("stop", `Stop “${words.slice(0, 40)}” on ${where}`, stop),
+    ["failed", "expired"].includes(status) && note(reason, TONES[status]),
+  );
 }
 
-function showEvent({ id, target, status, reason, time }) {
-  const about = [new Date(time).toLocaleTimeString(), reason ?? sent.get(id)].filter(Boolean).join(" · ");
-  const words = element("div", { className: "grow" }, element("strong", {}, target ?? "Announcement"), hint(about));
-  events.prepend(element("li", {}, words, badge(status, TONES[status])));
-  events.children[SHOWN_EVENTS]?.remove();
+/** On a phone the rows start below the screen, so the form tells what became of its own message. */
+function showOutcome() {
+  const own = rows.filter(({ id }) => id === sentId);
+  const having = (...states) => own.filter(({ status }) => states.includes(status));
+  const on = (some) => some.map(({ label, target }) => label ?? target).join(", ");
+  const [waiting, playing, done, stopped, failed] = [["queued"], ["playing"], ["done"], ["cancelled"], ["failed", "expired"]].map((states) => having(...states));
+  const parts = [
+    playing.length && `Playing on ${on(playing)}.`,
+    waiting.length && `Waiting for ${on(waiting)}.`,
+    done.length && `Played on ${on(done)}.`,
+    stopped.length && `Stopped on ${on(stopped)}.`,
+    failed.length && `Not played on ${on(failed)}. ${failed[0].reason ?? ""}`,
+  ];
+  tell($("announce-outcome"), parts.filter(Boolean).join(" "), failed.length ? "bad" : "");
 }
 
-async function announce() {
-  const [text, targets, chime] = [$("announce-text").value, chosenTargets(), $("announce-chime").value];
-  if (!targets.length) throw new Error("Choose where it should be heard.");
-  const id = `page-${crypto.getRandomValues(new BigUint64Array(1))[0].toString(36)}`;
-  sent.set(id, text.slice(0, 80));
-  await call("POST", "v1/announcements", {
-    id,
-    text,
-    targets,
-    voice: $("announce-voice").value || null,
-    chime: chime === "/" ? false : chime || null, // No file is named "/".
-    priority: $("announce-urgent").checked ? "urgent" : "normal",
+function showMessages() {
+  showRows($("messages"), rows, messageRow);
+  $("announce-stop").disabled = !rows.some(({ open }) => open);
+  showOutcome();
+}
+
+async function refresh() {
+  const number = ++asked;
+  const [{ announcements, quiet, home_assistant: home }] = await Promise.all([call("GET", "v1/announcements"), speakers.refresh()]);
+  if (number !== asked) return;
+  rows = announcements;
+  $("quiet-now").hidden = !quiet;
+  tell($("home-problem"), home.problem, "warn");
+  showMessages();
+}
+
+function act(...request) {
+  return attempt($("messages-message"), async () => {
+    await call(...request);
+    await refresh();
   });
 }
 
-onSubmit($("announce-form"), message, announce);
-$("announce-stop").addEventListener("click", () => attempt(message, () => call("POST", "v1/announcements/stop", {})));
+async function announce() {
+  if (performance.now() - sentAt < DOUBLE_TAP_MS) return;
+  const [text, targets] = [fields.text.value.trim(), ticked($("targets"))];
+  const [volume, times] = [fields.speaker_volume.value, Number(fields.repeat.value)];
+  tell($("announce-outcome"), (sentId = null));
+  if (!text && !fields.chime.value) throw new Error("Type a message, or choose a chime to send alone.");
+  if (!targets.length && !fields.urgent.checked) throw new Error("Choose where it should be heard.");
+  const { id } = await call("POST", "v1/announcements", {
+    text,
+    targets,
+    voice: fields.voice.value || null,
+    chime: fields.chime.value || false,
+    priority: fields.urgent.checked ? "urgent" : "normal",
+    ...(fields.end_chime.value && { end_chime: fields.end_chime.value }),
+    ...(volume && { speaker_volume: volume / 100 }),
+    ...(times > 1 && { repeat: times, repeat_every: Number(fields.repeat_every.value) }),
+  });
+  [sentId, sentAt] = [id, performance.now()];
+  // What would disturb the house holds for one message only.
+  fields.urgent.checked = false;
+  fields.speaker_volume.value = "";
+  fields.repeat.value = 1;
+  await refresh();
+  $("announce-outcome").scrollIntoView({ block: "nearest" });
+}
+
+onSubmit(form, message, announce);
+form.addEventListener("input", () => (sentAt = -Infinity));
+form.addEventListener("invalid", ({ target }) => target.closest("details")?.toggleAttribute("open", true), true);
+$("announce-stop").addEventListener("click", () => act("POST", "v1/announcements/stop", {}));
+speakers.addEventListener("change", showSpeakers);
 catalog.addEventListener("list", () => {
-  fillSelect($("announce-voice"), [["", "Default"], ...catalog.voices.map((voice) => [voice.id, voice.name])]);
+  fillSelect(fields.voice, [["", "Default"], ...catalog.voices.map((voice) => [voice.id, voice.name])]);
+});
+health.addEventListener("change", () => {
+  if (health.usable) return;
+  rows = rows.map((row) => (row.open ? { ...row, open: false, status: "unknown" } : row));
+  showMessages();
 });
 
-/** Follows the events until the view is left. */
-export async function openAnnounce(signal) {
-  await attempt(message, showTargets);
-  while (!signal.aborted) {
-    events.replaceChildren();
-    // The banner tells of a server that is away.
-    await listen("v1/announcements/events?replay=true", signal, showEvent).catch(() => {});
-    await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));
-  }
-}
+// The banner tells of a server that is away.
+export const openAnnounce = (signal) => repeat(signal, POLL_MS, () => refresh().catch(() => {}));

@@ -3,24 +3,42 @@
 import { call } from "./api.js";
 
 export const ENGINES = { pocket: "Pocket TTS", qwen: "Qwen3-TTS", piper: "Piper" };
+export const CACHE_NOTE =
+  "Home Assistant remembers phrases that it has spoken. To hear the change in those, run its action “Clear TTS cache”.";
 
-/** Sends "list" when the voices have been read, and "choice" when another is chosen. */
+/** Sends "list" when the voices have changed, and "choice" when another is chosen. */
 class Catalog extends EventTarget {
   voices = [];
   models = [];
   problems = {};
   defaultId = null;
   chosen = null;
+  #asked = 0;
+  #answered = 0;
+  #known = "";
 
   async refresh(choose = null) {
+    const number = ++this.#asked;
     const [listing, models] = await Promise.all([call("GET", "v1/audio/voices"), call("GET", "v1/models")]);
-    this.voices = listing.voices;
-    this.problems = listing.problems;
-    this.defaultId = listing.default;
-    this.models = models.data;
+    const known = JSON.stringify([listing, models]);
+    const changed = number > this.#answered && known !== this.#known;
+    this.#answered = Math.max(number, this.#answered);
+    if (changed) {
+      this.#known = known;
+      this.voices = listing.voices;
+      this.problems = listing.problems;
+      this.defaultId = listing.default;
+      this.models = models.data;
+    }
     const wishes = [choose, this.chosen?.id, this.defaultId];
     this.choose(wishes.map((id) => this.voices.find((voice) => voice.id === id)).find(Boolean));
-    this.dispatchEvent(new Event("list"));
+    if (changed) this.dispatchEvent(new Event("list"));
+  }
+
+  /** Show a voice that was just stored, with a word about it. */
+  async stored(id, message) {
+    await this.refresh(id);
+    this.dispatchEvent(new CustomEvent("stored", { detail: message }));
   }
 
   choose(voice) {

@@ -1,20 +1,27 @@
 // The dialog that records or takes a sample, and makes a voice of it.
 
 import { call } from "./api.js";
-import { catalog } from "./catalog.js";
-import { $, attempt, fillSelect, languageName, onSubmit } from "./dom.js";
+import { CACHE_NOTE, catalog } from "./catalog.js";
+import { $, attempt, fillSelect, onSubmit, tell } from "./dom.js";
 import { player } from "./player.js";
+import { languageName } from "./words.js";
 
 const MAX_SECONDS = 30;
+const NEEDS_TOKEN =
+  "Cloning needs a Hugging Face token. Accept Kyutai's terms at https://huggingface.co/kyutai/pocket-tts, " +
+  "make a token at https://huggingface.co/settings/tokens, and give it to this server.";
 // What helps a call makes a worse clone.
 const UNPROCESSED = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
 const [dialog, form, audio, button] = ["clone-dialog", "clone-form", "clone-audio", "record-button"].map($);
 let sample = null;
 let recorder = null;
 let recorded = null;
+let replaced = null; // The voice whose recording is being replaced.
+let sending = null;
 
 function useSample(blob) {
   sample = blob;
+  tell($("clone-message"), null);
   audio.pause();
   URL.revokeObjectURL(audio.src);
   audio.hidden = !blob?.type.startsWith("audio/");
@@ -96,34 +103,47 @@ async function add() {
   if (!sample) throw new Error("Record or upload a sample first.");
   const body = new FormData(form);
   body.set("audio_sample", sample);
+  if (replaced) body.set("replace", "true");
+  const label = $("clone-submit").textContent;
   $("clone-submit").textContent = "Cloning…";
   try {
-    const voice = await call("POST", "v1/audio/voices", body);
+    sending = new AbortController();
+    const voice = await call("POST", "v1/audio/voices", body, sending.signal);
     dialog.close();
-    $("voice-search").value = "";
-    await catalog.refresh(voice.id);
+    await catalog.stored(voice.id, [...(voice.warnings ?? []), replaced && CACHE_NOTE].filter(Boolean).join("\n"));
   } finally {
-    $("clone-submit").textContent = "Add voice";
+    $("clone-submit").textContent = label;
   }
 }
 
-$("clone-button").addEventListener("click", () => {
+function open(voice) {
+  replaced = voice;
   const languages = new Set(catalog.models.flatMap((model) => model.languages));
   player.stop();
   form.reset();
   fillSelect(form.elements.language, [...languages].map((code) => [code, languageName(code)]));
-  if (catalog.chosen) form.elements.language.value = catalog.chosen.languages[0];
+  if (voice ?? catalog.chosen) form.elements.language.value = (voice ?? catalog.chosen).languages[0];
+  form.elements.name.value = voice?.name ?? "";
+  form.elements.name.readOnly = Boolean(voice);
+  $("clone-title").textContent = voice ? `Replace the recording of ${voice.name}` : "Clone a voice";
+  $("clone-submit").textContent = voice ? "Replace" : "Add voice";
   // Among Pocket's models, the language chooses.
   const qwen = catalog.models.filter((model) => model.kind === "qwen" && model.clones);
   const choices = qwen.map(({ id }) => [id, catalog.describeModel(id)]);
   const pocket = catalog.models.some((model) => model.kind === "pocket" && model.clones);
   fillSelect(form.elements.model, pocket ? [["", "Automatic"], ...choices] : choices);
   $("clone-model-field").hidden = !qwen.length;
+  if (qwen.some(({ id }) => id === voice?.model)) form.elements.model.value = voice.model;
   showTranscript();
+  tell($("clone-obstacle"), catalog.models.some((model) => model.clones) ? null : NEEDS_TOKEN, "warn");
   $("record-time").textContent = "";
-  $("clone-message").hidden = true;
+  tell($("clone-message"), null);
   dialog.showModal();
-});
+}
+
+export const replaceRecording = open;
+
+$("clone-button").addEventListener("click", () => open(null));
 button.addEventListener("click", () => {
   if (recorder) recorder.stop();
   else recorded = attempt($("clone-message"), record);
@@ -131,6 +151,7 @@ button.addEventListener("click", () => {
 form.elements.model.addEventListener("change", showTranscript);
 $("clone-file").addEventListener("change", (event) => useSample(event.target.files[0]));
 dialog.addEventListener("close", () => {
+  sending?.abort(); // The server stores nothing for a client that has left.
   recorder?.stop();
   useSample(null);
 });

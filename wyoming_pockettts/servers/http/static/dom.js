@@ -1,5 +1,7 @@
 // Building the page. Text always goes in as text, never as markup.
 
+import { plain } from "./words.js";
+
 export const $ = (id) => document.getElementById(id);
 
 export function element(tag, properties = {}, ...children) {
@@ -22,11 +24,56 @@ export const badge = (text, tone = "") => element("span", { className: `badge ${
 
 export const hint = (text) => text && element("span", { className: "hint" }, text);
 
+/** The name of a row, over smaller lines. */
+export const titled = (title, ...hints) =>
+  element("div", { className: "grow" }, element("strong", {}, title), ...hints.map(hint));
+
+export const iconButton = (name, ariaLabel, onclick) =>
+  element("button", { type: "button", className: "round quiet", ariaLabel, title: ariaLabel, onclick }, icon(name));
+
+/** A server's message in plain words, with its web addresses as links. */
+export function worded(message) {
+  const parts = plain(message).trim().split(/(https:\/\/huggingface\.co\/[^\s,;)]*[^\s,;.)])/);
+  const link = (href) => element("a", { href, target: "_blank", rel: "noreferrer" }, href);
+  return parts.map((part, index) => (index % 2 ? link(part) : part));
+}
+
+export const note = (message, tone = "bad") =>
+  message && element("p", { className: `note whole ${tone}` }, ...worded(message));
+
+/** An empty place for `tell`. */
+export const messagePlace = () => element("p", { className: "note", role: "alert", hidden: true });
+
 /** Show a message in its place, or hide the place if there is none. */
-export function tell(place, text, tone = "bad") {
-  place.textContent = text ?? "";
+export function tell(place, message, tone = "bad") {
+  if (place.told !== message) place.replaceChildren(...worded(message || ""));
+  place.told = message;
   place.className = `note ${tone}`;
-  place.hidden = !text;
+  place.hidden = !message;
+}
+
+/** Writing the same text again would undo the user's selection. */
+export function setText(place, text) {
+  if (place.textContent !== text) place.textContent = text;
+}
+
+/** Show a row for each item. Rows whose item is unchanged stay, with their focus and selection. */
+export function showRows(list, items, makeRow) {
+  const old = new Map([...list.children].map((row) => [row.shows, row]));
+  const rows = items.map((item) => {
+    const shows = JSON.stringify(item);
+    const row = old.get(shows) ?? Object.assign(makeRow(item), { shows });
+    old.delete(shows);
+    return row;
+  });
+  const wanted = new Set(rows);
+  const focused = list.contains(document.activeElement) && document.activeElement;
+  for (const row of [...list.children]) if (!wanted.has(row)) row.remove();
+  rows.forEach((row, index) => list.children[index] === row || list.insertBefore(row, list.children[index]));
+  if (!focused || focused.isConnected) return;
+  list.tabIndex = -1;
+  const again = [...list.querySelectorAll("[aria-label]")].find((node) => node.ariaLabel === focused.ariaLabel);
+  (again ?? list).focus({ preventScroll: true });
 }
 
 /** Run an action, and show its failure in `place`. */
@@ -35,7 +82,9 @@ export async function attempt(place, action) {
   try {
     await action();
   } catch (error) {
-    if (error.name !== "AbortError") tell(place, error.message);
+    if (error.name === "AbortError") return;
+    tell(place, error.message);
+    place.scrollIntoView({ block: "nearest" });
   }
 }
 
@@ -52,17 +101,20 @@ export function onSubmit(form, place, action) {
 
 export function fillSelect(select, options) {
   const chosen = select.value;
-  select.replaceChildren(...options.map(([value, label]) => new Option(label, value)));
-  if (options.some(([value]) => value === chosen)) select.value = chosen;
+  showRows(select, options, ([value, label]) => new Option(label, value));
+  select.value = options.some(([value]) => value === chosen) ? chosen : options[0]?.[0];
 }
 
-export function languageName(code) {
-  try {
-    return new Intl.DisplayNames(["en"], { type: "language" }).of(code);
-  } catch {
-    return code;
+export function saveFile(blob, download) {
+  const href = URL.createObjectURL(blob);
+  element("a", { href, download }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/** Call `step` again and again until the signal ends that. It rests while the page is hidden. */
+export async function repeat(signal, milliseconds, step) {
+  while (!signal.aborted) {
+    if (!document.hidden) await step();
+    await new Promise((resolve) => setTimeout(resolve, milliseconds));
   }
 }
-
-export const duration = (seconds) =>
-  seconds < 1 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(1)} s`;

@@ -1,69 +1,66 @@
-// Starts the page: the key, the views, and watching the server.
+// Starts the page, and shows the view that the address names.
 
 import { openAnnounce } from "./announce.js";
-import { call, useKey } from "./api.js";
+import "./banner.js";
 import { catalog } from "./catalog.js";
 import "./clone.js";
-import { $, onSubmit } from "./dom.js";
+import { $ } from "./dom.js";
+import { health } from "./health.js";
+import "./key.js";
 import { openLexicon } from "./lexicon.js";
 import { player } from "./player.js";
+import { openSettings } from "./settings.js";
 import { openSpeak } from "./speak.js";
-import { showHealth } from "./status.js";
+import "./status.js";
 import "./voices.js";
+// The sections of the Settings view, in their order.
+import "./settings-languages.js";
+import "./settings-targets.js";
+import "./settings-chimes.js";
+import "./settings-quiet.js";
+import "./settings-backup.js";
+import "./settings-checks.js";
 
 const VIEWS = new Map([
   ["#speak", openSpeak],
   ["#lexicon", openLexicon],
   ["#announce", openAnnounce],
-  ["#status", watch],
+  ["#status", () => health.check()],
+  ["#settings", openSettings],
 ]);
-const OFFLINE = { state: "offline", cause: "The server cannot be reached. This page keeps trying." };
-let health = OFFLINE;
 let visit = null;
-let timer = 0;
-
-const currentView = () => (VIEWS.has(location.hash) ? location.hash : "#speak");
-const isUsable = () => Boolean(health.models); // Without the key, /health tells only the state.
+let shownFor = "";
 
 function showView() {
-  const view = currentView();
+  const view = VIEWS.has(location.hash) ? location.hash : "#speak";
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.hash === view ? "page" : null;
-    $(`view-${link.hash.slice(1)}`).hidden = link.hash !== view;
+    $(`view-${link.hash.slice(1)}`).hidden = link.hash !== view || health.locked;
   }
+  $("key-form").hidden = !health.locked;
   visit?.abort();
   visit = new AbortController();
-  if (isUsable()) VIEWS.get(view)(visit.signal);
+  if (health.usable) VIEWS.get(view)(visit.signal);
+  if (!health.locked) return;
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  $("key").focus();
 }
 
-async function watch() {
-  const news = await call("GET", "health").catch(() => OFFLINE);
-  const [wasUsable, before] = [isUsable(), health];
-  health = news;
-  showHealth(health);
-  if (isUsable() && (!wasUsable || before.speaking !== health.speaking)) catalog.refresh().catch(() => {});
-  if (isUsable() && !wasUsable) showView();
-  if (!isUsable() && health !== OFFLINE && !$("key-dialog").open) $("key-dialog").showModal();
-  clearTimeout(timer);
-  const calm = health.state === "ready" && currentView() !== "#status";
-  if (!document.hidden) timer = setTimeout(watch, calm ? 15_000 : 1500);
-}
-
-onSubmit($("key-form"), $("key-message"), async () => {
-  useKey($("key").value.trim());
-  await watch();
-  if (!isUsable()) throw new Error(health === OFFLINE ? OFFLINE.cause : "That is not the key.");
-  $("key-dialog").close();
+health.addEventListener("change", () => {
+  // Another tab, or a file in the voices folder, can change the list at any time.
+  if (health.usable) catalog.refresh().catch(() => {});
+  const access = `${health.usable} ${health.locked}`;
+  if (access !== shownFor) showView();
+  shownFor = access;
 });
 for (const button of document.querySelectorAll("[data-close]")) {
   button.addEventListener("click", () => button.closest("dialog").close());
 }
 addEventListener("keydown", (event) => event.key === "Escape" && player.stop());
-addEventListener("hashchange", () => {
+addEventListener("hashchange", ({ oldURL, newURL }) => {
   player.stop();
   showView();
-  scrollTo(0, 0);
+  if (oldURL !== newURL) scrollTo(0, 0);
 });
-document.addEventListener("visibilitychange", () => document.hidden || watch());
 showView();
-watch();
+health.check();

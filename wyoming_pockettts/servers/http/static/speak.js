@@ -1,17 +1,20 @@
 // The view in which one types, and hears it.
 
 import { catalog } from "./catalog.js";
-import { $, attempt, duration, element, languageName, tell } from "./dom.js";
+import { $, attempt, saveFile, setText, tell } from "./dom.js";
 import { player } from "./player.js";
 import { showWaveform } from "./waveform.js";
+import { duration, languageName } from "./words.js";
 
 const TYPING_PAUSE_MS = 250;
 const [form, text, speed] = [$("speak-form"), $("speak-text"), $("speak-speed")];
 let speedChosen = false; // Until then, the voice's own speed holds.
+let spokenClip = null; // The last of this view's own text. A preview does not replace it.
 let reading = null;
 let typing = 0;
 
 async function speak() {
+  if (!text.value.trim()) throw new Error("Type something to say first.");
   const body = { input: text.value, voice: catalog.chosen?.id };
   if (speedChosen) body.speed = speed.valueAsNumber;
   if (!$("instructions-field").hidden) body.instructions = $("speak-instructions").value;
@@ -22,39 +25,46 @@ async function speak() {
 async function showSpoken() {
   reading?.abort();
   const { signal } = (reading = new AbortController());
-  const spoken = await catalog.spoken(text.value, signal).catch((error) => error.message);
-  if (!signal.aborted) $("spoken").textContent = spoken;
+  try {
+    setText($("spoken"), await catalog.spoken(text.value, signal));
+    tell($("spoken-message"), null);
+  } catch (error) {
+    if (signal.aborted) return;
+    setText($("spoken"), "");
+    tell($("spoken-message"), error.message, "warn");
+    if (error.code === "not_found") catalog.refresh().catch(() => {});
+  }
 }
 
 function showSpeed() {
-  $("speak-speed-value").value = speedChosen ? `${speed.valueAsNumber.toFixed(2)}×` : "Auto";
+  if (!speedChosen) speed.value = catalog.chosen?.details.speed ?? 1;
+  $("speak-speed-value").value = speedChosen ? `${Math.round(speed.valueAsNumber * 100)}%` : "Auto";
+  $("speak-speed-reset").disabled = !speedChosen;
+}
+
+function resetSpeed() {
+  speedChosen = false;
+  showSpeed();
 }
 
 function showChoice() {
   const voice = catalog.chosen;
   $("speak-voice").textContent = voice ? `${voice.name} · ${languageName(voice.languages[0])}` : "No voice";
   $("instructions-field").hidden = !catalog.followsInstructions(voice);
-  speedChosen = false;
-  speed.value = voice?.details.speed ?? 1;
-  showSpeed();
+  resetSpeed();
   showSpoken();
 }
 
 function showClip() {
   const clip = player.clip;
   $("stop-button").disabled = !player.playing;
-  $("download-button").disabled = !(clip?.complete && clip.samples);
+  if (clip?.owner === "speak") spokenClip = clip;
+  $("download-button").disabled = !(spokenClip?.complete && spokenClip.samples);
   $("first-audio").textContent = clip?.samples ? duration(clip.firstAudio) : "–";
   $("length").textContent = clip?.samples ? duration(clip.seconds) : "–";
   $("spoken-by").textContent = clip?.model ? `Spoken by ${catalog.describeModel(clip.model)}` : "";
   $("underruns-figure").hidden = !clip?.underruns;
   $("underruns").textContent = clip?.underruns;
-}
-
-function download() {
-  const href = URL.createObjectURL(player.clip.wav());
-  element("a", { href, download: `${player.clip.voice}.wav` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
 form.addEventListener("submit", (event) => {
@@ -78,12 +88,12 @@ $("speak-voice").addEventListener("click", () => {
   choice.focus({ preventScroll: true });
 });
 $("stop-button").addEventListener("click", () => player.stop());
-$("download-button").addEventListener("click", download);
+$("download-button").addEventListener("click", () => saveFile(spokenClip.wav(), `${spokenClip.voice}.wav`));
+$("speak-speed-reset").addEventListener("click", resetSpeed);
 catalog.addEventListener("choice", showChoice);
 player.addEventListener("change", showClip);
 showWaveform($("waveform"));
 
-export async function openSpeak() {
-  await attempt($("voices-message"), () => catalog.refresh());
+export function openSpeak() {
   showSpoken(); // The lexicon may have changed.
 }

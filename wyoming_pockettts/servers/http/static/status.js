@@ -1,66 +1,57 @@
-// The server's health: the badge and banner on every view, and the Status view.
+// The Status view.
 
+import { isDownloading, share, verdict } from "./banner.js";
 import { ENGINES } from "./catalog.js";
-import { $, badge, duration, element, hint, languageName, svg } from "./dom.js";
+import { $, badge, element, note, setText, showRows, svg, titled, worded } from "./dom.js";
+import { health } from "./health.js";
+import { dotted, duration, languageName } from "./words.js";
 
-const TONES = { ready: "", degraded: "warn", failed: "bad", offline: "bad" };
+const TONES = { ready: "", failed: "bad", offline: "bad" };
 const PLOT = { height: 170, left: 58, margin: 10, fewestBars: 30 };
+let models = [];
 
-const tone = (state) => TONES[state] ?? "plain";
-const megabytes = (bytes) => Math.round(bytes / 1e6);
-const share = (model) => `${megabytes(model.done)} of ${megabytes(model.total)} MB`;
-const isDownloading = (model) => model.state === "downloading" && model.total > 0;
+export const stateBadge = (state) => badge(state, TONES[state] ?? "plain");
 
-function bannerText(health, download) {
-  const standby = health.standby && `Piper (${health.speaking}) is speaking in place of the chosen model.`;
-  const downloading = download && `Downloading ${download.name}: ${share(download)}.`;
-  const starting = health.state === "starting" && "The model is being prepared. Speech starts when it is ready.";
-  return [standby, health.cause, downloading, starting].filter(Boolean).join("\n");
-}
+health.addEventListener("change", () => {
+  const { now } = health;
+  const [, tone, line] = verdict();
+  const allWell = now.state === "ready" && !tone;
+  $("notices").dataset.empty = allWell ? "There is nothing to report." : (line ?? "");
+  $("view-status").classList.toggle("stale", !health.usable);
+  models = health.usable
+    ? now.models.map((model) => ({ ...model, role: model.name === now.speaking && (now.standby ? "standing in" : "default") }))
+    : models.map(({ name, kind, languages }) => ({ name, kind, languages, state: "offline" }));
+  // An error has its own row, so that a selection in it outlasts the progress beside it.
+  const rows = models.flatMap(({ error, ...model }) => (error ? [model, { error }] : [model]));
+  showRows($("models"), rows, (row) => (row.error ? element("li", { className: "attached" }, note(row.error)) : modelRow(row)));
+  showRows($("notices"), (now.notices ?? []).toReversed(), (notice) => element("li", {}, element("p", {}, ...worded(notice))));
+  if (!health.usable) return;
+  setText($("version"), now.version);
+  showAddress(now.wyoming);
+  plot(now.latency);
+});
 
-export function showHealth(health) {
-  const download = health.models?.find(isDownloading);
-  const text = bannerText(health, download);
-  $("state").className = `badge ${tone(health.state)}`;
-  if ($("state").textContent !== health.state) $("state").textContent = health.state;
-  $("banner").hidden = !text;
-  $("banner").className = `note ${health.cause ? tone(health.state) : ""}`;
-  $("banner-text").textContent = text;
-  $("banner-progress").hidden = !download;
-  if (download) $("banner-progress").value = download.done / download.total;
-  if (!health.models) return;
-  $("models").replaceChildren(...health.models.map((model) => modelRow(model, health)));
-  $("notices").replaceChildren(...health.notices.map((notice) => element("li", {}, notice)).reverse());
-  $("version").textContent = health.version;
-  showAddress(health.wyoming);
-  plot(health.latency);
-}
-
-function modelRow(model, health) {
-  const about = [ENGINES[model.kind], model.languages.map(languageName).join(", "), isDownloading(model) && share(model)];
+function modelRow(model) {
+  const about = dotted(ENGINES[model.kind], model.languages.map(languageName).join(", "), isDownloading(model) && share(model));
   return element(
     "li",
     {},
-    element("div", { className: "grow" }, element("strong", {}, model.name), hint(about.filter(Boolean).join(" · "))),
-    model.name === health.speaking && badge(health.standby ? "standing in" : "default", "plain"),
-    badge(model.state, tone(model.state)),
+    titled(model.name, about),
+    model.role && badge(model.role, "plain"),
+    stateBadge(model.state),
     isDownloading(model) && element("progress", { value: model.done / model.total, ariaLabel: model.name }),
-    model.error && element("p", { className: "note bad whole" }, model.error),
   );
 }
 
 function showAddress(wyoming) {
   $("connect").hidden = !wyoming;
-  $("connect-hint").textContent = !wyoming
-    ? "Wyoming is not on a TCP port. Start the server with --uri tcp://0.0.0.0:10200."
+  const words = !wyoming
+    ? "This server was started without a network port for Home Assistant."
     : wyoming.local_only
-      ? "Only this machine can reach the Wyoming port. For others, start with --uri tcp://0.0.0.0:10200."
+      ? "This server was started so that only its own machine can reach it:"
       : "If it has not found this server by itself, add the Wyoming Protocol integration under Settings, Devices & services, and enter:";
-  // Writing the same text again would undo the user's selection.
-  for (const name of ["host", "port"]) {
-    const [place, text] = [$(`wyoming-${name}`), String(wyoming?.[name] ?? "")];
-    if (place.textContent !== text) place.textContent = text;
-  }
+  setText($("connect-hint"), words);
+  for (const name of ["host", "port"]) setText($(`wyoming-${name}`), String(wyoming?.[name] ?? ""));
 }
 
 /** A round number that is at least `value`. */

@@ -1,17 +1,36 @@
 // The list of voices, by language.
 
 import { catalog } from "./catalog.js";
-import { $, attempt, badge, element, hint, icon, languageName, tell } from "./dom.js";
+import { $, attempt, badge, element, hint, icon, iconButton, messagePlace, tell } from "./dom.js";
+import { health } from "./health.js";
 import { player } from "./player.js";
 import { editVoice } from "./voice-editor.js";
+import { languageName } from "./words.js";
 
 const list = $("voice-list");
+// It floats below its row, so that no row moves under the pointer.
+const remark = Object.assign(messagePlace(), { id: "voice-remark", onclick: () => tell(remark, null) });
+
+const chosenRow = () => list.querySelector(".voice:has(:checked)");
 
 async function preview(voice) {
   if (player.isPlaying(`voice ${voice.id}`)) return player.stop();
   catalog.choose(voice);
-  const clip = await player.speak({ input: voice.preview_text, voice: voice.id }, `voice ${voice.id}`);
-  tell($("voices-message"), clip.notice, "warn");
+  chosenRow().append(remark);
+  try {
+    const clip = await player.speak({ input: voice.preview_text, voice: voice.id }, `voice ${voice.id}`);
+    if (!health.now.standby) tell(remark, clip.notice, "warn"); // The banner tells of the standby.
+  } catch (error) {
+    if (error.code !== "not_found") throw error;
+    await catalog.refresh();
+    chosenRow()?.append(remark);
+    throw new Error(`The voice ${voice.name} is no longer there.`);
+  }
+}
+
+function choose(voice) {
+  player.stop();
+  catalog.choose(voice);
 }
 
 function row(voice, index) {
@@ -21,19 +40,15 @@ function row(voice, index) {
   return element(
     "div",
     { className: "voice", voice },
-    element("input", { id, type: "radio", name: "voice", className: "unseen", onchange: () => catalog.choose(voice) }),
+    element("input", { id, type: "radio", name: "voice", className: "unseen", onchange: () => choose(voice) }),
     element("button", {
       className: "round",
       ariaLabel: `Preview ${voice.name}`,
-      onclick: () => attempt($("voices-message"), () => preview(voice)),
+      onclick: () => attempt(remark, () => preview(voice)),
     }, icon("play")),
     element("label", { htmlFor: id, className: "grow", title: about }, element("strong", {}, voice.name), hint(about)),
     voice.id === catalog.defaultId && badge("default", "plain"),
-    element("button", {
-      className: "round quiet",
-      ariaLabel: `Settings of ${voice.name}`,
-      onclick: () => editVoice(voice),
-    }, icon("tune")),
+    iconButton("tune", `Settings of ${voice.name}`, () => editVoice(voice)),
   );
 }
 
@@ -50,19 +65,22 @@ function showList() {
   });
   const first = (language) => home && language === languageName(home);
   const languages = [...groups.keys()].sort((a, b) => first(b) - first(a) || a.localeCompare(b));
-  const focused = document.activeElement.ariaLabel;
+  const focused = list.contains(document.activeElement) && document.activeElement;
   list.replaceChildren(
     ...languages.map((language) =>
       element("fieldset", {}, element("legend", { className: "eyebrow" }, language), ...groups.get(language)),
     ),
   );
-  if (!groups.size) list.append(element("p", { className: "note plain" }, "No voice matches."));
-  showRows();
-  [...list.querySelectorAll("button")].find((button) => button.ariaLabel === focused)?.focus();
+  if (!groups.size) list.append(element("p", { className: "note plain" }, wanted ? "No voice matches." : "There are no voices yet."));
+  showChoice();
+  chosenRow()?.append(remark);
+  if (!focused) return;
+  const again = [...list.querySelectorAll("button")].find((button) => button.ariaLabel === focused.ariaLabel);
+  (again ?? chosenRow()?.firstChild)?.focus({ preventScroll: true });
 }
 
 /** Arrow keys move between voices, so only the chosen one has its buttons in the tab order. */
-function showRows() {
+function showChoice() {
   for (const node of list.querySelectorAll(".voice")) {
     const [radio, play, settings] = node.querySelectorAll("input, button");
     const playing = player.isPlaying(`voice ${node.voice.id}`);
@@ -79,6 +97,17 @@ catalog.addEventListener("list", () => {
   const problems = Object.entries(catalog.problems).map(([file, why]) => `${file} is left out. ${why}`);
   tell($("voices-message"), problems.join("\n"), "warn");
 });
-catalog.addEventListener("choice", () => player.stop());
-player.addEventListener("change", showRows);
+catalog.addEventListener("choice", () => {
+  tell(remark, null);
+  showChoice();
+});
+catalog.addEventListener("stored", ({ detail }) => {
+  $("voice-search").value = "";
+  showList();
+  tell(remark, detail, "warn");
+  chosenRow()?.firstChild.focus({ preventScroll: true });
+  chosenRow()?.scrollIntoView({ block: "nearest" });
+  remark.scrollIntoView({ block: "nearest" });
+});
+player.addEventListener("change", showChoice);
 $("voice-search").addEventListener("input", showList);

@@ -1,0 +1,54 @@
+// Saving a backup, and restoring one.
+
+import { call, formOf, request } from "./api.js";
+import { catalog } from "./catalog.js";
+import { attempt, element, messagePlace, saveFile, tell } from "./dom.js";
+import { button, reopen, section } from "./settings.js";
+import { count } from "./words.js";
+
+const ABOUT = "One file with your voices, lexicon, chimes and these settings. It holds the recordings, so keep it private.";
+const message = messagePlace();
+const file = element("input", { type: "file", accept: ".zip,application/zip", hidden: true, ariaLabel: "Backup file" });
+const buttons = [
+  button("Download a backup", { onclick: () => work("Making the backup…", download) }),
+  button("Restore…", { onclick: () => file.click() }),
+];
+
+function work(meanwhile, action) {
+  return attempt(message, async () => {
+    for (const each of buttons) each.disabled = true;
+    tell(message, meanwhile, "plain");
+    try {
+      await action();
+    } finally {
+      for (const each of buttons) each.disabled = false;
+    }
+  });
+}
+
+async function download() {
+  const response = await request("GET", "v1/backup");
+  saveFile(await response.blob(), response.headers.get("Content-Disposition").match(/"(.*)"/)[1]);
+  tell(message, null);
+}
+
+async function restore(backup) {
+  const send = (replace) => call("POST", "v1/backup/restore", formOf({ replace, backup }));
+  const report = await send(false).catch((error) => {
+    if (error.code !== "conflict") throw error;
+    return confirm(`${error.message} Go on?`) && send(true);
+  });
+  if (!report) return tell(message, "Nothing was restored.", "plain");
+  const { voices, chimes, lexicon, settings, problems } = report;
+  const parts = [count(voices, "voice"), count(chimes, "chime"), lexicon && "the lexicon", settings.length && "the settings"];
+  reopen();
+  await catalog.refresh();
+  const restored = `Restored ${new Intl.ListFormat("en-GB").format(parts.filter(Boolean))}.`;
+  tell(message, [restored, ...problems].join("\n"), problems.length ? "warn" : "");
+}
+
+file.addEventListener("change", async () => {
+  if (file.files.length) await work("Restoring…", () => restore(file.files[0]));
+  file.value = "";
+});
+section("Backup", undefined, ABOUT).append(element("div", { className: "row" }, ...buttons, file), message);

@@ -1,0 +1,79 @@
+// Languages and their models: what is served, and adding or removing one.
+
+import { call } from "./api.js";
+import { isDownloading, share } from "./banner.js";
+import { ENGINES } from "./catalog.js";
+import { attempt, element, fillSelect, iconButton, messagePlace, note, onSubmit, showRows, titled } from "./dom.js";
+import { health } from "./health.js";
+import { button, field, folded, section, stored } from "./settings.js";
+import { stateBadge } from "./status.js";
+import { dotted, languageName, size } from "./words.js";
+
+const ABOUT = "Each language has a model, which is downloaded once.";
+const [list, message] = [element("ul", { className: "list" }), messagePlace()];
+const [language, model] = [element("select"), element("select")];
+const form = element("form", {}, element("div", { className: "fields" }, field("Language", language), field("Model", model)), element("div", { className: "row" }, button("Add language", { type: "submit", className: "primary" })));
+let offers = [];
+let visible = false;
+
+const address = (name) => `v1/settings/models/${encodeURIComponent(name)}`;
+const speedOf = ({ speed }) => speed && `${speed.toFixed(1)}× real time here`;
+
+async function ask(method, path) {
+  ({ models: offers } = await call(method, path));
+  if (method !== "GET") await Promise.all([stored.refresh(), health.check()]);
+  show();
+}
+
+function remove({ name, label }) {
+  return attempt(message, async () => confirm(`Remove ${label}, and delete its download? Your own voices stay.`) && ask("DELETE", address(name)));
+}
+
+function row(offer) {
+  const { name, label, about, state, removable, done, total, error } = offer;
+  if (error) return element("li", { className: "attached" }, note(error));
+  return element(
+    "li",
+    {},
+    titled(label, ...about),
+    stateBadge(state),
+    removable && iconButton("bin", `Remove ${label}`, () => remove(offer)),
+    isDownloading(offer) && element("progress", { value: done / total, ariaLabel: name }),
+  );
+}
+
+function show() {
+  const rows = offers.filter((offer) => offer.served || offer.disk_bytes).flatMap((offer) => {
+    const { state = offer.served ? "waiting" : "not in use", done, total, error } = health.now.models?.find(({ name }) => name === offer.name) ?? {};
+    const bytes = isDownloading({ state, total }) ? share({ done, total }) : offer.disk_bytes > 0 && size(offer.disk_bytes);
+    const origin = offer.fixed && (stored.overriddenBy("model") ?? stored.overriddenBy("extra_model", offer.name) ?? "The first language");
+    const about = [dotted(offer.size ?? `${ENGINES[offer.kind] ?? "Model"} ${offer.name}`, bytes, speedOf(offer)), origin];
+    const label = offer.languages.length > 3 ? "Many languages" : offer.languages.map(languageName).join(", ");
+    const shown = { name: offer.name, label, about, state: health.usable ? state : "offline", removable: !offer.fixed, done, total };
+    return error ? [shown, { error }] : [shown];
+  });
+  showRows(list, rows, row);
+  const addable = offers.filter((offer) => !offer.served);
+  const spoken = (code) => offers.some((offer) => offer.served && offer.languages[0] === code);
+  const codes = [...new Set(addable.map((offer) => offer.languages[0]))];
+  codes.sort((a, b) => spoken(a) - spoken(b) || languageName(a).localeCompare(languageName(b)));
+  fillSelect(language, codes.map((code) => [code, languageName(code)]));
+  const describe = (offer) => dotted(offer.size ?? offer.name, offer.download_bytes && size(offer.download_bytes), speedOf(offer));
+  fillSelect(model, addable.filter((offer) => offer.languages[0] === language.value).map((offer) => [offer.name, describe(offer)]));
+  form.querySelector("button").textContent = spoken(language.value) ? "Use this model" : "Add language";
+}
+
+onSubmit(form, message, async () => {
+  await ask("PUT", address(model.value));
+  form.parentElement.open = false;
+});
+language.addEventListener("change", show);
+health.addEventListener("change", () => (visible && health.usable ? ask("GET", "v1/settings/models").catch(() => {}) : show()));
+
+function open(signal) {
+  visible = true;
+  signal.addEventListener("abort", () => (visible = false));
+  return ask("GET", "v1/settings/models");
+}
+
+section("Languages", open, ABOUT).append(list, folded("Add a language or model", form), message);

@@ -1,0 +1,147 @@
+// Speakers and groups: trying them, their volume, and adding more.
+
+import { call } from "./api.js";
+import { $, attempt, element, iconButton, messagePlace, onSubmit, repeat, showRows, tell, titled } from "./dom.js";
+import { button, field, folded, section, stored } from "./settings.js";
+import { kindOf, showChoices, speakers, ticked } from "./speakers.js";
+import { dotted } from "./words.js";
+
+const POLL_MS = 3000;
+const SATELLITE_PORT = 10700;
+const ABOUT = "Home Assistant's speakers and rooms appear by themselves.";
+const list = element("ul", { className: "list scrolling" });
+const [message, members] = [messagePlace(), element("div", { className: "choices" })];
+const nameInput = () => element("input", { required: true, maxLength: 64, autocomplete: "off" });
+const [groupName, satelliteName] = [nameInput(), nameInput()];
+const host = element("input", { required: true, placeholder: `192.168.1.20:${SATELLITE_PORT}`, autocapitalize: "off" });
+const submit = (label) => element("div", { className: "row" }, button(label, { type: "submit", className: "primary" }));
+const groupForm = element("form", {}, field("Name of the group", groupName), element("fieldset", {}, element("legend", { className: "hint" }, "Its members"), members), submit("Save group"));
+const satelliteForm = element("form", {}, element("div", { className: "fields" }, field("Name of the satellite", satelliteName), field("Address", host)), submit("Add satellite"));
+const alarm = element("input", { type: "number", min: 1, max: 100, step: "any", required: true });
+const alarmNote = element("span", { className: "hint", role: "status" });
+const alarmForm = element("form", {}, field("Volume of urgent messages, in %", alarm), element("div", { className: "row" }, button("Save volume", { type: "submit" }), alarmNote));
+const editor = $("speaker-form").elements;
+let editedGroup = null;
+let editedSpeaker = null;
+
+const percent = (factor) => (factor == null ? "" : Math.round(factor * 1000) / 10);
+const membersOf = (name) => stored.values.target[name]?.match(/^group:(.*)/)?.[1].split(",").map((member) => member.trim());
+
+async function test(name, place) {
+  tell(place, "Playing…", "plain");
+  const sound = { text: "", chime: "default", targets: [name], expires: 20 };
+  const { outcomes } = await call("POST", "v1/announcements?wait=true", sound);
+  const failed = outcomes.filter(({ status }) => status !== "done");
+  const why = failed.map(({ label, target, status, reason }) => `${label ?? target}: ${reason ?? status}`).join("\n");
+  tell(place, why || "It played a chime.", why ? "bad" : "");
+}
+
+async function remove(name) {
+  if (!confirm(`Remove ${name}? Automations that name it will fail.`)) return;
+  const gone = { [name]: null };
+  await stored.change({ target: gone, speaker_volume: gone, speaker_lead_in: gone });
+  await speakers.refresh();
+}
+
+function editGroup(name) {
+  editedGroup = groupName.value = name;
+  showChoices(members, candidates(), membersOf(name));
+  groupForm.parentElement.open = true;
+  groupName.focus();
+}
+
+function editSpeaker(name) {
+  editedSpeaker = name;
+  $("speaker-title").textContent = speakers.labelOf(name);
+  editor.speaker_volume.value = percent(stored.values.speaker_volume[name]);
+  editor.speaker_lead_in.value = stored.values.speaker_lead_in[name] ?? "";
+  for (const setting of ["speaker_volume", "speaker_lead_in"]) {
+    const override = stored.overriddenBy(setting, name);
+    editor[setting].disabled = Boolean(override);
+    editor[setting].nextElementSibling.textContent = override ?? editor[setting].dataset.hint;
+  }
+  editor.speaker_volume.parentElement.hidden = !speakers.targets.find((target) => target.name === name).has_volume;
+  tell($("speaker-message"), null);
+  $("speaker-dialog").showModal();
+}
+
+function row({ name, label, about, own, group }) {
+  const place = messagePlace();
+  return element(
+    "li",
+    {},
+    titled(label, about),
+    own && iconButton("bin", `Remove ${label}`, () => attempt(place, () => remove(name))),
+    own && group && iconButton("pen", `Members of ${label}`, () => editGroup(name)),
+    iconButton("tune", `Settings of ${label}`, () => editSpeaker(name)),
+    button("Test", { className: "small", ariaLabel: `Test ${label}`, onclick: () => attempt(place, () => test(name, place)) }),
+    place,
+  );
+}
+
+const candidates = () => speakers.targets.filter(({ name }) => name !== editedGroup && name !== "all" && !name.includes(","));
+
+function show() {
+  if (!stored.values.target) return;
+  const rows = speakers.targets.map((target) => {
+    const { name } = target;
+    const [group, override] = [membersOf(name), stored.overriddenBy("target", name)];
+    const volume = stored.values.speaker_volume[name];
+    const kind = group ? group.map((member) => speakers.labelOf(member)).join(", ") : name !== "all" && kindOf(target);
+    const about = dotted(kind, volume != null && `at ${percent(volume)}%`, override);
+    return { name, label: speakers.labelOf(name), about, own: !override && name in stored.values.target, group: Boolean(group) };
+  });
+  showRows(list, rows, row);
+  showChoices(members, candidates());
+  groupForm.parentElement.hidden = !rows.length;
+}
+
+async function add(form, name, address, renamed) {
+  const same = (other) => other.toLowerCase() === name.toLowerCase() && other !== renamed;
+  if (!name || name.includes(",")) throw new Error("Type a name, with no comma.");
+  if (speakers.targets.some((target) => same(target.name))) throw new Error(`The name ${name} is taken. Choose another.`);
+  const changes = { target: { ...(renamed && { [renamed]: null }), [name]: address } };
+  for (const table of renamed && renamed !== name ? ["speaker_volume", "speaker_lead_in"] : []) {
+    changes[table] = { [renamed]: null, [name]: stored.own[table]?.[renamed] ?? null };
+  }
+  await stored.change(changes);
+  form.reset();
+  form.parentElement.open = false;
+  await speakers.refresh();
+}
+
+onSubmit(groupForm, message, () => {
+  if (!ticked(members).length) throw new Error("Choose the members of the group.");
+  return add(groupForm, groupName.value.trim(), `group:${ticked(members).join(",")}`, editedGroup);
+});
+onSubmit(satelliteForm, message, () => {
+  const address = host.value.trim().replace(/^\w+:\/\/|\/$/g, "");
+  return add(satelliteForm, satelliteName.value.trim(), `tcp://${address}${/:\d+$/.test(address) ? "" : `:${SATELLITE_PORT}`}`);
+});
+onSubmit(alarmForm, message, async () => {
+  await stored.change({ alarm_volume: alarm.value / 100 });
+  alarmNote.textContent = "Saved";
+});
+onSubmit($("speaker-form"), $("speaker-message"), async () => {
+  const typed = (input, scale) => (input.disabled ? {} : { [input.name]: { [editedSpeaker]: input.value ? input.value / scale : null } });
+  await stored.change({ ...typed(editor.speaker_volume, 100), ...typed(editor.speaker_lead_in, 1) });
+  $("speaker-dialog").close();
+});
+stored.addEventListener("change", () => {
+  show();
+  alarm.value = percent(stored.values.alarm_volume);
+  alarmNote.textContent = stored.overriddenBy("alarm_volume") ?? "";
+  for (const control of alarmForm.elements) control.disabled = Boolean(alarmNote.textContent);
+});
+speakers.addEventListener("change", show);
+
+list.dataset.empty = "There are no speakers yet.";
+const card = section("Speakers and groups", (signal) => repeat(signal, POLL_MS, () => speakers.refresh().catch(() => {})), ABOUT);
+const folds = [folded("Make a group", groupForm), folded("Add a Wyoming satellite", satelliteForm), folded("Alarm volume", alarmForm)];
+card.append(list, element("div", { className: "folds" }, ...folds), message);
+folds[0].addEventListener("toggle", () => {
+  if (folds[0].open) return;
+  editedGroup = null;
+  groupForm.reset();
+  show();
+});
