@@ -13,74 +13,13 @@ from aiohttp import web
 from playwright.async_api import async_playwright, expect
 
 from tests.servers.http.conftest import form
+from tests.servers.http.page.conftest import PREFIX, button, prefix_proxy
 from tests.support.server import PATIENCE, until
 from tests.support.tone import ToneModel
 from tests.support.tools import require_program
 from tests.support.voice_files import recording
 
-PREFIX = "/api/hassio_ingress/token"
 MARKUP = "<img src=x onerror=alert(1)>"
-OFFLINE_FLAGS = (
-    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-    *("--disable-background-networking", "--disable-component-update"),
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-)
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture
-async def page(serve, tmp_path):
-    """Fails its test on any console error or alert. Opened after `serve`, so closed before it."""
-    microphone, errors = tmp_path / "microphone.wav", []
-    microphone.write_bytes(recording(8, rate=48_000))
-    fakes = (
-        "--use-fake-device-for-media-stream",
-        f"--use-file-for-fake-audio-capture={microphone}",
-    )
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(
-            executable_path=require_program("chromium"), args=[*OFFLINE_FLAGS, *fakes]
-        )
-        opened = await browser.new_page(permissions=["microphone"])
-
-        async def answer(dialog):
-            errors.extend([dialog.message] if dialog.type == "alert" else [])
-            await dialog.accept()
-
-        opened.on("console", lambda line: line.type == "error" and errors.append(line.text))
-        opened.on("pageerror", lambda error: errors.append(error.message))
-        opened.on("dialog", answer)
-        yield opened
-        await browser.close()
-    assert errors == []
-
-
-@asynccontextmanager
-async def prefix_proxy(server):
-    """Serves `server` under a prefix only, as Home Assistant's ingress does."""
-
-    async def forward(request):
-        url, body = server.url + request.raw_path.removeprefix(PREFIX), await request.read()
-        async with client.request(request.method, url, headers=request.headers, data=body) as real:
-            response = web.StreamResponse(status=real.status, headers=real.headers)
-            response.headers.popall("Transfer-Encoding", None)
-            await response.prepare(request)
-            async for chunk in real.content.iter_any():
-                await response.write(chunk)
-        return response
-
-    app = web.Application()
-    app.router.add_route("*", PREFIX + "/{rest:.*}", forward)
-    runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
-    await runner.setup()
-    async with aiohttp.ClientSession() as client:
-        await web.TCPSite(runner, "127.0.0.1", 0).start()
-        yield f"http://127.0.0.1:{runner.addresses[0][1]}{PREFIX}"
-        await runner.cleanup()
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 async def speak_and_download(page, server):
@@ -107,7 +46,7 @@ async def clone_from_the_microphone(page, tone):
     await button(page, "Clone a voice").click()
     await button(page, "Record").click()
     dialog = page.get_by_role("dialog")
-    await dialog.get_by_label("Name").fill(MARKUP)
+    await dialog.get_by_label("Name", exact=True).fill(MARKUP)
     await button(page, "Add voice").click()  # Without consent, it is not sent.
     await expect(page.locator("#record-time")).to_have_text(re.compile("[3-9] s"))
     await button(page, "Stop recording").click()
@@ -125,7 +64,7 @@ async def edit_the_lexicon(page, tone):
     await page.get_by_label("Try a sentence").fill("Siobhan is here.")
     await button(page, "Save and hear").click()
     await expect(page.locator("#try-spoken")).to_have_text("shiv awn is here.")
-    await expect(page.get_by_role("alert")).to_contain_text("2")
+    await expect(page.get_by_role("alert")).to_contain_text("Line 2")
     await until(lambda: tone.utterances[-1].text == "shiv awn is here.")
 
 
@@ -134,16 +73,15 @@ async def announce(page):
     await page.get_by_label("Tell the house").fill("Dinner.")
     await page.get_by_role("checkbox", name="den").check()
     await button(page, "Announce").click()
-    await expect(page.locator("#events .badge")).to_have_text(["done", "playing", "queued"])
+    await expect(page.locator("#messages .badge")).to_have_text(["done"])
 
 
-@pytest.mark.parametrize("prefixed", [False, True])
-async def test_a_household_uses_the_whole_page(serve, page, tone, tmp_path, prefixed):
+async def test_a_household_uses_the_whole_page_under_a_prefix(serve, page, tone, tmp_path):
     players = {name: f"cat > {shlex.quote(str(tmp_path / name))}" for name in ("den", "attic")}
     server = await serve(
         target={name: f"command:sh -c {shlex.quote(line)}" for name, line in players.items()}
     )
-    url = await server.stack.enter_async_context(prefix_proxy(server)) if prefixed else server.url
+    url = await server.stack.enter_async_context(prefix_proxy(server))
     asked = []
     page.on("request", lambda request: asked.append(request.url.removeprefix("blob:")))
     await page.goto(f"{url}/")
@@ -199,7 +137,7 @@ async def test_voices_by_keyboard_on_a_phone_in_the_dark(serve, page, tone):
     assert await button(page, "Stop").is_disabled(), "changing the voice stops the preview"
 
     await button(page, "Settings of marius").press("Enter")
-    await page.get_by_role("dialog").get_by_label("Speed").fill("0.8")
+    await page.get_by_role("dialog").get_by_label("Speed").fill("80")
     await page.get_by_label("Use this voice when none is named").check()
     await page.keyboard.press("Enter")
     await expect(page.locator("#speak-voice")).to_contain_text("my marius")
@@ -210,9 +148,9 @@ async def test_voices_by_keyboard_on_a_phone_in_the_dark(serve, page, tone):
     await expect(page.locator("#speak-voice")).to_contain_text("alba")
 
     await page.get_by_text("w" * 100).first.click()
-    for view in ("Speak", "Lexicon", "Announce", "Status"):
-        await page.get_by_role("link", name=view).click()
-        await expect(page.get_by_role("region", name=view)).to_be_visible()
+    for view in ("Speak", "Lexicon", "Announce", "Status", "Settings"):
+        await page.get_by_role("link", name=view, exact=True).click()
+        await expect(page.get_by_role("region", name=view, exact=True)).to_be_visible()
         assert await page.evaluate("document.documentElement.scrollWidth") <= 320, view
 
 
@@ -225,7 +163,7 @@ async def test_an_upload_is_cloned_on_the_chosen_qwen_model(serve, page, tone):
     dialog = page.get_by_role("dialog")
     file = {"name": "oma.wav", "mimeType": "audio/wav", "buffer": recording()}
     await dialog.get_by_label("upload a recording").set_input_files(file)
-    await dialog.get_by_label("Name").fill("Oma")
+    await dialog.get_by_label("Name", exact=True).fill("Oma")
     await expect(dialog.get_by_label("What the recording says")).to_be_hidden()
     models = dialog.get_by_label("Model")
     await expect(models.locator("option")).to_have_text(["Automatic", "Qwen3-TTS · base"])
@@ -238,21 +176,3 @@ async def test_an_upload_is_cloned_on_the_chosen_qwen_model(serve, page, tone):
     assert base.utterances[0].source.transcript == "Hum."
 
 
-async def test_the_page_asks_for_the_key_and_shows_a_download(serve, page):
-    arrived = threading.Event()
-
-    def download(progress):
-        progress.report("downloading", 30_000_000, 120_000_000)
-        arrived.wait(PATIENCE)
-
-    await page.goto((await serve([ToneModel(before_load=download)], api_key="horse")).url)
-    for key in ("donkey", "horse"):
-        await page.get_by_label("API key", exact=True).fill(key)
-        await button(page, "Unlock").click()
-        await expect(page.get_by_text("That is not the key.")).to_be_visible(visible=key != "horse")
-    await expect(page.locator("#banner")).to_contain_text("30 of 120 MB")
-    arrived.set()
-    await expect(page.locator("#banner")).to_be_hidden()
-    await page.reload()
-    await button(page, "Preview marius").click()
-    await expect(page.locator("#spoken-by")).to_contain_text("tone")

@@ -1,0 +1,48 @@
+import asyncio
+import wave
+
+from playwright.async_api import expect
+
+from tests.servers.http.page.conftest import button
+from tests.support.server import until
+
+
+async def test_speech_that_began_before_the_voices_came_goes_on(serve, gate, page):
+    listed = asyncio.Event()
+
+    async def hold(route):
+        await listed.wait()
+        await route.continue_()
+
+    await page.route("**/v1/audio/voices", hold)
+    await page.goto((await serve()).url)
+    await button(page, "Speak").click()
+    await until(gate.reached.is_set)
+    listed.set()
+    await expect(page.locator("#speak-voice")).to_contain_text("alba")
+    gate.open()
+    await expect(button(page, "Download")).to_be_enabled()
+
+
+async def test_spaces_the_way_back_to_auto_and_a_download_after_a_preview(server, page):
+    await page.goto(server.url)
+    await expect(page.locator("#speak-voice")).to_contain_text("alba")
+    text = page.get_by_label("What should the house say?")
+    await text.fill("   ")
+    await button(page, "Speak").click()
+    await expect(page.get_by_role("alert")).to_have_text("Type something to say first.")
+
+    await page.get_by_role("slider").fill("1.5")
+    await expect(page.locator("#speak-speed-value")).to_have_text("150%")
+    await button(page, "Back to the voice's own speed").click()
+    await expect(page.locator("#speak-speed-value")).to_have_text("Auto")
+
+    await text.fill("Hello.")
+    await button(page, "Speak").click()
+    await expect(button(page, "Download")).to_be_enabled()
+    async with page.expect_request_finished(lambda request: request.url.endswith("speech")):
+        await button(page, "Preview marius").click()
+    async with page.expect_download() as download:
+        await button(page, "Download").click()
+    with wave.open(str(await (await download.value).path())) as file:
+        assert file.readframes(file.getnframes()) == await server.speak("Hello.")

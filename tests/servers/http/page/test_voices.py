@@ -1,0 +1,106 @@
+import threading
+
+from playwright.async_api import expect
+
+from tests.servers.http.conftest import form
+from tests.servers.http.page.conftest import PHONE, button, expect_in_sight, upload
+from tests.support.server import PATIENCE, until
+from tests.support.tone import ToneModel
+from tests.support.voice_files import recording
+
+
+async def voices_of(server):
+    listing = await server.ask("GET", "/v1/audio/voices")
+    return listing["default"], {each["id"]: each for each in listing["voices"] if each["stored"]}
+
+
+async def save_as(page, voice, name):
+    await button(page, f"Settings of {voice}").click()
+    await page.get_by_label("Save as a new voice").fill(name)
+    await button(page, "Save").click()
+    await expect(page.locator(".voice:has(:checked) strong")).to_have_text(name)
+
+
+async def choose_sample(page, content):
+    await page.get_by_label("upload a recording").set_input_files(upload("a.wav", content))
+    await page.get_by_label("my own voice").check()
+
+
+async def test_the_editor_does_what_was_asked_and_no_more(server, page):
+    await server.ask("POST", "/v1/audio/voices", data=form(name="Oma", audio_sample=recording()))
+    await page.goto(server.url)
+    await page.get_by_label("Search voices").fill("alba")
+    await save_as(page, "alba", "Butler")  # A name alone, during a search, from the default.
+    await save_as(page, "Oma", "Slow Oma")
+    default, stored = await voices_of(server)
+    assert (default, stored.keys()) == ("alba", {"Butler", "Oma", "Slow Oma"})
+
+    await button(page, "Settings of Butler").click()
+    volume = page.get_by_role("dialog").get_by_label("Volume")
+    await volume.fill("5000")
+    assert await volume.evaluate("field => field.validationMessage") == "Choose from 0 to 400%."
+    await volume.fill("0")
+    await expect(page.locator("#voice-warning")).to_contain_text("cannot be heard")
+    await volume.fill("50")
+    await button(page, "Save").click()
+    await expect(page.get_by_role("alert")).to_contain_text("Clear TTS cache")
+    assert (await voices_of(server))[1]["Butler"]["details"]["volume"] == 0.5
+
+    await button(page, "Settings of Butler").press("Enter")
+    await button(page, "Delete").press("Enter")
+    await expect(button(page, "Settings of Butler")).to_have_count(0)
+    await expect(page.locator("#voice-list :focus")).to_have_count(1)
+
+    await server.ask("DELETE", "/v1/audio/voices/Slow Oma")  # In another tab.
+    await page.evaluate("document.querySelector('[aria-label=\"Preview Slow Oma\"]')?.click()")
+    await expect(button(page, "Preview Slow Oma")).to_have_count(0)
+    await expect(page.locator("#spoken")).to_contain_text("Good morning")
+
+
+async def test_a_recording_is_replaced_and_a_cancelled_clone_is_not_stored(server, page, tone):
+    old = form(name="Oma", audio_sample=recording(), description="Warm")
+    await server.ask("POST", "/v1/audio/voices", data=old)
+    folder = server.app.service.settings.voices_folder
+    await page.goto(server.url)
+    await button(page, "Settings of Oma").click()
+    await button(page, "Replace the recording").click()
+    await choose_sample(page, b"not audio")
+    await button(page, "Replace").click()
+    await expect(page.locator("#clone-message")).to_be_visible()
+    await choose_sample(page, recording(5))
+    await expect(page.locator("#clone-message")).to_be_hidden()
+    await button(page, "Replace").click()
+    await expect(page.get_by_role("dialog")).to_have_count(0)
+    assert (folder / "Oma.wav").read_bytes() == recording(5)
+
+    cloning, finish = threading.Event(), threading.Event()
+    tone.prepare = lambda _: (cloning.set(), finish.wait(PATIENCE))
+    await button(page, "Clone a voice").click()
+    await choose_sample(page, recording(6))
+    await page.get_by_role("dialog").get_by_label("Name").fill("Opa")
+    await button(page, "Add voice").click()
+    await until(cloning.is_set)
+    async with page.expect_event("requestfailed"):
+        await button(page, "Cancel").click()
+    await server.ask("GET", "/health")
+    finish.set()
+    await until(lambda: not list(folder.glob(".*.partial")))
+    assert (await voices_of(server))[1].keys() == {"Oma"}
+
+
+async def test_a_preview_moves_no_row_and_its_error_is_in_sight(serve, page):
+    tone = ToneModel(voices=[f"voice{number:02}" for number in range(30)])
+    tone.refusal = lambda source: source.sample and "Cloning needs a token: set HF_TOKEN."
+    tone.before_frame = lambda *_: 1 / 0
+    await page.set_viewport_size(PHONE)
+    await page.goto((await serve([tone])).url)
+    await button(page, "Clone a voice").click()
+    await expect(page.locator("#clone-obstacle")).to_contain_text("token")
+    await button(page, "Cancel").click()
+    for voice in ("voice20", "voice15"):
+        preview = button(page, f"Preview {voice}")
+        await preview.evaluate("node => node.scrollIntoView({block: 'center'})")
+        before = await preview.bounding_box()
+        await preview.click()
+        await expect_in_sight(page, page.locator(".voice:has(:checked) [role=alert]"))
+        assert await preview.bounding_box() == before
