@@ -3,20 +3,14 @@
 import asyncio
 import re
 import shlex
-import threading
 import wave
-from contextlib import asynccontextmanager
 
-import aiohttp
-import pytest
-from aiohttp import web
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
 from tests.servers.http.conftest import form
 from tests.servers.http.page.conftest import PREFIX, button, prefix_proxy
-from tests.support.server import PATIENCE, until
+from tests.support.server import until
 from tests.support.tone import ToneModel
-from tests.support.tools import require_program
 from tests.support.voice_files import recording
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -174,5 +168,3 @@ async def test_an_upload_is_cloned_on_the_chosen_qwen_model(serve, page, tone):
     await button(page, "Preview Oma").click()
     await until(lambda: base.utterances)
     assert base.utterances[0].source.transcript == "Hum."
-
-

@@ -25,10 +25,8 @@ def sentences_of_the_package():
     for path in Path(wyoming_pockettts.__file__).parent.rglob("*.py"):
         nodes = list(ast.walk(ast.parse(path.read_text())))
         docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
-        for node in nodes:
-            if isinstance(node, ast.Constant) and isinstance(node.value, str):
-                if node not in docstrings and " " in node.value:
-                    yield node.value
+        values = (node.value for node in set(nodes) - docstrings if isinstance(node, ast.Constant))
+        yield from (value for value in values if isinstance(value, str) and " " in value)
 
 
 async def test_no_message_names_a_flag_or_a_header(server, page):
@@ -52,7 +50,9 @@ async def test_there_is_no_all_clear_while_nothing_speaks_or_the_server_is_gone(
     await page.set_viewport_size(PHONE)
     await page.goto(f"{broken.url}/#status")
     await expect(page.locator("#state")).to_have_text("cannot speak")
-    await expect(page.locator("#notices")).to_have_attribute("data-empty", re.compile("Nothing can"))
+    await expect(page.locator("#notices")).to_have_attribute(
+        "data-empty", re.compile("Nothing can")
+    )
     assert (await page.locator("#banner").bounding_box())["height"] < 70
     await page.locator("#banner-line").click()
     await expect(page.locator("#banner a")).to_have_attribute("href", TERMS)
@@ -77,7 +77,10 @@ async def test_there_is_no_all_clear_while_nothing_speaks_or_the_server_is_gone(
 
 
 async def test_a_server_that_hangs_is_offline(server, page):
-    await page.add_init_script("const {timeout} = AbortSignal; AbortSignal.timeout = () => timeout.call(AbortSignal, window.patience ?? 6e4)")
+    await page.add_init_script(
+        "const real = AbortSignal.timeout.bind(AbortSignal);"
+        "AbortSignal.timeout = (time) => real(window.patience ?? time)"
+    )
     await page.goto(server.url)
     await expect(page.locator("#state")).to_have_text("ready")
     await page.route("**/health", lambda _: None)
