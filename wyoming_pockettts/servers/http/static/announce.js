@@ -20,7 +20,8 @@ let asked = 0;
 function showSpeakers() {
   const { targets, chimes } = speakers;
   const only = targets.length === 1 && !$("targets").children.length;
-  showChoices($("targets"), targets, only ? [targets[0].name] : undefined);
+  const everywhere = targets.length > 1 && !targets.some(({ name }) => name === "all") ? [{ name: "all", label: "Everywhere" }] : [];
+  showChoices($("targets"), [...everywhere, ...targets], only ? [targets[0].name] : undefined);
   $("no-targets").hidden = targets.length > 0;
   $("announce-send").disabled = !targets.length;
   const options = [["", "None"], ...chimes.map((name) => [name, name[0].toUpperCase() + name.slice(1)])];
@@ -30,13 +31,13 @@ function showSpeakers() {
 function messageRow(row) {
   const { text, chime, label, target, status, reason, urgent, open, repeats_left: left } = row;
   const words = text || (chime ? "A chime" : "A message");
-  const where = target ? speakers.labelOf(label ?? target) : "";
+  const where = label ?? target ?? "";
   const time = new Date(row.time).toLocaleTimeString([], { timeStyle: "short" });
   const stop = () => act("DELETE", `v1/announcements/rows/${encodeURIComponent(row.row)}`);
   return element(
     "li",
     {},
-    titled(words, dotted(where, time, urgent && "urgent", open && left > 0 && `${count(left, "more time")}`)),
+    titled(words, dotted(where, time, urgent && "urgent", open && left > 0 && count(left, "more time"))),
     badge(status, TONES[status]),
     open && iconButton("stop", `Stop “${words.slice(0, 40)}” on ${where}`, stop),
     ["failed", "expired"].includes(status) && note(reason, TONES[status]),

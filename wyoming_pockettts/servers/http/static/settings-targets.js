@@ -79,7 +79,7 @@ function row({ name, label, about, own, group }) {
   );
 }
 
-const candidates = () => speakers.targets.filter(({ name }) => name !== editedGroup && name !== "all" && !name.includes(","));
+const candidates = () => speakers.targets.filter(({ name }) => name !== editedGroup && !name.includes(","));
 
 function show() {
   if (!stored.values.target) return;
@@ -87,7 +87,7 @@ function show() {
     const { name } = target;
     const [group, override] = [membersOf(name), stored.overriddenBy("target", name)];
     const volume = stored.values.speaker_volume[name];
-    const kind = group ? group.map((member) => speakers.labelOf(member)).join(", ") : name !== "all" && kindOf(target);
+    const kind = group ? group.map((member) => speakers.labelOf(member)).join(", ") : kindOf(target);
     const about = dotted(kind, volume != null && `at ${percent(volume)}%`, override);
     return { name, label: speakers.labelOf(name), about, own: !override && name in stored.values.target, group: Boolean(group) };
   });

@@ -4,7 +4,6 @@ import { call } from "./api.js";
 import { element, hint, showRows } from "./dom.js";
 
 const KINDS = { wyoming: "satellite", assist_satellite: "satellite", media_player: "speaker", command: "program", mqtt: "MQTT" };
-const EVERYWHERE = "all";
 
 export const kindOf = ({ kind }) => KINDS[kind] ?? kind;
 
@@ -21,8 +20,7 @@ class Speakers extends EventTarget {
   }
 
   labelOf(name) {
-    const label = this.targets.find((target) => target.name === name)?.label ?? name;
-    return label === EVERYWHERE ? "Everywhere" : label;
+    return this.targets.find((target) => target.name === name)?.label ?? name;
   }
 }
 
@@ -34,8 +32,7 @@ export const ticked = (place) => [...place.querySelectorAll(":checked")].map((bo
 export function showChoices(place, targets, chosen = ticked(place)) {
   showRows(place, targets, (target) => {
     const box = element("input", { type: "checkbox", value: target.name });
-    const kind = target.name === EVERYWHERE ? null : hint(kindOf(target));
-    return element("label", { className: "check" }, box, element("span", {}, speakers.labelOf(target.name)), kind);
+    return element("label", { className: "check" }, box, element("span", {}, target.label), hint(kindOf(target)));
   });
   for (const box of place.querySelectorAll("input")) box.checked = chosen.includes(box.value);
 }
