@@ -59,7 +59,7 @@ function select(number) {
 function faultRow({ line, number, why }) {
   const place = number && element("button", { type: "button", className: "link", onclick: () => select(number) }, `Line ${number}`);
   const quote = number && element("code", {}, line.slice(0, 120));
-  return element("li", {}, place, quote, element("span", { className: "whole" }, ...worded(why)));
+  return element("li", {}, place, quote, element("span", { className: "whole capital" }, ...worded(why)));
 }
 
 /** A bad line is known by its text, so its mark moves with it and goes when it is mended. */

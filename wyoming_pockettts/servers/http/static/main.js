@@ -18,8 +18,8 @@ import "./settings-languages.js";
 import "./settings-targets.js";
 import "./settings-chimes.js";
 import "./settings-quiet.js";
-import "./settings-backup.js";
 import "./settings-checks.js";
+import "./settings-backup.js";
 
 const VIEWS = new Map([
   ["#speak", openSpeak],

@@ -5,7 +5,7 @@ import { attempt, badge, element, messagePlace, showRows, tell, worded } from ".
 import { health } from "./health.js";
 import { button, section } from "./settings.js";
 
-const RESULTS = { fail: ["failed", "bad"], warn: ["warning", "warn"], ok: ["ok", ""] };
+const RESULTS = { fail: ["failed", "bad"], warn: ["warning", "warn"], ok: ["OK", ""] };
 const [list, message] = [element("ul", { className: "list", hidden: true }), messagePlace()];
 const run = button("Run the checks", { onclick: () => attempt(message, check) });
 

@@ -36,7 +36,7 @@ function plainSentence(sentence, index) {
   // The first sentence gives the cause, so it always stays.
   if (index && text.match(FOR_PROGRAMS)) return "";
   const said = text
-    .replace(new RegExp(FOR_PROGRAMS, "g"), "that")
+    .replace(new RegExp(FOR_PROGRAMS, "g"), (mention) => (mention.startsWith("/") ? mention : "that"))
     .replace(new RegExp(`(${SETTING}) ('[^']*')(?=:)`, "g"), "$2")
     .replace(new RegExp(SETTING, "g"), inWords)
     .replace(/(the “[^”]+” setting) or (?:with )?\1/g, "$1");
