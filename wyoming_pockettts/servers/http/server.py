@@ -17,6 +17,7 @@ from wyoming_pockettts.servers.http.chimes import ChimeRoutes
 from wyoming_pockettts.servers.http.connections import serving
 from wyoming_pockettts.servers.http.failures import answer_failures, explain
 from wyoming_pockettts.servers.http.jobs import JobRoutes
+from wyoming_pockettts.servers.http.languages import LanguageRoutes
 from wyoming_pockettts.servers.http.lexicon import LexiconRoutes
 from wyoming_pockettts.servers.http.page import PageRoutes
 from wyoming_pockettts.servers.http.routes import add_routes
@@ -56,6 +57,7 @@ class HttpServer:
             LexiconRoutes(service, bodies),
             ChimeRoutes(service.chimes, bodies),
             SettingsRoutes(service, bodies, live),
+            LanguageRoutes(service, live),
             BackupRoutes(service, bodies, live),
             JobRoutes(service, bodies, self._jobs),
             AnnouncementRoutes(service, bodies, announcer),
