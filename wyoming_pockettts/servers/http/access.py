@@ -34,7 +34,7 @@ class Named:
 
 
 def is_keyless(request: web.Request) -> bool:
-    """Whether a request for a list was let in without the key."""
+    """Whether a request was let in without the key."""
     return not request.app[ACCESS].has_key(request)
 
 

@@ -61,7 +61,7 @@ class HttpServer:
             BackupRoutes(service, bodies, live),
             JobRoutes(service, bodies, self._jobs),
             AnnouncementRoutes(service, bodies, announcer),
-            StatusRoutes(service, live, access, self._jobs, lambda: self.wyoming_port),
+            StatusRoutes(service, live, announcer, self._jobs, lambda: self.wyoming_port),
         ):
             add_routes(self.app, group)
         self.app.add_routes(PageRoutes(settings).routes())

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+from wyoming_pockettts.announce.announcer import Announcer
+from wyoming_pockettts.announce.home_assistant.status import HomeStatus
 from wyoming_pockettts.jobs.queue import JobQueue
 from wyoming_pockettts.network import is_loopback, is_wildcard, reachable_addresses, split_address
-from wyoming_pockettts.servers.http.access import Access
+from wyoming_pockettts.servers.http.access import is_keyless
 from wyoming_pockettts.servers.http.routes import route
 from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.speech.metrics import Timing
@@ -48,6 +50,7 @@ class Health(Status):
     model_dir: str | None
     queued_or_running_jobs: int
     settings_problems: list[str]
+    home_assistant: HomeStatus
 
 
 class StatusRoutes:
@@ -57,14 +60,14 @@ class StatusRoutes:
         self,
         service: SpeechService,
         live: LiveSettings,
-        access: Access,
+        announcer: Announcer,
         jobs: JobQueue,
         wyoming_port: Callable[[], int | None],
     ) -> None:
         self._service = service
         self._settings = service.settings
+        self._announcer = announcer
         self._live = live
-        self._access = access
         self._jobs = jobs
         self._wyoming_port = wyoming_port
 
@@ -73,7 +76,7 @@ class StatusRoutes:
         """The state. The details need the key."""
         status = self._service.status()
         word = "ok" if status.state == "ready" else status.state  # A qts client waits for "ok".
-        if not self._access.has_key(http):
+        if is_keyless(http):
             return BriefHealth(word, status.state)
         model_dir = self._settings.model_dir
         return Health(
@@ -86,6 +89,7 @@ class StatusRoutes:
             model_dir=str(model_dir) if model_dir else None,
             queued_or_running_jobs=len(self._jobs),
             settings_problems=self._live.problems,
+            home_assistant=self._announcer.home_status(),
         )
 
     async def _wyoming(self) -> WyomingAddress | None:

@@ -72,6 +72,7 @@ async function refresh() {
   if (number !== asked) return;
   rows = announcements;
   $("quiet-now").hidden = !quiet;
+  $("occupied-field").hidden = home.state === "off";
   tell($("home-problem"), home.problem, "warn");
   showMessages();
 }
@@ -97,6 +98,7 @@ async function announce() {
     chime: fields.chime.value || false,
     priority: fields.urgent.checked ? "urgent" : "normal",
     ...(fields.end_chime.value && { end_chime: fields.end_chime.value }),
+    ...(fields.occupied.checked && { occupied: true }),
     ...(volume && { speaker_volume: volume / 100 }),
     ...(times > 1 && { repeat: times, repeat_every: Number(fields.repeat_every.value) }),
   });

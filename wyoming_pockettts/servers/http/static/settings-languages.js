@@ -7,9 +7,9 @@ import { attempt, element, fillSelect, iconButton, messagePlace, note, onSubmit,
 import { health } from "./health.js";
 import { button, field, folded, section, stored } from "./settings.js";
 import { stateBadge } from "./status.js";
-import { dotted, languageName, size } from "./words.js";
+import { dotted, languageName, size, timesRealTime } from "./words.js";
 
-const ABOUT = "Each language has a model, which is downloaded once.";
+const ABOUT = "Each has a model, which is downloaded once.";
 const [list, message] = [element("ul", { className: "list" }), messagePlace()];
 const [language, model] = [element("select"), element("select")];
 const form = element("form", {}, element("div", { className: "fields" }, field("Language", language), field("Model", model)), element("div", { className: "row" }, button("Add language", { type: "submit", className: "primary" })));
@@ -17,7 +17,7 @@ let offers = [];
 let visible = false;
 
 const address = (name) => `v1/settings/models/${encodeURIComponent(name)}`;
-const speedOf = ({ speed }) => speed && `${speed.toFixed(1)}× real time here`;
+const speedOf = ({ speed }) => speed && `${timesRealTime(speed)} here`;
 
 async function ask(method, path) {
   ({ models: offers } = await call(method, path));
@@ -46,7 +46,7 @@ function show() {
   const rows = offers.filter((offer) => offer.served || offer.disk_bytes).flatMap((offer) => {
     const { state = offer.served ? "waiting" : "not in use", done, total, error } = health.now.models?.find(({ name }) => name === offer.name) ?? {};
     const bytes = isDownloading({ state, total }) ? share({ done, total }) : offer.disk_bytes > 0 && size(offer.disk_bytes);
-    const origin = offer.fixed && (stored.overriddenBy("model") ?? stored.overriddenBy("extra_model", offer.name) ?? "The first language");
+    const origin = offer.fixed && (stored.overriddenBy("model") ?? stored.overriddenBy("extra_model", offer.name) ?? "Chosen at start");
     const about = [dotted(offer.size ?? `${ENGINES[offer.kind] ?? "Model"} ${offer.name}`, bytes, speedOf(offer)), origin];
     const label = offer.languages.length > 3 ? "Many languages" : offer.languages.map(languageName).join(", ");
     const shown = { name: offer.name, label, about, state: health.usable ? state : "offline", removable: !offer.fixed, done, total };

@@ -1,13 +1,14 @@
 // Speakers and groups: trying them, their volume, and adding more.
 
 import { call } from "./api.js";
-import { $, attempt, element, iconButton, messagePlace, onSubmit, repeat, showRows, tell, titled } from "./dom.js";
+import { $, attempt, element, fillSelect, iconButton, messagePlace, onSubmit, repeat, showRows, tell, titled } from "./dom.js";
 import { button, field, folded, section, stored } from "./settings.js";
 import { kindOf, showChoices, speakers, ticked } from "./speakers.js";
 import { dotted } from "./words.js";
 
 const POLL_MS = 3000;
 const SATELLITE_PORT = 10700;
+const TABLES = ["speaker_volume", "speaker_lead_in", "room_speaker"]; // Settings with a key for each target.
 const ABOUT = "Home Assistant's speakers and rooms appear by themselves.";
 const list = element("ul", { className: "list scrolling" });
 const [message, members] = [messagePlace(), element("div", { className: "choices" })];
@@ -17,6 +18,9 @@ const host = element("input", { required: true, placeholder: `192.168.1.20:${SAT
 const submit = (label) => element("div", { className: "row" }, button(label, { type: "submit", className: "primary" }));
 const groupForm = element("form", {}, field("Name of the group", groupName), element("fieldset", {}, element("legend", { className: "hint" }, "Its members"), members), submit("Save group"));
 const satelliteForm = element("form", {}, element("div", { className: "fields" }, field("Name of the satellite", satelliteName), field("Address", host)), submit("Add satellite"));
+const finding = element("input", { type: "checkbox" });
+const findingNote = element("span", { className: "hint" });
+satelliteForm.append(element("label", { className: "check" }, finding, element("span", {}, "Look for satellites on the network", findingNote)));
 const alarm = element("input", { type: "number", min: 1, max: 100, step: "any", required: true });
 const alarmNote = element("span", { className: "hint", role: "status" });
 const alarmForm = element("form", {}, field("Volume of urgent messages, in %", alarm), element("div", { className: "row" }, button("Save volume", { type: "submit" }), alarmNote));
@@ -38,8 +42,7 @@ async function test(name, place) {
 
 async function remove(name) {
   if (!confirm(`Remove ${name}? Automations that name it will fail.`)) return;
-  const gone = { [name]: null };
-  await stored.change({ target: gone, speaker_volume: gone, speaker_lead_in: gone });
+  await stored.change(Object.fromEntries(["target", ...TABLES].map((table) => [table, { [name]: null }])));
   await speakers.refresh();
 }
 
@@ -55,12 +58,18 @@ function editSpeaker(name) {
   $("speaker-title").textContent = speakers.labelOf(name);
   editor.speaker_volume.value = percent(stored.values.speaker_volume[name]);
   editor.speaker_lead_in.value = stored.values.speaker_lead_in[name] ?? "";
-  for (const setting of ["speaker_volume", "speaker_lead_in"]) {
+  const { kind, has_volume: hasVolume, speakers: inside } = speakers.targets.find((target) => target.name === name);
+  const chosen = stored.values.room_speaker[name] ?? "";
+  const options = [...new Set([...inside, chosen])].filter(Boolean).map((speaker) => [speaker, speakers.labelOf(speaker)]);
+  fillSelect(editor.room_speaker, [["", "All of them"], ...options]);
+  editor.room_speaker.value = chosen;
+  editor.room_speaker.parentElement.hidden = kind !== "area";
+  editor.speaker_volume.parentElement.hidden = !hasVolume;
+  for (const setting of TABLES) {
     const override = stored.overriddenBy(setting, name);
     editor[setting].disabled = Boolean(override);
     editor[setting].nextElementSibling.textContent = override ?? editor[setting].dataset.hint;
   }
-  editor.speaker_volume.parentElement.hidden = !speakers.targets.find((target) => target.name === name).has_volume;
   tell($("speaker-message"), null);
   $("speaker-dialog").showModal();
 }
@@ -101,7 +110,7 @@ async function add(form, name, address, renamed) {
   if (!name || name.includes(",")) throw new Error("Type a name, with no comma.");
   if (speakers.targets.some((target) => same(target.name))) throw new Error(`The name ${name} is taken. Choose another.`);
   const changes = { target: { ...(renamed && { [renamed]: null }), [name]: address } };
-  for (const table of renamed && renamed !== name ? ["speaker_volume", "speaker_lead_in"] : []) {
+  for (const table of renamed && renamed !== name ? TABLES : []) {
     changes[table] = { [renamed]: null, [name]: stored.own[table]?.[renamed] ?? null };
   }
   await stored.change(changes);
@@ -123,16 +132,21 @@ onSubmit(alarmForm, message, async () => {
   alarmNote.textContent = "Saved";
 });
 onSubmit($("speaker-form"), $("speaker-message"), async () => {
-  const typed = (input, scale) => (input.disabled ? {} : { [input.name]: { [editedSpeaker]: input.value ? input.value / scale : null } });
-  await stored.change({ ...typed(editor.speaker_volume, 100), ...typed(editor.speaker_lead_in, 1) });
+  const typed = { speaker_volume: editor.speaker_volume.value / 100, speaker_lead_in: Number(editor.speaker_lead_in.value), room_speaker: editor.room_speaker.value };
+  const open = TABLES.filter((table) => !editor[table].disabled);
+  await stored.change(Object.fromEntries(open.map((table) => [table, { [editedSpeaker]: editor[table].value ? typed[table] : null }])));
   $("speaker-dialog").close();
 });
 stored.addEventListener("change", () => {
   show();
+  finding.checked = finding.defaultChecked = stored.values.find_targets;
+  findingNote.textContent = stored.overriddenBy("find_targets") ?? "";
+  finding.disabled = Boolean(findingNote.textContent);
   alarm.value = percent(stored.values.alarm_volume);
   alarmNote.textContent = stored.overriddenBy("alarm_volume") ?? "";
   for (const control of alarmForm.elements) control.disabled = Boolean(alarmNote.textContent);
 });
+finding.addEventListener("change", () => attempt(message, () => stored.change({ find_targets: finding.checked })));
 speakers.addEventListener("change", show);
 
 list.dataset.empty = "There are no speakers yet.";

@@ -2,15 +2,15 @@
 
 import { isDownloading, share, verdict } from "./banner.js";
 import { ENGINES } from "./catalog.js";
-import { $, badge, element, note, setText, showRows, svg, titled, worded } from "./dom.js";
+import { $, badge, element, note, setText, showRows, svg, tell, titled, worded } from "./dom.js";
 import { health } from "./health.js";
-import { dotted, duration, languageName } from "./words.js";
+import { dotted, duration, languageName, timesRealTime } from "./words.js";
 
 const TONES = { ready: "", failed: "bad", offline: "bad" };
 const PLOT = { height: 170, left: 58, margin: 10, fewestBars: 30 };
 let models = [];
 
-export const stateBadge = (state) => badge(state, TONES[state] ?? "plain");
+export const stateBadge = (state) => badge(state === "unloaded" ? "resting" : state, TONES[state] ?? "plain");
 
 health.addEventListener("change", () => {
   const { now } = health;
@@ -25,14 +25,17 @@ health.addEventListener("change", () => {
   const rows = models.flatMap(({ error, ...model }) => (error ? [model, { error }] : [model]));
   showRows($("models"), rows, (row) => (row.error ? element("li", { className: "attached" }, note(row.error)) : modelRow(row)));
   showRows($("notices"), (now.notices ?? []).toReversed(), (notice) => element("li", {}, element("p", {}, ...worded(notice))));
+  tell($("pace-advice"), now.pace?.advice, "warn");
   if (!health.usable) return;
+  setText($("pace-speed"), timesRealTime(now.pace?.speed) ?? "Not measured yet");
+  for (const name of ["gaps", "waits"]) setText($(`pace-${name}`), String(now.pace?.[name] ?? "–"));
   setText($("version"), now.version);
   showAddress(now.wyoming);
   plot(now.latency);
 });
 
 function modelRow(model) {
-  const about = dotted(ENGINES[model.kind], model.languages.map(languageName).join(", "), isDownloading(model) && share(model));
+  const about = dotted(ENGINES[model.kind], model.languages.map(languageName).join(", "), isDownloading(model) && share(model), timesRealTime(model.speed));
   return element(
     "li",
     {},

@@ -63,6 +63,8 @@ export const duration = (seconds) =>
 
 export const size = (bytes) => (bytes < 1e9 ? `${Math.round(bytes / 1e6)} MB` : `${(bytes / 1e9).toFixed(1)} GB`);
 
+export const timesRealTime = (speed) => (speed ? `${speed.toFixed(1)}× real time` : null);
+
 export const count = (number, thing) => `${number} ${thing}${number === 1 ? "" : "s"}`;
 
 /** The parts that there are, on one line. */
