@@ -39,7 +39,7 @@ async def read_event(reader: asyncio.StreamReader) -> tuple[str, bytes, bytes]:
 
 async def timed_request(port: int, text: str = TEXT, stop_after: float = float("inf")) -> Run:
     """From before connecting until the audio ends, or `stop_after` seconds of it have come."""
-    run, began = Run(), time.perf_counter()
+    run, began, bytes_per_second = Run(), time.perf_counter(), BYTES_PER_SECOND
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
     writer.write(synthesize_event(text))
     try:
@@ -50,10 +50,12 @@ async def timed_request(port: int, text: str = TEXT, stop_after: float = float("
                 raise RuntimeError(data.decode())
             if kind == "audio-stop":
                 break
+            if kind == "audio-start":
+                bytes_per_second = 2 * json.loads(data)["rate"]
             if payload:
                 run.first = run.first or run.wall
                 run.dry = max(run.dry, run.wall - run.first - run.audio)
-                run.audio += len(payload) / BYTES_PER_SECOND
+                run.audio += len(payload) / bytes_per_second
     finally:
         writer.close()
     return run
