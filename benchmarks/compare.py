@@ -83,6 +83,11 @@ async def start_piper(stack: AsyncExitStack) -> Rival:
                 return Rival(server.pid, partial(timed_request, port))
 
 
+def precisions(data: Path) -> str:
+    verdict = Manifest.read(next(data.glob("cache/pocket/*/*-*"))).verdict
+    return "; ".join(f"{name}: {part.precision}" for name, part in verdict.parts.items())
+
+
 async def start_ours(args: argparse.Namespace, scratch: Path, stack: AsyncExitStack) -> Rival:
     flags = ("--model", args.model, "--data-dir", scratch / "data", "--precision", args.precision)
     flags += ("--no-cache", "--sentence-silence", 0, "--http", "127.0.0.1:0")
@@ -97,8 +102,7 @@ async def start_ours(args: argparse.Namespace, scratch: Path, stack: AsyncExitSt
         async with server_process(*flags, **options) as server:
             await timed_request(port_of(server.uri), stop_after=0.01)
             print(f"From launch to first audio, {kind}: {time.perf_counter() - began:.1f} s")
-    verdict = Manifest.read(next(scratch.glob("data/cache/pocket/*/*-*"))).verdict
-    print("; ".join(f"{name}: {part.precision}" for name, part in verdict.parts.items()))
+    print(precisions(scratch / "data"))
     server = await stack.enter_async_context(server_process(*flags, **options))
     return Rival(server.pid, partial(timed_request, port_of(server.uri)))
 

@@ -12,8 +12,9 @@ from wyoming_pockettts.engines.pocket.arrays import Floats
 from wyoming_pockettts.engines.pocket.build.network import Attention, Network, Plan, Product, Scheme
 from wyoming_pockettts.engines.pocket.native.layout import ACTIVATIONS, FORMATS, KINDS, PANEL
 
-# See ROW_LENGTH in native/product.c.
+# native/product.c explains these.
 _COLUMN_LENGTH = 64000
+_PLANES, _LINE_BYTES = 4, 64
 
 
 class UnsupportedShapeError(Exception):
@@ -64,8 +65,8 @@ class Program(Network):
     def product(self, x: str, product: Product, onto: str | None = None) -> str:
         a, scheme = self._values[x], self._next_scheme(product.part)
         count, inputs, outputs = product.taps.shape
-        padding = (0, 0), (0, -inputs % 8), (0, -outputs % PANEL)
-        taps = np.pad(product.taps, padding) if inputs % 8 or outputs % PANEL else product.taps
+        padding = (0, 0), (0, -inputs % 16), (0, -outputs % PANEL)
+        taps = np.pad(product.taps, padding) if inputs % 16 or outputs % PANEL else product.taps
         weights, scales = _pack(taps, scheme)
         bias = np.zeros(outputs, np.float32) if product.bias is None else product.bias
         kept = (count - 1) * product.dilation
@@ -77,7 +78,7 @@ class Program(Network):
             a=a,
             **({"b": self._values[onto]} if onto else {}),
             c=self._view(stride, max(a.rate, 1) + kept),
-            weights=self._store(weights),
+            weights=self._store(_in_planes(weights)),
             scales=self._store(scales),
             bias=self._store(np.pad(bias, padding[2]).astype(np.float32)),
             format=FORMATS.index(scheme),
@@ -164,6 +165,10 @@ class Program(Network):
                     buffer.offset = max(buffer.offset, other.offset + other.size)
             placed.append(buffer)
         return max(buffer.offset + buffer.size for buffer in placed)
+
+
+def _in_planes(panels: NDArray[Any]) -> NDArray[Any]:
+    return panels.reshape(-1, _PLANES, _LINE_BYTES // panels.itemsize).swapaxes(0, 1)
 
 
 def _pack(taps: Floats, scheme: Scheme) -> tuple[NDArray[Any], Floats]:

@@ -10,6 +10,8 @@
 // A rounded row's Euclidean length. A column of weights has at most 64,000, so by the
 // Cauchy-Schwarz inequality their product fits 32 bits.
 #define ROW_LENGTH 32000.0f
+#define LINE 64
+#define PLANES 4
 #define TILE_ROWS 6
 #define TASK_ROWS 96
 #define TASK_INPUTS 8192
@@ -31,16 +33,16 @@ INLINE __m256 activate(int function, __m256 x) {
 }
 
 // Prepared rows are kept in `c`, after those of the last call that a convolution still needs.
-// Each is padded to whole vectors and followed by its scale.
-INLINE int padded_inputs(const Op *op) { return divide_up(op->a.width, 8) * 8; }
+// Each is padded to a multiple of 16 inputs and followed by its scale.
+INLINE int padded_inputs(const Op *op) { return divide_up(op->a.width, 16) * 16; }
 INLINE int kept_rows(const Op *op) { return (op->taps - 1) * op->dilation; }
 INLINE int rows_per_preparation(const Op *op) { return divide_up(TASK_INPUTS, op->a.width); }
 
 INLINE void prepare_row(int before, const Op *op, const float *x, float *prepared) {
-    int width = op->a.width;
-    float buffer[padded_inputs(op)], *values = op->format == FLOAT ? prepared : buffer;
+    int width = op->a.width, padded = padded_inputs(op);
+    float buffer[padded], *values = op->format == FLOAT ? prepared : buffer;
     __m256 squares = all(0);
-    for (int i = 0; i < width; i += 8) {
+    for (int i = 0; i < padded; i += 8) {
         __m256 v = activate(before, load(x + i, width - i));
         _mm256_storeu_ps(values + i, v);
         squares = _mm256_fmadd_ps(v, v, squares);
@@ -49,7 +51,7 @@ INLINE void prepare_row(int before, const Op *op, const float *x, float *prepare
     prepared[op->c.stride - 1] = scale;
     if (op->format == FLOAT) return;
     __m256 gain = all(1 / scale);
-    for (int i = 0; i < width; i += 8) {
+    for (int i = 0; i < padded; i += 8) {
         __m256i whole = _mm256_cvtps_epi32(_mm256_loadu_ps(values + i) * gain);
         __m128i low = _mm256_castsi256_si128(whole), high = _mm256_extracti128_si256(whole, 1);
         _mm_storeu_si128((__m128i *)(prepared + i / 2), _mm_packs_epi32(low, high));
@@ -68,50 +70,53 @@ static void prepare(const Call *call, int index) {
     }
 }
 
-// A few rows times one panel. A panel is [taps][inputs][PANEL] floats, or else
-// [taps][inputs / 2][PANEL][2] integers. Meanwhile a part of the next panel is fetched.
+// A few rows times one panel, which is [taps][inputs][PANEL] floats, or else
+// [taps][inputs / 2][PANEL][2] integers. A core reads four streams from memory half again as fast
+// as one, so a matrix's cache lines are dealt out to four planes in turn.
 typedef struct {
     const float *x;
-    const char *weights, *ahead;
-    int64_t stride, tap_stride, taps, steps, ahead_step;
+    const char *weights, *ahead;  // In the first plane. What is ahead is fetched meanwhile.
+    int64_t stride, tap_stride, taps, steps, plane_bytes, ahead_step;
     __m256 sums[TILE_ROWS][2];
 } Tile;
 
+INLINE int steps_per_line(int format) { return format == INT8 ? 2 : 1; }
+
+// `x` is one float or two integers of each row.
+INLINE void step(const int format, const int rows, Sums sums[][2], const float *x, int64_t stride,
+                 const __m128i *weights) {
+    __m256i sides[2];
+    UNROLLED for (int side = 0; side < 2; side++)
+        sides[side] = format == INT8 ? _mm256_cvtepi8_epi16(weights[side]) : ((const __m256i *)weights)[side];
+    UNROLLED for (int r = 0; r < rows; r++) {
+        __m256 inputs = _mm256_broadcast_ss(x + r * stride);
+        UNROLLED for (int side = 0; side < 2; side++)
+            if (format == FLOAT)
+                sums[r][side] = (Sums)_mm256_fmadd_ps(inputs, (__m256)sides[side], (__m256)sums[r][side]);
+            else
+                sums[r][side] += (Sums)_mm256_madd_epi16((__m256i)inputs, sides[side]);
+        // All sixteen registers are in use: this keeps the compiler from needing more.
+        __asm__ volatile("" : "+x"(sums[r][0]), "+x"(sums[r][1]));
+    }
+}
+
 INLINE void multiply(const int format, const int rows, Tile *tile) {
     const char *weights = tile->weights, *ahead = tile->ahead;
-    const int64_t stride = tile->stride, ahead_step = tile->ahead_step;
+    const int64_t stride = tile->stride, ahead_step = tile->ahead_step, plane_bytes = tile->plane_bytes;
     for (int tap = 0; tap < tile->taps; tap++) {
         const float *first = tile->x + tap * tile->tap_stride, *end = first + tile->steps;
-        Sums whole[TILE_ROWS][2] = {0};
-        __m256 exact[TILE_ROWS][2] = {0};
-        for (const float *x = first; x < end; x++, ahead += ahead_step) {
-            _mm_prefetch(ahead, _MM_HINT_T1);
-            __m256i left, right;
-            if (format == INT8) {
-                left = _mm256_cvtepi8_epi16(_mm_load_si128((const __m128i *)weights));
-                right = _mm256_cvtepi8_epi16(_mm_load_si128((const __m128i *)weights + 1));
-                weights += 32;
-            } else {
-                left = _mm256_load_si256((const __m256i *)weights);
-                right = _mm256_load_si256((const __m256i *)weights + 1);
-                weights += 64;
+        Sums sums[TILE_ROWS][2] = {0};
+        for (const float *x = first; x < end; weights += LINE, ahead += ahead_step)
+            UNROLLED for (int plane = 0; plane < PLANES; plane++) {
+                _mm_prefetch(ahead + plane * plane_bytes, _MM_HINT_T1);
+                const __m128i *line = (const __m128i *)(weights + plane * plane_bytes);
+                UNROLLED for (int i = 0; i < steps_per_line(format); i++)
+                    step(format, rows, sums, x++, stride, line + 2 * i);
             }
-            UNROLLED for (int r = 0; r < rows; r++) {
-                __m256 inputs = _mm256_broadcast_ss(x + r * stride);  // One float or two integers.
-                if (format == FLOAT) {
-                    exact[r][0] = _mm256_fmadd_ps(inputs, (__m256)left, exact[r][0]);
-                    exact[r][1] = _mm256_fmadd_ps(inputs, (__m256)right, exact[r][1]);
-                } else {
-                    whole[r][0] += (Sums)_mm256_madd_epi16((__m256i)inputs, left);
-                    whole[r][1] += (Sums)_mm256_madd_epi16((__m256i)inputs, right);
-                    // All sixteen registers are in use: this keeps the compiler from needing more.
-                    __asm__ volatile("" : "+x"(whole[r][0]), "+x"(whole[r][1]));
-                }
-            }
-        }
         UNROLLED for (int i = 0; i < 2 * rows; i++) {
             int r = i / 2, side = i % 2;
-            __m256 sum = format == FLOAT ? exact[r][side] : _mm256_cvtepi32_ps((__m256i)whole[r][side]);
+            __m256 sum = (__m256)sums[r][side];
+            if (format != FLOAT) sum = _mm256_cvtepi32_ps((__m256i)sum);
             __m256 scale = _mm256_broadcast_ss(first + (r + 1) * stride - 1);
             __m256 *total = &tile->sums[r][side];
             *total = tap ? _mm256_fmadd_ps(sum, scale, *total) : _mm256_mul_ps(sum, scale);
@@ -165,17 +170,17 @@ static void multiply_panels(const Call *call, int index) {
     int top = index / across * TASK_ROWS, rows = least(TASK_ROWS, rows_of(call, &op->a) - top);
     int first = index % across * count, end = least(first + count, divide_up(op->out.width, PANEL));
     int tiles = divide_up(rows, TILE_ROWS), size = divide_up(rows, tiles);
-    int step_bytes = op->format == INT8 ? 32 : 64;
     Tile tile;
     tile.stride = op->c.stride;
     tile.tap_stride = op->dilation * op->c.stride;
     tile.taps = op->taps;
     tile.steps = padded_inputs(op) / (op->format == FLOAT ? 1 : 2);
-    tile.ahead_step = divide_up(step_bytes, tiles);
-    int64_t panel_bytes = op->taps * tile.steps * step_bytes;
+    tile.ahead_step = divide_up(LINE, tiles);
+    int64_t panel_bytes = op->taps * tile.steps / steps_per_line(op->format) * LINE / PLANES;
+    tile.plane_bytes = panel_bytes * divide_up(op->out.width, PANEL);
     for (int panel = first; panel < end; panel++) {
         tile.weights = call->weights + op->weights + panel * panel_bytes;
-        tile.ahead = tile.weights + (tiles > 1 ? panel_bytes : 4096);
+        tile.ahead = tile.weights + (tiles > 1 ? panel_bytes : 12 * LINE);
         for (int row = top; row < top + rows; row += size) {
             int height = least(size, top + rows - row);
             tile.x = row_of(call, &op->c, row);
