@@ -1,7 +1,6 @@
 # `docker build .` makes the server. The Supervisor cannot name a stage, but it alone passes
 # BUILD_VERSION, so that chooses the add-on.
 ARG BUILD_VERSION=""
-ARG STAGE=${BUILD_VERSION:+addon}
 
 
 FROM python:3.13-slim-trixie AS build
@@ -25,7 +24,7 @@ RUN python -m venv /opt/venv \
 RUN /opt/venv/bin/python -c 'import torchaudio' 2>/dev/null \
     || rm -f /opt/venv/lib/python*/site-packages/torchaudio/lib/*.so
 
-COPY pyproject.toml setup.p[y] README.md LICENSE ./
+COPY pyproject.toml setup.py README.md LICENSE ./
 COPY wyoming_pockettts wyoming_pockettts
 RUN /opt/venv/bin/pip install --no-cache-dir --no-deps . \
     && /opt/venv/bin/pip check
@@ -39,13 +38,13 @@ HEALTHCHECK --interval=30s --timeout=30s --start-period=10m \
     CMD ["python", "-P", "-m", "wyoming_pockettts.supervisor.health"]
 
 
-FROM installed AS addon
+FROM installed AS image-addon
 
 # It stays root, as the Supervisor's /data and /share belong to root.
 CMD ["python", "-P", "-m", "wyoming_pockettts.supervisor"]
 
 
-FROM installed AS server
+FROM installed AS image
 
 RUN useradd --uid 1000 --home-dir /data --no-create-home pockettts \
     && install --directory --owner pockettts --group pockettts /data
@@ -59,4 +58,4 @@ ENTRYPOINT ["wyoming-pockettts"]
 
 
 # hadolint ignore=DL3006
-FROM ${STAGE:-server}
+FROM image${BUILD_VERSION:+-addon}

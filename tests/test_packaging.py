@@ -59,7 +59,7 @@ def test_setup_installs_again_only_when_something_that_is_built_changes(tmp_path
     kernel = tmp_path / "wyoming_pockettts" / "native" / "kernel"
     for folder in (kernel.parent, tmp_path / "script", tmp_path / ".venv" / "bin"):
         folder.mkdir(parents=True)
-    for name in ("script/setup", "pyproject.toml"):
+    for name in ("script/setup", "pyproject.toml", "setup.py"):
         shutil.copy(ROOT / name, tmp_path / name)
     for name in ("pip", "python"):  # An environment that only says that it was called.
         (tmp_path / ".venv" / "bin" / name).write_text('#!/bin/sh\necho "called $*"\n')
