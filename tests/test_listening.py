@@ -1,15 +1,24 @@
 """Real speech, heard by Whisper: the whole path says what a household meant."""
 
 import re
-from difflib import SequenceMatcher
 from itertools import zip_longest
+
+import pytest
 
 from tests.support.listener import transcribe
 from tests.support.piper import VOICE, install_voice
 from tests.support.server import running, speak, uri_of
 from wyoming_pockettts.audio.pcm import silence
 
-TOGETHER = 5
+TOGETHER = 6
+
+# Whisper itself slips on an ordinary word now and then, such as "at" for "add".
+SLIPS_PER_CLIP = 2
+# A message hangs on these, and on its numbers, so they are never let pass.
+DECIDING = re.compile(
+    r"\S*\d\S*|half|(un)?locked|open|off|left|degrees|celsius|fahrenheit|watts|kilo\w+|milli\w+"
+    r"|hours?|minutes|parts|per|march|doctor"
+)
 
 # What is sent, and what a listener should write down.
 MESSAGES = (
@@ -36,6 +45,8 @@ MESSAGES = (
     ("Dr. Smith arrives in 15 min.", "Doctor Smith arrives in 15 minutes."),
     ("The air has 850 ppm of dust.", "The air has 850 parts per million of dust."),
     ("> The `kitchen_door` has been open for 2 h.", "The kitchen door has been open for 2 hours."),
+    ("The front door is **unlocked**.", "The front door is unlocked."),
+    ("The back door is **locked**.", "The back door is locked."),
 )
 
 
@@ -43,15 +54,38 @@ def meaning(text):
     """Words in Whisper's standard spelling, so that "twelve" and "12" agree."""
     from transformers.models.whisper.english_normalizer import EnglishTextNormalizer
 
-    return EnglishTextNormalizer({})(re.sub(r"(?<=\d):(?=\d)", ".", text)).split()
+    text = EnglishTextNormalizer({})(re.sub(r"(?<=\d):(?=\d)", ".", text))
+    return re.sub(r"(?<=march )(\d+)th", r"\1", text).split()
 
 
-def is_same_word(heard, meant):
-    """Whisper may be a letter or an ending out in a word. A number must be exact."""
-    return heard == meant or (meant.isalpha() and SequenceMatcher(a=heard, b=meant).ratio() >= 0.8)
+def is_understood(heard, meant):
+    """No word is added or missing, and none that decides is another."""
+    pairs = zip_longest(meaning(heard), meaning(meant))
+    slips = [pair for pair in pairs if pair[0] != pair[1]]
+    grave = [word for pair in slips for word in pair if not word or DECIDING.fullmatch(word)]
+    return not grave and len(slips) <= SLIPS_PER_CLIP
 
 
-async def test_whisper_hears_twenty_household_messages(make_settings):
+@pytest.mark.parametrize(
+    ("heard", "meant"),
+    [
+        ("The door is locked.", "The door is unlocked."),
+        ("The door is unlocked.", "The door is locked."),
+        ("I turned on 12 lights.", "I turned off 12 lights."),
+        ("The door is not open.", "The door is open."),
+        ("It used 3 kilowatts.", "It used 3 kilowatt hours."),
+        ("Expect 5 milliliters.", "Expect 5 millimeters."),
+        ("It is 4 degrees.", "It is minus 4 degrees."),
+        ("It is 2.15 degrees.", "It is 21.5 degrees."),
+        ("Sea a comet now.", "See the camera now."),
+    ],
+)
+def test_a_near_miss_is_a_miss(heard, meant):
+    assert is_understood(meant, meant)
+    assert not is_understood(heard, meant)
+
+
+async def test_whisper_hears_household_messages(make_settings):
     settings = make_settings(model=(VOICE,), local_files_only=True)
     install_voice(settings)
     async with running(settings) as app:
@@ -61,8 +95,6 @@ async def test_whisper_hears_twenty_household_messages(make_settings):
     for start in range(0, len(MESSAGES), TOGETHER):
         group = slice(start, start + TOGETHER)
         heard = transcribe(silence(0.6, rate).join(pcm for pcm, _ in spoken[group]), rate)
-        wanted = meaning(" ".join(meant for _, meant in MESSAGES[group]))
-        pairs = zip_longest(meaning(heard), wanted, fillvalue="")
-        if not all(is_same_word(*pair) for pair in pairs):
+        if not is_understood(heard, " ".join(meant for _, meant in MESSAGES[group])):
             misheard.append(heard)
     assert not misheard, "\n".join(misheard)
