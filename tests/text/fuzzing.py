@@ -30,6 +30,12 @@ _MARKUP = [
     *"</prosody>,</voice>,</lang>,</sub>,</say-as>,<![CDATA[,]]>,<?xml ,<|a|>,<a b=,<a@b.c>".split(
         ","
     ),
+    *"$|$$|\\(|\\)|\\[|\\]|\\frac{1}{2}|\\times|{|}|^|=|x|[1]|[2, 3]|[[4]]|(http://a.b)".split("|"),
+    *"【|†|】|\ue200|\ue201|[source: a]|<sup>1</sup>|[THINK]|[/THINK]|</details>|<summary>".split(
+        "|"
+    ),
+    '<details type="reasoning">',
+    "<details>",
     '<prosody rate="slow" volume="+6dB">',
     "<voice name='b'>",
     '<lang xml:lang="de">',
@@ -155,6 +161,10 @@ AWKWARD = {
     "unclosed link": ("[a](http://", "b/"),
     "unclosed think": ("So <think>", "hm "),
     "unclosed subs": ("", '<sub alias="a">b'),
+    "prices": ("", "$1 + "),
+    "unclosed formula": ("", "\\(\\frac{1}{2} + "),
+    "citations": ("a", "[1]"),
+    "sums": ("", "1 - "),
     "unclosed fence": ("```\n", "code\n"),
 }
 

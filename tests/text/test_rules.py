@@ -3,11 +3,18 @@ from pathlib import Path
 
 import pytest
 
+from tests.text.fuzzing import segment
 from tests.text.normalize.test_readings import assert_read_as
 from wyoming_pockettts.text.rules import TextRules
+from wyoming_pockettts.text.segmenter import Segmenter
 from wyoming_pockettts.text.segments import Sentence
 
-REPLIES = Path(__file__).with_name("replies.jsonl").read_text(encoding="utf-8").splitlines()
+FOLDER = Path(__file__).parent
+CASES = [
+    json.loads(line)
+    for name in ("replies", "misread", "variants")
+    for line in (FOLDER / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()
+]
 
 
 @pytest.fixture
@@ -15,11 +22,38 @@ def rules(tmp_path):
     return TextRules(tmp_path / "lexicon.txt")
 
 
-@pytest.mark.parametrize("case", [json.loads(line) for line in REPLIES])
-def test_a_reply_with_markup_is_read_as_labelled(rules, case):
+@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['language']}-{case.get('kind')}")
+def test_a_message_is_read_as_labelled_however_it_arrives(rules, case):
     """These readings are model-labelled too."""
-    spoken = rules.preview(case["text"], case["language"])
-    assert_read_as(case["reading"], spoken)
+    text, language = case["text"], case["language"]
+    assert_read_as(case["reading"], rules.preview(text, language))
+    assert segment(text, language) == segment([text], language)
+
+
+@pytest.mark.parametrize(
+    ("text", "spoken"),
+    [
+        ("The hall (upstairs) is cold.", "The hall, upstairs, is cold."),
+        ("It is warm (21 °C).", "It is warm, twenty-one degrees Celsius."),
+        ("[urgent] Leak (again), sorry.", "urgent, Leak, again, sorry."),
+        ("Well... maybe… not.", "Well, maybe, not."),
+        ("Tea, (or coffee) [hot] now", "Tea, or coffee, hot, now"),
+        ("Turned off 2 light(s).", "Turned off two lights."),
+        ("Let me see…", "Let me see…"),
+    ],
+)
+def test_a_bracket_or_ellipsis_in_a_sentence_gets_a_commas_pause(rules, text, spoken):
+    assert rules.preview(text, "en") == spoken
+
+
+def test_a_price_does_not_hold_its_sentence_back_as_a_formula_would():
+    (first,) = Segmenter("en").feed("It costs $5 today. Then ")
+    assert first.text == "It costs $5 today."
+
+
+def test_a_citation_in_private_characters_is_silent(rules):
+    text = "It is open.\ue200cite\ue202turn0search1\ue201 Go\ue200 now."
+    assert rules.preview(text, "en") == "It is open. Go now."
 
 
 def test_the_lexicon_comes_first_and_its_result_is_normalised(rules):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from wyoming_pockettts.text.lexicon import Lexicon
 from wyoming_pockettts.text.normalize import normalize, say_as
+from wyoming_pockettts.text.pauses import with_pauses
 from wyoming_pockettts.text.segmenter import Segmenter
 from wyoming_pockettts.text.segments import Sentence
 
@@ -15,7 +16,7 @@ class TextRules:
     def __init__(self, lexicon_file: Path) -> None:
         self.lexicon = Lexicon(lexicon_file)
 
-    def spoken(self, sentence: Sentence, language: str) -> str:
+    def spoken(self, sentence: Sentence, language: str, *, keep_digits: bool = True) -> str:
         """The words to say, or "" if there are none."""
         parts = []
         done = 0
@@ -27,7 +28,8 @@ class TextRules:
             )
             done = span.end
         parts.append(self._pronounced(sentence.text[done:], language))
-        words = " ".join(normalize("".join(parts), language).split())
+        normalized = normalize("".join(parts), language, keep_digits=keep_digits)
+        words = " ".join(with_pauses(normalized).split())
         return words if any(map(str.isalnum, words)) else ""
 
     def preview(

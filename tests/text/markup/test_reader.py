@@ -74,7 +74,7 @@ def test_a_ticked_cell_is_read_in_the_texts_language(language, expected):
     [
         "3 < 5 and 7 > 2",
         "if a<b and c>d",
-        "[urgent] The door is open [1]",
+        "[urgent] The door is open, press [1] or say [2, 3]",
         "[voice message from Ann] [pause for thought] [speed camera] [urgent](now)",
         "3 * 4 is 3*4 and 2**3",
         "sensor.living_room_temperature and a__b",

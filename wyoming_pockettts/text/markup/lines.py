@@ -4,6 +4,8 @@ from wyoming_pockettts.text.markup.tags import Controls
 from wyoming_pockettts.text.sentences.boundaries import Space
 from wyoming_pockettts.text.sentences.splitter import Splitter
 
+_TAIL_CHARS = 24
+
 
 class LineWriter:
     """Passes text to the splitter in the current style, and remembers what markup depends on."""
@@ -13,9 +15,14 @@ class LineWriter:
         self.gap: float | None = None  # The silence around a heading, an item or a row.
         self.previous = "\n"  # The last character of text.
         self.last_mark = "\n"  # The same, but for spaces.
+        self._tail = ""  # The last few characters of text.
         self._controls = controls
         self._splitter = splitter
         self._new_cell = False
+
+    @property
+    def last_word(self) -> str:
+        return "".join(self._tail.split()[-1:])
 
     def write(self, text: str) -> None:
         if text:
@@ -29,6 +36,7 @@ class LineWriter:
     def write_space(self, space: Space) -> None:
         self._splitter.add_space(space)
         self.previous = " "
+        self._tail = f"{self._tail} "[-_TAIL_CHARS:]
 
     def begin_cell(self) -> None:
         self._new_cell = True  # The comma waits for a cell that has something in it.
@@ -57,3 +65,4 @@ class LineWriter:
             self.is_empty = self._new_cell = False
             self.last_mark = bare[-1]
         self.previous = text[-1]
+        self._tail = (self._tail + text)[-_TAIL_CHARS:]

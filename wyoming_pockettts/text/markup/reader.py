@@ -7,7 +7,7 @@ import regex
 
 from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.text.lookahead import Lookahead, Undecided
-from wyoming_pockettts.text.markup import syntax
+from wyoming_pockettts.text.markup import latex, syntax
 from wyoming_pockettts.text.markup.lines import LineWriter
 from wyoming_pockettts.text.markup.tags import Controls, Tag
 from wyoming_pockettts.text.segments import PARAGRAPH_GAP, SENTENCE_GAP, Style
@@ -19,6 +19,7 @@ MAX_TAG_CHARS = 2000  # A longer tag or link is text.
 MAX_DOUBTFUL_CHARS = 4000  # How far a block that may be a slip of the pen is held back.
 _MAX_CLOSER_CHARS = _MAX_EMPHASIS_CHARS = 64
 _MAX_RULE_CHARS = 500
+_MAX_CITATION_CHARS = _MAX_FORMULA_CHARS = 600
 
 
 class MarkupReader:
@@ -105,6 +106,10 @@ class MarkupReader:
 
     def _read_mark(self, mark: str) -> bool:
         """Read the markup that starts with `mark`, if it is any."""
+        if mark in ":【\ue200" and self._skip(syntax.MODEL_CITATION):
+            return True
+        if mark in "【\ue200":
+            return self._skip(syntax.STRAY_CITATION_START)
         if mark in "!:;":
             return self._line.previous.isspace() and (self._read_link() or self._read_smiley())
         reader = {
@@ -116,6 +121,7 @@ class MarkupReader:
             "|": self._read_cell_border,
             "#": self._read_heading_end,
             "\\": self._read_escape,
+            "$": self._read_formula,
             "&": self._read_entity,
             "[": self._read_bracket,
             "<": self._read_angle,
@@ -199,7 +205,18 @@ class MarkupReader:
             self._line.write_space(Space.EMOJI)
         return found
 
+    def _read_formula(self) -> bool:
+        if self._line.previous.isalnum() or not (
+            found := self._ahead.match(syntax.MATH, _MAX_FORMULA_CHARS)
+        ):
+            return False
+        self._line.write(_without_pictures(latex.plain_text(found["formula"])))
+        self._ahead.skip(found.end("end") - found.start())
+        return True
+
     def _read_escape(self) -> bool:
+        if self._read_formula():
+            return True
         if self._ahead.match(syntax.TYPED_LINE_BREAK):
             self._ahead.replace(2, "\n")
             return True
@@ -217,7 +234,42 @@ class MarkupReader:
             self._ahead.skip(len(found[0]))
         return found is not None
 
+    def _read_hidden_block(self) -> bool:
+        for opener, closer in syntax.HIDDEN_BLOCKS:
+            if found := self._ahead.match(opener):
+                self._hide_from_speech(len(found[0]), closer)
+                return True
+        return False
+
+    def _hide_from_speech(self, opener: int, closer: regex.Pattern[str]) -> None:
+        # In mid-sentence it may only be talked about. Elsewhere, it is a reply cut short.
+        self._hide(opener, closer, opener, doubtful=self._line.last_mark.isalnum())
+        self._line.write_space(Space.BLANK)
+        self._splitter.stalled()  # No words will come for a while.
+
+    def _read_citation(self) -> bool:
+        """A bare number in brackets is text where the sentence needs it: "Press [1]"."""
+        ahead = self._ahead
+        found = ahead.match(syntax.CITATION_IN_SERIES, _MAX_CITATION_CHARS) or ahead.match(
+            syntax.CITATION, _MAX_CITATION_CHARS
+        )
+        if not found:
+            return False
+        word = self._line.last_word.lower()
+        is_needed = (
+            self._line.is_empty
+            or word.endswith((":", "="))
+            or word in cues.BEFORE_KEY
+            or word in cues.LINKS.get(self._base_language(), ())
+        )
+        if found["number"] and is_needed:
+            return False
+        ahead.skip(len(found["mark"]))
+        return True
+
     def _read_bracket(self) -> bool:
+        if self._read_hidden_block() or self._read_citation():
+            return True
         found = self._ahead.match(syntax.SHORT_TAG)
         value = (found["value"] or "").strip() if found else ""
         if not found or (meaning := self._controls.short_tag(found["name"].lower(), value)) is None:
@@ -236,6 +288,10 @@ class MarkupReader:
 
     def _read_angle(self) -> bool:
         ahead = self._ahead
+        # After a short word, a raised number is a power: m<sup>2</sup>.
+        is_cited = len(self._line.last_word) > 2 and not self._line.last_mark.isdigit()
+        if self._read_hidden_block() or (is_cited and self._skip(syntax.RAISED_CITATION)):
+            return True
         if found := ahead.match(syntax.TAG, MAX_TAG_CHARS):
             self._read_tag(Tag.parse(found["name"], found[0]), found["name"], len(found[0]))
         elif found := ahead.match(syntax.COMMENT):
@@ -252,11 +308,7 @@ class MarkupReader:
     def _read_tag(self, tag: Tag, written_name: str, length: int) -> None:
         opens = not tag.closing and not tag.empty
         if opens and tag.name in syntax.HIDDEN_ELEMENTS:
-            # In mid-sentence it may only be talked about. Elsewhere, it is a reply cut short.
-            closer = syntax.element_closer(tag.name)
-            self._hide(length, closer, length, doubtful=self._line.last_mark.isalnum())
-            self._line.write_space(Space.BLANK)
-            self._splitter.stalled()  # No words will come for a while.
+            self._hide_from_speech(length, syntax.element_closer(tag.name))
             return
         if opens and tag.name in {"sub", "say-as"} and self._read_replaced(tag):
             return

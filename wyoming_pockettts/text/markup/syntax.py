@@ -15,11 +15,12 @@ _EMOJI = r"\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}\u27
 # Control and format characters, but for white space and the non-joiner, which Persian spells with.
 _INVISIBLE = (
     r"\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\u200d-\u200f\u202a-\u202e\u2060-\u206f"
-    r"\ufe00-\ufe0f\ufeff\ufff9-\uffff\p{Cs}\p{Co}\U000e0000-\U000e01ef"
+    r"\ufe00-\ufe0f\ufeff\ufff9-\uffff\p{Cs}\U000e0000-\U000e01ef"
+    r"\ue000-\ue1ff\ue201-\uf8ff\U000f0000-\U0010ffff"  # Private use, but for a citation's start.
 )
 EMOJI = regex.compile(rf"[{_EMOJI}]+")
 INVISIBLE = regex.compile(rf"[{_INVISIBLE}]+")
-PLAIN = regex.compile(rf"[^\n*_~`|#\\&\[<!:;{_EMOJI}{_INVISIBLE}]+")
+PLAIN = regex.compile(rf"[^\n*_~`|#\\&\[<!:;$【\ue200{_EMOJI}{_INVISIBLE}]+")
 INDENT = regex.compile(r"[^\S\n]+")
 
 # At the start of a line.
@@ -51,6 +52,39 @@ LINK = regex.compile(
 SMILEY = regex.compile(r"(?P<mark>[:;]-?[()DP])[\s.,!]")
 SHORTCODE = regex.compile(r"(?P<mark>:[a-z][a-z_]{2,30}:)[\s.,!]")
 
+# Citation marks.
+_SOURCE = r"(?ai:sources?|cite|citation|ref|doc|oaicite|web|quelle|fuente|fonte|bron)"
+_NUMBERS = r"[0-9]{1,2}(?:(?:, ?|[-–])[0-9]{1,2}){0,9}"
+_CITED = (
+    rf"\[(?:(?P<number>{_NUMBERS})|\[{_NUMBERS}\]"
+    rf"|{_SOURCE}(?:[ _]?[0-9]{{1,3}}|:[^\[\]\n]{{1,80}}))\]"
+    r"(?:\([^\s()]{1,500}\))?"
+)
+CITATION_IN_SERIES = regex.compile(rf"(?P<mark>{_CITED}, ?)\[[\[0-9]")
+CITATION = regex.compile(rf"(?P<mark>{_CITED}|\[{_SOURCE}\])[^(]")
+MODEL_CITATION = regex.compile(
+    r"(?P<mark>【(?:[^【】\n]{0,20}†[^【】\n]{0,100}|[0-9:, ]{1,12})】"
+    r"|\ue200[^\ue201\n]{0,200}\ue201"
+    r"|:contentReference\[[\w:]{1,20}\]\{index=[0-9]{1,4}\})"
+)
+STRAY_CITATION_START = regex.compile(r"(?P<mark>\ue200)")
+RAISED_CITATION = regex.compile(rf"(?P<mark><sup>\[?{_NUMBERS}\]?</sup>)")
+
+# LaTeX. A dollar sign mostly starts a price, so between two only a formula's parts may stand.
+_BRACED = r"\{(?:[^{}\n]|\{[^{}\n]*+\})*+\}"
+_FORMULA = (
+    rf"(?:\\[A-Za-z]++|\\[,;:!%$ \\]|{_BRACED}|[A-Za-z]{{1,2}}+(?![A-Za-z])"
+    r"|[0-9]++(?:[.,][0-9]++)*+|[-+*/=<>^_()\[\]|!%:×÷−°&' ]|, )"
+)
+MATH = regex.compile(
+    rf"\$(?P<formula>(?=[^ ]){_FORMULA}++)(?<! )(?P<end>\$)[^\w$]"
+    r"|\$\$(?P<formula>\s*[^\s$](?:[^$\\]|\\.)*+)(?<=[\d=\\^+][^$]*)(?P<end>\$\$)"
+    rf"|\\\((?P<formula>{_FORMULA}+?)(?P<end>\\\))"
+    rf"|\\\[(?P<formula>(?:{_FORMULA}|[\n.])+?)(?P<end>\\\])"
+    rf"|(?P<formula>\\[dt]?frac{_BRACED}{_BRACED}|\\(?:sqrt|boxed|text){_BRACED})(?P<end>)"
+    r"|(?P<formula>\\(?:times|div|cdot|approx|pi))(?P<end>)[^A-Za-z]"
+)
+
 # Tags.
 SHORT_TAG = regex.compile(
     r"\[ ?(?P<name>(?ai:pause|speed|volume|voice|language|chime))"
@@ -68,7 +102,41 @@ CDATA = regex.compile(r"<!\[CDATA\[(?P<text>[^\]]*)\]\]>")
 DECLARATION = regex.compile(r"(?P<mark><(?:\?xml[^<>]*|!(?ai:doctype)[^<>]*|\|\w+\|)>)")
 
 HIDDEN_ELEMENTS = frozenset(
-    {"think", "thinking", "thought", "reasoning", "tool_call", "pre", "script", "style", "desc"}
+    {"pre", "script", "style", "desc"}
+    | {"think", "thinking", "thought", "thoughts", "reasoning", "reflection", "scratchpad"}
+    | {"analysis", "inner_monologue", "seed:think", "code_interpreter", "invoke"}
+    | {
+        f"{kind}_{part}"
+        for kind in ("tool", "function")
+        for part in (
+            "call",
+            "calls",
+            "use",
+            "code",
+            "response",
+            "result",
+            "results",
+            "output",
+            "outputs",
+        )
+    }
+)
+_OWN_DETAILS = (
+    r"""<details(?:[^<>]{0,99}? type=["']?|(?: [^<>]{0,99})?>\s{0,9}<summary>"""
+    r"(?:<\w{1,9}>|[^\w<]){0,9})(?ai:reason|tool|code_interp|think|thought)"
+)
+# Other blocks that a model writes for itself: what opens one, and what closes it.
+HIDDEN_BLOCKS = tuple(
+    (regex.compile(opener), regex.compile(closer))
+    for opener, closer in (
+        (_OWN_DETAILS, r"</details ?>"),
+        (r"<function=", r"</function>"),
+        (r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>"),
+        (r"<\|channel\|>(?:analysis|commentary)", r"<\|channel\|>final<\|message\|>"),
+        (r"\[THINK\]", r"\[/THINK\]"),
+        (r"\[TOOL_RESULTS?\]", r"\[(?:/|END_)TOOL_RESULTS?\]"),
+        (r"\[TOOL_REQUEST\]", r"\[END_TOOL_REQUEST\]"),
+    )
 )
 STYLE_ELEMENTS = frozenset({"speak", "p", "s", "prosody", "voice", "lang"})
 PHRASE_ELEMENTS = MappingProxyType(

@@ -4,7 +4,10 @@ import re
 from functools import lru_cache
 from importlib import import_module
 
+from wyoming_pockettts.languages import base_language
+
 from .language import Abbreviations, Language
+from .other_languages import tidy_decimals, write_numbers_out
 from .reader import Reader
 
 __all__ = ["LANGUAGES", "Abbreviations", "abbreviations", "normalize", "say_as"]
@@ -12,13 +15,17 @@ __all__ = ["LANGUAGES", "Abbreviations", "abbreviations", "normalize", "say_as"]
 LANGUAGES = ("en", "de", "fr", "es", "it", "pt", "nl")
 
 
-def normalize(text: str, language: str) -> str:
+def normalize(text: str, language: str, *, keep_digits: bool = True) -> str:
     """`text` as it is spoken in a language such as "de", "pt-BR" or "en_GB".
 
-    Text in a language that is not in `LANGUAGES` is returned as it is: its engine reads digits.
+    In a language that is not in `LANGUAGES`, only decimals are tidied. Its engine reads the digits
+    in their right form; for one that cannot, turn `keep_digits` off.
     """
-    reader = _reader(language)
-    return reader.read(text) if reader else text
+    if reader := _reader(language):
+        return reader.read(text)
+    code = base_language(language) or "und"
+    text = tidy_decimals(text, code)
+    return text if keep_digits else write_numbers_out(text, code)
 
 
 def say_as(text: str, kind: str, language: str, format: str | None = None) -> str:  # noqa: A002

@@ -7,7 +7,7 @@ from .vocabulary import table
 
 _UNUSUAL = re.compile(r"[^\n -~À-ÖØ-öø-ɏ°€£ºª²³]")
 _POWER = re.compile(r"(?<=\d)(?:⁻[⁰¹²³⁴-⁹]{1,3}|[⁰¹²³⁴-⁹]{2,3}|[⁰¹⁴-⁹])")
-_SAME = table("− ‐ ‑ ﹣=-; ‒=–; µ=μ; ˚=°; ⁄ ∕=/; ∶=:; ⋅ ∙=·; ✕ ✖=×; ´ ʼ=’; №=#; ⩽=≤; ⩾=≥")
+_SAME = table("‐ ‑ ﹣=-; ‒=–; µ=μ; ˚=°; ∕=/; ∶=:; ⋅ ∙=·; ✕ ✖=×; ´ ʼ=’; №=#; ⩽=≤; ⩾=≥")
 _BLOCK = 512  # composing is quadratic in a run of accents
 
 
@@ -16,6 +16,7 @@ def simplify(text: str) -> str:
     if not text.isascii():
         blocks = (text[at : at + _BLOCK] for at in range(0, len(text), _BLOCK))
         text = "".join(unicodedata.normalize("NFC", block) for block in blocks)
+        text = re.sub("−(?! )", "-", text)  # With a space after it, it can only be a minus.
         text = _POWER.sub(lambda found: "^" + unicodedata.normalize("NFKC", found[0]), text)
     return _UNUSUAL.sub(lambda found: _plain(found[0]), text)
 
@@ -40,5 +41,5 @@ def _number(character: str) -> str:
     if (digit := unicodedata.digit(character, None)) is not None:
         return str(digit)
     if re.fullmatch(r"\d+⁄\d+", fraction := unicodedata.normalize("NFKC", character)):
-        return " " + fraction.replace("⁄", "/")
+        return f" {fraction}"
     return f" {unicodedata.numeric(character, 0):.12g} "

@@ -2,16 +2,21 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
+
+from .evidence import Meaning
 
 if TYPE_CHECKING:
     from .language import Language
 
 # A rule sees this many characters to each side, so that time stays linear in the text's length.
-_WINDOW = 60
+_WINDOW = 80
+_BESIDE = 2.0  # What a cue directly beside a match weighs. One n words away weighs 1/n.
 _WORD = re.compile(r"[^\W\d_²³]+")
 _NEXT_WORDS = re.compile(r"[ -]([^\W\d_²³]{1,40})(?: ([^\W\d_²³]{1,40}))?")
+_CLAUSE_START = re.compile(r"[\d,;!?]")
+_NAME_BEFORE = re.compile(r"[\w,] [^\W\d_]{2,40} $")
 _END = re.compile(r"""[ "'”’»)\]]{0,8}(?:\n|$)""")
 
 
@@ -24,6 +29,7 @@ class MatchContext:
     end: int
     follows_number: bool
     """Whether a number, time or date was read just before."""
+    _nearby: dict[Meaning, float] | None = field(default=None, repr=False)
 
     def __getitem__(self, group: int | str) -> str:
         return self.match[group] or ""
@@ -62,6 +68,43 @@ class MatchContext:
 
     def after(self, count: int) -> list[str]:
         return _WORD.findall(self.right.lower())[:count]
+
+    def beside(self, meaning: Meaning) -> bool:
+        """Whether the word directly before or after is a cue for `meaning` there."""
+        meanings = self.language.evidence.meanings
+        return meaning in meanings("before", self.previous) or meaning in meanings(
+            "after", self.following.lower()
+        )
+
+    def near(self, meaning: Meaning) -> float:
+        """The weight of the nearest cue for `meaning` that may stand anywhere, or 0."""
+        if self._nearby is None:
+            self._nearby = {}
+            for side in (self.before(_WINDOW), self.after(_WINDOW)):
+                for distance, word in enumerate(side, 1):
+                    for found in self.language.evidence.meanings("near", word):
+                        self._nearby[found] = max(self._nearby.get(found, 0), 1 / distance)
+        return self._nearby.get(meaning, 0)
+
+    def led_by(self, meaning: Meaning, reach: int) -> bool:
+        """Whether such a cue is among the last `reach` words, with no number or comma since."""
+        earlier = _WORD.findall(_CLAUSE_START.split(self.left.lower())[-1])[-reach:]
+        return any(meaning in self.language.evidence.meanings("near", word) for word in earlier)
+
+    def evidence(self, meaning: Meaning) -> float:
+        """How strongly the sentence speaks for `meaning`: 0 if not at all."""
+        return _BESIDE * self.beside(meaning) + self.near(meaning)
+
+    def likeliest(self, *meanings: Meaning) -> Meaning | None:
+        """The meaning with the most evidence, unless none has any or two have the same."""
+        weights = [self.evidence(meaning) for meaning in meanings]
+        best = max(weights)
+        return meanings[weights.index(best)] if best and weights.count(best) == 1 else None
+
+    @property
+    def follows_name(self) -> bool:
+        """Whether the word before has a capital, and not for starting the sentence."""
+        return bool(_NAME_BEFORE.search(self.left)) and self.left.split()[-1][0].isupper()
 
     def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         """Extends the match over `pattern`, if that comes next."""

@@ -2,7 +2,7 @@
 
 import re
 
-from .amounts import Amount, parse_amount
+from .amounts import Amount
 from .characters import simplify
 from .language import Language
 from .reader import Reader
@@ -27,7 +27,7 @@ def interpret(reader: Reader, text: str, kind: str, layout: str) -> str:
         found = re.fullmatch(r"(\d{1,6})\.?", text)
         spoken = language.ordinal(int(found[1])) if found else None
     elif kind in {"cardinal", "number"} and re.fullmatch(f"-?{language.patterns['number']}", text):
-        amount = parse_amount(text, language.decimal_mark, dot_groups=language.dot_groups)
+        amount = language.parse(text)
         spoken = language.amount(amount) if amount else None
     elif kind in {"date", "year"}:
         spoken = _date(language, text, layout or ("y" if text.isdigit() else ""))

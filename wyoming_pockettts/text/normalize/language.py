@@ -6,13 +6,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from .amounts import Amount
+from .amounts import Amount, parse_amount
 from .context import MatchContext, Rule
+from .evidence import Evidence, Meaning
 from .units import CURRENCY_KIN, CURRENCY_SIGNS, all_units
-from .vocabulary import Noun, any_of, table, words
+from .vocabulary import Noun, any_of, series, table, words
 
 if TYPE_CHECKING:
     from unicode_rbnf import RbnfEngine
+
+# Templates write these in every language, because Python's strftime does.
+ENGLISH_MONTHS = series("""
+    January February March April May June July August September October November December
+""")
+ENGLISH_WEEKDAYS = series("Monday Tuesday Wednesday Thursday Friday Saturday Sunday")
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,21 +66,12 @@ class Language:
     currencies: Mapping[str, Noun]
     cents: Mapping[str, Noun]  # "*" is for all currencies that are not named
     scales: Mapping[str, Noun]  # million and its like
+    price_scales: Mapping[str, Noun]  # the same for what has that meaning only in a price
     thousands = words("")  # these multiply a price: R$ 3 mil
     compass: Mapping[str, str]  # the eight main points
 
     wordlike_units = words("in")  # symbols that are also common words
     function_words: frozenset[str]  # a number before one of these counts nothing
-    labels: frozenset[str]  # a number after one of these is a name: zone 1
-    code_cues: frozenset[str]
-    phone_cues: frozenset[str]
-    version_cues = words("""
-        version versión versione versão versie firmware update release core os jour actualización
-        aggiornamento atualização aktualisierung
-    """)
-    date_cues: frozenset[str]
-    time_cues: frozenset[str]
-    duration_cues: frozenset[str]
 
     def __init__(self, region: str = "") -> None:
         self.region = region
@@ -83,6 +81,10 @@ class Language:
         return ()
 
     # Tables, made on first use.
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence(self.code)
 
     @cached_property
     def units(self) -> Mapping[str, Noun]:
@@ -97,13 +99,32 @@ class Language:
 
     @cached_property
     def currency_codes(self) -> Mapping[str, str]:
-        return {code: code for code in self.currencies} | {
-            sign: CURRENCY_KIN.get(code, code)
-            for sign, code in {**CURRENCY_KIN, **CURRENCY_SIGNS}.items()
-        }
+        codes = {code: code for code in self.currencies}
+        return (
+            codes
+            | {code.lower(): code for code in ("EUR", "USD", "GBP", "CHF", "BRL")}
+            | {
+                sign: CURRENCY_KIN.get(code, code)
+                for sign, code in {**CURRENCY_KIN, **CURRENCY_SIGNS}.items()
+            }
+        )
 
     @cached_property
     def month_numbers(self) -> Mapping[str, int]:
+        """The language's own names of the months, and the English ones, in lower case."""
+        english = {
+            spelling.lower(): number
+            for number, name in enumerate(ENGLISH_MONTHS, 1)
+            for spelling in (name, name[:3])
+        }
+        return english | dict(self.own_month_numbers)
+
+    @cached_property
+    def weekdays(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.short_weekdays.values()))
+
+    @cached_property
+    def own_month_numbers(self) -> Mapping[str, int]:
         spellings = zip(self.months, self.short_months, strict=True)
         return {
             name.lower(): number
@@ -117,6 +138,7 @@ class Language:
         return {
             "month": f"(?i:{any_of(self.month_numbers)})",
             "weekday": any_of(self.short_weekdays),
+            "english_weekday": any_of({*ENGLISH_WEEKDAYS, *(day[:3] for day in ENGLISH_WEEKDAYS)}),
             "currency": any_of(self.currency_codes),
             "clock": f"(?:{self.clock_words})",
             "number": r"(?:[1-9]\d{0,2}(?:[ '’]\d{3}(?!\d)){1,4}(?:[.,]\d{1,40})?"
@@ -126,11 +148,12 @@ class Language:
     @cached_property
     def unit_pattern(self) -> re.Pattern[str]:
         symbol = any_of({*self.units, *self.currency_codes})
-        return re.compile(rf"([ -]?)({symbol})(?:(?<![^\W_])|(?![^\W_]|['’]\w|-[^\W\d]{{2}}))")
+        return re.compile(rf"([ -]?)({symbol})(?:(?<![^\W_])|(?![^\W_]|['’]\w))")
 
     def dotted_words(self) -> Abbreviations:
         calendar = [*",".join(self.short_months).split(","), *self.short_weekdays]
         others = {*self.short_forms, *self.number_titles, *self.unit_spellings, "a.m.", "p.m."}
+        others |= self.price_scales.keys()
         others |= {*self.scales, *(symbol for symbol in self.base_units if " " not in symbol)}
         others |= {f"{name}." for name in calendar if name not in self.months}
         titles = _dotted(self.titles)
@@ -149,6 +172,9 @@ class Language:
     @cached_property
     def _digit_names(self) -> Mapping[str, str]:
         return {str(digit): self.cardinal(digit) for digit in range(10)}
+
+    def parse(self, written: str) -> Amount | None:
+        return parse_amount(written, self.decimal_mark, dot_groups=self.dot_groups)
 
     def spell(self, number: int, rules: str) -> str:
         """`number` by one of CLDR's rule sets."""
@@ -176,6 +202,14 @@ class Language:
         if len(digits) > longest or digits.startswith("0"):
             return self.digits(digits)
         return self.cardinal(int(digits))
+
+    def designation(self, digits: str) -> str:
+        """The number of a flight, a room or a model."""
+        return self.figure(digits, 4)
+
+    def decade(self, digits: str) -> str:
+        """The 80 or 1980 of "80s"."""
+        return self.year(int(digits))
 
     def phone_group(self, digits: str) -> str:
         return self.digits(digits)
@@ -222,7 +256,15 @@ class Language:
             return None
         if unit := self.unit_names.get(lower):
             return Noun(word, word, unit.gender)
-        return None if context.previous in self.labels else Noun(word, word, self.gender(lower))
+        return None if context.beside(Meaning.LABEL) else Noun(word, word, self.gender(lower))
+
+    def counted_by(self, amount: Amount, context: MatchContext) -> Noun | None:  # noqa: ARG002
+        """The same for a number that may as well be a name, as in "sensor 1 detects"."""
+        return self.counted(context)
+
+    def ordinal_before(self, number: int, context: MatchContext) -> str | None:  # noqa: ARG002
+        """A Roman numeral as an ordinal, if it stands where the language puts one."""
+        return None
 
     def is_year(self, number: int, context: MatchContext) -> bool:  # noqa: ARG002
         """Whether a number of four digits with no unit is read differently, as a year."""
@@ -233,6 +275,10 @@ class Language:
     def listed(self, parts: list[str]) -> str:
         *first, last = parts
         return f"{', '.join(first)} {self.terms['and']} {last}" if first else last
+
+    def range_link(self, leading: str) -> str:
+        """What joins the ends of a range that comes after the word `leading`, spaces included."""
+        return f" {self.terms['and' if leading in self.terms['between'].split() else 'to']} "
 
     def price(self, whole: str, cents: int, cent: Noun) -> str:
         return f"{whole} {self.terms['and']} {self.count(Amount(cents), cent)}"

@@ -5,14 +5,27 @@ from functools import cached_property
 
 from .characters import simplify
 from .context import MatchContext, Rule
-from .language import Language
-from .rules import addresses, capitals, codes, dates, quantities, short_forms, symbols, times
+from .language import ENGLISH_WEEKDAYS, Language
+from .rules import (
+    addresses,
+    arithmetic,
+    codes,
+    compass,
+    dates,
+    fractions,
+    numerals,
+    quantities,
+    scores,
+    short_forms,
+    symbols,
+    times,
+)
 from .units import UNMISTAKABLE
 
 _TOKEN = re.compile(r"(?P<w>[^\W\d_²³]+)|(?P<d>\d+)|(?P<s>\S)")
 # A word is looked at only if one of these follows, or if it is a known short form.
-_WORD_GOES_ON = re.compile(r"[\d_@/$°²³+]|[-–:]\S|\.|,? [-–]?\d")
-_LAST_DOT = re.compile(r"[.,!?](?:\s|$)")
+_WORD_GOES_ON = re.compile(r"[\d_@/$°²³+]|![a-z]|[-–:]\S|\.|,? [-–]?\d")
+_LAST_DOT = re.compile(r"(?:[.,?]|(?<!\d)!)(?:\s|$)")
 
 
 class Reader:
@@ -47,7 +60,7 @@ class Reader:
         word = token[0].lower()
         if token.lastgroup == "d" or word in self._short_words or word.endswith("str"):
             return False
-        if capitals.CANDIDATE.fullmatch(token[0]):
+        if compass.CANDIDATE.fullmatch(token[0]) or numerals.CANDIDATE.fullmatch(token[0]):
             return False
         if _LAST_DOT.match(token.string, token.end()) and token.string[token.end()] == ".":
             return True
@@ -73,7 +86,10 @@ class Reader:
             *language.number_titles,
             *language.short_weekdays,
             *language.month_numbers,
+            *ENGLISH_WEEKDAYS,
+            *(day[:3] for day in ENGLISH_WEEKDAYS),
             *UNMISTAKABLE,
+            "π",
         )
         return frozenset(re.split(r"[\W²³]", form.lower())[0] for form in forms)
 
@@ -82,13 +98,18 @@ class Reader:
         ordered = (
             *addresses.RULES,
             *codes.UNMISTAKABLE_RULES,
+            *symbols.IN_NAMES,
             *dates.RULES,
+            *scores.RULES,
             *times.RULES,
             *self.language.rules(),
-            *capitals.RULES,
+            *compass.RULES,
+            *numerals.RULES,
             *short_forms.RULES,
             *codes.RULES,
+            *arithmetic.RULES,
             *symbols.BETWEEN_NUMBERS,
+            *fractions.RULES,
             *quantities.RULES,
             *codes.LAST_RESORT,
             *symbols.RULES,

@@ -20,11 +20,14 @@ _LETTERS = regex.compile(r"[\p{L}\p{M}]*")
 _INITIAL = regex.compile(r"\p{L}\.")
 _DOTTED = regex.compile(r"(?:\p{L}{1,2}\.-?)+\p{L}\.")  # U.S., Ph.D., J.-P.
 _ORDINAL = regex.compile(r"(?:[0-9]{1,3}\.[-–/]?){1,2}")  # 3., 24.12., 3.-5.
+_ROMAN_ORDINAL = regex.compile(r"[IVX]{2,6}\.")
+_FACTORIAL = regex.compile(r"[0-9]{1,3}!")
 _ITEM_NUMBER = regex.compile(r"[0-9]{1,2}\.")
 _NO_VOWEL = regex.compile(r"[B-DF-HJ-NP-TV-XZb-df-hj-np-tv-xz][b-df-hj-np-tv-xz]{1,4}\.")
 _GERMAN_COMPOUND = regex.compile(r"\p{Lu}.*(?:str|nr|pl|temp)\.")  # Hauptstr.
 _DEGREE = regex.compile(r"\p{Ll}{2,4}\.")  # Dr. med.
 _DRIVE = regex.compile(r"(?r)[0-9] (?:\p{Lu}\p{L}+ ){1,3}Dr\.$")
+_ELIDED = regex.compile(r"^\p{L}{1,4}['’](?=\p{L}{2})")  # l'avv.
 _CLITIC = regex.compile(r"['’‘][stnk]")  # 's Avonds
 _RUN_ON = regex.compile(r"(?r)(?:^|\s)\p{L}{2,20}[.!?]$")
 _LOWER_CASE_NAME = regex.compile(r"\p{Ll}+(?:\p{Lu}|[._]\p{L}{2,}_|_)")  # iPhone, sensor.a_b
@@ -150,6 +153,8 @@ class Boundaries:
             return False
         if space is Space.PARAGRAPH:
             return True
+        if _FACTORIAL.fullmatch(word) and following.first in {"=", "×", "÷", "+", "−", "/"}:
+            return False
         plain = bare.endswith((*_STOPS, "…", "..")) or not (
             self._may_abbreviate(before, word) or _ORDINAL.fullmatch(word)
         )
@@ -199,7 +204,9 @@ class Boundaries:
             return False  # A unit that is spelt like a title.
         if self._german and before == "Dr." and _DEGREE.fullmatch(word):
             return True
-        return word.lower() in self._titles or (before + word).lower() in self._titles
+        return (
+            _ELIDED.sub("", word).lower() in self._titles or (before + word).lower() in self._titles
+        )
 
     def _may_abbreviate(self, before: str, word: str) -> bool:
         lower = word.lower()
@@ -211,7 +218,10 @@ class Boundaries:
             or _INITIAL.fullmatch(word)
             or _DOTTED.fullmatch(word)
             or (_NO_VOWEL.fullmatch(word) and not before[-1:].isdigit())
-            or (self._german and _GERMAN_COMPOUND.fullmatch(word))
+            or (
+                self._german
+                and (_GERMAN_COMPOUND.fullmatch(word) or _ROMAN_ORDINAL.fullmatch(word))
+            )
         )
 
     @staticmethod

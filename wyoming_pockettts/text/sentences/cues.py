@@ -110,6 +110,12 @@ AFTER_GERMAN_ORDINAL = _words("""
 # Ordinary words, unless a number follows: "No. 5", but "No. Thanks."
 BEFORE_NUMBER = _words("no. nos. nr. n. art. fig. p. pp. vol. tel.")
 
+# After one of these, [1] is a key or a choice, and no citation mark.
+BEFORE_KEY = _words("""
+    press tap select choose pick say option button key item step number index drücke wähle taste
+    schritt nummer appuie appuyez touche choisis étape pulsa presiona elige opción tecla paso premi
+    scegli opzione tasto passo pressione aperte escolha opção druk kies optie toets stap""")
+
 # What a check mark and a cross mean when they are all that a table's cell holds.
 YES_AND_NO = MappingProxyType(
     {

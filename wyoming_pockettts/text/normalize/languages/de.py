@@ -4,15 +4,14 @@ import re
 
 from wyoming_pockettts.text.normalize.amounts import Amount
 from wyoming_pockettts.text.normalize.context import MatchContext, Rule
+from wyoming_pockettts.text.normalize.evidence import Meaning
+from wyoming_pockettts.text.normalize.gender import gender_of
 from wyoming_pockettts.text.normalize.language import Language
 from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, table, words
 
 _DATIVE = words("mit nach bei seit von zu aus in vor an ab unter außer binnen zwischen neben")
 _ACCUSATIVE = words("für um durch gegen ohne auf über")
-_TAKES_OBJECT = words("""
-    habe hast hat haben habt gibt dauert dauerte dauern kostet kosten braucht brauchte brauchst
-    läuft nimm stelle setze füge warte
-""")
+_BECOMES = words("ist war wird wurde wurden")
 _ADVERBS = words("ca etwa circa ungefähr genau nur noch knapp rund mindestens höchstens fast gut")
 _WEAK_EN = words("""
     am im vom zum beim zur dem den des einem einen einer eines meinem meinen meiner deinem deinen
@@ -20,23 +19,6 @@ _WEAK_EN = words("""
 """)
 _WEAK_E = words("der die das ins ans aufs eine meine deine seine ihre unsere jede jeder jedes")
 
-# Compounds have the gender of their last part, so these are endings; the longest one wins.
-_ENDINGS = {
-    "f": """
-        e ung heit keit schaft ion tät ik ur rei anz enz uhr tür zeit nachricht person kamera mail
-        datei nacht zahl fahrt box pizza milch butter kartoffel zwiebel tafel gabel schüssel app sms
-        hand wand bank stadt welt antwort arbeit kraft last nummer dauer klingel ampel gefahr
-        playlist bahn frau mutter tochter schwester zutat schicht paprika avocado wurst notiz
-    """,
-    "n": """
-        chen lein ment um licht fenster gerät zimmer jahr mal paket ei haus bad bett auto kind glas
-        stück lied update ereignis problem ergebnis thermostat schloss tor rollo radio ende auge
-        bild gebäude prozent gramm kilo watt volt ziel buch brot programm quartal geschoss og werk
-        video handy telefon signal system konto ticket spiel kapitel jahrhundert blatt ventil foto
-    """,
-    "m": "name käse junge kunde raum baum flur kaffee tee monitor motor ator ektor aktor",
-}
-_GENDERS = {ending: gender for gender, listed in _ENDINGS.items() for ending in listed.split()}
 _AMONG = re.compile(r" (?:der|von \d+) ([A-ZÄÖÜ]\w+)")
 _EARLIER_AMOUNTS = re.compile(r"(?:\d+ \w+(?:,| und) )+$")
 _RANGE_OF_DAYS = re.compile(r"\d\.(?:\d\d?\.)? ?(?:[-–]|bis|und|oder|,) ?$")
@@ -54,6 +36,7 @@ class German(Language):
         and=und; or=oder; to=bis; between=zwischen; per=pro; at=um; minus=minus; decimal=Komma
         version=Version; version_point=Punkt; number=Nummer; out_of=von; over=zu; by=mal; score=zu
         squared=hoch zwei; cubed=hoch drei
+        ratio=zu; root=Wurzel aus; factorial=Fakultät
     """)
     symbols = table("""
         &=und; +=plus; ==gleich; <=kleiner als; >=größer als; @=at; ×=mal; ÷=geteilt durch
@@ -78,7 +61,9 @@ class German(Language):
         z.T.=zum Teil; v.a.=vor allem; u.U.=unter Umständen; i.d.R.=in der Regel; vgl.=vergleiche
         bspw.=beispielsweise; bzgl.=bezüglich; mind.=mindestens; sog.=sogenannt
         vs.=versus; z.Zt. zzt.=zurzeit; Nr.=Nummer; Tel.=Telefon; lt.=laut; u.=und;
-        gem.=gemäß; voraussichtl. vsl.=voraussichtlich
+        gem.=gemäß; voraussichtl. vsl.=voraussichtlich; Fam.=Familie; Ing.=Ingenieur
+        Dipl.=Diplom; wg.=wegen; ggü.=gegenüber; abzgl.=abzüglich; einschl.=einschließlich
+        insb. insbes.=insbesondere; ehem.=ehemals; Ri.=Richtung; bzw=beziehungsweise; evtl=eventuell
     """)
     short_forms = table("""
         usw.=und so weiter; etc.=et cetera; Str.=Straße; o.ä. o.Ä.=oder Ähnliches
@@ -86,10 +71,14 @@ class German(Language):
         Hbf. Hbf=Hauptbahnhof; Std.=Stunden
         Temp.=Temperatur; Jh.=Jahrhundert; OG=Obergeschoss; Mio.=Millionen; Mrd.=Milliarden
         Feb.=Februar; Aug.=August; Sept.=September; Okt.=Oktober; Nov.=November; Dez.=Dezember
+        insg. insges.=insgesamt; mtl.=monatlich; jährl.=jährlich; wöchentl.=wöchentlich
+        durchschn.=durchschnittlich; Bhf. Bf.=Bahnhof; Pl.=Platz; Whg.=Wohnung; Pers.=Personen
+        Geb.=Geburtstag; Abf.=Abfahrt; Ank.=Ankunft; usw=und so weiter; Jhd.=Jahrhundert
+        v.Chr.=vor Christus; n.Chr.=nach Christus; UG=Untergeschoss; DG=Dachgeschoss
     """)
     number_titles = table("""
         Nr=Nummer; S.=Seite; Abs.=Absatz; min.=mindestens; max.=maximal; KW=Kalenderwoche
-        Zi.=Zimmer
+        Zi.=Zimmer; Gl.=Gleis; Kap.=Kapitel; Kl.=Klasse; Bd.=Band; Art.=Artikel
     """)
     base_units = nouns("""
         %=Prozent:n; ‰=Promille:n; °=Grad:n; °C=Grad Celsius:n; °F=Grad Fahrenheit:n; K=Kelvin:n
@@ -118,9 +107,10 @@ class German(Language):
     """)
     cents = nouns("*=Cent; GBP=Penny|Pence; CHF=Rappen")
     thousands = words("k Tsd. Tsd tausend Tausend")
+    price_scales = nouns("M m Mill.=Million(en):f; B bn Mia. Mia=Milliarde(n):f; T=Billion(en):f")
     scales = nouns("""
         k Tsd.=tausend:n; Mio. Mio Million Millionen=Million(en):f
-        Mrd. Mrd Milliarde Milliarden=Milliarde(n):f
+        Mrd. Mrd Milliarde Milliarden=Milliarde(n):f; Bio. Billion Billionen=Billion(en):f
     """)
 
     wordlike_units = words("in")
@@ -133,21 +123,6 @@ class German(Language):
         danach jetzt
     """)
     )
-    labels = words("""
-        zone stufe kanal raum zimmer nummer nr gleis etage ebene lampe licht sensor schritt szene
-        platz linie programm seite kapitel folge staffel wohnung timer wecker steckdose
-    """)
-    code_cues = words("code pin tan passwort kennwort plz postleitzahl id sendungsnummer")
-    phone_cues = words("""
-        ruf rufe rufen anrufen anruf wähle wählen tel telefon telefonnummer rufnummer handynummer
-        notruf fax durchwahl erreichbar
-    """)
-    date_cues = words("am vom zum dem den der bis ab seit")
-    time_cues = words("um gegen ab bis seit")
-    duration_cues = words("""
-        timer noch verbleibend verbleibende verbleiben übrig dauer dauert dauerte restzeit laufzeit
-        restlaufzeit
-    """)
 
     def rules(self) -> tuple[Rule, ...]:
         return (
@@ -165,7 +140,14 @@ class German(Language):
         # The splitter has ended the sentence wherever the dot was a full stop.
         goes_on = word.islower() or (word and word.lower() not in self.function_words)
         is_last_day = previous in {"am", "vom", "zum", "dem", "den", "der"}
-        if not (goes_on or is_last_day or re.match(r"[-–,]", context.right)):
+        is_rank = context.near(Meaning.RANK) and not _BECOMES.isdisjoint(context.before(2))
+        # "Eine 2" is a mark and "die 5" a bus, unless an ordinal came before.
+        stands_alone = previous in _WEAK_EN - {"einer"} | {"als", "ins"} or (
+            previous in _WEAK_E and re.search(r"\d\. ", context.left)
+        )
+        if not (
+            goes_on or is_last_day or is_rank or stands_alone or re.match(r"[-–,]", context.right)
+        ):
             return None
         gender = "f" if "sie" in context.before(3) and not is_last_day else "m"
         if word[:1].isupper():
@@ -213,15 +195,15 @@ class German(Language):
         return self.spell(number, "spellout-numbering-year")
 
     def is_year(self, number: int, context: MatchContext) -> bool:
-        cued = context.previous in {"seit", "jahr", "jahre", "baujahr", "anno"}
+        cued = context.beside(Meaning.YEAR)
         return 1100 <= number < 2100 and (cued or (number >= 1800 and not self.counted(context)))
 
     def gender(self, word: str) -> str:
-        return next((_GENDERS[word[i:]] for i in range(len(word)) if word[i:] in _GENDERS), "m")
+        return gender_of(word, self.code)
 
     def counted(self, context: MatchContext) -> Noun | None:
         word, second = context.next_words
-        if (among := _AMONG.match(context.right)) and context.previous not in self.labels:
+        if (among := _AMONG.match(context.right)) and not context.beside(Meaning.LABEL):
             # Eine von drei Lampen. Only a feminine plural gives its singular away.
             stems = (among[1].lower().removesuffix(ending) for ending in ("n", "en"))
             is_feminine = among[1].endswith("en") and "f" in map(self.gender, stems)
@@ -233,6 +215,31 @@ class German(Language):
             return Noun(word, word, self.gender(second.lower()))
         return None
 
+    def counted_by(self, amount: Amount, context: MatchContext) -> Noun | None:  # noqa: ARG002
+        """After a noun, a number is that noun's name, unless a verb asks for an amount."""
+        counted, previous = self.counted(context), context.previous
+        if re.search(r"[^\W\d]-$", context.left):
+            return None  # Formel-1-Rennen
+        if not previous or context.following.lower() in self.unit_names:
+            return counted
+        if previous in self.function_words or context.left.split()[-1].islower():
+            return counted
+        is_asked = context.led_by(Meaning.COUNT, 7) or context.led_by(Meaning.OBJECT, 7)
+        is_command = not context.follows_name and len(previous) < 10 and previous.endswith("e")
+        return counted if is_asked or is_command or context.beside(Meaning.COUNT) else None
+
+    def ordinal_before(self, number: int, context: MatchContext) -> str | None:
+        """Im II. Weltkrieg."""
+        word = re.match(r"\. ([A-ZÄÖÜ]\w+)", context.right)
+        if not word or context.previous not in _WEAK_E | _WEAK_EN:
+            return None
+        context.end += 1
+        ending = self._ordinal_ending(context, self.gender(word[1].lower()))
+        return self.ordinal(number)[:-1] + ending
+
+    def decade(self, digits: str) -> str:
+        return f"{self.year(int(digits) or 2000)}er"
+
     def _case(self, context: MatchContext | None) -> str:
         """The case's initial: d for the dative, a for the accusative, else n."""
         # One preposition governs all of "in 1 Stunde und 1 Minute".
@@ -243,12 +250,15 @@ class German(Language):
                 return "d"
             if earlier[0] in _ACCUSATIVE:
                 return "a"
-        return "n" if _TAKES_OBJECT.isdisjoint(earlier) else "a"
+        # The verb comes before, or last as in a recipe: 1 Apfel schälen.
+        last = [word for word in context.after(12)[-1:] if word.endswith("n")] if context else []
+        verbs = (self.evidence.meanings("near", word) for word in earlier + last)
+        return "a" if any(Meaning.OBJECT in meanings for meanings in verbs) else "n"
 
     def agreeing(self, number: int, counted: Noun, context: MatchContext | None) -> str:
         if number != 1:
             return self.cardinal(number)
-        if counted.one in {"Uhr", "mal"}:
+        if counted.one in {"Uhr", "mal"} or (context and re.match(r"-[^\W\d]", context.right)):
             return "ein"
         case = self._case(context)
         if counted.gender == "f":
@@ -260,6 +270,7 @@ class German(Language):
     def noun_form(self, amount: Amount, unit: Noun, context: MatchContext | None) -> str:
         name = super().noun_form(amount, unit, context)
         declines = unit.one != name and name in {"Tage", "Monate", "Jahre"}
+        declines = declines and not (context and context.right.startswith("-"))
         return name + "n" if declines and self._case(context) == "d" else name
 
     def price(self, whole: str, cents: int, cent: Noun) -> str:
@@ -268,7 +279,7 @@ class German(Language):
     def fraction(self, top: int, bottom: int) -> str:
         if bottom == 2:
             return "ein halb"
-        part = "Hundertstel" if bottom == 100 else self.ordinal(bottom).capitalize() + "l"
+        part = re.sub("^ein(?=hundert|tausend)", "", self.ordinal(bottom)).capitalize() + "l"
         return f"{'ein' if top == 1 else self.cardinal(top)} {part}"
 
     def mixed_fraction(self, whole: int, top: int, bottom: int) -> str:

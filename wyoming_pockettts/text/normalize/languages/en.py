@@ -4,14 +4,14 @@ import re
 
 from wyoming_pockettts.text.normalize.amounts import Amount
 from wyoming_pockettts.text.normalize.context import MatchContext, Rule
-from wyoming_pockettts.text.normalize.language import Language
+from wyoming_pockettts.text.normalize.evidence import Meaning
+from wyoming_pockettts.text.normalize.language import ENGLISH_MONTHS, Language
 from wyoming_pockettts.text.normalize.rules.measures import take_rate
 from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, table, words
 
-_YEAR_CUES = words("in from since year by until till of circa around before after between summer")
-_DECADE_CUES = words("the my your his her their low mid high upper lower early late")
 _IRREGULAR_PLURALS = words("people feet children lux")
 _DETERMINERS = words("the this that my your his her our their")
+_NUMBERS = words("one two three four five six seven eight nine ten twelve dozen")
 _STREET = r"(?:St|Street|Ave|Avenue|Rd|Road|Dr|Drive|Blvd|Boulevard|Ln|Lane|Way)\b"
 _MEASURES = words("cup teaspoon tablespoon pint quart tank turn")
 
@@ -28,6 +28,7 @@ class English(Language):
         and=and; or=or; to=to; between=between; per=per; at=at; minus=minus; decimal=point
         version=version; version_point=point; number=number; out_of=out of; over=over; by=by
         score=to; squared=squared; cubed=cubed
+        ratio=to; root=the square root of; factorial=factorial
     """)
     symbols = table("""
         &=and; +=plus; ==equals; <=less than; >=greater than; @=at; ×=times; ÷=divided by
@@ -38,9 +39,7 @@ class English(Language):
     compass = table("""
         N=north; E=east; S=south; W=west; NE=northeast; SE=southeast; SW=southwest; NW=northwest
     """)
-    months = series("""
-        January February March April May June July August September October November December
-    """)
+    months = ENGLISH_MONTHS
     short_months = series("Jan Feb Mar Apr May Jun Jul Aug Sep,Sept Oct Nov Dec")
     short_weekdays = table("""
         Mon=Monday; Tue Tues=Tuesday; Wed=Wednesday; Thu Thur Thurs=Thursday; Fri=Friday
@@ -51,19 +50,29 @@ class English(Language):
         Capt.=Captain; Sgt.=Sergeant; Lt.=Lieutenant; Rev.=Reverend; e.g. eg.=for example
         i.e.=that is; vs. vs=versus; approx. approx=approximately; incl.=including
         excl.=excluding; cf.=compare; w/=with; w/o=without; Gov.=Governor; Sen.=Senator
+        Gen.=General; Col.=Colonel; Maj.=Major; Adm.=Admiral; Cpl.=Corporal; Det.=Detective
+        Pres.=President; Rep.=Representative; Supt.=Superintendent; Hon.=Honorable; Fr.=Father
+        Ft.=Fort; Mt=Mount; b/c=because; esp.=especially; attn.=attention
     """)
     short_forms = table("""
         etc. etc=et cetera; St.=Street; Ave. Ave=Avenue; Rd. Rd=Road; Blvd. Blvd=Boulevard
-        Ln.=Lane; Hwy.=Highway; Jr.=Junior; Sr.=Senior; Inc.=Incorporated; Ltd.=Limited
+        Ln.=Lane; Hwy. Hwy=Highway; Jr.=Junior; Sr.=Senior; Inc.=Incorporated; Ltd.=Limited
         Corp.=Corporation; dept.=department; appt.=appointment; avg.=average; misc.=miscellaneous
         Feb.=February; Apr.=April; Aug.=August; Sep. Sept.=September; Oct.=October
         Nov.=November; Dec.=December; Tue. Tues.=Tuesday; Thu. Thurs.=Thursday; Fri.=Friday
         N/A n/a=not available; temp.=temperature; partlycloudy=partly cloudy
+        Pkwy. Pkwy=Parkway; Fwy. Fwy=Freeway; Expy. Expy=Expressway; Rte. Rte=Route; Ln=Lane
+        Ct.=Court; Pl.=Place; Sq.=Square; Cres.=Crescent; Bldg. bldg.=building; Mtn. Mtn=Mountain
+        dept=department; appt=appointment; mtg. mtg=meeting; govt. govt=government; avg=average
+        qty. qty=quantity; pkg. pkg=package; doz.=dozen; Bros.=Brothers; Univ.=University
+        Intl. Intl=International; Assn.=Association; Jr=Junior; tmrw=tomorrow; pls=please
+        precip. precip=precipitation; wknd=weekend; bday=birthday; msg=message; msgs=messages
     """)
     number_titles = table("""
         no.=number; nos.=numbers; apt. apt=apartment; ext.=extension; tel.=telephone; p.=page
         pp.=pages; vol.=volume; ch.=chapter; fig.=figure; rm.=room; ca.=circa; max.=maximum
-        min.=minimum; est.=estimated
+        min.=minimum; est.=estimated; ste. ste=suite; rt.=route; ep.=episode; rm=room; ext=extension
+        fl.=floor; pt.=part
     """)
     base_units = nouns("""
         %=percent; ‰=per mille; °=degree(s); °C=degree(s) Celsius; °F=degree(s) Fahrenheit
@@ -90,6 +99,7 @@ class English(Language):
         KRW=won; CNY=yuan
     """)
     cents = nouns("*=cent(s); GBP=penny|pence; INR=paisa|paise; BRL MXN=centavo(s)")
+    price_scales = nouns("mn mm MM mil mln mill=million; b Bn bln=billion; T t tn Tn trn=trillion")
     scales = nouns("""
         k K thousand=thousand; m M million=million; B bn billion=billion; trillion=trillion
     """)
@@ -99,18 +109,6 @@ class English(Language):
         or she so than that the then there they this to today tomorrow was we were when which will
         with yes you your please again immediately right full empty done open
     """)
-    labels = words("""
-        zone room level channel number no step floor gate platform seat apartment apt flat unit
-        line track page chapter episode season bus route row question
-    """)
-    code_cues = words("code pin passcode password otp zip postcode id serial tracking combination")
-    phone_cues = words("call calling called dial phone telephone tel mobile fax extension ext")
-    date_cues = words("on due until till since dated")
-    time_cues = words("at until till since by")
-    duration_cues = words("""
-        timer left remaining remains duration elapsed took takes lasts lasted uptime runtime length
-        running ran long
-    """)
 
     def __init__(self, region: str = "") -> None:
         super().__init__(region)
@@ -119,7 +117,10 @@ class English(Language):
     def rules(self) -> tuple[Rule, ...]:
         return (
             Rule("d", r"(\d{1,3}(?:,\d{3})|\d{1,6})(?i:st|nd|rd|th)\b", self._ordinal),
-            Rule("d", r"(\d0|1[1-9]\d0|20\d0)['’]?s\b", self._decade),
+            Rule("d", r"(\d{3})(?: ?\(([a-z])\)|(?<=401)([kK])\b)", self._plan),
+            Rule("d", r"1-([89]\d\d)(?=-[A-Z]|-\d{1,3}-[A-Z]| number)", self._free_call),
+            Rule("d", r"(?<=[a-z] )\d\d?[kK](?= (?:run|race|walk|TV|screen))", self._kilo),
+            Rule("d", rf"\d{{3,5}}(?= (?:[A-Z]\w{{1,20}} ){{1,2}}{_STREET})", self._house_number),
             Rule("d", r"""(\d)['′] ?(\d\d?)["″]""", self._height),
             Rule("d", r'(?<=[a-z] )(\d\d?)["″](?= \w)', self._inches),
             Rule("d", r"(\d\d?)(?:\.(\d{1,4}))?p\b", self._pence),
@@ -136,11 +137,19 @@ class English(Language):
     def _ordinal(self, context: MatchContext) -> str:
         return self.ordinal(int(context[1].replace(",", "")))
 
-    def _decade(self, context: MatchContext) -> str | None:
-        cued = context.left.endswith(("'", "’")) or not _DECADE_CUES.isdisjoint(context.before(1))
-        if len(context[1]) == 2 and not (cued or re.search(r"0s (?:and|to|or) $", context.left)):
-            return None
-        return re.sub("y$", "ie", self.year(int(context[1]))) + "s"
+    def _plan(self, context: MatchContext) -> str:
+        """401(k)."""
+        return f"{self.designation(context[1])} {(context[2] or context[3]).upper()}"
+
+    def _free_call(self, context: MatchContext) -> str:
+        digits = context[1]
+        return f"one {self.cardinal(int(digits)) if digits.endswith('00') else self.digits(digits)}"
+
+    def _kilo(self, context: MatchContext) -> str:
+        return f"{self.cardinal(int(context[0][:-1]))} K"
+
+    def _house_number(self, context: MatchContext) -> str:
+        return self.designation(context[0])
 
     def _inches(self, context: MatchContext) -> str | None:
         """A 55" screen. Anywhere else the mark may close a quotation."""
@@ -184,6 +193,17 @@ class English(Language):
         rules = "spellout-numbering" if self.month_first else "spellout-numbering-verbose"
         return self.spell(number, rules)
 
+    def designation(self, digits: str) -> str:
+        """In pairs: seven forty-seven, twelve oh four."""
+        if len(digits) not in {3, 4} or digits[0] == "0" or digits.endswith("000"):
+            return super().designation(digits)
+        hundreds, rest = divmod(int(digits), 100)
+        tail = f"{'oh ' if rest < 10 else ''}{self.cardinal(rest)}" if rest else "hundred"
+        return f"{self.cardinal(hundreds)} {tail}"
+
+    def decade(self, digits: str) -> str:
+        return re.sub("y$", "ie", self.year(int(digits) or 2000)) + "s"
+
     def in_succession(self, number: int, gender: str, context: MatchContext) -> str:  # noqa: ARG002
         return f"the {self.ordinal(number)}"
 
@@ -197,16 +217,17 @@ class English(Language):
         is_plural = word.endswith("s") or word in _IRREGULAR_PLURALS
         if (is_plural and word not in self.function_words) or not 1100 <= number < 2100:
             return False
-        return 1900 <= number <= 2060 or (context.previous in _YEAR_CUES - {"of", "by", "around"})
+        return 1900 <= number <= 2060 or context.beside(Meaning.YEAR)
 
     def noun_form(self, amount: Amount, unit: Noun, context: MatchContext | None) -> str:
         # "A 5 min timer" is a five minute timer.
         if context and self.counted(context):
             # But not in "the 5 kWh used today".
             names_thing = not context.following.endswith(("ed", "ing", "left"))
-            if context.previous in {"a", "an"} or (
-                context.previous in _DETERMINERS and names_thing
-            ):
+            is_counted = context.previous in _NUMBERS or re.search(r"\d (?:x )?$", context.left)
+            if context.previous in {"a", "an"} or context.beside(Meaning.SIZE):
+                return unit.one
+            if names_thing and (context.previous in _DETERMINERS or is_counted):
                 return unit.one
         if context and re.match(r"-[a-z]", context.match.string[context.match.end() :][:2]):
             return unit.one
@@ -214,7 +235,10 @@ class English(Language):
 
     def fraction(self, top: int, bottom: int) -> str:
         part = {2: "half", 4: "quarter", 100: "hundredth"}.get(bottom) or self.ordinal(bottom)
-        return f"{self.cardinal(top)} {part}{'s' if top > 1 else ''}"
+        part = part.removeprefix("one ")
+        if top > 1:
+            part = "halves" if bottom == 2 else f"{part}s"
+        return f"{self.cardinal(top)} {part}"
 
     def mixed_fraction(self, whole: int, top: int, bottom: int) -> str:
         part = re.sub(r"^one (?=[hqt])", "a ", self.fraction(top, bottom))

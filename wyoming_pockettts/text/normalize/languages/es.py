@@ -21,6 +21,7 @@ class Spanish(Romance):
         and=y; or=o; to=a; between=entre; per=por; at=a las; minus=menos; decimal=coma; of=de
         version=versión; version_point=punto; number=número; out_of=de; over=sobre; by=por; score=a
         squared=al cuadrado; cubed=al cubo
+        ratio=a; root=raíz cuadrada de; factorial=factorial
     """)
     symbols = table("""
         &=y; +=más; ==igual a; <=menor que; >=mayor que; @=arroba; ×=por; ÷=entre; ±=más o menos
@@ -42,11 +43,14 @@ class Spanish(Romance):
         Sr.=señor; Sra.=señora; Srta.=señorita; Sres.=señores; Dr.=doctor; Dra.=doctora; Dña.=doña
         Prof.=profesor; Lic.=licenciado; Ing.=ingeniero; Sta.=Santa; Sto.=Santo; av. avda.=avenida
         p.ej.=por ejemplo; c/=calle; tel. tfno.=teléfono; núm.=número; pág.=página; vs.=contra
+        Sras.=señoras; Dres.=doctores; Profa.=profesora; Gral.=general; Arq.=arquitecto
+        pza.=plaza; ctra.=carretera; blvd.=bulevar; apdo.=apartado; cía.=compañía
     """)
     short_forms = table("""
         etc. etc=etcétera; aprox.=aproximadamente; ud. Vd.=usted; uds.=ustedes; ej.=ejemplo
         EE.UU.=Estados Unidos; máx.=máximo; mín.=mínimo; dpto. depto.=departamento; dcha.=derecha
-        izq. izda.=izquierda; temp.=temperatura
+        izq. izda.=izquierda; temp.=temperatura; aprox=aproximadamente; pdte.=pendiente
+        hab.=habitantes; a.C.=antes de Cristo; d.C.=después de Cristo; EEUU=Estados Unidos
     """)
     number_titles = table("n° nº n.º n.° no.=número; p.=página; cap.=capítulo")
     base_units = nouns("""
@@ -80,8 +84,9 @@ class Spanish(Romance):
     """)
     cents = nouns("*=centavo(s); EUR CHF=céntimo(s); GBP=penique(s)")
     thousands = words("k K mil")
+    price_scales = nouns("m MM mill. mill mln=millón|millones; B bn=mil millones")
     scales = nouns("M millón millones=millón|millones")
-    parts = nouns("2=medio(s); 3=tercio(s); 16=dieciseisavo(s)")
+    parts = nouns("2=medio(s); 3=tercio(s); 16=dieciseisavo(s); 100=centésimo(s); 1000=milésimo(s)")
     half = table("m=medio; f=media")
 
     wordlike_units = words("in y ha mi")
@@ -89,32 +94,11 @@ class Spanish(Romance):
         a al como con de del desde e el en entre es está están era fue ha han hasta hay hoy la las
         lo los más menos no o para pero por que se sin sobre son su tiene u un una y ya ahora ayer
         mañana sigue queda encendido apagado abierto cerrado activado fuera afuera dentro
+        anoche contra ante tras frente gracias esta este
     """)
-    labels = words("""
-        zona nivel canal habitación sala número paso vía andén línea página lámpara luz escena
-        planta piso apartamento programa episodio temporada puerta
-    """)
-    code_cues = words("código pin contraseña clave id seguimiento")
-    phone_cues = words("llama llame llamar llamada llamando marca marque teléfono tel tfno móvil")
-    date_cues = words("el del al día")
-    time_cues = words("las la")
-    duration_cues = words("temporizador queda quedan restante restantes duración dura duró faltan")
 
-    feminine = words("""
-        luz luces vez veces noche tarde calle llave parte fuente nube gente clase fase frase serie
-        red pared imagen imágenes orden órdenes señal flor mujer foto moto radio mano voz voces nuez
-        nueces sal leche carne torre base suite
-    """)
-    masculine = words("""
-        día mapa problema sistema programa tema clima idioma sofá planeta pijama aroma síntoma
-        esquema diagrama avión aviones camión camiones
-    """)
-    feminine_endings = series(
-        "a ción sión xión ciones siones xiones dad tad tud umbre unión uniones"
-    )
+    articles = words("el la del al tu su mi")
     neutral_adjectives = words("mil gran grandes posible posibles simple")
-    ordered_nouns = words("piso lugar puesto intento día aniversario cumpleaños trimestre curso")
-    articles = words("el del al un su tu mi")
 
     def __init__(self, region: str = "") -> None:
         super().__init__(region)
@@ -142,6 +126,17 @@ class Spanish(Romance):
         if context[2].endswith("a"):
             return self.ordinal(int(context[1]), "f")
         return self.masculine_ordinal(int(context[1]), before_noun=context[2] in {"er", "ᵉʳ"})
+
+    def singular(self, word: str) -> str:
+        word = re.sub("ones$", "ón", re.sub("ces$", "z", word))
+        word = {"imágenes": "imagen", "órdenes": "orden", "sartenes": "sartén"}.get(word, word)
+        return re.sub(r"(?<=[aeiou][dlnry])es$|s$", "", word)
+
+    def part(self, bottom: int) -> Noun:
+        if bottom <= 10:
+            return super().part(bottom)
+        name = self.cardinal(bottom).replace(" y ", "i").replace(" ", "").removesuffix("a") + "avo"
+        return Noun(name, f"{name}s")
 
     def masculine_ordinal(self, number: int, *, before_noun: bool) -> str:
         spoken = self.ordinal(number)

@@ -22,6 +22,7 @@ class French(Romance):
         and=et; or=ou; to=à; between=entre; per=par; at=à; minus=moins; decimal=virgule; of=de
         version=version; version_point=point; number=numéro; out_of=sur; over=sur; by=par; score=à
         squared=au carré; cubed=au cube
+        ratio=pour; root=racine carrée de; factorial=factorielle
     """)
     symbols = table("""
         &=et; +=plus; ==égale; <=inférieur à; >=supérieur à; @=arobase; ×=fois; ÷=divisé par
@@ -45,11 +46,14 @@ class French(Romance):
         Dr Dr.=Docteur; Pr Pr.=Professeur; St St.=Saint; Ste Ste.=Sainte; env.=environ
         p.ex.=par exemple; ex.=exemple
         av.=avenue; bd bd.=boulevard; cf.=voir; tél.=téléphone; vs vs.=contre
+        Mgr=Monseigneur; boul.=boulevard; pl.=place; fg=faubourg; rte=route; imp.=impasse
     """)
     short_forms = table("""
         etc. etc=et cetera; rdv RDV=rendez-vous; svp SVP s.v.p.=s'il vous plaît
         stp=s'il te plaît; max.=maximum; appt. appt=appartement; temp.=température; janv.=janvier
         févr.=février; avr.=avril; juil.=juillet; oct.=octobre; nov.=novembre; déc.=décembre
+        apt. apt=appartement; bât.=bâtiment; pers.=personnes; arr.=arrondissement
+        RDC rdc=rez-de-chaussée; Rdv=rendez-vous; moy.=moyenne
     """)
     number_titles = table("n° nº no.=numéro; p.=page; min.=minimum; chap.=chapitre")
     base_units = nouns("""
@@ -87,6 +91,7 @@ class French(Romance):
     """)
     cents = nouns("*=centime(s); USD=cent(s); GBP=penny|pence")
     thousands = words("k K mille")
+    price_scales = nouns("m Mio mio=million(s); B bn Mrd Mrds md mds=milliard(s)")
     scales = nouns("k=mille; M million millions=million(s); Md Mds milliard milliards=milliard(s)")
     parts = nouns("2=demi(s); 3=tiers; 4=quart(s)")
     half = table("m=demi; f=demie")
@@ -95,38 +100,10 @@ class French(Romance):
     function_words = words("""
         à a au aux avec dans de des du en est et était il elle la le les ou par pour que qui sont
         sur un une vers ce cette se sera reste mais demain aujourd hier
+        contre face après grâce ne n lors chez
     """)
-    labels = words("""
-        zone niveau canal chaîne chambre salle numéro étape voie quai ligne page lampe prise scène
-        étage appartement programme épisode saison
-    """)
-    code_cues = words("code pin passe identifiant id suivi")
-    phone_cues = words("appelle appelez appeler appel composez compose téléphone tél portable fax")
-    date_cues = words("le du au")
-    time_cues = words("à vers dès")
-    duration_cues = words("minuteur reste restant restante restantes durée dure duré pendant")
 
-    feminine = words("""
-        lampe porte fenêtre pièce tâche alarme alerte chambre cuisine prise personne fois nuit chose
-        lumière caméra vidéo photo radio zone entité clé page liste tasse cuillère boîte pomme
-        tomate carotte banane orange baguette tranche part goutte dose course séance scène vanne
-        serrure fuite panne erreur valeur couleur odeur fleur mise voiture machine place marche
-        étape plante demande commande réponse note date pile charge ampoule chanson maison saison
-        boisson livraison leçon salle visite lettre pizza eau main dent fin télé télévision gousse
-        brique cave piste étoile barre règle sonde pompe plaque douche nouvelle seule petite grande
-        télécommande allumée éteinte ouverte carte table chaise poubelle horloge enceinte source
-        vitre façade terrasse plage image cafetière tarte crêpe poire fraise pêche salade soupe
-        viande bûche équipe adresse liaison raison façon période boucle marque pause phrase
-        annonce vague seconde dernière prochaine
-    """)
-    masculine = words("""
-        musée lycée côté été comité pâté incendie parapluie génie silence squelette camion avion
-        million bastion murmure mercure domaine magazine portefeuille espace
-    """)
-    feminine_endings = series("""
-        tion sion xion ette elle ance ence ure ée té ie ière aine ine ade ille ise euse ante ente
-        esse trice ace asse otte onne enne ouche ande ude ive aison
-    """)
+    articles = words("le la l du au ton ta votre mon ma ce cette")
     neutral_adjectives = words("autre même jeune simple")
 
     def rules(self) -> tuple[Rule, ...]:
@@ -159,10 +136,10 @@ class French(Romance):
         return re.sub(r"(quatre-vingt|cent|mille) et (?=unième|onzième)", r"\1-", spoken)
 
     def in_succession(self, number: int, gender: str, context: MatchContext) -> str:  # noqa: ARG002
-        return self.cardinal(number)
+        return self.ordinal(1, gender) if number == 1 else self.cardinal(number)
 
-    def singulars(self, word: str) -> tuple[str, ...]:
-        return word, word.removesuffix("s")
+    def singular(self, word: str) -> str:
+        return word if word == "fois" else word.removesuffix("s")
 
     def noun_form(self, amount: Amount, unit: Noun, context: MatchContext | None) -> str:  # noqa: ARG002
         return unit.one if amount.whole < 2 else unit.many

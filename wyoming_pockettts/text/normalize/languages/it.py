@@ -19,9 +19,10 @@ class Italian(Romance):
     clock_with_h = False
 
     terms = table("""
-        and=e; or=o; to=a; between=tra fra; per=per; at=alle; minus=meno; decimal=virgola; of=di
+        and=e; or=o; to=a; per=per; at=alle; minus=meno; decimal=virgola; of=di
         version=versione; version_point=punto; number=numero; out_of=su; over=su; by=per; score=a
         squared=al quadrato; cubed=al cubo
+        ratio=a; root=radice quadrata di; factorial=fattoriale
     """)
     symbols = table("""
         &=e; +=più; ==uguale a; <=minore di; >=maggiore di; @=chiocciola; ×=per; ÷=diviso
@@ -46,9 +47,16 @@ class Italian(Romance):
         prof.=professor; prof.ssa=professoressa; ing.=ingegner; avv.=avvocato; arch.=architetto
         p.es.=per esempio; es.=esempio; p.za p.zza=piazza; c.so=corso; v.le=viale; tel.=telefono
         pag.=pagina; cfr.=confronta; vs.=contro
+        geom.=geometra; rag.=ragionier; on.=onorevole
+        sigg.=signori; mons.=monsignor; p.le=piazzale; l.go=largo; fraz.=frazione; loc.=località
     """)
-    short_forms = table("ecc. etc.=eccetera; ca.=circa; max.=massimo; temp.=temperatura")
-    number_titles = table("n. n° nº nr. num.=numero; p.=pagina; min.=minimo; cap.=capitolo")
+    short_forms = table("""
+        ecc. etc.=eccetera; ca.=circa; max.=massimo; temp.=temperatura; q.b.=quanto basta
+        a.C.=avanti Cristo; d.C.=dopo Cristo; app.to=appartamento; pers.=persone
+    """)
+    number_titles = table("""
+        n. n° nº nr. num.=numero; p.=pagina; min.=minimo; cap.=capitolo; int.=interno; bin.=binario
+    """)
     base_units = nouns("""
         %=per cento; ‰=per mille; °=grado|gradi; °C=grado Celsius|gradi Celsius; K=kelvin; W=watt
         °F=grado Fahrenheit|gradi Fahrenheit; Wh=wattora; kWh=chilowattora; kW=chilowatt
@@ -87,6 +95,7 @@ class Italian(Romance):
     """)
     cents = nouns("*=centesimo|centesimi; GBP=penny|pence")
     thousands = words("k K mila")
+    price_scales = nouns("M m Mln mil mio=milione|milioni; B bn Mld mrd=miliardo|miliardi")
     scales = nouns("""
         mln milione milioni=milione|milioni; mld miliardo miliardi=miliardo|miliardi
     """)
@@ -98,30 +107,11 @@ class Italian(Romance):
         a ad al alla alle che ci come con da dal dalla dei del della delle di e è ed era fra gli ha
         hanno i il in la le lo ma nel nella non o oggi domani per più meno se si sono su sul sulla
         tra un una adesso ancora acceso spento aperto chiuso fuori
+        ieri stasera stamattina stanotte contro dopo grazie
     """)
-    labels = words("""
-        zona livello canale stanza camera sala numero passo binario linea pagina lampada luce scena
-        piano interno programma episodio stagione presa
-    """)
-    code_cues = words("codice pin password cap id")
-    phone_cues = words("chiama chiamare chiamata chiami componi telefono tel cellulare fax")
-    date_cues = words("il l dal al del dall all dell")
-    time_cues = words("le alle dalle ore")
-    duration_cues = words("timer manca mancano rimane rimangono restano rimanente durata dura")
 
-    feminine = words("""
-        luce luci porte finestre lampade prese notte chiave parte volta classe fase frase serie rete
-        parete immagine voce noce foto moto radio auto mano mail email canzone lavatrice
-        lavastoviglie base carne torre fonte nave
-        chat app tv
-    """)
-    masculine = words("""
-        problema sistema programma tema clima pigiama schema diagramma promemoria pianeta cinema
-    """)
-    feminine_endings = series("a zione sione gione tà trice tudine")
+    articles = words("il lo la l del della dell al alla nel nella sul sulla dal dalla tuo tua")
     neutral_adjectives = words("grande possibile semplice breve")
-    ordered_nouns = words("piano posto tentativo giorno anniversario compleanno trimestre turno")
-    articles = words("il l al del dal nel sul all dell nell un suo tuo mio")
 
     def rules(self) -> tuple[Rule, ...]:
         return (
@@ -145,8 +135,9 @@ class Italian(Romance):
         """One o'clock changes its article: all'una."""
         return f"{context[1]}{context[2]}'{time_of_day(context, 1, int(context[3]), 0)}"
 
-    def singulars(self, word: str) -> tuple[str, ...]:
-        return (word,)
+    def range_link(self, leading: str) -> str:
+        """The word "a" needs its "da". Without one, the two ends are simply said in a row."""
+        return f" {leading[1:]} " if leading in {"da", "dal", "dalle", "dai", "dalla"} else "-"
 
     def agreeing(self, number: int, counted: Noun, context: MatchContext | None) -> str:  # noqa: ARG002
         if number != 1:

@@ -19,7 +19,8 @@ class Dutch(Language):
     terms = table("""
         and=en; or=of; to=tot; between=tussen; per=per; at=om; minus=min; decimal=komma
         version=versie; version_point=punt; number=nummer; out_of=van de; over=over; by=bij
-        score=tegen; result=; squared=kwadraat; cubed=tot de derde
+        score=; squared=kwadraat; cubed=tot de derde
+        ratio=op; root=wortel van; factorial=faculteit
     """)
     symbols = table("""
         &=en; +=plus; ==is; <=kleiner dan; >=groter dan; @=apenstaartje; ×=keer; ÷=gedeeld door
@@ -46,13 +47,16 @@ class Dutch(Language):
         i.v.m. ivm=in verband met; t.o.v.=ten opzichte van; d.m.v.=door middel van; evt.=eventueel
         m.a.w.=met andere woorden; n.a.v.=naar aanleiding van; incl.=inclusief; excl.=exclusief
         gem.=gemiddeld; nr.=nummer; t/m t.e.m.=tot en met; blz.=bladzijde; vs.=tegen
-        resp.=respectievelijk; zgn.=zogenaamd; v.a.=vanaf
+        resp.=respectievelijk; zgn.=zogenaamd; v.a.=vanaf; fam.=familie; drs.=doctorandus
+        t.a.v.=ter attentie van; m.i.v.=met ingang van; m.u.v.=met uitzondering van
+        vnl.=voornamelijk; burg.=burgemeester
     """)
     short_forms = table("""
         enz.=enzovoort; etc.=et cetera; a.u.b. aub=alstublieft; z.s.m. zsm=zo snel mogelijk
         e.d.=en dergelijke; a.s.=aanstaande; jl.=jongstleden; n.v.t.=niet van toepassing
         temp.=temperatuur; p.p.=per persoon; p/m p/mnd=per maand; p/j=per jaar; p/w=per week
-        p/u=per uur; p/st=per stuk
+        p/u=per uur; p/st=per stuk; pers.=personen; afd.=afdeling; v.Chr.=voor Christus
+        n.Chr.=na Christus; o.i.d.=of iets dergelijks
     """)
     number_titles = table("nr=nummer; p.=pagina; min.=minimaal; max.=maximaal; tel.=telefoon")
     base_units = nouns("""
@@ -77,28 +81,31 @@ class Dutch(Language):
     """)
     cents = nouns("*=cent; GBP=penny|pence")
     thousands = words("k K duizend")
+    price_scales = nouns("M m milj. mio=miljoen; B bn mrd=miljard")
     scales = nouns("mln mln. miljoen=miljoen; mld mld. miljard=miljard")
 
     function_words = words("""
         aan als bij dan dat de die door een en er het in is maar met na naar nu of om op over staat
         te tot uit van vandaag morgen voor was wordt zijn heeft graag
     """)
-    labels = words("""
-        zone stand niveau kanaal kamer nummer nr stap spoor lijn pagina lamp scène verdieping
-        programma aflevering seizoen
-    """)
-    code_cues = words("code pin wachtwoord id")
-    phone_cues = words("bel bellen belt gebeld oproep tel telefoon telefoonnummer mobiel fax")
-    date_cues = words("op vanaf sinds tot")
-    time_cues = words("om rond vanaf")
-    duration_cues = words("timer nog resterend resterende duur duurt duurde looptijd")
 
     def rules(self) -> tuple[Rule, ...]:
         return (
             Rule(
+                "d", r"([1-9]\d)(\d\d) ?([A-Z]{2})(?=,? (?:in )?[A-Z']|[.,]?$)", self._postal_code
+            ),
+            Rule(
                 "d", r"(\d{1,6})-?(?:e|de|ste|ᵉ)\b", lambda context: self.ordinal(int(context[1]))
             ),
         )
+
+    def _postal_code(self, context: MatchContext) -> str | None:
+        if context[3] in self.units:
+            return None
+        return f"{self.figure(context[1])} {self.figure(context[2])} {' '.join(context[3])}"
+
+    def decade(self, digits: str) -> str:
+        return f"jaren {self.year(int(digits))}"
 
     def cardinal(self, number: int) -> str:
         # Without its accents, "een" is the article.

@@ -1,10 +1,20 @@
 """Portuguese. Without a region it is Brazilian; "pt-PT" has Portugal's words."""
 
+import re
+from dataclasses import replace
+
 from wyoming_pockettts.text.normalize.amounts import Amount
 from wyoming_pockettts.text.normalize.context import MatchContext, Rule
-from wyoming_pockettts.text.normalize.vocabulary import nouns, series, table, words
+from wyoming_pockettts.text.normalize.evidence import Meaning
+from wyoming_pockettts.text.normalize.rules.measures import has_unit
+from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, table, words
 
 from .romance import Romance, is_marked_first
+
+_TELL_TIME = words("é são era eram as das da até quase")
+_MINUTES = re.compile(r" (?:e (?:[0-5]?\d(?![.,]?\d)|meia|um quarto|pouco)|menos \d\d?|às \d\d?)")
+_OF_DAY = re.compile(r" (?:(?:e \w+ )?da (?:manhã|tarde|noite|madrugada)|em ponto)")
+_MORE_ORDINALS = re.compile(r"(?:(?:,| e| ou| a| à) (?:n?a )?\d\.?ª){1,5}")
 
 
 class Portuguese(Romance):
@@ -17,6 +27,7 @@ class Portuguese(Romance):
         and=e; or=ou; to=a; between=entre; per=por; at=às; minus=menos; decimal=vírgula; of=de
         version=versão; version_point=ponto; number=número; out_of=de; over=por; by=por; score=a
         squared=ao quadrado; cubed=ao cubo
+        ratio=para; root=raiz quadrada de; factorial=fatorial
     """)
     symbols = table("""
         &=e; +=mais; ==igual a; <=menor que; >=maior que; @=arroba; ×=vezes; ÷=dividido por
@@ -39,10 +50,13 @@ class Portuguese(Romance):
         Sr.=senhor; Sra.=senhora; Srta.=senhorita; Dr.=doutor; Dra.=doutora; Prof.=professor
         Profa.=professora; Eng.=engenheiro; Sta.=Santa; Sto.=Santo; av.=avenida; p.ex.=por exemplo
         tel.=telefone; pág.=página; núm.=número; vs.=contra; p/=para; c/=com; s/=sem
+        Srs.=senhores; Enga.=engenheira; Pe.=padre; Dep.=deputado; trav.=travessa; rod.=rodovia
+        pça.=praça; estr.=estrada; Exmo.=excelentíssimo
     """)
     short_forms = table("""
         etc. etc=et cetera; aprox.=aproximadamente; ex.=exemplo; máx.=máximo; mín.=mínimo
-        apto.=apartamento; temp.=temperatura; obs.=observação
+        apto.=apartamento; temp.=temperatura; obs.=observação; qtd. qtde.=quantidade
+        a.C.=antes de Cristo; d.C.=depois de Cristo; depto.=departamento; hab.=habitantes
     """)
     number_titles = table("""
         n° nº n.º n.° n.=número; p.=página; cap.=capítulo; ap. apto=apartamento; r.=rua
@@ -76,42 +90,22 @@ class Portuguese(Romance):
     """)
     cents = nouns("*=centavo(s); EUR=cêntimo(s); GBP=péni|pence")
     thousands = words("k K mil")
+    price_scales = nouns(
+        "M mi Mi MM mln=milhão|milhões; B bn Bi=bilhão|bilhões; T tri=trilhão|trilhões"
+    )
     scales = nouns("milhão milhões=milhão|milhões; bi bilhão bilhões=bilhão|bilhões")
-    parts = nouns("2=meio(s); 3=terço(s); 16=dezesseis avos")
+    parts = nouns("2=meio(s); 3=terço(s); 100=centésimo(s); 1000=milésimo(s)")
     half = table("m=meio; f=meia")
 
     wordlike_units = words("in")
     function_words = words("""
         a à ao aos as às até com como da das de do dos e é em entre era está estão foi há hoje já
         mais mas menos na nas no nos não o os ou para pela pelo por que se sem são sobre tem um uma
-        agora amanhã ontem ainda fica continua lá fora
+        agora amanhã ontem ainda fica continua lá fora contra após
     """)
-    labels = words("""
-        zona nível canal quarto sala número passo linha página lâmpada luz cena andar piso
-        apartamento programa episódio temporada tomada dia
-    """)
-    code_cues = words("código pin senha cep id rastreio")
-    phone_cues = words("""
-        ligue ligar liga ligação chamada disque telefone tel telemóvel celular fax
-    """)
-    date_cues = words("dia em até desde")
-    time_cues = words("às as das pelas")
-    duration_cues = words(
-        "temporizador timer falta faltam resta restam restante duração dura durou"
-    )
 
-    feminine = words("""
-        luz vez noite tarde chave parte fonte nuvem nuvens classe fase frase série rede parede ordem
-        ordens flor mulher foto moto mão voz noz colher carne torre base suíte maçã manhã tv cor
-    """)
-    masculine = words("""
-        dia mapa problema sistema programa tema clima idioma planeta pijama aroma sintoma esquema
-        diagrama alerta grama quilograma coração corações telefonema cinema
-    """)
-    feminine_endings = series("a ção ções são sões xão xões dade gem gens tude união uniões")
+    articles = words("o a do da no na ao à pelo pela seu sua")
     neutral_adjectives = words("mil grande grandes possível possíveis simples")
-    ordered_nouns = words("andar piso lugar dia aniversário trimestre ano")
-    articles = words("o no do ao pelo um seu teu meu")
 
     def __init__(self, region: str = "") -> None:
         super().__init__(region)
@@ -123,14 +117,41 @@ class Portuguese(Romance):
     def rules(self) -> tuple[Rule, ...]:
         pattern = r"(?<![\w,.-])(?P<number>\d{1,3})\.?(?P<mark>[º°ªᵃ]|[oa]\b)(?![CF]\b)"
         return (
+            Rule("d", r"(?<![\w,.])([2-6])\.?[ªa](s?)(?:[- ]?(feiras?|f)\b|\b)", self._weekday),
             Rule("d", pattern, self.marked_ordinal),
-            Rule("d", r"(?<=\b[àÀ]s )(?:2|2[12])(?![\w:º°ª]|[.,]\d| ?h\b)", self._hour),
+            Rule("d", r"(?<![\w.,])(?:[12]|2[12])(?![\w:º°ª/]|[.,]\d| ?h\b)", self._hour),
             # Without the article it may be an initial.
             Rule("w", r"(?:(?<=\b[NnDd]a )|(?<=\bpela )|(?<=\b[aà] ))R\.(?= \w)", lambda _: "rua"),
         )
 
-    def _hour(self, context: MatchContext) -> str:
-        return self.agreeing(int(context[0]), self.units["h"], context)
+    def _hour(self, context: MatchContext) -> str | None:
+        """An hour is feminine, though the word is not said: são duas e dez."""
+        is_told = context.previous in _TELL_TIME and _MINUTES.match(context.right)
+        if context.previous in {"à", "às", "pelas"} or is_told or _OF_DAY.match(context.right):
+            is_measure = is_told and has_unit(replace(context, end=context.end + is_told.end()))
+            if not is_measure:
+                return self.agreeing(int(context[0]), self.units["h"], context)
+        return None
+
+    def _weekday(self, context: MatchContext) -> str | None:
+        """The days from 2ª to 6ª. An ordinal has a noun, or stands in a series with one."""
+        if not context[3]:
+            last = replace(context)
+            last.take(_MORE_ORDINALS)
+            has_noun = self.counted(last) or re.search(r"\b[17-9]ª", context.left)
+            is_ranked = context.near(Meaning.RANK) > context.near(Meaning.DATE)
+            if has_noun or is_ranked or context.beside(Meaning.DESIGNATION):
+                return None
+        name = self.weekdays[int(context[1]) - 2].removesuffix("-feira") + context[2]
+        return f"{name}-feira{context[2]}" if context[3] else name
+
+    def singular(self, word: str) -> str:
+        word = re.sub("(?:ões|ães)$", "ão", re.sub("ns$", "m", word))
+        return re.sub(r"(?<=z)es$|(?<=[eo]r)(?<!árvor)es$|s$", "", word)
+
+    def part(self, bottom: int) -> Noun:
+        name = f"{self.cardinal(bottom)} avos"
+        return super().part(bottom) if bottom <= 10 else Noun(name, name)
 
     def cardinal(self, number: int) -> str:
         if self.region == "PT" and 10**9 <= number < 10**12:

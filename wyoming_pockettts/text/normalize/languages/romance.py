@@ -6,6 +6,8 @@ from dataclasses import replace
 
 from wyoming_pockettts.text.normalize.amounts import Amount
 from wyoming_pockettts.text.normalize.context import MatchContext
+from wyoming_pockettts.text.normalize.evidence import Meaning
+from wyoming_pockettts.text.normalize.gender import gender_of
 from wyoming_pockettts.text.normalize.language import Language
 from wyoming_pockettts.text.normalize.rules.measures import take_symbol
 from wyoming_pockettts.text.normalize.vocabulary import Noun
@@ -22,35 +24,54 @@ class Romance(Language):
     clock_with_h = True
     ordinal_rules = "spellout-ordinal-{}"
 
-    feminine: frozenset[str]  # nouns that their ending does not give away, in the singular
-    masculine: frozenset[str]
-    feminine_endings: tuple[str, ...]
     neutral_adjectives: frozenset[str]  # the noun after these decides
-    ordered_nouns: frozenset[str]  # a ° before one of these is an ordinal's mark
-    articles: frozenset[str]
+    articles: frozenset[str]  # also those that are joined to a preposition
     parts: Mapping[str, Noun]  # fractions that are not named by an ordinal
     half: Mapping[str, str]  # by gender
 
-    def singulars(self, word: str) -> tuple[str, ...]:
-        """What `word` may be the plural of."""
-        return word, word.removesuffix("s"), word.removesuffix("es")
+    def singular(self, word: str) -> str:
+        """What `word` would be the plural of. Only languages in which plurals agree need it."""
+        return word
 
     def gender(self, word: str) -> str:
-        forms = self.singulars(word)
-        if not self.masculine.isdisjoint(forms):
-            return "m"
-        listed = not self.feminine.isdisjoint(forms)
-        return "f" if listed or any(form.endswith(self.feminine_endings) for form in forms) else "m"
+        return gender_of(word, self.code)
 
     def counted(self, context: MatchContext) -> Noun | None:
-        if (among := _AMONG.match(context.right)) and context.previous not in self.labels:
-            is_feminine = among["feminine"] or self.gender(among["noun"].lower()) == "f"
+        if (among := _AMONG.match(context.right)) and not context.beside(Meaning.LABEL):
+            is_feminine = (
+                among["feminine"] or self.gender(self.singular(among["noun"].lower())) == "f"
+            )
             return Noun("", "", "f") if is_feminine else None
         counted = super().counted(context)
         word, second = context.next_words
-        if counted and second and word in self.neutral_adjectives:
-            return Noun(word, word, self.gender(second.lower()))
-        return counted
+        if not counted or word.lower() in self.unit_names:
+            return counted
+        noun = (second if second and word in self.neutral_adjectives else word).lower()
+        is_one = re.search(r"(?<![\d.,])1$", context[0])
+        return Noun(word, word, self.gender(noun if is_one else self.singular(noun)))
+
+    def counted_by(self, amount: Amount, context: MatchContext) -> Noun | None:
+        """After a noun or a name, a number is a name too, unless a verb asks for an amount."""
+        counted, word = self.counted(context), context.following.lower()
+        if not counted or word in self.unit_names or word in self.neutral_adjectives:
+            return counted
+        if amount.whole > 1 and counted.one:
+            return counted if word.endswith(("s", "x", "z")) else None
+        if context.previous in {"", *self.function_words} or context.led_by(Meaning.COUNT, 7):
+            return counted
+        follows_noun = not self.articles.isdisjoint(context.before(2)[1:])
+        return None if follows_noun or context.follows_name else counted
+
+    def ordinal_before(self, number: int, context: MatchContext) -> str | None:
+        """La II guerra mondiale. One letter needs a noun that is often numbered."""
+        counted, word = self.counted(context), context.following.lower()
+        is_numbered = Meaning.RANK in self.evidence.meanings("after", word)
+        is_placed = context.previous in self.articles and (len(context[0]) > 1 or is_numbered)
+        if not counted or not (is_placed or (is_numbered and len(context[0]) > 1)):
+            return None
+        if counted.gender == "f":
+            return self.ordinal(number, "f")
+        return self.masculine_ordinal(number, before_noun=True)
 
     def agreeing(self, number: int, counted: Noun, context: MatchContext | None) -> str:  # noqa: ARG002
         gender = "feminine" if counted.gender == "f" else "masculine"
@@ -62,9 +83,12 @@ class Romance(Language):
     def fraction(self, top: int, bottom: int) -> str:
         part = self.parts.get(str(bottom))
         if part is None:
-            name = self.ordinal(bottom)
-            part = Noun(name, name[:-1] + "i" if self.code == "it" else name + "s")
+            part = self.part(bottom)
         return self.count(Amount(top), part)
+
+    def part(self, bottom: int) -> Noun:
+        name = self.ordinal(bottom)
+        return Noun(name, name[:-1] + "i" if self.code == "it" else name + "s")
 
     def fraction_of(
         self, whole: int, top: int, bottom: int, counted: Noun, context: MatchContext
@@ -80,16 +104,20 @@ class Romance(Language):
 
     def marked_ordinal(self, context: MatchContext) -> str | None:
         """3º and 3ª. Keyboards mix up º and °, so the context tells ordinals from degrees."""
-        number, mark, word = int(context["number"]), context["mark"], context.following.lower()
+        number, mark = int(context["number"]), context["mark"]
         if mark in {"ª", "ᵃ", "a"}:
-            is_label = mark == "a" and context.previous in self.labels
+            is_label = mark == "a" and (
+                context.beside(Meaning.LABEL) or context.beside(Meaning.DESIGNATION)
+            )
             return None if is_label else self.ordinal(number, "f")
-        if mark in "º°" and "." not in context[0] and word not in self.ordered_nouns:
-            probe = replace(context, end=context.match.start("mark"))
-            is_scale = len(take_symbol(probe)) > 1
-            is_placed = context.previous in self.articles or context.previous in self.ordered_nouns
-            counts = bool(self.counted(context))
-            if is_scale or not (is_placed or (counts and mark == "º" and number <= 10)):
+        if mark in "º°" and "." not in context[0]:
+            if len(take_symbol(replace(context, end=context.match.start("mark")))) > 1:
+                return None  # 21 °C
+            is_usual = mark == "º" and number <= 10 and self.counted(context)
+            is_likely = context.near(Meaning.RANK) or is_usual
+            if not context.beside(Meaning.RANK) and (
+                context.evidence(Meaning.TEMPERATURE) or not is_likely
+            ):
                 return None
         return self.masculine_ordinal(number, before_noun=bool(self.counted(context)))
 

@@ -3,10 +3,13 @@
 import re
 
 from wyoming_pockettts.text.normalize.context import MatchContext, Rule
+from wyoming_pockettts.text.normalize.evidence import Meaning
 from wyoming_pockettts.text.normalize.language import Language
 
-from .measures import has_unit
+from .arithmetic import is_sum
+from .measures import has_clock_word, has_unit
 
+_AFTER_STATE = re.compile(r"(?:[a-z],? [A-Z]{2}|[a-z], [A-Z][a-z]+(?: [A-Z][a-z]+)?),? $")
 _EMERGENCY = frozenset({"110", "112", "911", "999"})
 
 
@@ -24,13 +27,6 @@ def _digit_count(context: MatchContext) -> int:
     return sum(map(str.isdecimal, context[0]))
 
 
-def _is_cued(context: MatchContext, cues: frozenset[str], reach: int = 7) -> bool:
-    """Whether one of `cues` comes shortly before. German and Dutch cues also end compounds."""
-    earlier = re.findall(r"[^\W\d_]+", re.split(r"[\d,;!?]", context.left.lower())[-1])[-reach:]
-    endings = tuple(cue for cue in cues if len(cue) > 3 and context.language.code in {"de", "nl"})
-    return any(word in cues or word.endswith(endings) for word in earlier)
-
-
 def _hardware_address(context: MatchContext) -> str:
     return ", ".join(_characters(context.language, pair) for pair in re.split("[-:]", context[0]))
 
@@ -38,7 +34,7 @@ def _hardware_address(context: MatchContext) -> str:
 def _ip_address(context: MatchContext) -> str | None:
     language, parts = context.language, context["host"].split(".")
     thousands = all(len(part) == 3 for part in parts[1:]) and parts[-1] == "000"
-    if thousands or max(map(int, parts)) > 255 or context.previous in language.version_cues:
+    if thousands or max(map(int, parts)) > 255 or context.beside(Meaning.VERSION):
         return None
     say = language.digits if language.code == "en" else language.figure
     spoken = f" {language.symbols['.']} ".join(map(say, parts))
@@ -64,7 +60,7 @@ def _dotted(language: Language, version: str) -> str:
 
 def _named_version(context: MatchContext) -> str | None:
     language = context.language
-    is_named = context.previous in language.version_cues
+    is_named = context.beside(Meaning.VERSION)
     if re.fullmatch(r"\d\d?\.\d\d?\.20\d\d", context[0]):
         return None
     if context["v"]:
@@ -72,8 +68,8 @@ def _named_version(context: MatchContext) -> str | None:
         spoken = _dotted(language, context["parts"])
         return spoken if context.previous == word.lower() else f"{word} {spoken}"
     if is_named or (
-        language.version_cues.intersection(context.before(3))
-        and context.before(1)[0] not in language.date_cues | language.time_cues
+        context.led_by(Meaning.VERSION, 3)
+        and not (context.beside(Meaning.DATE) or context.beside(Meaning.TIME))
         and not has_unit(context)
     ):
         return _dotted(language, context["parts"])
@@ -96,21 +92,73 @@ def _cued(context: MatchContext) -> str | None:
     language = context.language
     if _digit_count(context) < 3 or has_unit(context):
         return None
-    is_sure = (
-        _digit_count(context) > 6
-        or context[0] in _EMERGENCY
-        or context.previous in language.code_cues
-    )
+    is_sure = _digit_count(context) > 6 or context[0] in _EMERGENCY or context.beside(Meaning.CODE)
     if not is_sure and language.counted(context):
         return None
-    if _is_cued(context, language.code_cues):
+    if context.led_by(Meaning.CODE, 7):
         return ", ".join(map(language.digits, re.findall(r"\d+", context[0])))
     if _digit_count(context) > 3 and context.left.endswith("#"):
         return language.digits(re.sub(r"\D", "", context[0]))
     is_year = re.fullmatch(r"(19|20)\d\d", context[0])
-    if not is_year and _is_cued(context, language.phone_cues, 7 if is_sure else 2):
+    if not is_year and context.led_by(Meaning.PHONE, 7 if is_sure else 2):
         return phone_number(language, context[0])
     return None
+
+
+def _postal_code(context: MatchContext) -> str | None:
+    """Five digits in an address. French says them as a number."""
+    language = context.language
+    if language.code == "fr" or has_unit(context) or context[0].endswith("000"):
+        return None
+    if language.code == "en":
+        is_placed = _AFTER_STATE.search(context.left) or (
+            context.follows_name and context.near(Meaning.POSTAL)
+        )
+        is_code = is_placed and not _counts_things(context)
+    else:
+        in_address = context.near(Meaning.POSTAL) and context.following.istitle()
+        is_code = in_address or context.beside(Meaning.POSTAL)
+    return phone_number(language, context[0]) if is_code else None
+
+
+def _counts_things(context: MatchContext) -> bool:
+    """Whether the next word looks like a plural."""
+    counted, word = context.language.counted(context), context.following
+    if context.language.code == "de":
+        return counted is not None
+    return counted is not None and word.islower() and word.endswith(("s", "en", "i", "e"))
+
+
+def _identifier(context: MatchContext) -> str | None:
+    """The number of an order or a flight, which is no amount."""
+    language, digits = context.language, context[0]
+    if has_unit(context) or digits.endswith("000"):
+        return None
+    is_year = re.fullmatch(r"(19|20)\d\d", digits)
+    is_flight = re.search(r"\b[A-Z]{2} $", context.left) and context.led_by(Meaning.DESIGNATION, 2)
+    if context.led_by(Meaning.REFERENCE, 3) and len(digits) > 3 and not is_year:
+        is_amount = _counts_things(context) or context.near(Meaning.VALUE)
+        if not is_amount and not digits.endswith("00"):
+            return language.digits(digits)
+    if is_flight or (context.beside(Meaning.DESIGNATION) and not is_year):
+        return language.designation(digits)
+    return None
+
+
+def _no_range(context: MatchContext) -> str | None:
+    """A range rises, and has round ends or something that it measures."""
+    language, (first, last) = context.language, context[0].split("-")
+    if has_unit(context) or has_clock_word(context) or is_sum(context):
+        return None
+    low, high = int(first), int(last)
+    if not context.beside(Meaning.DESIGNATION) or context.beside(Meaning.RANGE):
+        is_round = high < 100 or low % 5 == high % 5 == 0 or 1000 < low < high < 2100
+        is_shown = context.beside(Meaning.RANGE) or _counts_things(context)
+        if len(context[0]) < 6 or (low < high and (is_round or is_shown)):
+            return None
+    if _digit_count(context) > 6:
+        return phone_number(language, context[0])
+    return f"{language.designation(first)}, {language.designation(last)}"
 
 
 def _serial(context: MatchContext) -> str:
@@ -173,6 +221,9 @@ RULES = (
     Rule("d", r"0\d{1,14}(?:(?:[-./ ]| / )\d{2,10}){0,5}(?![.,:]?\d)", _phone),
     Rule("d", r"\d{1,20}(?:[- ]\d{1,10}){0,6}(?![.,:/]?\d)", _cued),
     Rule("d", r"(\d{3})-(\d{4})(?![-.,]?\d)", _local_phone),
+    Rule("d", r"(?<![.,])\d{5}(?:-\d{4})?(?![-.,:/]?\d|\w)", _postal_code),
+    Rule("d", r"(?<![.,])\d{3,12}(?![-–.,:/ ]?\d|\w)", _identifier),
+    Rule("d", r"(?<![.,])\d{1,10}-\d{1,10}(?![-.,:/]?\d|\w)", _no_range),
     Rule("d", r"\d{1,10}(?:-\d{1,10}){2,8}(?!\d)", _groups),
 )
 

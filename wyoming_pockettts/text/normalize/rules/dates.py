@@ -3,8 +3,10 @@
 import re
 
 from wyoming_pockettts.text.normalize.context import MatchContext, Rule
+from wyoming_pockettts.text.normalize.evidence import Meaning
+from wyoming_pockettts.text.normalize.language import ENGLISH_WEEKDAYS
 
-from .measures import has_unit
+from .measures import has_clock_word, has_unit
 from .times import time_of_day
 
 _DAYS_IN_MONTH = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
@@ -53,30 +55,83 @@ def _in_figures(context: MatchContext, year: str) -> str | None:
 
 def _with_year(context: MatchContext) -> str | None:
     padded = len(context["first"]) == len(context["second"]) == 2
-    cued = context.previous in context.language.date_cues
+    cued = context.beside(Meaning.DATE)
     if len(context["year"]) == 2 and not (context["mark"] == "/" or padded or cued):
         return None
     return _in_figures(context, context["year"])
 
 
-def _without_year(context: MatchContext) -> str | None:
-    """3/5 is a date only after a word such as "on", and if it measures nothing."""
+def _follows_weekday(context: MatchContext) -> bool:
+    language, found = context.language, re.search(r"([^\W\d]+)(?:-feira)?\.?,? \(?$", context.left)
+    if not found:
+        return False
+    names = (*language.weekdays, *ENGLISH_WEEKDAYS)
+    is_short = found[1] in language.short_weekdays or found[1].lower() in language.short_weekdays
+    return is_short or found[1].lower() in {name.lower().removesuffix("-feira") for name in names}
+
+
+def _is_day_with_slash(context: MatchContext, first: int, second: int) -> bool:
+    if context["first"][0] == "0" or context["second"][0] == "0":
+        return True
+    is_part = context.beside(Meaning.PART) and not re.match(r" \w+ \d", context.right)
+    if context[0] == "24/7" or (is_part and first < second) or context.beside(Meaning.LABEL):
+        return False
+    counts = context.language.counted(context) is not None
+    if _follows_weekday(context):
+        return not (counts and context[0] == "1/2")
+    if context.beside(Meaning.DATE):
+        return not (counts and first < second <= 4)
+    before_time = re.match(rf" {context.language.terms['at']} \d", context.right)
+    is_shown = context.likeliest(Meaning.DATE, Meaning.SCORE) is Meaning.DATE
+    return bool(before_time) or (is_shown and not counts)
+
+
+def _is_day_with_dot(context: MatchContext, first: int, second: int) -> bool:
+    """15.03 may as well be a time or a template's number."""
     language = context.language
-    padded = context["first"].startswith("0") or context["second"].startswith("0")
-    if context["mark"] == ".":
+    if language.code == "en" or not is_date(first, second):
+        return False
+    is_shown = _follows_weekday(context) or context.near(Meaning.DATE) > context.near(Meaning.VALUE)
+    if language.code == "de" and context.right.startswith("."):
         goes_on = re.match(r"\.(?: [a-zäöü]|[-–,])", context.right)
-        cued = context.previous in language.date_cues or context.follows_number
-        is_day = is_date(int(context["first"]), int(context["second"]))
-        if language.code != "de" or not is_day or not (goes_on or cued) or not context.take(_DOT):
-            return None
-    elif not padded:
-        is_fraction = int(context["first"]) < int(context["second"]) <= 4 and (
-            language.counted(context)
-            or context.following in {"of", "de", "del", "du", "des", "di", "do"}
-        )
-        if context.previous not in language.date_cues or is_fraction or context[0] == "24/7":
-            return None
-    spoken = None if has_unit(context) else _in_figures(context, "")
+        is_sure = goes_on or context.beside(Meaning.DATE) or context.follows_number
+        if is_sure or (is_shown and len(context["second"]) == 2):
+            return bool(context.take(_DOT))
+    if len(context["second"]) < 2:
+        return False
+    if context.likeliest(Meaning.DATE, Meaning.TIME, Meaning.VALUE) is Meaning.DATE:
+        is_shown = is_shown or context.beside(Meaning.DATE)
+    elif language.code != "de" and context.beside(Meaning.TIME):
+        return False
+    may_be_time = first <= 24 and second % 5 == 0 and context["first"][0] != "0"
+    if may_be_time and (context.beside(Meaning.TIME) or not context.beside(Meaning.DATE)):
+        return is_shown and context.near(Meaning.DATE) > context.near(Meaning.TIME)
+    return is_shown or (context.beside(Meaning.DATE) and not context.beside(Meaning.VALUE))
+
+
+def _is_day_with_dash(context: MatchContext, first: int, second: int) -> bool:
+    """A range rises and has no leading zero. Only Dutch writes a date as 3-4."""
+    if not first or context.beside(Meaning.LABEL) or context.near(Meaning.SCORE):
+        return False
+    is_named = _follows_weekday(context) or bool(context.near(Meaning.DATE))
+    is_shown = is_named or context.beside(Meaning.DATE)
+    if context["second"][0] == "0":
+        return is_shown or first > 12
+    if context["first"][0] == "0":
+        return is_shown and not context.near(Meaning.TIME)
+    if context.language.code == "nl":
+        counts = context.following.endswith(("en", "s")) and context.language.counted(context)
+        return is_shown if first > second else is_named and not counts
+    return is_shown and first > 12 and context.language.code != "en"
+
+
+def _without_year(context: MatchContext) -> str | None:
+    if has_unit(context) or has_clock_word(context):
+        return None
+    is_day = {"/": _is_day_with_slash, ".": _is_day_with_dot, "-": _is_day_with_dash}
+    if not is_day[context["mark"]](context, int(context["first"]), int(context["second"])):
+        return None
+    spoken = _in_figures(context, "")
     return spoken and spoken + context.full_stop()
 
 
@@ -84,7 +139,8 @@ def _month(context: MatchContext) -> int | None:
     """The month that is named, unless the name may be an ordinary word here."""
     language, name = context.language, context["month"]
     month = language.month_numbers.get(name.lower())
-    if month is None or (language.code in {"en", "de"} and name.islower()):
+    takes_capital = language.code in {"en", "de"} or name.lower() not in language.own_month_numbers
+    if month is None or (takes_capital and name.islower()):
         return None
     if name.lower() == language.months[month - 1].lower():
         if context[0].endswith("."):
@@ -102,7 +158,11 @@ def _written(context: MatchContext) -> str | None:
 
 
 def _month_and_day(context: MatchContext) -> str | None:
-    return _written(context) if context.language.code == "en" and not has_unit(context) else None
+    """Outside English, only a template puts the month first."""
+    language = context.language
+    is_english = context["month"].lower() not in language.own_month_numbers
+    is_meant = language.code == "en" or is_english or context["year"] or context["day"][0] == "0"
+    return _written(context) if is_meant and not has_unit(context) else None
 
 
 def _month_and_year(context: MatchContext) -> str | None:
@@ -139,15 +199,27 @@ def _two_years(context: MatchContext) -> str | None:
 def _weekday(context: MatchContext) -> str | None:
     """Most of these are also words, so without its dot a date must follow."""
     months = context.language.month_numbers.keys()
-    before_date = re.match(r",? \d\d?[-./]\d\d?[-./]", context.right) or months & {
-        *context.after(1)
-    }
-    return context.language.short_weekdays[context[1]] if before_date or "." in context[0] else None
+    names = context.language.short_weekdays
+    before_date = months & {*context.after(1)} and re.match(r",? (?:\d|\w+\.? \d)", context.right)
+    if before_date or "." in context[0] or re.match(r",? \d\d?[-./]\d\d?(?!\d)", context.right):
+        return names[context[1]]
+    is_cued = context[1].istitle() and context.beside(Meaning.DATE)
+    return names[context[1]] if is_cued and not context.following.istitle() else None
 
 
 def _weekdays(context: MatchContext) -> str:
-    names, link = context.language.short_weekdays, context.language.terms["to"]
-    return f"{names[context[1]]} {link} {names[context[2]]}{context.full_stop()}"
+    language = context.language
+    names = (language.short_weekdays[name] for name in context.match.groups())
+    return language.range_link(context.previous).join(names) + context.full_stop()
+
+
+def _english_weekday(context: MatchContext) -> str | None:
+    """What a template wrote, and not the Friday of Black Friday."""
+    language = context.language
+    in_date = context[2] or (len(context[1]) > 3 and context.previous in language.function_words)
+    if language.code == "en" or not in_date or (not context[2] and context.following.istitle()):
+        return None
+    return language.weekdays[[day[:3] for day in ENGLISH_WEEKDAYS].index(context[1][:3])]
 
 
 RULES = (
@@ -168,7 +240,7 @@ RULES = (
     ),
     Rule(
         "d",
-        r"(?<!\d[./])(?P<first>\d\d?)(?P<mark>[./])(?P<second>\d\d?)(?![.,/]?\d)",
+        r"(?<!\d[./:])(?P<first>\d\d?)(?P<mark>[-./])(?P<second>\d\d?)(?![.,/:]?\d|\w)",
         _without_year,
     ),
     Rule(
@@ -179,16 +251,18 @@ RULES = (
         r"(?:(?:,| del?)?[ -]" + _YEAR + ")?",
         _written,
     ),
+    Rule("d", _YEAR + r"-(?P<month>{{month}})-(?P<day>\d\d?)(?!\d)", _written),
     Rule("d", r"((?:19|20)\d\d)([-–/])(\d\d)(?![-./,:]?\d)", _two_years),
     Rule("d", _DAYS + r" (?P<month>{{month}})\b(?: " + _YEAR + ")?", _days),
     Rule("w", r"(?P<month>{{month}})\.? " + _DAYS + r"(?:, " + _YEAR + ")?", _days),
     Rule(
         "w",
-        r"(?P<month>{{month}})\.? (?:the )?(?P<day>\d\d?)(?:st|nd|rd|th)?(?![.,:]?\d|\w)"
-        r"(?:,? " + _YEAR + ")?",
+        r"(?P<month>{{month}})(?:\.? (?:the )?|[-/])(?P<day>\d\d?)(?:st|nd|rd|th)?(?![.,:]?\d|\w)"
+        r"(?:(?:,? |[-/])" + _YEAR + ")?",
         _month_and_day,
     ),
     Rule("w", r"(?P<month>{{month}})\.? " + _YEAR, _month_and_year),
     Rule("w", r"({{weekday}})\.? ?[-–] ?({{weekday}})\b\.?", _weekdays),
-    Rule("w", r"({{weekday}})(?:\.(?=,| [a-zà-ÿ\d])|\.?(?=,? (?:\d|{{month}}\.? \d)))", _weekday),
+    Rule("w", r"({{weekday}})(?:\.(?=,| [a-zà-ÿ\d])|(?![\w'’-]))", _weekday),
+    Rule("w", r"({{english_weekday}})\b(?=(,? (?:\d|{{month}} \d))?)", _english_weekday),
 )

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from wyoming_pockettts.text.normalize.context import MatchContext
+from wyoming_pockettts.text.normalize.evidence import Meaning
 from wyoming_pockettts.text.normalize.vocabulary import words
 
 _SLASH = re.compile(r" ?/ ?(?:(100) ?)?(?=[^\W\d_²³]|\()")
@@ -15,15 +16,15 @@ _AFTER_MEASURE = words("""
     of de di and or is was by per so today tonight tomorrow overnight yesterday long wide tall deep
     thick high fell expected
 """)
+# Letters that name a bus or a seat as often as they are a unit, with what shows the unit.
+_UNIT_SHOWN_BY = {"A": Meaning.ELECTRIC, "C": Meaning.TEMPERATURE, "F": Meaning.TEMPERATURE}
 _SHORT_DOT = re.compile(r"\.(?= [a-zà-ÿ]|[,;:)])")
 
 
 def take_symbol(context: MatchContext) -> str:
     """Extends the match over the symbol of a unit or currency, if one comes next."""
     found = context.language.unit_pattern.match(context.match.string, context.end)
-    if not found or not _is_meant(
-        replace(context, end=found.end()), found[2], spaced=bool(found[1])
-    ):
+    if not found or not _is_meant(replace(context, end=found.end()), found[2], found[1]):
         return ""
     context.end = found.end()
     symbol, units = found[2], context.language.units
@@ -44,6 +45,11 @@ def has_unit(context: MatchContext) -> bool:
     )
 
 
+def has_clock_word(context: MatchContext) -> bool:
+    """Whether a word such as "Uhr" follows."""
+    return bool(re.match(rf" ?(?:{context.language.clock_words})\b", context.right))
+
+
 def take_rate(context: MatchContext) -> str:
     """Extends the match over any `/h` or `/100km`, and gives the words for it."""
     language, spoken = context.language, ""
@@ -61,7 +67,7 @@ def take_rate(context: MatchContext) -> str:
             if slash[1]:
                 spoken += f" {per} {language.cardinal(100)} {unit.many}"
             else:
-                spoken += " " + language.rates.get(found[2], f"{per} {unit.one}")
+                spoken += " " + language.rates.get(found[2].rstrip("."), f"{per} {unit.one}")
         elif (
             not (product or found or slash[1])
             and (word := context.take(_WORD))
@@ -74,19 +80,48 @@ def take_rate(context: MatchContext) -> str:
     return spoken
 
 
-def _is_meant(context: MatchContext, symbol: str, *, spaced: bool) -> bool:
+def _is_meant(context: MatchContext, symbol: str, gap: str) -> bool:
     """Whether letters after a number are a unit, and not a word or part of a name like 4B."""
     language, number = context.language, context[0]
+    is_letter = len(symbol) == 1 and symbol.isalpha()
+    is_wordlike = symbol in language.wordlike_units
+    if (is_wordlike or (is_letter and gap == " ")) and re.match(r"-[^\W\d]{2}", context.right):
+        return False  # 3 in-laws, 5 T-shirts
+    if symbol in {"x", "×", "y"} and re.match(r" ?[-−+=²^]|[²³]", context.right):
+        return symbol == "x" and bool(re.match(r"-[^\W\d]", context.right))  # 2x + 3
     if symbol in {"x", "×"}:
         return not re.match(r" ?\d", context.right)
-    if symbol in language.wordlike_units and spaced:
+    if is_wordlike and gap:
         ends_phrase = not re.match(r" [\w\"“(]", context.right)
         is_decimal = bool(re.search(r"[.,]\d", number))
         goes_on = context.following in _AFTER_MEASURE
         return (ends_phrase and (is_decimal or symbol != "a")) or (goes_on and symbol != "y")
-    if len(symbol) == 1 and symbol.isalpha() and number.isdecimal():
-        if context.previous in language.labels and symbol in "ABCFKSJdwy":
-            return False
-        if not spaced and symbol in "BKSJ":
-            return symbol == "K" and len(number) == 4
-    return True
+    return _is_unit_letter(context, symbol, gap) if is_letter and number.isdecimal() else True
+
+
+def _is_unit_letter(context: MatchContext, letter: str, gap: str) -> bool:
+    if re.match(r"\.[A-Z]\b", context.right):
+        return False  # 120 A.D.
+    if meaning := _UNIT_SHOWN_BY.get(letter):
+        if likeliest := context.likeliest(meaning, Meaning.DESIGNATION):
+            return likeliest is meaning
+        starts_name = context.following.istitle() and context.language.code != "de"
+        is_measured = bool(gap) or (letter != "A" and context.beside(Meaning.MEASURE))
+        return is_measured and not starts_name and not context.beside(Meaning.LABEL)
+    is_label = letter in "BKSJdwy" and context.beside(Meaning.LABEL)
+    if is_label or gap or letter in "mhu":
+        return not is_label
+    if letter in "BKSJ":
+        return letter == "K" and len(context[0]) == 4
+    return not _is_designation(context, letter)
+
+
+def _is_designation(context: MatchContext, letter: str) -> bool:
+    """Whether a letter that is usually a unit is none here: the 38L bus, iPhone 6s."""
+    if letter.isupper():
+        rivals = (Meaning.ELECTRIC, Meaning.SIZE, Meaning.PART)
+        return context.likeliest(Meaning.DESIGNATION, *rivals) is Meaning.DESIGNATION
+    if context.beside(Meaning.DESIGNATION):
+        return not context.beside(Meaning.PART)
+    is_model = letter == "s" and context.beside(Meaning.LABEL)
+    return is_model and not context.evidence(Meaning.DURATION)

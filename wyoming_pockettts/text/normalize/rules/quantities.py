@@ -4,11 +4,12 @@ import re
 from collections.abc import Container
 from dataclasses import replace
 
-from wyoming_pockettts.text.normalize.amounts import Amount, parse_amount
+from wyoming_pockettts.text.normalize.amounts import Amount
 from wyoming_pockettts.text.normalize.context import MatchContext, Rule
-from wyoming_pockettts.text.normalize.language import Language
+from wyoming_pockettts.text.normalize.evidence import Meaning
 from wyoming_pockettts.text.normalize.vocabulary import Noun
 
+from .arithmetic import is_sum
 from .measures import take_rate, take_symbol
 
 _SCALE = re.compile(r" ?([^\W\d_²³]{1,12})(\.?)")
@@ -24,14 +25,10 @@ _LINK = re.compile(r" (\w{1,4}) (?=\d)")
 _OTHER_END = re.compile(r"\d{1,9}(?:[.,]\d{1,9})?")
 
 
-def _parse(language: Language, written: str) -> Amount | None:
-    return parse_amount(written, language.decimal_mark, dot_groups=language.dot_groups)
-
-
 def _amounts(context: MatchContext) -> list[Amount]:
     """The number, or the two ends of a range. Empty if the digits are something else."""
     language, first = context.language, context["first"]
-    after_label = context.previous in language.labels
+    after_label = context.beside(Meaning.LABEL)
     # A space is a thousands mark, except after a label: zone 2 100 W.
     if after_label and re.search(" [1-9]", first):
         return []
@@ -40,12 +37,11 @@ def _amounts(context: MatchContext) -> list[Amount]:
     if re.fullmatch(r"\d+\.\d\d[1-9]", first) and _has_three_places(context):
         first = first.replace(".", language.decimal_mark)
     written = [context["sign"] + context["inner_sign"] + first]
-    is_no_range = re.match(r" ?=", context.right) or (after_label and " " in context["dash"])
-    if context["last"] and not is_no_range:
+    if context["last"] and not (is_sum(context) or (after_label and " " in context["dash"])):
         written.append(context["last"])
     else:
         context.end = context.match.end("first")
-    amounts = [amount for part in written if (amount := _parse(language, part))]
+    amounts = [amount for part in written if (amount := language.parse(part))]
     return amounts if len(amounts) == len(written) else []
 
 
@@ -123,11 +119,15 @@ def _take_scale(context: MatchContext) -> Noun | None:
     found = _SCALE.match(context.right)
     if not found:
         return None
+    language, word, rest = context.language, found[1], context.right[found.end(1) :]
+    is_price = _is_price(context, found) and not re.match(r"[-²³\d]\w?", rest)
     # One letter is a scale only in a price, or if it counts things: $5M, 10k, 2M views.
     counts = found[0] == "k" or re.match(r"M [a-z]+s\b", context.right)
-    if len(found[1]) == 1 and not (counts or _is_price(context, found)):
+    if len(word) == 1 and not (counts or is_price):
         return None
-    scales = context.language.scales
+    scales = language.scales
+    if is_price or (len(word) > 1 and rest.startswith(f" {language.terms.get('of')} ")):
+        scales = {**language.price_scales, **scales}
     return scales.get(_take_scale_word(context, found, scales))
 
 
@@ -147,9 +147,8 @@ def _take_currency_word(context: MatchContext) -> str:
     return ""
 
 
-def _range_word(context: MatchContext) -> str:
-    terms = context.language.terms
-    return terms["and" if context.previous in terms["between"].split() else "to"]
+def _joined(context: MatchContext, first: str, last: str) -> str:
+    return first + context.language.range_link(context.previous) + last
 
 
 def _counted(
@@ -163,12 +162,14 @@ def _counted(
     if not start:
         return spoken
     first = _range_start(context, start[0], unit if agrees else None)
-    return f"{first} {_range_word(context)} {spoken}"
+    return _joined(context, first, spoken)
 
 
 def _range_start(context: MatchContext, amount: Amount, counted: Noun | None) -> str:
     # Away from its noun, a masculine number keeps its full form: de uno a dos días.
     keeps_form = counted and counted.gender != "f" and context.language.code != "de"
+    if counted and context.language.code == "it":
+        counted = Noun("", "", counted.gender)  # una, not un'
     return context.language.amount(amount, None if keeps_form else counted, context)
 
 
@@ -200,7 +201,7 @@ def _bare(context: MatchContext, amounts: list[Amount]) -> str:
         ):
             return ", ".join(map(language.digits, written))
         if all(len(part) == 4 and language.is_year(int(part), context) for part in written):
-            return f" {_range_word(context)} ".join(language.year(int(part)) for part in written)
+            return language.range_link(context.previous).join(map(language.year, map(int, written)))
     elif language.decimal_mark == "." and re.fullmatch(r"\d\d?,\d\d?", first) and len(amounts) == 1:
         return ", ".join(language.figure(part) for part in first.split(","))
     if len(amounts) == 1 and (shared := _shared_noun(context)):
@@ -210,8 +211,8 @@ def _bare(context: MatchContext, amounts: list[Amount]) -> str:
 
 def _before_word(context: MatchContext, amounts: list[Amount]) -> str:
     """One number or a range, in the form that the next word needs."""
-    language, first = context.language, context["first"]
-    counted = language.counted(context)
+    language = context.language
+    counted = language.counted_by(amounts[-1], context)
     spoken = language.amount(amounts[-1], counted, context)
     if counted and context.following == counted.one and not context.right.startswith("-"):
         # A number can change or join its noun: un'ora. Otherwise the word is left for the
@@ -222,15 +223,7 @@ def _before_word(context: MatchContext, amounts: list[Amount]) -> str:
             spoken, context.end = together, past_noun.end
     if len(amounts) == 1:
         return spoken
-    if (
-        not counted
-        and re.fullmatch(r"\d\d?[-–]\d\d?", context[0])
-        and int(first) >= amounts[1].whole
-    ):
-        # A range rises, so this is the result of a match.
-        word = language.terms.get("result", language.terms["score"])
-        return f"{language.amount(amounts[0])} {word} {spoken}"
-    return f"{_range_start(context, amounts[0], counted)} {_range_word(context)} {spoken}"
+    return _joined(context, _range_start(context, amounts[0], counted), spoken)
 
 
 def _shared_noun(context: MatchContext) -> Noun | None:
@@ -240,50 +233,16 @@ def _shared_noun(context: MatchContext) -> Noun | None:
     links = {language.terms[name] for name in ("to", "and", "or")}
     if not link or link[1] not in links or not ahead.take(_OTHER_END):
         return None
-    if context.previous in language.labels:
+    if context.beside(Meaning.LABEL):
         return None
     return language.units.get(take_symbol(replace(ahead))) or language.counted(ahead)
-
-
-def _fraction(context: MatchContext) -> str | None:
-    language = context.language
-    whole, top, bottom = int(context["whole"] or 0), int(context["top"]), int(context["bottom"])
-    is_usual = bottom in {2, 3, 4, 8, 16} or (top == 1 and bottom in {5, 6, 10, 100})
-    if not (0 < top < bottom and is_usual) or context.previous in language.labels:
-        return None
-    if symbol := take_symbol(context):
-        code = language.currency_codes.get(symbol)
-        unit = language.currencies[code] if code else language.units[symbol]
-        return language.fraction_of(whole, top, bottom, unit, context) + take_rate(context)
-    counted = language.counted(context)
-    if counted and context.following == counted.one:
-        context.end += len(counted.one) + 1
-        return language.fraction_of(whole, top, bottom, counted, context)
-    return language.mixed_fraction(whole, top, bottom) if whole else language.fraction(top, bottom)
-
-
-def _ratio(context: MatchContext) -> str | None:
-    """3/5 stars, or a blood pressure of 120/80."""
-    language, top, bottom = context.language, int(context[1]), int(context[2])
-    if context[0] in {"24/7", "50/50"}:
-        return f"{language.cardinal(top)} {language.cardinal(bottom)}"
-    context.end = context.match.start(2)
-    return f"{language.cardinal(top)} {language.terms['out_of' if top <= bottom else 'over']}"
-
-
-def _rating(context: MatchContext) -> str | None:
-    """The 4.5 of 4.5/5."""
-    language, amount = context.language, _parse(context.language, context[1])
-    if amount is None or amount.whole >= int(context[2]):
-        return None
-    return f"{language.amount(amount)} {language.terms['out_of']}"
 
 
 def _exponent(context: MatchContext) -> str | None:
     """1.5e-05, which is how a template writes a very small float."""
     language, mantissa, power = (
         context.language,
-        _parse(context.language, context[1]),
+        context.language.parse(context[1]),
         int(context[2]),
     )
     if mantissa is None:
@@ -297,13 +256,6 @@ def _exponent(context: MatchContext) -> str | None:
 
 RULES = (
     Rule("d", r"(\d(?:\.\d{1,20})?)e([-+]\d{1,3})(?!\d)", _exponent),
-    Rule(
-        "d",
-        r"(?<!/)(?:(?P<whole>\d{1,3})(?:  ?|-))?(?P<top>\d\d?)/(?P<bottom>\d{1,3})(?![./,]?\d)",
-        _fraction,
-    ),
-    Rule("d", r"(?<!/)([1-9]\d{0,3}|0)/([1-9]\d{0,3})(?![./,]?\d)", _ratio),
-    Rule("d", r"(?<![/.,])(\d\d?[.,]\d\d?)/(?=(5|10|20|100)(?![./,]?\d))", _rating),
     Rule(
         "dws",
         r"(?:(?<![^\W_])(?P<sign>[-–]))?(?:(?P<currency>{{currency}}) ?(?P<inner_sign>-)?)?"

@@ -4,7 +4,11 @@ import re
 import unicodedata
 
 from wyoming_pockettts.text.normalize.context import MatchContext, Rule
+from wyoming_pockettts.text.normalize.evidence import Meaning
+from wyoming_pockettts.text.normalize.units import UNMISTAKABLE
 from wyoming_pockettts.text.normalize.vocabulary import table
+
+from .measures import take_rate
 
 _PAIRS = table("<==≤; >==≥; !==≠; +/- +-=±; -> =>=→")
 _ALWAYS_SPOKEN = "&+=<>@×÷±≤≥≠≈→§∞"
@@ -15,29 +19,26 @@ _NOT_PUNCTUATION = "#%&*/@\\_§¶†‡•·‰‱′″※‣⁃{}"
 def _dash(context: MatchContext) -> str | None:
     if not context.follows_number or context.left.endswith(" ") != context[0].endswith(" "):
         return None
-    terms, label = context.language.terms, re.search(r"(\w+) \d+ $", context.left.lower())
-    if label and label[1] in context.language.labels:
+    language, label = context.language, re.search(r"(\w+) \d+ $", context.left.lower())
+    if label and Meaning.LABEL in language.evidence.meanings("before", label[1]):
         return None
-    if re.match(r"[\d.,]+ ?=", context.right):
-        return terms["minus"]
-    return terms["and" if set(terms["between"].split()) & {*context.before(2)} else "to"]
+    links = [language.range_link(word) for word in context.before(2)]
+    usual = language.range_link("")
+    return next((link for link in links if link != usual), usual)
 
 
 def _operator(context: MatchContext) -> str | None:
+    """A sign between numbers that are no sum."""
     if not context.follows_number:
         return None
     language, sign = context.language, context[0]
-    is_sum = re.match(r" ?[\d.,]+ ?(?:=|\?)", context.right)
     if sign == ":":
-        is_score = not context.right.startswith(" ") and context.left[-1].isdecimal()
-        return language.terms["score"] if is_score else None
+        is_ratio = not context.right.startswith(" ") and context.left[-1].isdecimal()
+        return language.terms["score"] or language.terms["ratio"] if is_ratio else None
     if sign == "/":
-        if not is_sum and re.search(r"[A-Z°%] ?$", context.left):
-            return ","  # two readings: 21°C/70°F
-        return language.symbols["÷" if is_sum else "/"]
-    if sign == "x" and not is_sum:
-        return language.terms["by"]
-    return language.symbols["^" if sign == "^" else "×"]
+        # Two readings, or two decades: 21°C/70°F.
+        return "," if re.search(r"(?:[A-Z°%]|0s) ?$", context.left) else language.symbols["/"]
+    return language.terms["by"] if sign == "x" else language.symbols["×"]
 
 
 def _pair(context: MatchContext) -> str:
@@ -52,12 +53,36 @@ def _before_number(context: MatchContext) -> str:
 
 
 def _slash(context: MatchContext) -> str | None:
-    """The slash of "steps/day"."""
-    language = context.language
-    periods = {language.units[unit].one for unit in ("s", "min", "h", "d", "w", "mo", "y")}
-    if context[1] not in periods or context.previous in language.unit_names.keys() & periods:
+    """The slash of "steps/day" and "62/min". In "day/night" and "S/L" it is no rate."""
+    language, word = context.language, context["word"]
+    periods = {language.units[unit].one.lower() for unit in ("s", "min", "h", "d", "w", "mo", "y")}
+    is_named = word.lower() in periods or Meaning.RATE in language.evidence.meanings(
+        "after", word.lower()
+    )
+    is_unit = word in language.units or word.lower() in language.unit_names
+    if re.search(r"\d(?: [^\W\d_]{2,30})? ?$", context.left):
+        is_rate = is_named or (is_unit and not (word.isupper() and len(word) == 1))
+    else:
+        is_rate = word in UNMISTAKABLE or (word.lower() in periods and " " not in context[0])
+        is_rate = is_rate and context.previous not in language.unit_names
+    context.end = context.match.start()
+    spoken = take_rate(context).lstrip() if is_rate else ""
+    return spoken + context.full_stop() if spoken else None
+
+
+def _stylized_name(context: MatchContext) -> str | None:
+    """A$AP, Ke$ha and P!nk."""
+    written = context[0]
+    if written in context.language.currency_codes or re.fullmatch(
+        r"[A-Z]{1,3}\$|\$[A-Z]+", written
+    ):
         return None
-    return language.rates.get(context[1], f"{language.terms['per']} {context[1]}")
+    if "!" in written:
+        return written.replace("!", "i")
+    if not any(map(str.isalpha, written)):
+        return None
+    name = written.replace("$", "S" if written.isupper() else "s")
+    return name.capitalize() if written[0] == "$" else name
 
 
 def _symbol(context: MatchContext) -> str | None:
@@ -75,15 +100,20 @@ def _symbol(context: MatchContext) -> str | None:
     return None
 
 
+IN_NAMES = (
+    Rule("ws", r"(?<![\w$])[^\W\d_²³]{0,20}+(?:\$[^\W\d_²³]{0,20}+){1,4}+(?! ?\d)", _stylized_name),
+    Rule("w", r"(?<!\w)[A-Z]![a-z]{2,20}\b", _stylized_name),
+)
+
 BETWEEN_NUMBERS = (
     Rule("s", r"[-–] ?(?=-?{{currency}}?\d)", _dash),
-    Rule("ws", r"[x*·^:/](?= ?-?\d)|\*(?= \w)", _operator),
+    Rule("ws", r"[x*·:/](?= ?-?\d)|[*·](?= ?\()|\*(?= \w)", _operator),
 )
 
 RULES = (
     Rule("s", r"([-=+<>~^*#])\1{2,}+", lambda _: ""),  # a line or ornament
     Rule("s", r"<=|>=|!=|\+/?-|[-=]>|==", _pair),
     Rule("s", r"[#~](?= ?-?{{currency}}?\d)", _before_number),
-    Rule("s", r"/([^\W\d_²³]{3,10})\b", _slash),
+    Rule("s", r"/ ?(?:100 ?)?(?P<word>[^\W\d_]{1,20})(?![^\W\d])", _slash),
     Rule("s", r"\S", _symbol),
 )
