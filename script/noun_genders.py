@@ -91,7 +91,7 @@ def main(language: str, dictionary: str) -> None:
             genders.setdefault(word.lower(), gender)
     nouns = [(f"^{word}", g, zipf_frequency(word, language)) for word, g in genders.items()]
     learned = sorted(endings(nouns, 0, "m"), key=lambda entry: entry[0][::-1])
-    text = f"# Written by script/noun_genders.py. The genders are those of\n# {SOURCES[language]}.\n"
+    text = f"# Written by script/noun_genders.py, from the genders in\n# {SOURCES[language]}.\n"
     for gender in sorted({gender for _, gender in learned}):
         listed = " ".join(ending for ending, own in learned if own == gender)
         text += f'{gender} = """\n{textwrap.fill(listed, 100)}\n"""\n'
