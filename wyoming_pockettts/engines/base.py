@@ -107,6 +107,8 @@ class Engine(Protocol):
     fingerprint: str
     # Main memory that closing the engine gives back.
     memory_bytes: int
+    # What one piece takes while it is in progress. It decides how many may be at once.
+    piece_bytes: int
     # Threads that may step different utterances at the same moment.
     workers: int
     # Whether an utterance can be left waiting while another is stepped.

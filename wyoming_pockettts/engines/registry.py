@@ -9,6 +9,7 @@ from wyoming_pockettts.engines.hub.model import RepositoryModel
 from wyoming_pockettts.engines.piper import model as piper
 from wyoming_pockettts.engines.pocket import model as pocket
 from wyoming_pockettts.engines.pocket import published
+from wyoming_pockettts.engines.pocket.sizes import smaller_size
 from wyoming_pockettts.engines.pocket.state_check import check_state
 from wyoming_pockettts.engines.qwen import model as qwen
 from wyoming_pockettts.engines.qwen.prompt import read_prompt
@@ -66,6 +67,17 @@ def standby_model(model: Model, settings: Settings) -> Model | None:
     if settings.standby and model.kind == "pocket" and piper.is_installed():
         return piper.default_model(model.languages[0], settings)
     return None
+
+
+def lighter_choice(model: Model) -> str | None:
+    """What takes less of the processor than `model`, in words that follow "use"."""
+    if model.kind == "piper":
+        return None
+    if model.kind != "pocket":
+        return "a Pocket TTS model"
+    if size := smaller_size(model.name, model.languages[0]):
+        return f"the model size {size.label} (--model {size.model})"
+    return "a Piper voice, as there is no smaller Pocket model"
 
 
 def standby_language(voice: str) -> str | None:

@@ -14,6 +14,7 @@ from wyoming_pockettts.engines.base import Engine, Model, Progress
 from wyoming_pockettts.engines.registry import standby_model
 from wyoming_pockettts.errors import ModelError, PocketTTSError, StoppingError
 from wyoming_pockettts.models.scheduler import Scheduler
+from wyoming_pockettts.models.speed import SpeedMeasure
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.threads import in_own_thread
 
@@ -35,6 +36,7 @@ class Loaded:
 
     engine: Engine
     scheduler: Scheduler
+    measure: SpeedMeasure
 
     def close(self) -> None:
         self.scheduler.close()
@@ -51,6 +53,7 @@ class ModelStatus:
     state: ModelState
     done: int = 0
     total: int = 0
+    speed: float | None = None  # In times real time, once it has spoken.
     error: str | None = None
 
 
@@ -67,6 +70,7 @@ class _Slot:
     users: int = 0
     last_used: float = 0.0
     memory_bytes: int = 0
+    measure: SpeedMeasure = field(default_factory=SpeedMeasure)
 
 
 class ModelPool:
@@ -140,6 +144,7 @@ class ModelPool:
             done=slot.progress.done if busy else 0,
             total=slot.progress.total if busy else 0,
             error=slot.error,
+            speed=slot.measure.speed,
         )
 
     async def close(self) -> None:
@@ -186,7 +191,8 @@ class ModelPool:
             scheduler = Scheduler(
                 workers=engine.workers, interleaves=engine.interleaves, places=self._places(engine)
             )
-            slot.loaded, slot.memory_bytes = Loaded(engine, scheduler), engine.memory_bytes
+            slot.loaded = Loaded(engine, scheduler, slot.measure)
+            slot.memory_bytes = engine.memory_bytes
             slot.error, slot.retry_wait, slot.last_used = None, 0.0, time.monotonic()
             slot.ever_loaded = True
             _LOGGER.info("Model %s is ready after %.1f s", model.name, time.monotonic() - began)
@@ -199,7 +205,7 @@ class ModelPool:
     def _places(self, engine: Engine) -> int:
         """How many pieces may be in progress at once."""
         room = min(self._budget_bytes // 4, _MOST_WORKING_BYTES)
-        return min(max(room // getattr(engine, "piece_bytes", 16 * 2**20), 2), _MOST_PLACES)
+        return min(max(room // engine.piece_bytes, 2), _MOST_PLACES)
 
     def _make_room(self, keep: _Slot) -> None:
         """Unload idle models, oldest first. Those in use, or the only one, may exceed the budget.

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import re
 import secrets
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -14,13 +15,16 @@ from wyoming_pockettts.settings.speech import MAX_SPEED, MAX_VOLUME, MIN_SPEED
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.text.normalize import LANGUAGES
 from wyoming_pockettts.text.rules import TextRules
-from wyoming_pockettts.text.segments import Sentence
+from wyoming_pockettts.text.segments import CLAUSE_GAP, Sentence
 from wyoming_pockettts.voices.loader import LoadedVoice
 from wyoming_pockettts.voices.menu import Voice
 
 _LOGGER = logging.getLogger(__name__)
 
 UNDETERMINED = "und"
+_CLAUSE_END = re.compile(r"(?<=[,;:–—]) ")
+# Shorter ones, as in a list, would each sound like a sentence of its own.
+_LEAST_CLAUSE_CHARS = 20
 
 Value = TypeVar("Value")
 
@@ -97,6 +101,28 @@ def plan_sentence(  # noqa: PLR0913
         raw=request.raw,
         seed=seed,
     )
+
+
+def plan_clauses(plan: SentencePlan) -> list[SentencePlan]:
+    """The sentence as several, if it has clauses. Its numbers are words by now. Blocks."""
+    texts = [""]
+    for part in _CLAUSE_END.split(plan.utterance.text):
+        if len(texts[-1]) >= _LEAST_CLAUSE_CHARS:
+            texts.append(part)
+        else:
+            texts[-1] = f"{texts[-1]} {part}".lstrip()
+    if len(texts[-1]) < _LEAST_CLAUSE_CHARS:
+        texts[-2:] = [" ".join(texts[-2:])]
+    utterances = [replace(plan.utterance, text=text) for text in texts]
+    return [
+        replace(
+            plan,
+            sentence=Sentence(each.text, gap=CLAUSE_GAP if index else plan.sentence.gap),
+            utterance=each,
+            pieces=_pieces(plan.voice.loaded.engine, each),
+        )
+        for index, each in enumerate(utterances)
+    ]
 
 
 def piece_seed(seed: int, index: int, attempt: int) -> int:

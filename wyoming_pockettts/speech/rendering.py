@@ -31,7 +31,7 @@ class Rendering:
         self._expected = expected
         self._engine = plan.voice.loaded.engine
         self._metrics = metrics
-        self._work_seconds = 0.0
+        self.work_seconds = 0.0
         self.seconds = 0.0  # Made by the engine so far.
         self.faults: set[str] = set()  # Of the pieces that were sent.
 
@@ -63,8 +63,8 @@ class Rendering:
                     self.faults.add(fault)
                     break
         yield finisher.finish()
-        if self._work_seconds:
-            self._metrics.speed.observe(self.seconds / self._work_seconds)
+        if self.work_seconds:
+            self._metrics.speed.observe(self.seconds / self.work_seconds)
 
     def _piece(
         self, piece: Utterance, finisher: Finisher | RawFinisher
@@ -82,7 +82,7 @@ class Rendering:
                 capped = frame.capped
                 self.seconds += len(frame.samples) / rate
                 pcm = finisher.push(frame.samples) if len(frame.samples) else b""
-                self._work_seconds += time.perf_counter() - resumed
+                self.work_seconds += time.perf_counter() - resumed
                 yield pcm
                 resumed = time.perf_counter()
         if not finisher.heard:

@@ -53,6 +53,8 @@ class Request:
     # The rest serves the servers, `compat` and voice design, and is not part of the public API.
     urgent: bool = False  # An alarm: never refused as busy, and served before all else.
     patient: bool = False  # Its caller limits how many there are, so it is never refused as busy.
+    paced: bool = False  # It is played as it comes, so a slow machine holds audio back.
+    adaptable: bool = False  # If paced, long waits may be filled, and cut short at a clause.
     speaker: VoiceSource | None = None  # In place of a named voice.
     top_k: int | None = None
     top_p: float | None = None

@@ -10,7 +10,7 @@ from wyoming_pockettts.models.scheduler import Listener
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.cache import MAX_SENTENCE_BYTES, AudioCache, cache_key
 from wyoming_pockettts.speech.metrics import Metrics
-from wyoming_pockettts.speech.plan import SentencePlan, plan_sentence
+from wyoming_pockettts.speech.plan import SentencePlan, plan_clauses, plan_sentence
 from wyoming_pockettts.speech.rendering import Rendering
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.text.rules import TextRules
@@ -54,6 +54,20 @@ class Sentences:
         except OSError as error:
             raise SynthesisError(f"The voice cannot be read or stored: {error}") from error
 
+    async def clauses(self, plan: SentencePlan) -> list[SentencePlan]:
+        """The sentence in clauses, each of which is cached as a sentence is."""
+
+        def work() -> list[SentencePlan]:
+            plans = [replace(each, key=plan.key and _key(each)) for each in plan_clauses(plan)]
+            for key in filter(None, (each.key for each in plans)):
+                self._cache.look_for(key)
+            return plans
+
+        try:
+            return await self._planners.run((plan.voice.model.name, plan.voice.voice.source), work)
+        except OSError:
+            return [plan]
+
     def is_cached(self, plan: SentencePlan) -> bool:
         return plan.key in self._cache
 
@@ -76,6 +90,11 @@ class Sentences:
                 yield chunk
                 if key and len(kept) <= MAX_SENTENCE_BYTES:
                     kept += chunk
+        plan.voice.loaded.measure.note(
+            chars=len(plan.utterance.text),
+            audio_seconds=rendering.seconds,
+            work_seconds=rendering.work_seconds,
+        )
         # A sentence that ran to its cap is kept only if saying it again would give the same.
         repeatable = plan.seed is not None or plan.utterance.sampling.temperature == 0
         sound = rendering.faults <= ({"capped"} if repeatable else set())

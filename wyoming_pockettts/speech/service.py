@@ -15,6 +15,7 @@ from wyoming_pockettts.files import check_writable, read_user_text
 from wyoming_pockettts.models.pool import ModelPool
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.metrics import Metrics
+from wyoming_pockettts.speech.pace_report import PaceReport
 from wyoming_pockettts.speech.reading import TextReader
 from wyoming_pockettts.speech.request import Audio, Request
 from wyoming_pockettts.speech.sentences import Sentences
@@ -95,6 +96,8 @@ class SpeechService:
                     yield speech
                 finally:
                     await speech.aclose()
+                    if request.paced and speech.frames:
+                        self.paces.note(voice.model, speech.pacer)
         except PocketTTSError as error:
             self.metrics.errors.labels(error.code).inc()
             raise
@@ -164,7 +167,7 @@ class SpeechService:
 
     def status(self) -> Status:
         default = self._catalog.default_model()
-        return read_status(self.models.values(), default, self._pool, self._notices)
+        return read_status(self.models.values(), default, self._pool, self._notices, self.paces)
 
     def _open(self) -> list[str]:
         """Make the parts, which blocks. Returns the phrases to cache."""
@@ -178,6 +181,7 @@ class SpeechService:
         fixed = self._fixed_voice(settings, self.models)
         self._catalog = VoiceCatalog(settings, self.models, self.library, fixed)
         self._pool = ModelPool(settings, self._catalog.refresh_soon)
+        self.paces = PaceReport(self._pool)
         self._loader = VoiceLoader(self.models, self._catalog, self._pool)
         self._editor = VoiceEditor(self.models, self.library, self._catalog, self._pool)
         self._sentences = Sentences(settings, self.rules, self.metrics)

@@ -8,6 +8,7 @@ from typing import Literal
 
 from wyoming_pockettts.engines.base import Model
 from wyoming_pockettts.models.pool import ModelPool, ModelStatus
+from wyoming_pockettts.speech.pace_report import Pace, PaceReport
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -24,6 +25,7 @@ class Status:
     standby: bool
     models: tuple[ModelStatus, ...]
     notices: tuple[str, ...]
+    pace: Pace
 
 
 class Notices:
@@ -40,7 +42,7 @@ class Notices:
 
 
 def read_status(
-    served: Collection[Model], default: Model, pool: ModelPool, notices: Notices
+    served: Collection[Model], default: Model, pool: ModelPool, notices: Notices, paces: PaceReport
 ) -> Status:
     """Never waits for anything."""
     standbys = [pool.standby_for(model) for model in served]
@@ -67,4 +69,5 @@ def read_status(
         standby=able and standby is not None,
         models=tuple(models.values()),
         notices=tuple(notices.recent),
+        pace=paces.read(standby or default),
     )

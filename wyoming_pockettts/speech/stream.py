@@ -11,6 +11,7 @@ from wyoming_pockettts.errors import LimitError, NotFoundError, VoiceError
 from wyoming_pockettts.models.scheduler import Listener
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.metrics import Metrics
+from wyoming_pockettts.speech.pacing import Pacer, needed_lead
 from wyoming_pockettts.speech.plan import SentencePlan
 from wyoming_pockettts.speech.rendering import Rendering
 from wyoming_pockettts.speech.sentences import hand_out
@@ -22,6 +23,8 @@ _MAX_NOTICES = 10
 _CHARS_PER_SECOND = 14
 # Tags are short and silence is long: without this, a small text could ask for days of audio.
 _MAX_TAGGED_SECONDS = 3600
+# A shorter wait is not worth a sentence's melody.
+_WAIT_WORTH_A_CUT_SECONDS = 1.5
 
 
 class Speech:
@@ -57,6 +60,7 @@ class Speech:
             background=request.background,
             urgent=request.urgent,
         )
+        self.pacer = Pacer(self.sample_rate, fills=request.adaptable)
         self._rendering: Rendering | None = None
         self._rendered_seconds = 0.0
         self._tagged_seconds = 0.0
@@ -104,22 +108,34 @@ class Speech:
                     asyncio.get_running_loop().call_soon(metrics.note_first_audio, waited)
                 metrics.audio_seconds.inc(len(chunk) / 2 / self.sample_rate)
                 yield chunk
+                self.pacer.sent(chunk)
         self.finished = True
 
     async def _message(self) -> AsyncGenerator[bytes, None]:
         async with aclosing(self._sequence.parts()) as parts:
             async for part in parts:
-                audio = (
-                    self._sentence(part)
+                for audio in (
+                    map(self._sentence, await self._whole_or_clauses(part))
                     if isinstance(part, SentencePlan)
-                    else self._interlude(part)
-                )
-                async with aclosing(audio):
-                    async for chunk in audio:
-                        yield chunk
+                    else [self._interlude(part)]
+                ):
+                    async with aclosing(audio):
+                        async for chunk in audio:
+                            yield chunk
         if self._sounded and not self._request.raw:
             for chunk in hand_out(self._silence(self._settings.tail), self._listener):
                 yield chunk
+
+    async def _whole_or_clauses(self, plan: SentencePlan) -> list[SentencePlan]:
+        sentences = self._sequence.sentences
+        if (
+            self._request.adaptable
+            and plan.voice.loaded.measure.stays_slow
+            and needed_lead(*_forecast(plan)) - self.pacer.lead > _WAIT_WORTH_A_CUT_SECONDS
+            and not sentences.is_cached(plan)
+        ):
+            return await sentences.clauses(plan)
+        return [plan]
 
     async def _sentence(self, plan: SentencePlan) -> AsyncGenerator[bytes, None]:
         for notice in plan.voice.notices:
@@ -131,8 +147,11 @@ class Speech:
                 yield chunk
             self._gap_due = True
             self._rendering = Rendering(plan, self._sequence.expected, self._metrics)
-            audio = self._sequence.sentences.audio(self._rendering, self._listener)
-            async with aclosing(audio):
+            audio = made = self._sequence.sentences.audio(self._rendering, self._listener)
+            if self._request.paced:
+                seconds, cost = _forecast(plan)
+                audio = self.pacer.sentence(made, seconds=seconds, cost=cost)
+            async with aclosing(made), aclosing(audio):
                 async for chunk in audio:
                     yield chunk
                     self._sequence.read_ahead()
@@ -167,3 +186,9 @@ class Speech:
 
     def _silence(self, seconds: float) -> bytes:
         return bytes(2 * round(seconds * self.sample_rate))
+
+
+def _forecast(plan: SentencePlan) -> tuple[float, float]:
+    """How many seconds the sentence may last as it is heard, and the work for each of them."""
+    measure = plan.voice.loaded.measure
+    return measure.longest_seconds(len(plan.utterance.text)) / plan.speed, measure.cost * plan.speed

@@ -90,6 +90,7 @@ class PiperEngine:
 
     workers = 1
     interleaves = True
+    piece_bytes = 4 * 2**20  # Its whole audio.
 
     def __init__(
         self,

@@ -12,7 +12,7 @@ from wyoming_pockettts.engines.pocket.arrays import Floats
 from wyoming_pockettts.engines.pocket.batch import Batch
 from wyoming_pockettts.engines.pocket.description import SAMPLE_RATE, Description
 from wyoming_pockettts.engines.pocket.huge_pages import use_huge_pages
-from wyoming_pockettts.engines.pocket.manifest import ROWS_FILE
+from wyoming_pockettts.engines.pocket.manifest import PROGRAM_SUFFIX, ROWS_FILE
 from wyoming_pockettts.engines.pocket.networks import (
     MOST_DECODED_FRAMES,
     open_backbone,
@@ -55,6 +55,11 @@ class PocketEngine:
         checksums = sorted(manifest.checksums.items())
         self.fingerprint = repr((checksums, description, speakers.files.edition()))
         self.memory_bytes = _WORKING_BYTES + sum(p.stat().st_size for p in folder.glob("*.weights"))
+        programs = all(
+            name.endswith(PROGRAM_SUFFIX)
+            for name in (manifest.backbone_file, manifest.decoder_file)
+        )
+        self.piece_bytes = (5 if programs else 16) * 2**20
         self._decoding = None
         if threads > 1 and not self._decoder.fills_cores:
             self._decoding = ThreadPoolExecutor(min(threads, _MOST_DECODING_THREADS), "decoding")

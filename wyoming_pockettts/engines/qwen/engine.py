@@ -68,6 +68,7 @@ class QwenEngine:
     sample_rate = SAMPLE_RATE
     workers = 1
     interleaves = False
+    piece_bytes = 4 * 2**20  # Its audio; the state is in the model's own process.
     # Outside the memory budget: one Qwen3 model is larger than all of it, and would evict Pocket.
     memory_bytes = 0
 

@@ -41,7 +41,7 @@ async def stream_speech(
         response.content_type = FORMATS[format_name].media_type
     try:
         async with (
-            service.speak(request) as speech,
+            service.speak(replace(request, paced=True)) as speech,
             aclosing(_encoded(speech, format_name)) as chunks,
         ):
             async for chunk in chunks:

@@ -174,7 +174,14 @@ class Connection:
         name, language, speaker = (
             wire.optional(voice, key, str) for key in ("name", "language", "speaker")
         )
-        request = Request(text=text, voice=name or speaker, language=language, strict=False)
+        request = Request(
+            text=text,
+            voice=name or speaker,
+            language=language,
+            strict=False,
+            paced=True,
+            adaptable=True,
+        )
         self._requests.append(request)
         if len(self._requests) == 1:
             self._speaking = asyncio.create_task(self._speak_in_turn())
