@@ -1,6 +1,8 @@
 blueprint:
   name: Announce with Pocket TTS
-  description: Says a message on your speakers when something happens. It needs the MQTT integration.
+  description: >-
+    Says a message on your speakers when something happens. It needs the MQTT integration.
+    The script blueprint Say with Pocket TTS does not, and has more choices.
   domain: automation
   homeassistant:
     min_version: 2024.10.0

@@ -1,3 +1,4 @@
+import time
 from contextlib import AsyncExitStack
 
 import pytest
@@ -11,6 +12,18 @@ from tests.support.satellite import SoundService
 def patient_alarms(monkeypatch):
     """On a loaded machine, an alarm's words may be late enough to get a chime before them."""
     monkeypatch.setattr("wyoming_pockettts.announce.audio.ALARM_CHIME_SECONDS", 60)
+
+
+@pytest.fixture
+def set_clock(monkeypatch):
+    """Step the wall clock by some seconds, as a time server does. Durations are not affected."""
+
+    def step(seconds):
+        before = time.time
+        monkeypatch.setattr(time, "time", lambda: before() + seconds)
+
+    monkeypatch.setattr("wyoming_pockettts.announce.delivery.queue._CLOCK_CHECK_SECONDS", 0.02)
+    return step
 
 
 @pytest.fixture

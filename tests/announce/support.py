@@ -1,6 +1,7 @@
 """An announcer on the humming engine, with a record of its events."""
 
 from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import UTC, datetime, timedelta
 
 from tests.support.server import until
 from tests.support.tone import ToneModel
@@ -10,6 +11,12 @@ from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
 
 LONG = "This goes on " + "and on " * 60 + "for many seconds."
+
+
+def around_now():
+    """Quiet hours that began an hour ago, and end in an hour."""
+    now = datetime.now(UTC).astimezone()
+    return f"{now - timedelta(hours=1):%H:%M}-{now + timedelta(hours=1):%H:%M}"
 
 
 class Home:
@@ -40,6 +47,12 @@ class Home:
 
     async def outcome(self, payload, target=None):
         return await self.final(await self.submit(payload, target=target))
+
+    async def rooms(self, *names, **fields):
+        """The speakers that a message to these names is queued for."""
+        key = await self.submit({"text": "Hi", "targets": list(names), **fields})
+        await self.stop()
+        return sorted(e.target for e in self.events if e.id == key and e.status == "queued")
 
     def target(self, name):
         return next(info for info in self.announcer.targets() if info.name == name)

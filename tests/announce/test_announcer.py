@@ -8,12 +8,12 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from tests.announce.support import LONG
+from tests.announce.support import LONG, around_now
 from tests.support.server import until
 from tests.support.tone import RATE, ToneModel
 from tests.support.tools import free_port
 from wyoming_pockettts.audio.formats import encode
-from wyoming_pockettts.errors import BusyError, NotFoundError
+from wyoming_pockettts.errors import BusyError, NotFoundError, SettingsError
 
 
 async def test_one_synthesis_serves_every_room(start, den, hall):
@@ -236,3 +236,41 @@ asyncio.run(main())
     output = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
     assert output == "1 set() []\n"
     assert not list(tmp_path.iterdir())
+
+
+async def test_while_a_message_is_made_it_counts_as_queued(start):
+    loaded = threading.Event()
+    home = await start(ToneModel(before_load=lambda _: loaded.wait(60)))
+    states = []
+    key = await home.submit("Hi")
+    home.announcer.watch(lambda: home.announcer.is_open(key) and states.append(home.target("den")))
+    states.append(home.announcer.overall())
+    loaded.set()
+    await home.final(key)
+    assert {(state.speaking, state.queued) for state in states} == {(False, 1), (True, 0)}
+
+
+async def test_only_the_last_event_has_the_outcomes(start, den):
+    home = await start(target={"den": den.address, "dead": f"tcp://127.0.0.1:{free_port()}"})
+    key = await home.submit({"text": "Hi", "targets": ["attic", "den", "dead"]})
+    outcomes = await home.announcer.outcomes(key)
+    expected = {"attic": "failed", "den": "done", "dead": "failed"}
+    assert {outcome.target: outcome.status for outcome in outcomes} == expected
+    assert [event for event in home.events if event.finished] == home.events[-1:]
+
+
+async def test_changed_settings_apply_and_nothing_is_lost(start, make_settings, den, hall):
+    home = await start(quiet_hours=around_now(), quiet_mode="hold")
+    held = await home.submit("Held")
+    with pytest.raises(SettingsError, match="--speaker-volume is wrong"):
+        await home.announcer.apply_settings(make_settings(speaker_volume={"attic": 0.5}))
+    assert (home.statuses(held), home.target("den").queued) == (["queued"], 1)
+
+    targets = {"hall": hall.address, "both": "group:hall"}
+    await home.announcer.apply_settings(
+        make_settings(target=targets, speaker_lead_in={"both": 0.2})
+    )
+    assert (await home.final(held)).status == "done"
+    await home.outcome("New")
+    assert den.heard() == [await home.pcm("Held")]
+    assert hall.heard() == [bytes(2 * RATE // 5) + await home.pcm("New")]

@@ -11,13 +11,6 @@ from wyoming_pockettts.errors import NotFoundError, SettingsError
 NOWHERE = "tcp://127.0.0.1:1"
 
 
-async def rooms(home, *names):
-    """The targets that a message to these names is queued for."""
-    key = await home.submit({"text": "Hi", "targets": list(names) or None})
-    await home.stop()
-    return sorted(e.target for e in home.events if e.id == key and e.status == "queued")
-
-
 @pytest.mark.parametrize(
     ("targets", "cure"),
     [
@@ -57,15 +50,15 @@ def test_the_supervisors_token_goes_only_to_the_supervisor(make_settings, monkey
 async def test_groups_may_nest_overlap_and_loop(start, den, hall):
     targets = {"Living Room": den.address, "hall": hall.address, "attic": NOWHERE}
     home = await start(target=targets | {"down": "group:living_room, up", "up": "group:hall,down"})
-    assert await rooms(home, "LIVING-ROOM") == ["Living Room"]
-    assert await rooms(home, "down", "hall") == ["Living Room", "hall"]
-    assert await rooms(home) == await rooms(home, "all") == ["Living Room", "attic", "hall"]
+    assert await home.rooms("LIVING-ROOM") == ["Living Room"]
+    assert await home.rooms("down", "hall") == ["Living Room", "hall"]
+    assert await home.rooms() == await home.rooms("all") == ["Living Room", "attic", "hall"]
     assert (home.target("up").kind, home.target("hall").kind) == ("group", "wyoming")
 
 
 async def test_a_declared_all_is_the_default(start, den):
     home = await start(target={"den": den.address, "attic": NOWHERE, "all": "group:den"})
-    assert await rooms(home) == ["den"]
+    assert await home.rooms() == ["den"]
 
 
 @pytest.mark.parametrize("name", ["command:true", NOWHERE, "mqtt:x", "media_player.x/../y", None])
@@ -96,16 +89,16 @@ def house(ha):
 async def test_home_assistants_areas_and_entities_need_no_declaring(start, house):
     home = await start(**house.settings)
     for name in "kitchen", "area:Küche", "cookhouse":
-        assert await rooms(home, name) == ["assist_satellite.pe", "media_player.cast"]
-    assert await rooms(home, "study") == ["media_player.moved", "media_player.zone"]
-    assert await rooms(home) == [
+        assert await home.rooms(name) == ["assist_satellite.pe", "media_player.cast"]
+    assert await home.rooms("study") == ["media_player.moved", "media_player.zone"]
+    assert await home.rooms() == [
         "assist_satellite.pe",
         *(f"media_player.{name}" for name in ("cast", "moved", "sonos", "zone")),
     ]
-    assert await rooms(home, "media_player.tv") == ["media_player.tv"]
-    assert await rooms(home, "media_player.pe", "assist_satellite.pe") == ["media_player.pe"]
+    assert await home.rooms("media_player.tv") == ["media_player.tv"]
+    assert await home.rooms("media_player.pe", "assist_satellite.pe") == ["media_player.pe"]
     with pytest.raises(NotFoundError, match="garage has no speaker"):
-        await rooms(home, "garage")
+        await home.rooms("garage")
     kinds = {target.name: target.kind for target in home.announcer.targets()}
     assert {"kitchen": "area", "media_player.sonos": "media_player"}.items() <= kinds.items()
     assert not kinds.keys() & {"garage", "media_player.twin", "light.lamp"}
@@ -114,7 +107,7 @@ async def test_home_assistants_areas_and_entities_need_no_declaring(start, house
 async def test_declared_names_come_first(start, house):
     declared = {"study": "media_player.cast", "down": "area:Küche"}
     home = await start(**house.settings | {"target": declared})
-    assert await rooms(home) == ["assist_satellite.pe", "study"]
+    assert await home.rooms() == ["assist_satellite.pe", "study"]
 
 
 async def test_a_new_area_is_found_but_unknown_names_cannot_flood(start, house):
@@ -122,7 +115,7 @@ async def test_a_new_area_is_found_but_unknown_names_cannot_flood(start, house):
     await until(home.announcer.targets)
     house.add_area("porch", "Porch")
     house.add("media_player.porch", PLAY, ai="porch", device_class="speaker")
-    assert await rooms(home, "porch") == ["media_player.porch"]
+    assert await home.rooms("porch") == ["media_player.porch"]
     listings = house.listings
     for number in range(20):
         with pytest.raises(NotFoundError):
@@ -139,7 +132,7 @@ async def test_home_assistant_may_start_after_us(start, house, den, monkeypatch)
     assert "If it is starting, wait" in finals["up"].reason
     house.up = True
     await until(lambda: home.announcer.targets_complete)
-    assert await rooms(home, "up") == ["media_player.moved", "media_player.zone"]
+    assert await home.rooms("up") == ["media_player.moved", "media_player.zone"]
 
 
 async def test_satellites_are_found_by_zeroconf(start):

@@ -7,7 +7,10 @@ under /api/test/.
 import asyncio
 import hashlib
 import logging
+import runpy
 import sys
+import time
+from pathlib import Path
 
 from aiohttp import web
 from homeassistant import auth, bootstrap, config_entries, core, core_config, loader, setup
@@ -18,6 +21,7 @@ from homeassistant.helpers.http import HomeAssistantView
 from homeassistant.helpers.service_info.hassio import HassioServiceInfo
 
 DOMAINS = "homeassistant http auth api websocket_api media_source media_player wyoming zeroconf"
+PLAYERS = runpy.run_path(Path(__file__).with_name("players.py"))  # No import finds it under -I.
 Feature = media_player.MediaPlayerEntityFeature
 
 
@@ -46,6 +50,7 @@ class Commands(HomeAssistantView):
 
     def __init__(self, hass):
         self.hass, self.flows = hass, hass.config_entries.flow
+        self.notes, self.players = [], {}
 
     async def post(self, request, command):
         return web.json_response(await getattr(self, command)(**await request.json()))
@@ -58,6 +63,28 @@ class Commands(HomeAssistantView):
         outcome = _outcome(await self.flows.async_configure(flow_id, data))
         await self.hass.async_block_till_done()
         return outcome
+
+    async def furnish(self):
+        """Add the speakers, rooms and sensors of players.py."""
+
+        @core.callback
+        def note(event):
+            self.notes.append({"what": event.event_type, "at": time.time(), **event.data})
+
+        for event_type in "pockettts_event", "next_step":
+            self.hass.bus.async_listen(event_type, note)
+        self.players = await PLAYERS["furnish"](self.hass, self.notes)
+
+    async def reset(self, entity_id=None, **state):
+        for name in [entity_id] if entity_id else self.players:
+            self.players[name].reset(**state)
+        self.notes.clear()
+
+    async def log(self):
+        return self.notes
+
+    async def listens(self, event_type):
+        return self.hass.bus.async_listeners().get(event_type, 0)
 
     async def offers(self):
         return [
@@ -121,7 +148,7 @@ async def main(folder):
     await bootstrap.async_load_base_functionality(hass)
     hass.auth = await auth.auth_manager_from_config(hass, [], [])
     await core_config.async_process_ha_core_config(hass, {"internal_url": "http://127.0.0.1:8123"})
-    for domain in (*DOMAINS.split(), "automation", "config"):
+    for domain in (*DOMAINS.split(), "automation", "script", "config"):
         assert await setup.async_setup_component(hass, domain, {}), domain
     hass.http.register_view(Commands(hass))
     await hass.data[media_player.DATA_COMPONENT].async_add_entities([Player()])

@@ -2,13 +2,16 @@
 
 import asyncio
 import os
+import re
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import aiohttp
+import yaml
 
 from tests.support.server import PATIENCE
 
+ROOT = Path(__file__).parents[2]
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 PYTHON = _CACHE / "wyoming-pockettts" / "home-assistant" / "venv" / "bin" / "python"
 
@@ -33,6 +36,12 @@ async def home_assistant(folder):
         with suppress(ProcessLookupError):
             process.kill()
         await process.wait()
+
+
+def examples(page):
+    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert blocks
+    return [yaml.safe_load(block) for block in blocks]
 
 
 async def eventually(question):

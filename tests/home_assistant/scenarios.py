@@ -3,7 +3,6 @@
 import asyncio
 import io
 import os
-import re
 import shutil
 import socket
 import sys
@@ -18,7 +17,7 @@ import pytest
 import pytest_asyncio
 import yaml
 
-from tests.home_assistant.home import eventually, home_assistant
+from tests.home_assistant.home import eventually, examples, home_assistant
 from tests.supervisor.mock import (
     ADDON,
     CONFIG,
@@ -98,12 +97,6 @@ async def test_the_user_flow_gives_an_entity_with_our_voices_that_speaks_mp3(hom
             mp3 = await home.speech(entity, "Es ist 21 Grad.", language=language, options=options)
             assert mp3.startswith((b"ID3", b"\xff"))
             await assert_says(app, heard(mp3), "Es ist 21 Grad.", voice)
-
-
-def examples(page):
-    blocks = re.findall(r"```yaml\n(.*?)```", (ADDON.parent / page).read_text(), re.DOTALL)
-    assert blocks
-    return [yaml.safe_load(block) for block in blocks]
 
 
 async def test_the_manuals_action_speaks_on_a_player(home, settings, tone):
@@ -268,7 +261,7 @@ async def test_the_mqtt_device_appears_and_its_controls_work(home, house):
     found = await eventually(entities)
     assert set(found.values()) == {"Pocket TTS"}
     domains = {name.partition(".")[0] for name in found}
-    assert domains == {"notify", "button", "select", "sensor", "binary_sensor"}
+    assert domains == {"notify", "button", "select", "sensor", "binary_sensor", "switch"}
     selector = "select.pockettts_default_voice"
     await eventually(lambda: home.available(selector))
     await home.act("select.select_option", entity_id=selector, option="marius")
@@ -277,7 +270,7 @@ async def test_the_mqtt_device_appears_and_its_controls_work(home, house):
 
 
 async def test_notify_is_spoken_on_a_player_and_a_satellite(home, house):
-    [example] = examples("addon/DOCS.md")
+    [example] = [e for e in examples("addon/DOCS.md") if e.get("action") == "notify.send_message"]
     text = '{Dinner} is "ready", at 6.'
     async with announced(house, speakers=2):
         await home.act(example["action"], **example["target"], message=text)

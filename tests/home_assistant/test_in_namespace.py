@@ -1,9 +1,11 @@
-"""Runs scenarios.py in a network of its own: Home Assistant listens on every address."""
+"""Runs the scenarios in a network of their own: Home Assistant listens on every address."""
 
 import os
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 from tests.home_assistant.home import PYTHON
 from tests.support.tools import missing, require_program
@@ -22,7 +24,8 @@ NETWORK = """
 """
 
 
-def test_scenarios(tmp_path):
+@pytest.mark.parametrize("name", ["scenarios", "announcement_scenarios"])
+def test_scenarios(tmp_path, name):
     if not PYTHON.exists():
         missing("Home Assistant (script/setup-home-assistant installs it)")
     for program in ("ip", "ffmpeg", "mosquitto"):
@@ -33,9 +36,9 @@ def test_scenarios(tmp_path):
     environment["LOGNAME"] = "root"  # Inside, there is no other user for Mosquitto to become.
     if subprocess.run((*inside, "true"), env=environment, check=False).returncode:
         missing("The right to make a network namespace")
-    scenarios = Path(__file__).with_name("scenarios.py")
-    pytest = sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--durations=5", "-v"
+    scenarios = Path(__file__).with_name(f"{name}.py")
+    runner = sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--durations=5", "-v", "-rP"
     run = subprocess.run(
-        (*inside, *pytest, "--basetemp", tmp_path, scenarios), env=environment, check=False
+        (*inside, *runner, "--basetemp", tmp_path, scenarios), env=environment, check=False
     )
     assert run.returncode == 0, "A scenario failed: see the captured output."

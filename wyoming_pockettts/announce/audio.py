@@ -10,11 +10,9 @@ from wyoming_pockettts.announce.message import Message
 from wyoming_pockettts.audio.chimes import built_in_chime
 from wyoming_pockettts.audio.pcm import from_pcm, silence, to_pcm
 from wyoming_pockettts.errors import (
-    BusyError,
     LimitError,
     PocketTTSError,
     RequestError,
-    StoppingError,
 )
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
@@ -26,7 +24,6 @@ ALARM_CHIME_SECONDS = 2.0  # An alarm whose words take longer starts without the
 ALARM_WORDS_SECONDS = 30.0  # After that, its words are given up.
 _ALERT = "alert"
 _CHIME_RATE = 24_000  # For a chime with no speech to take its rate from.
-_BUSY_SECONDS = 0.25
 _PAUSE_SECONDS = 0.1
 
 
@@ -126,7 +123,7 @@ class MessageAudio:
             if message.urgent:
                 await self._make_alarm()
             elif message.words.strip():
-                await self._speak_when_admitted()
+                await self._speak()
             else:
                 self._add(await self._opening())
                 self._add(await self._chime(message.end_chime, "end_chime"))
@@ -169,24 +166,15 @@ class MessageAudio:
         finally:
             early.cancel()
 
-    async def _speak_when_admitted(self) -> None:
-        """A full server is waited for, until the message expires."""
-        while True:
-            try:
-                async with self._service.speak(self._request()) as speech:
-                    self.rate = speech.sample_rate
-                    opening = await self._opening()
-                    ending = await self._chime(self._message.end_chime, "end_chime")
-                    self._add(opening)
-                    async for pcm in speech:
-                        self._add(pcm)
-            except BusyError as error:
-                if self._pcm or isinstance(error, StoppingError):
-                    raise
-                await asyncio.sleep(_BUSY_SECONDS)
-            else:
-                self._end_with(ending)
-                return
+    async def _speak(self) -> None:
+        async with self._service.speak(self._request()) as speech:
+            self.rate = speech.sample_rate
+            opening = await self._opening()
+            ending = await self._chime(self._message.end_chime, "end_chime")
+            self._add(opening)
+            async for pcm in speech:
+                self._add(pcm)
+        self._end_with(ending)
 
     def _request(self) -> Request:
         message = self._message
@@ -198,6 +186,8 @@ class MessageAudio:
             volume=message.volume,
             sample_rate=self.rate if message.urgent else None,
             strict=not message.urgent,
+            urgent=message.urgent,
+            patient=True,  # A full server is waited for, until the message expires.
         )
 
     def _end_with(self, chime: bytes) -> None:

@@ -26,7 +26,7 @@ _AVAILABLE = "".join(
     "| map(attribute='entity_id') | sort }}"
     for domain in DOMAINS
 )
-_RECONNECT_SECONDS = 1.0
+_RECONNECT_SECONDS, _LONGEST_WAIT_SECONDS = 0.5, 30.0
 _GOODBYE_SECONDS = 0.3
 
 
@@ -59,9 +59,11 @@ class HomeAssistantEvents:
         await asyncio.wait(self._tasks, timeout=_GOODBYE_SECONDS)
 
     async def _stay_connected(self) -> None:
-        listing = self._home.listing
+        listing, clock = self._home.listing, asyncio.get_running_loop().time
+        wait = _RECONNECT_SECONDS
         while True:
             await listing.reachable.wait()  # The listing reports failures, and knows when to retry.
+            began = clock()
             try:
                 async with self._home.api.socket() as socket:
                     sending = asyncio.create_task(self._send_events(socket))
@@ -72,7 +74,8 @@ class HomeAssistantEvents:
             except TargetError as error:
                 _LOGGER.debug("Not following Home Assistant's events. %s", error)
             self.listening.clear()
-            await asyncio.sleep(_RECONNECT_SECONDS)
+            wait = _RECONNECT_SECONDS if clock() - began > _LONGEST_WAIT_SECONDS else 2 * wait
+            await asyncio.sleep(wait := min(wait, _LONGEST_WAIT_SECONDS))
             listing.note_loss()
 
     async def _listen(self, socket: Socket) -> None:

@@ -1,17 +1,14 @@
+import json
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 import pytest
 from pydantic import ValidationError
 
+from tests.announce.support import LONG, around_now, open_home
 from wyoming_pockettts.announce.delivery.quiet import QuietHours
 from wyoming_pockettts.audio.pcm import from_pcm
-
-
-def around_now():
-    now = datetime.now(UTC).astimezone()
-    return f"{now - timedelta(hours=1):%H:%M}-{now + timedelta(hours=1):%H:%M}"
 
 
 @pytest.fixture
@@ -34,6 +31,9 @@ def central_europe():
         ("22-7", "2027-03-27T23:00+01", "2027-03-28T07:00+02"),
         ("13:00 - 14:30", "2027-01-10T13:10+01", "2027-01-10T14:30+01"),
         ("13:00 - 14:30", "2027-01-10T23:00+01", None),
+        ("22:00-02:30", "2027-10-31T02:10+02", "2027-10-31T02:30+02"),
+        ("22:00-02:30", "2027-10-31T02:10+01", "2027-10-31T02:30+01"),
+        ("02:20-07:00", "2027-10-31T02:40+01", "2027-10-31T07:00+01"),
         ("21:00-24:00", "2027-01-10T23:00+01", "2027-01-11T00:00+01"),
     ],
 )
@@ -58,8 +58,7 @@ async def test_all_but_urgent_ones_are_lowered(start, den):
     np.testing.assert_allclose(from_pcm(lowered), from_pcm(urgent) / 4, atol=1e-4)
 
 
-async def test_all_but_urgent_ones_are_held_until_morning(start, den, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.announce.delivery.queue._CLOCK_CHECK_SECONDS", 0.02)
+async def test_all_but_urgent_ones_are_held_until_morning(start, den, set_clock):
     home = await start(quiet_hours=around_now(), quiet_mode="hold", announcement_expiry=600)
     held = await home.submit("Held")
     assert "quiet hours" in home.events[0].reason
@@ -67,7 +66,63 @@ async def test_all_but_urgent_ones_are_held_until_morning(start, den, monkeypatc
     assert (await home.outcome({"text": "Fire", "priority": "urgent"})).status == "done"
     assert (home.statuses(held), home.target("den").speaking) == (["queued"], False)
 
-    real_time = time.time
-    monkeypatch.setattr(time, "time", lambda: real_time() + 3660)
+    set_clock(3660)
     assert (await home.final(held)).status == "done"
     assert den.heard() == [await home.pcm("Fire"), await home.pcm("Held")]
+
+
+@pytest.mark.usefixtures("central_europe")
+async def test_a_message_is_held_in_the_hour_that_autumn_repeats(start, set_clock):
+    set_clock(datetime.fromisoformat("2027-10-31T02:10+01").timestamp() - time.time())
+    home = await start(quiet_hours="22:00-02:30", quiet_mode="hold")
+    key = await home.submit("Held")
+    assert home.statuses(key) == ["queued"]
+    set_clock(25 * 60)
+    assert (await home.final(key)).status == "done"
+
+
+@pytest.mark.parametrize("form", ["seconds", "time"])
+async def test_a_step_forward_does_not_let_out_what_has_expired(start, den, set_clock, form):
+    home = await start(quiet_hours=around_now(), quiet_mode="hold")
+    key = await home.submit({"text": "Hi", "expires": 1800 + (form == "time") * time.time()})
+    set_clock(9 * 3600)
+    assert ((await home.final(key)).status, den.heard()) == ("expired", [])
+
+
+async def test_a_step_back_does_not_make_a_time_come_early(start, set_clock):
+    home = await start()
+    ahead = await home.submit(LONG)
+    key = await home.submit({"text": "Hi", "expires": time.time() + 0.2})
+    set_clock(-3600)
+    assert (await home.outcome({"text": "Brief", "expires": 0.4})).status == "expired"
+    await home.stop(id=ahead)
+    assert (await home.final(key)).status == "done"
+
+
+@pytest.mark.parametrize("step", [-86_400, 86_400])
+async def test_durations_take_no_notice_of_a_step(start, den, set_clock, step):
+    home = await start()
+    ahead = await home.submit(LONG)
+    message = {"text": "Hi", "id": "a", "expires": 60, "repeat": 2, "repeat_every": 0.1}
+    await home.submit(message)
+    set_clock(step)
+    await home.submit(message)
+    await home.stop(id=ahead)
+    assert (await home.final("a")).status == "done"
+    assert (home.statuses("a").count("done"), home.announcer.is_open("a")) == (2, False)
+
+
+async def test_the_switch_holds_past_the_usual_expiry_and_a_restart(make_settings, den):
+    settings = make_settings(target={"den": den.address}, quiet_mode="hold", announcement_expiry=5)
+    async with open_home(settings) as home:
+        ahead = await home.submit(LONG)
+        key = await home.submit("Held")
+        home.announcer.quiet = True
+        await home.stop(id=ahead)
+        await home.final(ahead)
+    [entry] = json.loads(home.announcer.journal.path.read_text())["unfinished"]
+    assert entry["deadline"] > time.time() + 80_000
+    async with open_home(settings) as home:
+        assert "quiet hours" in home.events[0].reason
+        home.announcer.quiet = False
+        assert (await home.final(key)).status == "done"

@@ -14,10 +14,17 @@ import aiohttp
 from aiohttp import web
 
 TOKEN = "a-long-lived-token"
-PLAY, STOP, ANNOUNCE = 512, 4096, 1048576
+PAUSE, VOLUME, MUTE, PLAY, STOP, ANNOUNCE = 1, 4, 8, 512, 4096, 1048576
 _ACTIONS = {  # The feature that each needs, and its fields.
     "announce": (1, {"entity_id", "message", "media_id", "preannounce", "preannounce_media_id"}),
-    "play_media": (PLAY, {"entity_id", "media_content_id", "media_content_type", "announce"}),
+    "play_media": (
+        PLAY,
+        {"entity_id", "media_content_id", "media_content_type", "announce", "extra"},
+    ),
+    "volume_set": (VOLUME, {"entity_id", "volume_level"}),
+    "volume_mute": (MUTE, {"entity_id", "is_volume_muted"}),
+    "media_pause": (PAUSE, {"entity_id"}),
+    "press": (0, {"entity_id"}),
     "media_stop": (STOP, {"entity_id"}),
 }
 
@@ -25,6 +32,10 @@ _ACTIONS = {  # The feature that each needs, and its fields.
 class MockHomeAssistant:
     def __init__(self):
         self.states, self.entities, self.devices, self.areas = {}, [], [], []
+        self.floors, self.labels = [], []
+        self.admin = True
+        self.fired = []  # The data of each event that the server fired.
+        self.subscriptions = []  # (socket, id, event type)
         self.calls = []  # (action, fields)
         self.played = []  # (entity id, PCM)
         self.reads = self.listings = 0
@@ -35,18 +46,40 @@ class MockHomeAssistant:
         self._tasks = set()
         self.add("light.lamp", 0)
 
-    def add(self, entity_id, features, *, state="idle", device_class=None, **registry):
-        """`registry` has the short keys: di (device), ai (area), hb (hidden)."""
-        attributes = {"supported_features": features, "friendly_name": entity_id}
+    def add(
+        self, entity_id, features, *, state="idle", device_class=None, attributes=(), **registry
+    ):
+        """`registry` has the short keys: di (device), ai (area), hb (hidden), pl, lb, tk."""
+        attributes = {
+            "supported_features": features,
+            "friendly_name": entity_id,
+            **dict(attributes),
+        }
         if device_class:
             attributes["device_class"] = device_class
         self.states[entity_id] = {"entity_id": entity_id, "state": state, "attributes": attributes}
         if registry:
             self.entities.append({"ei": entity_id, "pl": "test", **registry})
 
-    def add_area(self, area_id, name, *devices, aliases=()):
-        self.areas.append({"area_id": area_id, "name": name, "aliases": list(aliases)})
+    def add_area(self, area_id, name, *devices, aliases=(), **fields):
+        self.areas.append({"area_id": area_id, "name": name, "aliases": list(aliases), **fields})
         self.devices += [{"id": d, "area_id": area_id, "parent_device_id": None} for d in devices]
+
+    def attributes(self, entity_id):
+        return self.states[entity_id]["attributes"]
+
+    def called(self, action, field):
+        return [fields.get(field) for name, fields in self.calls if name == action]
+
+    async def fire(self, event_type, **data):
+        for socket, number, wanted in self.subscriptions:
+            if wanted == event_type and not socket.closed:
+                await socket.send_json({"id": number, "type": "event", "event": {"data": data}})
+
+    async def drop_sockets(self):
+        for socket in {socket for socket, _, _ in self.subscriptions}:
+            await socket.close()
+        self.subscriptions.clear()
 
     async def __aenter__(self):
         app = web.Application(middlewares=[self._guard])
@@ -88,7 +121,7 @@ class MockHomeAssistant:
         state = self.states.get(fields["entity_id"])
         if not state or state["state"] == "unavailable":
             return web.json_response([])
-        if not state["attributes"]["supported_features"] & feature:
+        if feature and not state["attributes"]["supported_features"] & feature:
             raise web.HTTPInternalServerError
         if action == "announce":
             if state["state"] == "responding":
@@ -97,13 +130,20 @@ class MockHomeAssistant:
             await self._fetch(fields["entity_id"], fields["media_id"])
             await self.may_finish.wait()
             state["state"] = "idle"
+        elif action.startswith("volume"):
+            state["attributes"] |= {k: v for k, v in fields.items() if k != "entity_id"}
+        elif action in {"media_pause", "media_stop"}:
+            state["state"] = "paused" if action == "media_pause" else "idle"
         elif action == "play_media":
+            if not state["attributes"]["supported_features"] & ANNOUNCE:
+                state["state"] = "playing"
+                state["attributes"]["media_content_id"] = fields["media_content_id"]
             fetching = self._fetch(fields["entity_id"], fields["media_content_id"])
             self._tasks.add(asyncio.create_task(fetching))
         return web.json_response([])
 
     async def _fetch(self, entity_id, url):
-        if entity_id in self.deaf:
+        if entity_id in self.deaf or not url.endswith(".wav"):
             return
         with suppress(aiohttp.ClientError):
             async with aiohttp.request("GET", url, raise_for_status=True) as response:
@@ -118,16 +158,24 @@ class MockHomeAssistant:
             await socket.send_json({"type": "auth_invalid", "message": "Invalid access token"})
             return socket
         await socket.send_json({"type": "auth_ok"})
-        self.listings += 1
         async for message in socket:
             command = message.json()
+            kind, event_type = command["type"], command.get("event_type", "")
+            success = self.admin or not event_type.startswith("pockettts")
+            self.listings += kind == "get_states"
+            if kind == "subscribe_events" and success:
+                self.subscriptions.append((socket, command["id"], event_type))
+            elif kind == "fire_event":
+                self.fired.append(command["event_data"])
             result = {
                 "get_states": list(self.states.values()),
                 "config/entity_registry/list_for_display": {"entities": self.entities},
                 "config/device_registry/list": self.devices,
                 "config/area_registry/list": self.areas,
-            }[command["type"]]
+                "config/floor_registry/list": self.floors,
+                "config/label_registry/list": self.labels,
+            }.get(kind)
             await socket.send_json(
-                {"id": command["id"], "type": "result", "success": True, "result": result}
+                {"id": command["id"], "type": "result", "success": success, "result": result}
             )
         return socket

@@ -61,3 +61,13 @@ async def test_stop_ends_a_scripts_own_player_too(start, tmp_path):
             return True
 
     await until(ended)
+
+
+async def test_a_player_does_not_inherit_our_secrets(start, tmp_path, monkeypatch):
+    home = await start(target={"den": script('env > "$0"; cat', tmp_path / "env")})
+    for name in "POCKETTTS_HA_TOKEN", "POCKETTTS_MQTT", "SUPERVISOR_TOKEN", "HF_TOKEN":
+        monkeypatch.setenv(name, "hunter2")
+    monkeypatch.setenv("PULSE_SINK", "kitchen")
+    await home.outcome("Hi")
+    assert "hunter2" not in (tmp_path / "env").read_text()
+    assert "PULSE_SINK=kitchen" in (tmp_path / "env").read_text()

@@ -53,3 +53,21 @@ async def test_stopping_and_replaying(server):
 async def test_a_refusal_names_the_cause(server, fields, words):
     refusal = await server.ask("POST", ANNOUNCE, 400, json={"text": "Dinner."} | fields)
     assert words in refusal["error"]["message"]
+
+
+async def test_waiting_until_it_has_been_said(server, tmp_path):
+    answer = await server.ask("POST", f"{ANNOUNCE}?wait=true", data="Dinner.")
+    assert [(each["target"], each["status"]) for each in answer["outcomes"]] == [("den", "done")]
+    assert await server.speak("Dinner.") in (tmp_path / "heard").read_bytes()
+    await server.ask("POST", f"{ANNOUNCE}?wait=soon", 400, data="Dinner.")
+
+
+async def test_rows_are_listed_and_stopped_one_by_one(server):
+    for text in "On and on. " * 50, "Second":
+        await server.ask("POST", ANNOUNCE, json={"text": text, "id": "same"})
+    listing = await server.ask("GET", ANNOUNCE)
+    assert listing["home_assistant"] == {"state": "off", "problem": None}
+    row = listing["announcements"][0]["row"]
+    assert await server.ask("DELETE", f"{ANNOUNCE}/rows/{row}") == {"stopped": 1}
+    rows = (await server.ask("GET", ANNOUNCE))["announcements"]
+    assert [(row["text"][:6], row["open"]) for row in rows] == [("On and", True), ("Second", False)]

@@ -2,8 +2,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from tests.announce.conftest import den  # noqa: F401
 from tests.support.broker import Broker
-from tests.support.satellite import SoundService
 from tests.support.server import running
 from tests.support.tone import ToneModel
 from wyoming_pockettts.speech.request import Request
@@ -22,13 +22,7 @@ async def watcher(broker):
 
 
 @pytest.fixture
-async def den():
-    async with SoundService() as service:
-        yield service
-
-
-@pytest.fixture
-def serve(make_settings, broker, watcher, den):
+def serve(make_settings, broker, watcher, den):  # noqa: F811
     """The whole server, online at the broker. Unless told otherwise, its one target is the den."""
 
     @asynccontextmanager

@@ -44,6 +44,28 @@ async def test_every_entity_of_the_device_works(serve, watcher, den):
         await until(lambda: len(watcher.matching(status="cancelled")) == 2)
 
 
+async def test_the_quiet_switch_holds_all_but_the_urgent_entity(serve, watcher, den):
+    async with serve(quiet_mode="hold", target={"living_room": den.address}):
+        entities = components(watcher)
+        assert entities["notify.pockettts_living_room"]["name"] == "Living room"
+        sensor = entities["binary_sensor.pockettts_living_room_speaking"]
+        assert sensor["enabled_by_default"] is False
+        switch, urgent = (
+            entities["switch.pockettts_quiet_mode"],
+            entities["notify.pockettts_urgent"],
+        )
+        await watcher.publish(switch["command_topic"], "maybe")
+        await watcher.event(status="failed", field="payload")
+        await watcher.publish(switch["command_topic"], "ON")
+        await watcher.sees(switch["state_topic"], "ON")
+        await watcher.publish("pockettts/say", {"text": "Held", "id": "held"})
+        alarm = re.sub(r"{{.*?}}", '"Fire"', urgent["command_template"])
+        await watcher.publish(urgent["command_topic"], alarm)
+        assert (await watcher.event(status="playing"))["id"] != "held"
+        await watcher.publish(switch["command_topic"], "OFF")
+        await watcher.event(id="held", status="done")
+
+
 async def test_the_device_is_announced_again_when_home_assistant_starts(serve, watcher):
     async with serve():
         await watcher.publish("homeassistant/status", "online")

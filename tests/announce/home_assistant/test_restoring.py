@@ -1,0 +1,145 @@
+import pytest
+
+from tests.announce.home_assistant.mock import ANNOUNCE, MUTE, PAUSE, PLAY, STOP, VOLUME
+from tests.announce.support import LONG, open_home
+from tests.support.server import until
+from wyoming_pockettts.announce.names import state_file
+
+PLAYER, SATELLITE = "media_player.den", "assist_satellite.den"
+RADIO = "http://radio.example/live"
+LOUD = {"text": "Hi", "speaker_volume": 0.6}
+
+
+@pytest.fixture(autouse=True)
+def cast(ha, monkeypatch):
+    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.restoring.RETRY_SECONDS", 0.05)
+    now = {"volume_level": 0.2, "media_content_id": RADIO}
+    features = PLAY | STOP | PAUSE | VOLUME | MUTE
+    ha.add(PLAYER, features, state="playing", device_class="speaker", attributes=now, pl="cast")
+
+
+def levels(ha):
+    return ha.called("volume_set", "volume_level")
+
+
+def resumed(ha):
+    return ha.called("play_media", "media_content_id").count(RADIO)
+
+
+@pytest.mark.parametrize(
+    ("platform", "extra"),
+    [
+        ("sonos", {"volume": 60}),
+        ("music_assistant", {"announce_volume": 60, "use_pre_announce": False}),
+        ("squeezebox", {"announce_volume": 0.6}),
+        ("bang_olufsen", {"overlay_absolute_volume": 60}),
+    ],
+)
+async def test_a_players_own_announce_volume_is_used(start, ha, platform, extra):
+    ha.add(
+        "media_player.own", PLAY | ANNOUNCE | VOLUME, attributes={"volume_level": 0.2}, pl=platform
+    )
+    home = await start(**ha.settings)
+    await home.outcome(LOUD, "media_player.own")
+    assert [(action, fields["extra"]) for action, fields in ha.calls] == [("play_media", extra)]
+
+
+async def test_the_music_is_never_heard_at_our_volume(start, ha):
+    home = await start(**ha.settings)
+    await home.outcome(LOUD)
+    actions = ["media_pause", "volume_set", "play_media", "volume_set", "play_media"]
+    assert ([action for action, _ in ha.calls], levels(ha), resumed(ha)) == (actions, [0.6, 0.2], 1)
+
+
+async def test_a_satellites_volume_is_that_of_its_devices_player(start, ha):
+    ha.add(SATELLITE, 1, di="pe")
+    ha.add("media_player.pe", PLAY | ANNOUNCE | VOLUME, attributes={"volume_level": 0.3}, di="pe")
+    home = await start(**ha.settings)
+    await home.outcome(LOUD, SATELLITE)
+    assert [action for action, _ in ha.calls] == ["volume_set", "announce", "volume_set"]
+    assert (levels(ha), home.target(SATELLITE).has_volume) == ([0.6, 0.3], True)
+
+
+async def test_the_message_comes_before_the_narrowest_default(start, ha):
+    ha.add("media_player.other", PLAY | VOLUME, attributes={"volume_level": 0.1})
+    defaults = {"all": 0.3, "pair": 0.4, PLAYER: 0.5}
+    targets = {"target": {"pair": f"group:{PLAYER},media_player.other"}}
+    home = await start(**ha.settings | targets, speaker_volume=defaults, alarm_volume=0.9)
+    for payload in "Hi", LOUD, {"text": "Hi", "priority": "urgent"}:
+        await home.outcome(payload, PLAYER)
+    await home.outcome("Hi", "media_player.other")
+    assert levels(ha) == [0.5, 0.2, 0.6, 0.2, 0.9, 0.2, 0.4, 0.1]
+
+
+async def test_the_music_waits_for_the_last_of_several_messages(start, ha):
+    home = await start(**ha.settings)
+    await home.submit(LOUD)
+    await home.submit(LOUD | {"speaker_volume": 0.7})
+    await home.outcome("Plain")
+    assert (levels(ha), resumed(ha)) == ([0.6, 0.7, 0.2], 1)
+    assert ha.calls[-1][1]["media_content_id"] == RADIO
+
+
+async def test_all_is_put_back_after_a_failure(start, ha):
+    ha.deaf = {PLAYER}
+    home = await start(**ha.settings, target_timeout=0.7)
+    assert (await home.outcome(LOUD)).status == "failed"
+    assert (levels(ha), resumed(ha)) == ([0.6, 0.2], 1)
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "level", "resumes"),
+    [
+        ({}, 0.2, 1),
+        ({"volume_level": 0.62}, 0.62, 1),
+        ({"media_content_id": "http://radio.example/other"}, 0.2, 0),
+    ],
+)
+async def test_a_stop_puts_back_what_nobody_changed(start, ha, meanwhile, level, resumes):
+    ha.attributes(PLAYER)["supported_features"] &= ~STOP  # So that it stays as it is changed.
+    home = await start(**ha.settings)
+    key = await home.submit(LOUD | {"text": LONG})
+    await until(lambda: ha.played)
+    await home.outcome({"text": "Hi", "expires": 0.3})  # By now it has read our level back.
+    ha.attributes(PLAYER).update(meanwhile)
+    await home.stop()
+    await home.final(key)
+    assert (ha.attributes(PLAYER)["volume_level"], resumed(ha)) == (level, resumes)
+
+
+async def test_what_only_an_app_can_play_is_not_resumed(start, ha):
+    ha.attributes(PLAYER)["media_content_id"] = "spotify:track:1"
+    home = await start(**ha.settings)
+    await home.outcome("Hi")
+    assert [action for action, _ in ha.calls] == ["play_media"]
+
+
+async def test_it_is_put_back_once_home_assistant_is_back(start, ha):
+    home = await start(**ha.settings)
+    key = await home.submit(LOUD | {"text": LONG})
+    await until(lambda: ha.played)
+    ha.up = False
+    await home.stop()
+    await home.final(key)
+    assert levels(ha) == [0.6]
+    ha.up = True
+    await until(lambda: levels(ha) == [0.6, 0.2])
+
+
+@pytest.mark.parametrize(("found", "level"), [(0.8, 0.2), (0.4, 0.4)])
+async def test_it_is_put_back_at_shutdown_and_after_a_crash(make_settings, ha, found, level):
+    settings, player = make_settings(**ha.settings), ha.attributes(PLAYER)
+    path = state_file(settings, "volumes.json")
+    player["is_volume_muted"] = True
+    async with open_home(settings) as home:
+        await home.submit({"text": LONG, "priority": "urgent"})
+        await until(lambda: ha.played)
+        assert (player["volume_level"], player["is_volume_muted"]) == (0.8, False)
+        at_the_crash = path.read_bytes()
+    assert (player["volume_level"], player["is_volume_muted"]) == (0.2, True)
+
+    path.write_bytes(at_the_crash)
+    player |= {"volume_level": found, "is_volume_muted": False}
+    async with open_home(settings):
+        await until(lambda: PLAYER not in path.read_text())
+    assert (player["volume_level"], player["is_volume_muted"]) == (level, True)

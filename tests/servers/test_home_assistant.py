@@ -1,0 +1,80 @@
+import pytest
+
+from tests.announce.conftest import den, ha  # noqa: F401
+from tests.announce.home_assistant.mock import ANNOUNCE, PLAY
+from tests.announce.support import LONG
+from tests.support.server import running, until
+from tests.support.tone import ToneModel
+from wyoming_pockettts.speech.request import Request
+
+# ruff: noqa: F811
+
+
+@pytest.fixture
+def serve(make_settings, ha, den, monkeypatch):
+    monkeypatch.setattr("wyoming_pockettts.servers.home_assistant._RECONNECT_SECONDS", 0.01)
+    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.listing.RETRY_SECONDS", 0.02)
+    settings = ha.settings | {"target": {"den": den.address}}
+    return lambda **changes: running(make_settings(**settings | changes), [ToneModel()])
+
+
+async def listening(ha):
+    await until(lambda: "label_registry_updated" in [kind for _, _, kind in ha.subscriptions])
+
+
+async def finished(ha, count=1):
+    await until(lambda: sum(event["finished"] for event in ha.fired) >= count)
+    return [event for event in ha.fired if event["finished"]]
+
+
+async def test_events_are_spoken_stopped_and_answered(serve, ha, den):
+    async with serve() as app:
+        await listening(ha)
+        await ha.fire("pockettts_say", text="Hi", volume="loud", id="wrong")
+        await ha.fire("pockettts_stop", traget="den")
+        for _ in range(2):  # Home Assistant never sends one event twice.
+            await ha.fire("pockettts_say", message=21.5, id=7)
+        wrong, stop, *said = await finished(ha, 4)
+        assert [(e["id"], e["field"]) for e in (wrong, stop)] == [
+            ("wrong", "volume"),
+            (None, "traget"),
+        ]
+        assert [(e["id"], e["outcomes"][0]["status"]) for e in said] == [(7, "done")] * 2
+        assert den.heard() == [(await app.service.synthesize(Request(text="21.5"))).pcm] * 2
+
+        await ha.fire("pockettts_say", message=LONG, id="long")
+        await ha.fire("pockettts_stop", id="long")
+        assert (await finished(ha, 5))[-1]["status"] == "cancelled"
+        await ha.fire("pockettts_say", message=LONG)
+        await until(lambda: ha.fired[-1]["status"] == "playing")
+    assert "stopping" in (await finished(ha, 6))[-1]["reason"]
+
+
+async def test_outcomes_wait_for_a_home_assistant_that_restarts(serve, ha):
+    async with serve() as app:
+        await listening(ha)
+        ha.up = False
+        await ha.drop_sockets()
+        await until(lambda: app.announcer.home_status().state == "unreachable")
+        await app.announcer.outcomes(await app.announcer.submit("Hi"))
+        ha.up = True
+        await finished(ha)
+        assert [event["status"] for event in ha.fired] == ["queued", "playing", "done"]
+        assert app.announcer.home_status().state == "connected"
+
+
+async def test_a_new_speaker_appears_by_itself(serve, ha, monkeypatch):
+    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.listing.FRESH_SECONDS", 600)
+    async with serve() as app:
+        await listening(ha)
+        ha.add("media_player.new", PLAY | ANNOUNCE, attributes={"friendly_name": "Porch"})
+        await ha.fire("entity_registry_updated")
+        await until(lambda: "Porch" in [target.label for target in app.announcer.targets()])
+
+
+@pytest.mark.parametrize("state", ["token_refused", "not_admin"])
+async def test_a_token_that_will_not_do_is_reported(serve, ha, state):
+    ha.admin = False
+    async with serve(**({"ha_token": "wrong"} if state == "token_refused" else {})) as app:
+        await until(lambda: app.announcer.home_status().state == state)
+        assert "--ha-token" in app.announcer.home_status().problem
