@@ -124,6 +124,20 @@ class ModelPool:
             slot.loading = asyncio.create_task(self._load(slot))
         return max(wait, 0)
 
+    async def reload(self, model: Model) -> None:
+        """Load `model` afresh once nobody uses it, if it is loaded. Raises ModelError."""
+        slot = self._slot(model)
+        while slot.users or slot.loading:  # noqa: ASYNC110 (rare, and in no hurry)
+            await asyncio.sleep(0.05)
+        if slot.loaded:
+            self._unload(slot)
+            await self._wait_for(slot)
+
+    def spare_bytes(self) -> int:
+        """What the loaded models leave of the memory budget."""
+        held = sum(slot.memory_bytes for slot in self._slots.values() if slot.loaded)
+        return self._budget_bytes - held
+
     def status(self, model: Model) -> ModelStatus:
         slot = self._slot(model)
         state: ModelState

@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, field_validator
 
 from wyoming_pockettts.memory import default_budget_mb
+from wyoming_pockettts.network import split_address
 from wyoming_pockettts.settings.base import SettingsGroup, UserPath
 
 MIN_SPEED, MAX_SPEED = 0.25, 4.0
@@ -141,6 +142,23 @@ class SoundSettings(SettingsGroup):
     cache_phrases: UserPath | None = Field(
         default=None, description="A file of phrases, one per line, to cache at start."
     )
+    listener: str | None = Field(
+        default=None,
+        description="A Wyoming speech-to-text service that checks our speech, as tcp://HOST:PORT, "
+        "or off. Default: none; the add-on uses the Whisper add-on.",
+    )
+
+    @field_validator("listener")
+    @classmethod
+    def _check_listener(cls, listener: str | None) -> str | None:
+        address = (listener or "").strip().lower().removeprefix("tcp://").rstrip("/")
+        if address in {"", "off"}:
+            return address or None
+        try:
+            split_address(address)
+        except ValueError:
+            raise ValueError("use tcp://HOST:PORT, such as tcp://192.168.1.5:10300") from None
+        return f"tcp://{address}"
 
 
 class LimitSettings(SettingsGroup):

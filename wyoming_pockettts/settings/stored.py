@@ -26,6 +26,7 @@ STORABLE = (
     "speaker_lead_in",
     "room_speaker",
     "find_targets",
+    "listener",
 )
 
 Values = dict[str, Any]

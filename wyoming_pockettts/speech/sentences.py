@@ -1,7 +1,7 @@
 """A sentence's audio: from the cache, or else from its engine and then into the cache."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import aclosing
 from dataclasses import replace
 
@@ -30,14 +30,24 @@ class Sentences:
         self._metrics = metrics
         self._planners = Workers(settings.max_requests)
         self._cache = AudioCache(settings)
+        self.kept = AudioCache(settings, kept=True)
+        # Told of each sentence that is about to be spoken. They must be quick.
+        self.observers: list[Callable[[SentencePlan, Request], None]] = []
         if settings.cache:
             self._cache.open()
+            self.kept.open()
 
     def close(self) -> None:
         self._planners.close()
 
     async def plan(
-        self, sentence: Sentence, voice: LoadedVoice, request: Request, rate: int
+        self,
+        sentence: Sentence,
+        voice: LoadedVoice,
+        request: Request,
+        rate: int,
+        *,
+        live: bool = True,
     ) -> SentencePlan:
         def work() -> SentencePlan:
             plan = plan_sentence(
@@ -46,13 +56,17 @@ class Sentences:
             if not (self._settings.cache and plan.pieces) or request.raw or request.background:
                 return plan
             self._cache.look_for(key := _key(plan))
+            self.kept.look_for(key)
             return replace(plan, key=key)
 
         try:
             # Those who wait for the same clone or download share one thread.
-            return await self._planners.run((voice.model.name, voice.voice.source), work)
+            plan = await self._planners.run((voice.model.name, voice.voice.source), work)
         except OSError as error:
             raise SynthesisError(f"The voice cannot be read or stored: {error}") from error
+        for observer in self.observers if live else ():
+            observer(plan, request)
+        return plan
 
     async def clauses(self, plan: SentencePlan) -> list[SentencePlan]:
         """The sentence in clauses, each of which is cached as a sentence is."""
@@ -69,7 +83,7 @@ class Sentences:
             return [plan]
 
     def is_cached(self, plan: SentencePlan) -> bool:
-        return plan.key in self._cache
+        return plan.key in self.kept or plan.key in self._cache
 
     async def audio(self, rendering: Rendering, listener: Listener) -> AsyncGenerator[bytes, None]:
         """`rendering` runs only if the cache does not have its sentence."""
@@ -77,7 +91,7 @@ class Sentences:
         if (
             key
             and self.is_cached(plan)
-            and (pcm := await self._planners.run(key, lambda: self._cache.get(key)))
+            and (pcm := await self._planners.run(key, lambda: self._read(key)))
         ):
             self._metrics.cache_hits.inc()
             for chunk in hand_out(pcm, listener):
@@ -100,6 +114,9 @@ class Sentences:
         sound = rendering.faults <= ({"capped"} if repeatable else set())
         if key and sound and 0 < len(kept) <= MAX_SENTENCE_BYTES:
             await asyncio.to_thread(self._cache.put, key, bytes(kept))
+
+    def _read(self, key: str) -> bytes | None:
+        return (key in self.kept and self.kept.get(key)) or self._cache.get(key)
 
 
 def hand_out(pcm: bytes, listener: Listener) -> Iterator[bytes]:

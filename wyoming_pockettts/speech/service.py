@@ -22,6 +22,7 @@ from wyoming_pockettts.speech.sentences import Sentences
 from wyoming_pockettts.speech.sequence import PartSequence
 from wyoming_pockettts.speech.status import Notices, Status, read_status
 from wyoming_pockettts.speech.stream import Speech
+from wyoming_pockettts.speech.takes import Takes
 from wyoming_pockettts.speech.warm_up import WarmUp
 from wyoming_pockettts.text.rules import TextRules
 from wyoming_pockettts.voices.catalog import VoiceCatalog, VoiceQuery
@@ -165,6 +166,14 @@ class SpeechService:
     def is_busy(self) -> bool:
         return bool(self._open_texts)
 
+    @property
+    def pool(self) -> ModelPool:
+        return self._pool
+
+    def notify(self, notice: str) -> None:
+        """Log something that the household should know, and show it in the status."""
+        self._notices.add(notice)
+
     def status(self) -> Status:
         default = self._catalog.default_model()
         return read_status(self.models.values(), default, self._pool, self._notices, self.paces)
@@ -185,6 +194,7 @@ class SpeechService:
         self._loader = VoiceLoader(self.models, self._catalog, self._pool)
         self._editor = VoiceEditor(self.models, self.library, self._catalog, self._pool)
         self._sentences = Sentences(settings, self.rules, self.metrics)
+        self.takes = Takes(settings, self._loader, self._sentences)
         if self._warm and settings.cache and settings.cache_phrases:
             return read_user_text(settings.cache_phrases).splitlines()
         return []

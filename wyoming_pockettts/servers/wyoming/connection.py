@@ -13,9 +13,9 @@ from wyoming.event import Event
 from wyoming.ping import Pong
 from wyoming.tts import SynthesizeStopped
 
+from wyoming_pockettts import wire
 from wyoming_pockettts.errors import BusyError, LimitError, PocketTTSError, RequestError
 from wyoming_pockettts.servers.connections import hang_up
-from wyoming_pockettts.servers.wyoming import wire
 from wyoming_pockettts.servers.wyoming.info import describe
 from wyoming_pockettts.speech.reading import text_too_long
 from wyoming_pockettts.speech.request import Request

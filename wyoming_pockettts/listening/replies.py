@@ -1,0 +1,273 @@
+"""Has short replies heard while the house is quiet, and keeps a take of each that is right."""
+
+import asyncio
+import logging
+import time
+import zlib
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from wyoming_pockettts.errors import ModelError, RequestError, SynthesisError
+from wyoming_pockettts.listening.comparison import Comparison, compare, compare_plan
+from wyoming_pockettts.listening.ledger import Ledger, Outcome, Reply, ledger_file, write_ledger
+from wyoming_pockettts.listening.phrases import phrases_of
+from wyoming_pockettts.listening.transcriber import Transcriber, TranscriberLanguageError
+from wyoming_pockettts.speech.plan import SentencePlan
+from wyoming_pockettts.speech.request import Audio, Request
+from wyoming_pockettts.speech.service import SpeechService
+
+_LOGGER = logging.getLogger(__name__)
+
+MAX_WORDS = 4
+_MAX_CHARS = 200  # Of its text, and of its instructions.
+_CONTROL_SENTENCES = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pace:
+    """When and how much is checked."""
+
+    quiet_seconds: float = 60.0  # Without speech, before a round begins.
+    round_seconds: float = 600.0  # Between rounds, if nothing is spoken.
+    rest: float = 2.0  # Times a clip's work, after it: the listener must be free for the house.
+    tries: int = 6
+    clips_a_day: int = 500
+    seconds_a_day: float = 1800.0
+
+
+class _DayIsSpentError(Exception):
+    """The day's share of work is done."""
+
+
+@dataclass(frozen=True)
+class _Take:
+    audio: Audio
+    heard: str
+    comparison: Comparison
+
+
+class ShortReplies:
+    """Making it blocks; then use it from the event loop. A round may be cancelled at any time.
+
+    Attributes:
+        outcomes: Those of the replies that are in use, by cache key.
+        waiting: How many more the last round found to check.
+        problems: Why a voice is not checked today, by voice and language.
+
+    """
+
+    def __init__(self, service: SpeechService, pace: Pace, notify: Callable[[str], None]) -> None:
+        self._service, self._pace, self._notify = service, pace, notify
+        self._file = ledger_file(service.settings)
+        self._on_disk = self._file.exists()
+        self._ledger = Ledger.read(self._file)
+        self._written = ""
+        self._rested_at = 0.0
+        self._understood: set[tuple[str, str]] = set()
+        self.outcomes: dict[str, Outcome] = {}
+        self.waiting = 0
+        self.problems: dict[tuple[str, str], str] = {}
+
+    @property
+    def is_day_spent(self) -> bool:
+        ledger, pace = self._ledger, self._pace
+        spent = ledger.clips >= pace.clips_a_day or ledger.seconds >= pace.seconds_a_day
+        return spent and ledger.day == _today()
+
+    def note(self, plan: SentencePlan, request: Request) -> None:
+        """Learn of a sentence that the house says. This is on the way of live speech."""
+        language, style = plan.utterance.language, plan.sentence.style
+        if not (plan.key and language) or plan.seed is not None or request.speaker:
+            return
+        voice = plan.voice.asked_for
+        self._ledger.note_voice(voice, language)
+        is_plain = style.speed == style.volume == 1 and not plan.sentence.say_as
+        length = max(len(plan.sentence.text), len(request.instructions or ""))
+        if is_plain and length <= _MAX_CHARS and len(plan.utterance.text.split()) <= MAX_WORDS:
+            reply = Reply.model_construct(
+                text=plan.sentence.text,
+                voice=voice,
+                language=style.language or request.language,
+                speed=request.speed,
+                volume=request.volume,
+                temperature=request.temperature,
+                instructions=request.instructions,
+                sample_rate=request.sample_rate,
+            )
+            self._ledger.note_said(reply)
+
+    async def check(self, transcriber: Transcriber) -> None:
+        """One round, until all is checked or the day's work is done. Raises TranscriberError."""
+        await self._begin(transcriber)
+        try:
+            due = await self._survey()
+            self.waiting = len(due)
+            with suppress(_DayIsSpentError):
+                for reply in due:
+                    async with self._open(reply) as plan:
+                        if plan and await self._is_understood(plan, transcriber):
+                            await self._check(plan, transcriber)
+                            await self._save()
+                    self.waiting -= 1
+        finally:
+            await self._save()
+
+    async def _begin(self, transcriber: Transcriber) -> None:
+        if self._on_disk and not await asyncio.to_thread(self._file.exists):
+            self._ledger.said, self._ledger.outcomes, self._written = [], {}, ""
+        ledger = self._ledger
+        if ledger.listener != transcriber.uri:  # This one may hear what the last did not.
+            ledger.outcomes = {key: each for key, each in ledger.outcomes.items() if each.right}
+        if (ledger.day, ledger.listener) != (_today(), transcriber.uri):
+            self.problems, self._understood = {}, set()
+        if ledger.day != _today():
+            ledger.day, ledger.clips, ledger.seconds = _today(), 0, 0.0
+        ledger.listener = transcriber.uri
+
+    async def _survey(self) -> list[Reply]:
+        """Those that have no outcome, as a new voice, speed or pronunciation makes a new key."""
+        due: dict[str, Reply] = {}
+        outcomes = {}
+        for reply in await self._replies():
+            async with self._open(reply) as plan:
+                if not (plan and plan.key):
+                    continue
+                outcome = self._ledger.outcomes.get(plan.key)
+                if outcome and (not outcome.kept or await self._kept(plan.key)):
+                    outcomes[plan.key] = outcome
+                    self._ledger.note_outcome(plan.key, outcome)
+                else:
+                    due.setdefault(plan.key, reply)
+        self.outcomes = outcomes
+        return list(due.values())
+
+    async def _replies(self) -> list[Reply]:
+        """What the house has said, and then the stock replies of each voice, commonest first."""
+        voices = [*reversed(self._ledger.voices)]
+        for model in list(self._service.models.values()):
+            with suppress(RequestError):
+                voice = await self._service.find_voice(None, model.languages[0])
+                voices.append((voice.name, model.languages[0]))
+        stock = [
+            (rank, Reply(text=text, voice=name, language=language))
+            for name, language in dict.fromkeys(voices)
+            if (phrases := phrases_of(language))
+            for rank, text in enumerate(phrases.replies)
+        ]
+        stock.sort(key=lambda ranked: ranked[0])
+        return [*reversed(self._ledger.said), *(reply for _, reply in stock)]
+
+    @asynccontextmanager
+    async def _open(self, reply: Reply) -> AsyncIterator[SentencePlan | None]:
+        """None if it cannot be checked. Loading a model could push out one that the house needs."""
+        service, plan = self._service, None
+        try:
+            voice = await service.find_voice(reply.voice, reply.language)
+            if service.pool.status(service.models[voice.model]).state == "ready":
+                async with service.takes.open(reply.text, reply.request()) as plan:
+                    yield plan if phrases_of(plan.utterance.language or "") else None
+        except (RequestError, ModelError, SynthesisError) as error:
+            _LOGGER.debug("Not checking %r: %s", reply.text, error)
+        if plan is None:
+            yield None
+
+    async def _is_understood(self, plan: SentencePlan, transcriber: Transcriber) -> bool:
+        """Whether this listener can judge this voice at all, which whole sentences show."""
+        subject = voice, language = plan.voice.asked_for, plan.utterance.language or ""
+        if subject not in self._understood and subject not in self.problems:
+            try:
+                await transcriber.describe(language)
+                await self._hear_sentences(voice, language, transcriber)
+            except TranscriberLanguageError as error:
+                self.problems[subject] = str(error)
+                self._notify(str(error))
+            else:
+                self._understood.add(subject)
+        return subject in self._understood
+
+    async def _hear_sentences(self, voice: str, language: str, transcriber: Transcriber) -> None:
+        phrases = phrases_of(language)
+        for text in phrases.sentences[:_CONTROL_SENTENCES] if phrases else ():
+            async with self._open(Reply(text=text, voice=voice, language=language)) as plan:
+                take = plan and await self._take(plan, 0, transcriber)
+                if take and take.comparison.errors * 2 <= take.comparison.words:
+                    return
+        raise TranscriberLanguageError(
+            f"The listener at {transcriber.uri} does not understand whole sentences in {language}, "
+            "so short replies stay unchecked. Either it is set to another language, or the voice "
+            "is unclear. Run the listening check to hear which."
+        )
+
+    async def _check(self, plan: SentencePlan, transcriber: Transcriber) -> None:
+        text, language, takes = plan.sentence.text, plan.utterance.language or "", list[_Take]()
+        for attempt in range(self._pace.tries):
+            seed = zlib.crc32(text.encode(errors="replace")) + attempt
+            if take := await self._take(plan, seed, transcriber):
+                takes.append(take)
+                # At temperature 0, all seeds sound the same.
+                if not take.comparison.errors or plan.utterance.sampling.temperature == 0:
+                    break
+        best = await asyncio.to_thread(_best, takes, language)
+        key, kept = plan.key or "", self._service.takes.sentences.kept
+        if best:
+            await asyncio.to_thread(kept.put, key, best.audio.pcm)
+        shown = best or (takes[-1] if takes else None)
+        self.outcomes[key] = outcome = Outcome(
+            text=text,
+            voice=plan.voice.asked_for,
+            language=language,
+            right=bool(best and not best.comparison.errors),
+            heard=shown.heard if shown else "",
+            kept=bool(best),
+            sample_rate=plan.sample_rate,
+        )
+        self._ledger.note_outcome(key, outcome)
+
+    async def _take(self, plan: SentencePlan, seed: int, transcriber: Transcriber) -> _Take | None:
+        """None if the model fails with this seed."""
+        if self.is_day_spent:
+            raise _DayIsSpentError
+        await asyncio.sleep(self._rested_at - time.monotonic())
+        language, began = plan.utterance.language or "", time.monotonic()
+        self._ledger.clips += 1
+        try:
+            audio = await self._service.takes.speak(plan, seed)
+            heard = await transcriber.transcribe(audio, language)
+        except SynthesisError:
+            return None
+        finally:
+            self._ledger.seconds += (worked := time.monotonic() - began)
+            self._rested_at = time.monotonic() + worked * self._pace.rest
+        return _Take(audio, heard, await asyncio.to_thread(compare_plan, plan, heard))
+
+    async def _kept(self, key: str) -> bool:
+        return bool(await asyncio.to_thread(self._service.takes.sentences.kept.get, key))
+
+    async def _save(self) -> None:
+        if (content := self._ledger.model_dump_json()) != self._written:
+            self._on_disk = await asyncio.to_thread(write_ledger, self._file, content)
+            self._written = content
+
+
+def _best(takes: list[_Take], language: str) -> _Take | None:
+    """The right take, or the nearest: a listener mishears too, and chance would choose worse.
+
+    A wrong take that sounds like another reply, such as its opposite, is never kept.
+    """
+    phrases = phrases_of(language)
+    others = phrases.replies if phrases else []
+    safe = [
+        take
+        for take in takes
+        if not take.comparison.errors
+        or all(compare(other, take.heard, language).errors for other in others)
+    ]
+    return max(
+        safe, key=lambda take: (not take.comparison.errors, take.comparison.likeness), default=None
+    )
+
+
+def _today() -> str:
+    return datetime.now(UTC).astimezone().date().isoformat()
