@@ -12,7 +12,7 @@ from wyoming_pockettts.errors import BusyError
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
 
-PLACES = 4
+PLACES = 8
 LONG = "word " * 40 + "end."
 
 
@@ -53,9 +53,9 @@ async def test_a_crowd_takes_turns_and_all_are_served(make_settings, tone):
     request = Request(text="The first is here. The second | is in two pieces. The third is last.")
     async with SpeechService(make_settings(memory_budget_mb=1024, cache=False), [tone]) as service:
         alone = await service.synthesize(request)
-        crowd = await asyncio.gather(*(service.synthesize(request) for _ in range(20)))
+        crowd = await asyncio.gather(*(service.synthesize(request) for _ in range(30)))
     assert set(crowd) == {alone}
-    assert 1 < tone.most <= PLACES
+    assert 1 < tone.most <= PLACES + PLACES // 2  # Those that are only expected come on top.
 
 
 async def test_readers_that_stopped_give_up_their_places(service, tone):
@@ -79,7 +79,7 @@ async def test_an_alarm_goes_first_though_every_place_is_taken(service, tone):
 
     tone.before_frame = note
     crowd = asyncio.gather(
-        *(service.synthesize(Request(text=LONG * 9, raw=True)) for _ in range(9))
+        *(service.synthesize(Request(text=LONG * 9, raw=True)) for _ in range(PLACES + 2))
     )
     await until(full.is_set)
     before = len(order)

@@ -219,7 +219,7 @@ class ModelPool:
     def _places(self, engine: Engine) -> int:
         """How many pieces may be in progress at once."""
         room = min(self._budget_bytes // 4, _MOST_WORKING_BYTES)
-        return min(max(room // engine.piece_bytes, 2), _MOST_PLACES)
+        return min(room // engine.piece_bytes, _MOST_PLACES)
 
     def _make_room(self, keep: _Slot) -> None:
         """Unload idle models, oldest first. Those in use, or the only one, may exceed the budget.

@@ -22,6 +22,8 @@ _PATIENCE_SECONDS = 0.25
 _SAFE_LEAD_SECONDS = 0.5
 # An engine that cannot interleave is kept free for so long, for a live reply's next sentence.
 RESERVED_SECONDS = 1.0
+# A house's speakers all start at once, whatever the budget and whatever has been lent.
+LEAST_PLACES = 8
 
 
 class Step(Enum):
@@ -83,8 +85,8 @@ class Scheduler:
     A piece in progress takes memory, so there are only so many `places`. The rest wait their turn.
     """
 
-    def __init__(self, *, workers: int, interleaves: bool, places: int = 8) -> None:
-        self._places = places
+    def __init__(self, *, workers: int, interleaves: bool, places: int = LEAST_PLACES) -> None:
+        self._places = max(places, LEAST_PLACES)
         self._lent = 0
         self._interleaves = interleaves
         self._jobs: list[_Job] = []
@@ -172,7 +174,7 @@ class Scheduler:
         """Those that may be stepped: they have a place or can get one, and a reader."""
         read = [job for job in idle if job.unread_bytes < MAX_UNREAD_BYTES]
         urgent = sum(job.begun and job.listener.urgent for job in self._jobs)
-        free = self._places - self._lent - sum(job.begun for job in self._jobs)
+        free = max(self._places - self._lent, LEAST_PLACES) - sum(job.begun for job in self._jobs)
         # An alarm finds a place of its own, even when all are taken.
         placed = [
             job for job in read if job.begun or free > 0 or (job.listener.urgent and not urgent)
