@@ -26,8 +26,7 @@ configuration:
   announcements:
     name: Announcements
     description: >-
-      Lets automations and the web page speak on your speakers. Automations need the Mosquitto
-      broker add-on too.
+      Lets automations and the web page speak on your speakers.
   debug:
     name: Detailed log
     description: Logs details, including everything that is spoken.

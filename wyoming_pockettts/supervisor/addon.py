@@ -86,8 +86,8 @@ class Addon:
             return None
         if broker is None:
             self._report(
-                "There is no MQTT broker. For announcements from automations, install and start "
-                "the Mosquitto broker add-on; it is then used by itself.",
+                "There is no MQTT broker. Announcements work without one. For notify entities and "
+                "sensors, start the Mosquitto broker add-on; it is then used by itself.",
                 logging.INFO,
             )
         return broker
