@@ -9,6 +9,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Self
 
+from wyoming_pockettts.announce.audience import speakers_for
 from wyoming_pockettts.announce.deadline import Deadline
 from wyoming_pockettts.announce.delivery.announcement import (
     MAX_HELD_SECONDS,
@@ -129,7 +130,7 @@ class Announcer:
         identity = fingerprint(key, message.words, names or [EVERYWHERE])
         announcement = Announcement(key, message, self._deadline(message, age), identity)
         async with nullcontext() if message.urgent else self._in_order:
-            result = await self._directory.look_up(message, names)
+            result = await speakers_for(self._directory, message, names)
             if self._closed:
                 self.refuse(StoppingError(), key, target)
                 raise StoppingError

@@ -17,7 +17,6 @@ from wyoming_pockettts.announce.addresses import (
 from wyoming_pockettts.announce.home_assistant.clips import Clips
 from wyoming_pockettts.announce.home_assistant.entity import Entity, Feature
 from wyoming_pockettts.announce.home_assistant.house import PLACE_KINDS, House, Place
-from wyoming_pockettts.announce.message import Message
 from wyoming_pockettts.announce.names import folded, printable, quoted
 from wyoming_pockettts.announce.targets.base import Target
 from wyoming_pockettts.announce.targets.topic import BrokerLink
@@ -91,7 +90,7 @@ class Directory:
     @property
     def complete(self) -> bool:
         """False until Home Assistant, if there is one, has listed all its speakers."""
-        return self.home is None or self._house.complete
+        return self.home is None or self.house.complete
 
     def apply(self, settings: Settings) -> None:
         """Raises SettingsError, and then nothing has changed."""
@@ -100,16 +99,6 @@ class Directory:
             self._found.clear()
         self._declare(settings)
         self._changed()
-
-    async def look_up(self, message: Message, names: list[str]) -> Resolution:
-        """The speakers for a message. Asks Home Assistant first where its answer could matter."""
-        result = self._for_message(message, names)
-        if self.home:
-            entities = any(is_entity_id(s.target.address) for s in result.speakers.values())
-            if result.errors or (entities and not self.home.listing.loaded):
-                await self.home.listing.refresh()
-                return self._for_message(message, names)
-        return result
 
     def resolve(self, names: Iterable[str], *, whole_rooms: bool = False) -> Resolution:
         """With `whole_rooms`, a room that is set to use one of its speakers gives them all."""
@@ -142,28 +131,39 @@ class Directory:
 
     def queue_of(self, address: str) -> str:
         """An entity's queue is its device's, once Home Assistant has said which that is."""
-        entity = self._house.entities.get(address)
+        entity = self.house.entities.get(address)
         return entity.speaker if entity else address
 
-    def value_for(self, speaker: Speaker, table: Mapping[str, float]) -> float | None:
-        """The value of the name in `table` that covers this speaker and the fewest others."""
-        covering = []
-        for name, value in table.items():
-            if folded(name) == EVERYWHERE and EVERYWHERE not in self._declared:
-                covering.append((float("inf"), value))
-                continue
-            queues = self.resolve([name], whole_rooms=True).speakers
-            if self.queue_of(speaker.target.address) in queues:
-                is_speaker = not isinstance(self._entry(name)[1], Group | PlaceName)
-                covering.append((0 if is_speaker else len(queues), value))
-        return min(covering, key=lambda item: item[0])[1] if covering else None
+    def declares(self, name: str) -> bool:
+        return folded(name) in self._declared
 
-    async def is_occupied(self, speaker: Speaker) -> bool:
-        """Raises TargetError."""
-        if self.home is None:
-            return False
-        await self.home.known_house()
-        return await self.home.is_occupied(self._area_of(speaker))
+    def is_speaker(self, name: str) -> bool:
+        """Whether the name is of one speaker, and not of a group or place. Raises NotFoundError."""
+        return not isinstance(self._entry(name)[1], Group | PlaceName)
+
+    def every_name(self) -> list[str]:
+        """Of all that is declared, listed or found, whatever `all` is set to mean."""
+        return [
+            *(name for name, _ in self._declared.values()),
+            *(entity.entity_id for entity in self.house.speakers(None, {})),
+            *(name for name, _ in self._found.values()),
+        ]
+
+    def area_of(self, speaker: Speaker) -> str | None:
+        """A speaker that Home Assistant does not know is in the area of its name."""
+        entity = self.house.entities.get(speaker.target.address)
+        named = self.place(PlaceName("area", speaker.name))
+        return (entity.area if entity else None) or (named.id if named else None)
+
+    def place(self, name: PlaceName) -> Place | None:
+        key = folded(name.name)
+        places = [place for place in self.house.places if place.kind == name.kind]
+        by_name = (place for place in places if key in map(folded, place.names))
+        return next((place for place in places if place.id == key), None) or next(by_name, None)
+
+    def not_found(self, reason: str) -> NotFoundError:
+        problem = self.home and self.home.listing.problem
+        return NotFoundError(f"{reason} {problem}" if problem else reason, "targets")
 
     def add_found(self, service: str, name: str, target: Target) -> None:
         if service in self._found:
@@ -172,14 +172,14 @@ class Directory:
             return
         else:
             taken = {EVERYWHERE, *(folded(listed.name) for listed in self.listed)}
-            if folded(name) in taken or self._place(PlaceName("area", name)):
+            if folded(name) in taken or self.place(PlaceName("area", name)):
                 name = printable(f"{name[:100]} {service.partition('.')[0]}")
             _LOGGER.info("Found the target %r at %s", name, target.address)
         self._found[service] = name, target
         self._changed()
 
     @property
-    def _house(self) -> House:
+    def house(self) -> House:
         return self.home.listing.house if self.home else House()
 
     def _declare(self, settings: Settings) -> None:
@@ -208,42 +208,6 @@ class Directory:
             for error in self.resolve(wanted).errors.values():
                 yield f"{setting} is wrong. {error}"
 
-    def _for_message(self, message: Message, names: list[str]) -> Resolution:
-        rooms = message.occupied if isinstance(message.occupied, list) else None
-        if message.occupied is True and not self.home:
-            error = NotFoundError(f"occupied: true {NEEDS_ACCESS}, or give a list.", "occupied")
-            return Resolution(errors={"occupied": error})
-        everywhere = [folded(name) for name in names] == [EVERYWHERE]
-        if message.urgent and (not names or (everywhere and EVERYWHERE not in self._declared)):
-            result = self._every_speaker()
-        else:
-            result = self.resolve(names or ([EVERYWHERE] if rooms is None else rooms))
-        if rooms is not None:
-            occupied = self.resolve(rooms, whole_rooms=True)
-            areas = {place.id for room in rooms if (place := self._place(PlaceName("area", room)))}
-            result.speakers = {
-                queue: speaker
-                for queue, speaker in result.speakers.items()
-                if queue in occupied.speakers or self._area_of(speaker) in areas
-            }
-            result.errors |= occupied.errors
-            for room in rooms:  # Someone may well be in a room that has no speaker.
-                if self._place(PlaceName("area", room)) and room not in names:
-                    result.errors.pop(printable(room), None)
-        return result
-
-    def _every_speaker(self) -> Resolution:
-        """For an alarm: all that is declared, listed or found, whatever `all` is set to mean."""
-        names = [
-            *(name for name, _ in self._declared.values()),
-            *(entity.entity_id for entity in self._house.speakers(None, {})),
-            *(name for name, _ in self._found.values()),
-        ]
-        result = self.resolve(names or [EVERYWHERE], whole_rooms=True)
-        if self.home and not self.home.listing.loaded and names:
-            result.errors[EVERYWHERE] = self._not_found("Home Assistant's speakers are left out.")
-        return result
-
     def _entry(self, name: str) -> tuple[str, Entry]:
         key = folded(name)
         if key in self._declared:
@@ -255,7 +219,7 @@ class Directory:
             if not self.home:
                 raise NotFoundError(f"The target {quoted(name)} {NEEDS_ACCESS}.", "targets")
             return (name, place) if place else (key, self._entity(key))
-        places = [p for kind in PLACE_KINDS if self._place(p := PlaceName(kind, name))]
+        places = [p for kind in PLACE_KINDS if self.place(p := PlaceName(kind, name))]
         found = [entry for entry in self._found.values() if folded(entry[0]) == key]
         if found and not (places and places[0].kind == "area"):
             return found[0]
@@ -263,37 +227,37 @@ class Directory:
             return name, places[0]
         choices = ", ".join(listed.name for listed in self.listed[:_MAX_CHOICES])
         cure = f"Choose from: {choices}." if choices else "Add it with --target."
-        raise self._not_found(f"There is no target {quoted(name)}. {cure}")
+        raise self.not_found(f"There is no target {quoted(name)}. {cure}")
 
     def _everywhere(self) -> Group:
         """Whoever declares speakers has chosen those. A group only gives some a second name."""
         names = [name for name, _ in self._declared.values()]
         if not self._names:
-            entities = self._house.speakers(None, self._room_speakers())
+            entities = self.house.speakers(None, self._room_speakers())
             names += [e.entity_id for e in entities] or [name for name, _ in self._found.values()]
         if not names:
-            raise self._not_found("There are no targets to announce in. Add one with --target.")
+            raise self.not_found("There are no targets to announce in. Add one with --target.")
         return Group(tuple(names))
 
     def _entities_in(self, name: PlaceName, chosen: Mapping[str, Entity]) -> list[Entity]:
-        place = self._place(name)
+        place = self.place(name)
         if place is None:
-            raise self._not_found(f"Home Assistant has no {name.kind} {quoted(name.name)}.")
-        if entities := self._house.speakers(place, chosen):
+            raise self.not_found(f"Home Assistant has no {name.kind} {quoted(name.name)}.")
+        if entities := self.house.speakers(place, chosen):
             return entities
-        raise self._not_found(
+        raise self.not_found(
             f"The {place.kind} {place.id} has no speaker. Assign one in Home Assistant."
         )
 
     def _helper_members(self, target: Target) -> tuple[str, ...]:
         """Each member of a group helper is told by itself, and so keeps its own volume."""
-        entity = self._house.entities.get(target.address)
+        entity = self.house.entities.get(target.address)
         return entity.members if entity and entity.platform == "group" else ()
 
     def _drop_members(self, speakers: dict[str, Speaker]) -> None:
         """Any other group plays on its members itself."""
         for speaker in list(speakers.values()):
-            group = self._house.entities.get(speaker.target.address)
+            group = self.house.entities.get(speaker.target.address)
             for queue in map(self.queue_of, group.members if group else ()):
                 if queue != speaker.queue and speaker.queue in speakers:
                     speakers.pop(queue, None)
@@ -307,36 +271,20 @@ class Directory:
         chosen = {}
         for room, name in self._settings.room_speaker.items():
             _, entry = self._declared.get(folded(name), (name, None))
-            entity = self._house.entities.get(getattr(entry, "address", folded(name)))
-            if entity and (area := self._place(PlaceName("area", room))):
+            entity = self.house.entities.get(getattr(entry, "address", folded(name)))
+            if entity and (area := self.place(PlaceName("area", room))):
                 chosen[area.id] = entity
         return chosen
-
-    def _area_of(self, speaker: Speaker) -> str | None:
-        """A speaker that Home Assistant does not know is in the area of its name."""
-        entity = self._house.entities.get(speaker.target.address)
-        named = self._place(PlaceName("area", speaker.name))
-        return (entity.area if entity else None) or (named.id if named else None)
-
-    def _place(self, name: PlaceName) -> Place | None:
-        key = folded(name.name)
-        places = [place for place in self._house.places if place.kind == name.kind]
-        by_name = (place for place in places if key in map(folded, place.names))
-        return next((place for place in places if place.id == key), None) or next(by_name, None)
 
     def _entity(self, entity_id: str) -> Target:
         assert self.home  # noqa: S101 - each caller has checked
         return self.home.target(entity_id)
 
-    def _not_found(self, reason: str) -> NotFoundError:
-        problem = self.home and self.home.listing.problem
-        return NotFoundError(f"{reason} {problem}" if problem else reason, "targets")
-
     def _label(self, name: str) -> str:
         if folded(name) not in self._declared:
-            if entity := self._house.entities.get(name):
-                return printable(self._house.label_of(entity))
-            if place := self._place(read_place(name) or PlaceName("area", name)):
+            if entity := self.house.entities.get(name):
+                return printable(self.house.label_of(entity))
+            if place := self.place(read_place(name) or PlaceName("area", name)):
                 return printable(place.names[0])
         is_slug = "_" in name and name.islower() and "." not in name
         return name.replace("_", " ").capitalize() if is_slug else name
@@ -351,7 +299,7 @@ class Directory:
         self._on_change()
 
     def _list(self) -> None:
-        house = self._house
+        house = self.house
         names = [
             *(name for name, _ in self._declared.values()),
             *(

@@ -40,6 +40,7 @@ class MockHomeAssistant:
         self.played = []  # (entity id, PCM)
         self.reads = self.listings = 0
         self.deaf = set()  # Entities that cannot reach the URL.
+        self.lagging = set()  # Volumes that a player takes without reporting them.
         self.up = True
         self.may_finish = asyncio.Event()  # Cleared, a satellite goes on playing.
         self.may_finish.set()
@@ -130,7 +131,7 @@ class MockHomeAssistant:
             await self._fetch(fields["entity_id"], fields["media_id"])
             await self.may_finish.wait()
             state["state"] = "idle"
-        elif action.startswith("volume"):
+        elif action.startswith("volume") and fields.get("volume_level") not in self.lagging:
             state["attributes"] |= {k: v for k, v in fields.items() if k != "entity_id"}
         elif action in {"media_pause", "media_stop"}:
             state["state"] = "paused" if action == "media_pause" else "idle"

@@ -143,3 +143,17 @@ async def test_it_is_put_back_at_shutdown_and_after_a_crash(make_settings, ha, f
     async with open_home(settings):
         await until(lambda: PLAYER not in path.read_text())
     assert (player["volume_level"], player["is_volume_muted"]) == (level, True)
+
+
+async def test_an_alarm_does_not_wait_for_a_player_that_is_slow_to_go_back(start, ha, monkeypatch):
+    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.restoring.SETTLE_SECONDS", 600)
+    home = await start(**ha.settings)
+    ha.lagging = {0.2}
+    key = await home.submit(LOUD)
+    await until(lambda: resumed(ha))
+    alarm = await home.submit({"text": "Fire", "priority": "urgent"})
+    await home.reaches(alarm, "playing")
+    ha.lagging = set()
+    await home.final(alarm)
+    assert home.statuses(key) == ["queued", "playing", "done"]
+    assert (levels(ha), resumed(ha)) == ([0.6, 0.2, 0.8, 0.2], 2)

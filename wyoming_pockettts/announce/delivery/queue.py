@@ -131,6 +131,7 @@ class SpeakerQueue:
     def _set_timer(self) -> None:
         if pending := [d for d in (*self.waiting, self.current) if d and not d.started]:
             waits = [moment.remaining() for d in pending for moment in (d.due, d.deadline)]
+            # Also one that has passed since `advance` looked.
             seconds = min([_CLOCK_CHECK_SECONDS, *(wait for wait in waits if wait > -0.001)])
             self._timer = asyncio.get_running_loop().call_later(seconds, self.advance)
 
@@ -193,9 +194,9 @@ class SpeakerQueue:
 
 
 def _outcome(delivery: Delivery, task: asyncio.Task[None]) -> Event:
-    if task.cancelled():
+    if task.cancelled() and not (delivery.playback and delivery.playback.heard):
         return delivery.event(*(delivery.ending or ("cancelled", _STOPPING)))
-    error = task.exception()
+    error = None if task.cancelled() else task.exception()
     if error is None:
         return delivery.event("done", delivery.playback.audio.notice if delivery.playback else None)
     if isinstance(error, UnoccupiedError):

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from wyoming_pockettts.announce.audience import is_occupied, value_for
 from wyoming_pockettts.announce.audio import MessageAudio
 from wyoming_pockettts.announce.delivery.announcement import Delivery
 from wyoming_pockettts.announce.delivery.quiet import QuietHours
@@ -43,18 +44,18 @@ class Turns:
         if level is None and message.urgent:
             level = settings.alarm_volume
         elif level is None:
-            level = self._directory.value_for(delivery.speaker, settings.speaker_volume)
+            level = value_for(self._directory, delivery.speaker, settings.speaker_volume)
         return Playback(
             audio=announcement.audio,
             gain=1.0 if message.urgent else self.quiet.gain(time.time()),
             urgent=message.urgent,
             speaker_volume=level,
-            lead_in=self._directory.value_for(delivery.speaker, settings.speaker_lead_in) or 0,
+            lead_in=value_for(self._directory, delivery.speaker, settings.speaker_lead_in) or 0,
             on_start=on_start,
             is_followed=is_followed,
         )
 
     async def play(self, speaker: Speaker, message: Message, playback: Playback) -> None:
-        if message.occupied is True and not await self._directory.is_occupied(speaker):
+        if message.occupied is True and not await is_occupied(self._directory, speaker):
             raise UnoccupiedError("No sensor shows anyone in its room.")
         await speaker.target.play(playback)

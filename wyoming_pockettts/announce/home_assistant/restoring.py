@@ -55,13 +55,14 @@ class _Changes:
     turned_on: bool = False
     media: dict[str, Any] | None = None  # The fields that play it again.
     position: float | None = None
+    needed: bool = False  # By the next announcement, which will not wait for a slow player.
     putting_back: asyncio.Task[None] | None = None
     attempt: asyncio.Lock = field(default_factory=asyncio.Lock)
     tried: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Restorer:
-    """After `keep`, call `put_back`, whatever happens in between."""
+    """Once `keep` has been called, call `put_back`, whatever happens."""
 
     def __init__(self, api: HomeAssistant, path: Path) -> None:
         self._api, self._path = api, path
@@ -93,15 +94,17 @@ class Restorer:
     async def keep(self, entity_id: str) -> None:
         """Take over from the announcement before, if its changes have not been undone yet."""
         if changes := self._players.get(entity_id):
-            async with changes.attempt:
+            changes.needed = True
+            async with changes.attempt:  # An action that is under way would come after ours.
                 if changes.putting_back:
                     changes.putting_back.cancel()
-                changes.putting_back = None
+                changes.putting_back, changes.needed = None, False
                 changes.tried.set()
 
     async def put_back(self, entity_id: str, *, soon_needed: bool) -> None:
         """Return after one attempt. If that fails, or the caller is cancelled, it goes on."""
         changes = self._players[entity_id]
+        changes.needed = False
         if not (changes.media or changes.turned_on or changes.volume != _Volume()):
             del self._players[entity_id]
             return
@@ -117,8 +120,9 @@ class Restorer:
         playable = content.startswith(("http://", "https://")) or (content and platform != "cast")
         if player.state in {"playing", "buffering"} and playable and not is_clip_url(content):
             kind = attributes.get("media_content_type") or "music"
-            changes.media = {"media_content_id": content, "media_content_type": kind}
-            changes.position = _position(player)
+            media = {"media_content_id": content, "media_content_type": kind}
+            if media != changes.media:  # Otherwise we have only just started it again.
+                changes.media, changes.position = media, _position(player)
 
     async def set_volume(self, entity_id: str, level: float | None, *, alarm: bool) -> None:
         """None is the player's own level. An alarm also ends muting. Raises TargetError."""
@@ -132,6 +136,7 @@ class Restorer:
         muted = bool(player.attributes.get("is_volume_muted"))
         if level is None and not alarm:
             await self._restore_volume(player, volume)
+            volume.ours = None
         elif player.can(Feature.VOLUME_SET) and level is not None:
             if player.state == "off" and volume.before is None and player.can(Feature.TURN_ON):
                 changes.turned_on = True  # Only a player that is on tells its volume.
@@ -182,10 +187,9 @@ class Restorer:
                     if not give_up.passed():
                         wait = min(max(2 * wait, RETRY_SECONDS), 60)
                         continue
-                changes.volume = _Volume()
-                await self._store()
-                self._players.pop(entity_id, None)
-                changes.putting_back = None
+                if not changes.needed and self._players.get(entity_id) is changes:
+                    del self._players[entity_id]
+                    await self._store()
                 changes.tried.set()
                 return
 
@@ -195,13 +199,13 @@ class Restorer:
         content = str(player.attributes.get("media_content_id") or "")
         # Whatever someone has started meanwhile plays on.
         taken = player.state == "playing" and bool(content) and not is_clip_url(content)
-        media, turned_on = changes.media, changes.turned_on
-        changes.media, changes.turned_on = None, False  # One attempt: it may be unplayable.
-        if media and not taken and player.state != "off":
-            with suppress(TargetError):
-                await self._resume(entity_id, media, changes.position)
-        elif turned_on and not taken and player.can(Feature.TURN_OFF):
-            await self._call("turn_off", entity_id)
+        with suppress(TargetError):  # One attempt: the music may be unplayable.
+            if taken or changes.needed:
+                pass
+            elif changes.media and player.state != "off":
+                await self._resume(entity_id, changes.media, changes.position)
+            elif changes.turned_on and player.can(Feature.TURN_OFF):
+                await self._call("turn_off", entity_id)
         if level is not None:  # The next announcement must not take our level for the player's.
             await self._await(entity_id, lambda now: _near(now.volume or level, level, _STEP / 2))
 
@@ -210,7 +214,6 @@ class Restorer:
         level = volume.before if _is_our_level(volume, player) else None
         if level is not None:
             await self._call("volume_set", player.entity_id, volume_level=level)
-        volume.ours = None
         if volume.unmuted:
             await self._call("volume_mute", player.entity_id, is_volume_muted=True)
         volume.unmuted = False
@@ -231,9 +234,12 @@ class Restorer:
     ) -> Entity:
         """The player once it is as wanted, or else as it is after a moment."""
         give_up = Deadline.after(seconds or SETTLE_SECONDS)
-        while not (wanted(player := await self._api.entity(entity_id)) or give_up.passed()):  # noqa: ASYNC110
+        while True:
+            player = await self._api.entity(entity_id)
+            changes = self._players.get(entity_id)
+            if wanted(player) or give_up.passed() or (changes and changes.needed):
+                return player
             await asyncio.sleep(POLL_SECONDS)
-        return player
 
     async def _call(self, action: str, entity_id: str, **fields: Any) -> None:
         await self._api.call(f"media_player.{action}", {"entity_id": entity_id, **fields})

@@ -45,6 +45,7 @@ class EntityTarget:
         turn = _Turn(self._home, playback, entity, listed, mixer.entity_id if mixer else None)
         async with AsyncExitStack() as stack:
             await turn.run(stack)
+            playback.heard = True
 
 
 class _Turn:
@@ -100,10 +101,10 @@ class _Turn:
 
     async def _prepare(self, mixer: str, stack: AsyncExitStack) -> None:
         restorer, playback = self._restorer, self._playback
-        await restorer.keep(mixer)
         stack.push_async_callback(
             lambda: restorer.put_back(mixer, soon_needed=playback.is_followed())
         )
+        await restorer.keep(mixer)
         try:
             if not self._entity.announces:
                 player = await self._api.entity(mixer)

@@ -51,6 +51,7 @@ class Playback:
     on_start: Callable[[], None]
     is_followed: Callable[[], bool]  # Whether another announcement would start right after it.
     started: bool = False
+    heard: bool = False  # To its end. What is left is to put the speaker back as it was.
     stoppable: bool = True  # Whether cancelling `play` would end the sound.
     cut_short: bool = False  # Set for one that is not stoppable: it gets no further part.
     _plays_until: float = 0.0
