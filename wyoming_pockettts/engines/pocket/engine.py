@@ -61,7 +61,7 @@ class PocketEngine:
         )
         self.piece_bytes = (5 if programs else 16) * 2**20
         self._decoding = None
-        if threads > 1 and not self._decoder.fills_cores:
+        if threads > 1:
             self._decoding = ThreadPoolExecutor(min(threads, _MOST_DECODING_THREADS), "decoding")
 
     def prepare(self, source: VoiceSource) -> None:

@@ -47,9 +47,6 @@ class DecoderStream(Protocol):
 class Decoder(Protocol):
     """Makes audio from latents."""
 
-    # Whether one call keeps all cores busy. If not, it should run beside the backbone.
-    fills_cores: bool
-
     def open(self) -> DecoderStream: ...
 
 

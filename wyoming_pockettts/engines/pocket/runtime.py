@@ -183,10 +183,9 @@ class CodecStream:
 
 @dataclass
 class GraphDecoder:
-    """See `Decoder`. Only its products use several threads."""
+    """See `Decoder`."""
 
     session: Any
-    fills_cores: bool = False
 
     def open(self) -> CodecStream:
         return CodecStream(self.session)

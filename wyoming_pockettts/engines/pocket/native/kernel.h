@@ -59,7 +59,9 @@ typedef struct {
 
 typedef void Task(const Call *call, int index);
 
-// Returns when tasks 0 to count - 1 are done.
+// Between `enter` and `leave`, `spread` returns when tasks 0 to count - 1 are done.
+void enter(void);
+void leave(void);
 void spread(const Call *call, Task *task, int count);
 void product(const Call *call);
 void attend(const Call *call);

@@ -184,6 +184,8 @@ static void multiply_panels(const Call *call, int index) {
         for (int row = top; row < top + rows; row += size) {
             int height = least(size, top + rows - row);
             tile.x = row_of(call, &op->c, row);
+            for (int r = 0; r < height; r++)
+                _mm_prefetch(row_of(call, &op->out, row + r) + panel * PANEL, _MM_HINT_T0);
             MULTIPLY[op->format][height - 1](&tile);
             finish(call, &tile, row, height, panel);
         }

@@ -52,7 +52,9 @@ EXPORT void run(Threads *threads, const Op *ops, int op_count, const char *weigh
     static void (*const OPERATIONS[])(const Call *) = {product, norm, multiply_add, attend, last_rows};
     Call call = {threads, ops, weights, scratch, pieces, piece_count, 0};
     for (int i = 0; i < piece_count; i++) call.input_rows += pieces[i].rows;
+    enter();
     for (; call.op < ops + op_count; call.op++) OPERATIONS[call.op->kind](&call);
+    leave();
 }
 
 // The only function that may be called on any processor.

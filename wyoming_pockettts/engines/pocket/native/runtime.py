@@ -141,8 +141,6 @@ def _read_voice(program: _Program, voice: VoiceState) -> NDArray[np.float16]:
 class NativeDecoder:
     """See `Decoder`."""
 
-    fills_cores = True
-
     def __init__(self, path: Path, threads: int) -> None:
         self._program = _Program(path, threads)
 

@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -13,10 +14,15 @@
 #define MOST_THREADS 8
 // About 50 microseconds: longer than the pause between two operations, which a wake-up is not.
 #define SPIN_CYCLES 150000
+// A caller that left this recently is taken to be on its core still, and about to come back.
+#define RETURN_CYCLES 1000000
 
 // Each thread starts on a run of tasks of its own, so that it reads its weights in order.
 typedef struct {
     _Alignas(64) _Atomic uint64_t range;  // The end in the upper half, the next task in the lower.
+    atomic_uint round;
+    atomic_int asleep;
+    sem_t wake;
     Threads *threads;
     pthread_t helper;
 } Share;
@@ -24,14 +30,28 @@ typedef struct {
 struct Threads {
     Share shares[MOST_THREADS];
     _Alignas(64) atomic_int unfinished;
-    _Alignas(64) atomic_uint round;
-    atomic_int sleepers, closed;
+    _Alignas(64) atomic_int closed;
     int count;
     const Call *call;
     Task *task;
-    pthread_mutex_t lock;
-    pthread_cond_t wake;
 };
+
+// The backbone waits on memory and the decoder on arithmetic, so they do best side by side.
+// Programs that run at the same time divide the cores between them.
+static atomic_int callers;
+static _Atomic uint64_t last_left_at;
+static _Atomic pthread_t last_to_leave;
+
+void enter(void) {
+    if (pthread_equal(last_to_leave, pthread_self())) last_left_at = 0;
+    callers++;
+}
+
+void leave(void) {
+    last_to_leave = pthread_self();
+    last_left_at = __rdtsc();
+    callers--;
+}
 
 static void work(Threads *threads, int own) {
     int done = 0;
@@ -49,46 +69,42 @@ static void work(Threads *threads, int own) {
 
 static void *help(void *argument) {
     Share *share = argument;
-    Threads *threads = share->threads;
     for (unsigned seen = 0;;) {
         uint64_t idle_since = __rdtsc();
-        while (threads->round == seen && __rdtsc() - idle_since < SPIN_CYCLES) _mm_pause();
-        if (threads->round == seen) {
-            pthread_mutex_lock(&threads->lock);
-            threads->sleepers++;
-            if (threads->round == seen) pthread_cond_wait(&threads->wake, &threads->lock);
-            pthread_mutex_unlock(&threads->lock);
-            continue;
+        while (share->round == seen && __rdtsc() - idle_since < SPIN_CYCLES) _mm_pause();
+        if (share->round == seen) {
+            share->asleep = 1;
+            // Whoever clears `asleep` owes the wake-up, or else needs none.
+            if (share->round == seen || !atomic_exchange(&share->asleep, 0))
+                while (sem_wait(&share->wake)) continue;
         }
-        seen = threads->round;
-        if (threads->closed) return NULL;
-        work(threads, share - threads->shares);
+        seen = share->round;
+        if (share->threads->closed) return NULL;
+        work(share->threads, share - share->threads->shares);
     }
 }
 
-static void start_round(Threads *threads) {
-    threads->round++;
-    if (!threads->sleepers) return;
-    pthread_mutex_lock(&threads->lock);
-    threads->sleepers = 0;
-    pthread_mutex_unlock(&threads->lock);
-    pthread_cond_broadcast(&threads->wake);
+static void call_on(Share *share) {
+    share->round++;
+    if (share->asleep && atomic_exchange(&share->asleep, 0)) sem_post(&share->wake);
 }
 
 void spread(const Call *call, Task *task, int count) {
     Threads *threads = call->threads;
-    if (count < 2 || threads->count < 2) {
+    int rivals = callers + (__rdtsc() - last_left_at < RETURN_CYCLES);
+    int used = least(count, threads->count / rivals);
+    if (used < 2) {
         for (int index = 0; index < count; index++) task(call, index);
         return;
     }
     threads->call = call;
     threads->task = task;
     threads->unfinished = count;
-    for (int i = 0; i < threads->count; i++) {
-        uint64_t first = count * i / threads->count, end = count * (i + 1) / threads->count;
+    for (int i = 0; i < used; i++) {
+        uint64_t first = count * i / used, end = count * (i + 1) / used;
         threads->shares[i].range = end << 32 | first;
+        if (i) call_on(&threads->shares[i]);
     }
-    start_round(threads);
     work(threads, 0);
     for (uint64_t since = __rdtsc(); threads->unfinished; _mm_pause())
         if (__rdtsc() - since > 4 * SPIN_CYCLES) sched_yield();  // A helper has lost its core.
@@ -99,14 +115,13 @@ EXPORT Threads *open_threads(int count) {
     Threads *threads = aligned_alloc(64, sizeof(Threads));
     if (!threads) return NULL;
     memset(threads, 0, sizeof(Threads));
-    pthread_mutex_init(&threads->lock, NULL);
-    pthread_cond_init(&threads->wake, NULL);
     sigset_t every_signal, before;
     sigfillset(&every_signal);
     pthread_sigmask(SIG_BLOCK, &every_signal, &before);
     for (threads->count = 1; threads->count < least(count, MOST_THREADS); threads->count++) {
         Share *share = &threads->shares[threads->count];
         share->threads = threads;
+        sem_init(&share->wake, 0, 0);
         if (pthread_create(&share->helper, NULL, help, share)) break;
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -115,7 +130,9 @@ EXPORT Threads *open_threads(int count) {
 
 EXPORT void close_threads(Threads *threads) {
     threads->closed = 1;
-    start_round(threads);
-    for (int i = 1; i < threads->count; i++) pthread_join(threads->shares[i].helper, NULL);
+    for (int i = 1; i < threads->count; i++) {
+        call_on(&threads->shares[i]);
+        pthread_join(threads->shares[i].helper, NULL);
+    }
     free(threads);
 }
