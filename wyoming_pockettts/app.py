@@ -11,6 +11,7 @@ from typing import TypeVar
 from wyoming_pockettts.announce.announcer import Announcer
 from wyoming_pockettts.api import make_service
 from wyoming_pockettts.engines.base import Model
+from wyoming_pockettts.listening.service import Listening
 from wyoming_pockettts.servers.discovery import Discovery
 from wyoming_pockettts.servers.wyoming.server import WyomingServer
 from wyoming_pockettts.settings import Settings
@@ -36,6 +37,7 @@ class App:
     wyoming: WyomingServer
     http_port: int | None
     live: LiveSettings
+    listening: Listening
 
 
 class _Doors:
@@ -79,6 +81,8 @@ async def run_app(
         wyoming = await doors.open(WyomingServer(service))
         announcer = await doors.open(Announcer(settings, service))
         live.follow(announcer.apply_settings)
+        listening = await doors.open(Listening(service))
+        live.follow(listening.apply_settings)
         if announcer.home:
             from wyoming_pockettts.servers.clips import ClipServer
             from wyoming_pockettts.servers.home_assistant import HomeAssistantEvents
@@ -89,7 +93,7 @@ async def run_app(
         if settings.http:
             from wyoming_pockettts.servers.http.server import HttpServer
 
-            http = HttpServer(live, service, announcer)
+            http = HttpServer(live, service, announcer, listening)
             http.wyoming_port = wyoming.port
             await doors.open(http)
             http_port = http.port
@@ -100,4 +104,4 @@ async def run_app(
         if wyoming.host and settings.wants_discovery(wyoming.host):
             await doors.open(Discovery(settings, wyoming.host, wyoming.port))
         _LOGGER.info("wyoming-pockettts %s has started", VERSION)
-        yield App(service, announcer, wyoming, http_port, live)
+        yield App(service, announcer, wyoming, http_port, live, listening)

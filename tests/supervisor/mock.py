@@ -51,7 +51,7 @@ class MockSupervisor:
     """It grants only what config.yaml asks for. `broken` makes it answer everything so."""
 
     def __init__(self, home_assistant=None):
-        self.broker = self.broken = self.on_offer = None
+        self.broker = self.broken = self.on_offer = self.whisper = None
         self.ports = dict(CONFIG["ports"])
         self.interfaces = [interface("192.0.2.7/24")]
         self.offers, self.asked = [], []
@@ -62,6 +62,7 @@ class MockSupervisor:
         app.router.add_post("/discovery", self._discovery)
         app.router.add_get("/services/mqtt", self._mqtt)
         app.router.add_get("/addons/self/info", self._own_info)
+        app.router.add_get("/addons/core_whisper/info", self._whisper)
         app.router.add_get("/network/info", self._network)
         if self._home and CONFIG["homeassistant_api"]:
             app.router.add_get("/core/api/websocket", self._websocket)
@@ -105,6 +106,13 @@ class MockSupervisor:
 
     async def _own_info(self, _):
         return _ok({"slug": CONFIG["slug"], "network": self.ports})
+
+    async def _whisper(self, _):
+        if not CONFIG["hassio_api"]:
+            raise web.HTTPForbidden
+        if self.whisper is None:
+            return web.json_response({"result": "error", "message": "Not installed"}, status=400)
+        return _ok({"slug": "core_whisper"} | self.whisper)
 
     async def _network(self, _):
         if not CONFIG["hassio_api"]:

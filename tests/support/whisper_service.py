@@ -3,9 +3,11 @@
 import asyncio
 import os
 import socket
+import subprocess
 import sys
 from contextlib import asynccontextmanager, suppress
 from importlib.util import find_spec
+from pathlib import Path
 
 from huggingface_hub.constants import HF_HUB_CACHE
 
@@ -17,8 +19,7 @@ _START_SECONDS = 240  # The first start downloads the model.
 @asynccontextmanager
 async def whisper_service(size="tiny"):
     """Yields its address. It uses one core: on a busy machine, more only wait on each other."""
-    if not (find_spec("wyoming_faster_whisper") and find_spec("transformers")):
-        missing("wyoming-faster-whisper with transformers")
+    folder = await asyncio.to_thread(_installed)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     process = await asyncio.create_subprocess_exec(
@@ -26,7 +27,7 @@ async def whisper_service(size="tiny"):
         *("--stt-library", "transformers", "--model", f"openai/whisper-{size}"),
         *("--data-dir", HF_HUB_CACHE, "--beam-size", "1"),
         stderr=asyncio.subprocess.PIPE,
-        env=os.environ | {"OMP_NUM_THREADS": "1"},
+        env=os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": folder},
     )
     log = asyncio.create_task(process.stderr.read())
     try:
@@ -40,6 +41,14 @@ async def whisper_service(size="tiny"):
             process.kill()
         await process.wait()
         await log
+
+
+def _installed():
+    if not find_spec("transformers"):
+        missing("transformers")
+    command = Path(__file__).parents[2] / "script" / "setup-whisper", sys.executable
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    return missing(f"Whisper ({done.stderr})") if done.returncode else done.stdout.strip()
 
 
 async def _is_open(port):

@@ -31,6 +31,7 @@ COMMANDS = MappingProxyType(
         "models": "List, download and remove models.",
         "cache": "Clear the cache of spoken sentences.",
         "doctor": "Check this installation.",
+        "verify": "Check that speech is understood, with a speech-to-text service.",
         "bench": "Measure this installation.",
     }
 )

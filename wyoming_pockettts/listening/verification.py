@@ -26,13 +26,13 @@ REPLIES_CHECKED = 8
 
 @dataclass
 class Verification:
-    """One run. `done` counts the phrases heard so far, of the model and language `subject`."""
+    """One run. `done` counts the phrases heard so far, of `language`."""
 
     service: SpeechService
     transcriber: Transcriber
     make_models: MakeModels = served_models
     done: int = 0
-    subject: tuple[str, str] | None = None
+    language: str | None = None
 
     async def run(self) -> Report:
         """Stores the report too. Raises TranscriberError, or SettingsError for a full disk."""
@@ -50,7 +50,7 @@ class Verification:
         return [code for code in model.languages if phrases_of(code)] or [model.languages[0]]
 
     async def _check(self, model: Model, language: str) -> Section:
-        self.subject, self.done = (model.name, language), 0
+        self.language, self.done = language, 0
         family = family_of(model)
         is_published = family and model.name in family.known_models
         public = model.name if is_published else f"a {model.kind} model"

@@ -14,6 +14,7 @@ from wyoming_pockettts.errors import PocketTTSError
 from wyoming_pockettts.network import join_address
 
 _TIMEOUT_SECONDS = 10.0
+_WHISPER_PORT = 10300
 
 
 class SupervisorError(PocketTTSError):
@@ -59,6 +60,14 @@ class Supervisor:
         info = await self._call("GET", path)
         with _reading(path):
             return int((info["network"] or {}).get(f"{port}/tcp") or 0) or None
+
+    async def whisper(self) -> str | None:
+        """The address of the Whisper add-on, if that is running."""
+        path = "/addons/core_whisper/info"
+        info = await self._call("GET", path)
+        with _reading(path):
+            is_running = info["state"] == "started"
+            return f"tcp://{info['hostname']}:{_WHISPER_PORT}" if is_running else None
 
     async def host_address(self) -> str | None:
         """The host's IPv4 address in the home network, if it has one."""

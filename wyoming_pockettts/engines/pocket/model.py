@@ -103,13 +103,21 @@ class PocketModel:
         manifest = self._manifest()
         return self._advise(manifest.verdict) if manifest else None
 
-    def lower_precision_limit(self) -> bool:
-        """Have the next load be one step more precise. False if there is no such step."""
+    def precision_limit(self) -> int:
+        """How many steps towards float have been stored."""
+        graphs = self._graphs()
+        return graphs.steps_down if graphs else 0
+
+    def can_lower_precision_limit(self) -> bool:
         graphs, verdict = self._graphs(), self.verdict()
         is_float = verdict and all(part.precision == "float" for part in verdict.parts.values())
         if not graphs or is_float or self._settings.precision != "auto":
             return False
-        if graphs.steps_down >= STEPS_TO_FLOAT:
+        return graphs.steps_down < STEPS_TO_FLOAT
+
+    def lower_precision_limit(self) -> bool:
+        """Have the next load be one step more precise. False if there is no such step."""
+        if not (self.can_lower_precision_limit() and (graphs := self._graphs())):
             return False
         graphs.store_steps_down(graphs.steps_down + 1)
         return True

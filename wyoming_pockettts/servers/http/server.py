@@ -8,6 +8,7 @@ from aiohttp import web
 
 from wyoming_pockettts.announce.announcer import Announcer
 from wyoming_pockettts.jobs.queue import JobQueue
+from wyoming_pockettts.listening.service import Listening
 from wyoming_pockettts.network import join_address
 from wyoming_pockettts.servers.http.access import ACCESS, Access
 from wyoming_pockettts.servers.http.announcements import AnnouncementRoutes
@@ -19,6 +20,7 @@ from wyoming_pockettts.servers.http.failures import answer_failures, explain
 from wyoming_pockettts.servers.http.jobs import JobRoutes
 from wyoming_pockettts.servers.http.languages import LanguageRoutes
 from wyoming_pockettts.servers.http.lexicon import LexiconRoutes
+from wyoming_pockettts.servers.http.listening import ListeningRoutes
 from wyoming_pockettts.servers.http.page import PageRoutes
 from wyoming_pockettts.servers.http.routes import add_routes
 from wyoming_pockettts.servers.http.settings import SettingsRoutes
@@ -40,7 +42,9 @@ class HttpServer:
 
     """
 
-    def __init__(self, live: LiveSettings, service: SpeechService, announcer: Announcer) -> None:
+    def __init__(
+        self, live: LiveSettings, service: SpeechService, announcer: Announcer, listening: Listening
+    ) -> None:
         self._settings = settings = live.current
         self._host, self.port = settings.http_address
         self.wyoming_port: int | None = None
@@ -58,6 +62,7 @@ class HttpServer:
             ChimeRoutes(service.chimes, bodies),
             SettingsRoutes(service, bodies, live),
             LanguageRoutes(service, live),
+            ListeningRoutes(service, listening),
             BackupRoutes(service, bodies, live),
             JobRoutes(service, bodies, self._jobs),
             AnnouncementRoutes(service, bodies, announcer),

@@ -18,6 +18,7 @@ import "./settings-languages.js";
 import "./settings-targets.js";
 import "./settings-chimes.js";
 import "./settings-quiet.js";
+import "./settings-listening.js";
 import "./settings-checks.js";
 import "./settings-backup.js";
 

@@ -9,6 +9,7 @@ const SECTIONS = [
   [/^(extra-)?model$/, "Languages"],
   [/^(target|speaker-volume)/, "Speakers and groups"],
   [/^quiet-/, "Quiet hours"],
+  [/^listener$/, "Listening"],
 ];
 const WHOLE_WORDS = {
   api: "API", ca: "certificate", chars: "length", dir: "folder", ha: "Home Assistant", hf: "Hugging Face",

@@ -1,0 +1,100 @@
+"""Routes for the listening check, and for the short replies that were checked."""
+
+import asyncio
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from wyoming_pockettts.audio.formats import encode
+from wyoming_pockettts.errors import NotFoundError
+from wyoming_pockettts.listening.report import Report, clips_folder
+from wyoming_pockettts.listening.service import Listening, RepliesStatus
+from wyoming_pockettts.servers.http.failures import named_in_path
+from wyoming_pockettts.servers.http.routes import route
+from wyoming_pockettts.speech.service import SpeechService
+
+_NO_CLIP = "That clip is no longer kept. Ask for the current ones."
+
+
+@dataclass
+class CheckProgress:
+    """How many phrases of this language have been heard."""
+
+    language: str | None
+    phrases: int
+
+
+@dataclass
+class ListeningState:
+    """`listener` is the address in use. `error` is why the last check left no report."""
+
+    listener: str | None
+    found: str | None
+    replies: RepliesStatus
+    running: CheckProgress | None
+    error: str | None
+    report: Report | None
+
+
+class ListeningRoutes:
+    """Start a check, follow it, and hear what the listener heard."""
+
+    def __init__(self, service: SpeechService, listening: Listening) -> None:
+        self._service = service
+        self._listening = listening
+
+    @route("GET /v1/listening")
+    async def _state(self, _: web.Request) -> ListeningState:
+        """Tell of the listener, the short replies and the latest check."""
+        listening = self._listening
+        # Read before the report, so that a check that has ended is never shown without its own.
+        check = listening.verification
+        return ListeningState(
+            listener=listening.uri,
+            found=listening.found,
+            replies=listening.replies(),
+            running=CheckProgress(check.language, check.done) if check else None,
+            error=listening.verification_error,
+            report=await asyncio.to_thread(Report.read, self._service.settings),
+        )
+
+    @route("POST /v1/listening/check")
+    async def _start(self, http: web.Request) -> ListeningState:
+        """Start the listening check, unless it is running."""
+        self._listening.verify()
+        return await self._state(http)
+
+    @route("DELETE /v1/listening/check")
+    async def _stop(self, http: web.Request) -> ListeningState:
+        """Stop the listening check."""
+        await self._listening.stop_verifying()
+        return await self._state(http)
+
+    @route("GET /v1/listening/report", answer="application/json")
+    async def _public_report(self, _: web.Request) -> web.Response:
+        """Fetch the latest check without private text, for a bug report."""
+        with named_in_path():
+            if not (report := await asyncio.to_thread(Report.read, self._service.settings)):
+                raise NotFoundError("There is no report yet. Run the listening check.")
+        return web.json_response(report.public())
+
+    @route(r"GET /v1/listening/clips/{clip:[0-9a-f]+\.wav}", answer="audio/wav")
+    async def _clip(self, http: web.Request) -> web.Response:
+        """Fetch a clip of the latest check."""
+        path = clips_folder(self._service.settings) / http.match_info["clip"]
+        with named_in_path():
+            try:
+                content = await asyncio.to_thread(path.read_bytes)
+            except OSError:
+                raise NotFoundError(_NO_CLIP) from None
+        return web.Response(body=content, content_type="audio/wav")
+
+    @route("GET /v1/listening/replies/{reply}", answer="audio/wav")
+    async def _reply(self, http: web.Request) -> web.Response:
+        """Fetch the take that is kept of a misheard reply."""
+        key, kept = http.match_info["reply"], self._service.takes.sentences.kept
+        outcome = self._listening.replies().misheard.get(key)
+        with named_in_path():
+            if not (outcome and (pcm := await asyncio.to_thread(kept.get, key))):
+                raise NotFoundError(_NO_CLIP)
+        return web.Response(body=encode(pcm, outcome.sample_rate, "wav"), content_type="audio/wav")
