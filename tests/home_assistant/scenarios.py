@@ -6,6 +6,7 @@ import os
 import shutil
 import socket
 import sys
+import time
 import wave
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -28,7 +29,7 @@ from tests.supervisor.mock import (
 )
 from tests.support.broker import Broker
 from tests.support.satellite import real_satellite
-from tests.support.server import PATIENCE, running, until
+from tests.support.server import PATIENCE, running, speak, until, uri_of
 from tests.support.tone import ToneModel
 from tests.support.voice_files import recording
 from wyoming_pockettts.audio.pcm import from_pcm
@@ -276,6 +277,27 @@ async def test_notify_is_spoken_on_a_player_and_a_satellite(home, house):
         await home.act(example["action"], **example["target"], message=text)
     await assert_says(house.app, await played(home), text)
     await assert_says(house.app, from_pcm(house.satellite.heard()), text, rate=22050)
+
+
+async def test_sensors_tell_of_a_slow_machine(home, house):
+    async def state(name):
+        return (await home.state(f"sensor.pockettts_{name}"))["state"]
+
+    async def advised():
+        return "times real time" in await state("speed_advice")
+
+    assert await state("speed_advice") == "Nothing to do"
+    house.tone.before_frame = lambda *_: time.sleep(0.2)
+    try:
+        await speak(
+            uri_of(house.app), "This machine is far too slow for a sentence of this length."
+        )
+    finally:
+        house.tone.before_frame = None
+    await eventually(advised)
+    pace = house.app.service.status().pace
+    assert float(await state("speed")) == pytest.approx(pace.speed, abs=0.06)
+    assert int(await state("recent_gaps")) == pace.gaps
 
 
 async def test_the_manuals_automations_are_valid(home, house):

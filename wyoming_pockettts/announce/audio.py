@@ -44,10 +44,11 @@ def pause_in(pcm: bytes, rate: int) -> int:
 class MessageAudio:
     """Synthesis starts at once, and runs until it ends or `discard` is called."""
 
-    def __init__(self, service: SpeechService, message: Message) -> None:
+    def __init__(self, service: SpeechService, message: Message, *, streamed: bool) -> None:
+        """`streamed` says that some speaker plays it while it is made."""
         self.rate = service.settings.sample_rate or _CHIME_RATE
         self.notice: str | None = None  # Why an alarm lacks its words, or some of them.
-        self._service, self._message = service, message
+        self._service, self._message, self._streamed = service, message, streamed
         self._pcm = bytearray()
         self._grown = asyncio.Event()
         self._error: Exception | None = None
@@ -152,7 +153,7 @@ class MessageAudio:
                     self._service.speak(self._request()) as speech,
                 ):
                     async for pcm in speech:
-                        if any(pcm):  # Silence may only be filling the wait for a slow model.
+                        if any(pcm):  # A lead-in comes before the model has made anything.
                             early.cancel()
                             patience.reschedule(None)
                         self._add(pcm)
@@ -186,6 +187,7 @@ class MessageAudio:
             volume=message.volume,
             sample_rate=self.rate if message.urgent else None,
             strict=not message.urgent,
+            paced=self._streamed,
             urgent=message.urgent,
             patient=True,  # A full server is waited for, until the message expires.
         )

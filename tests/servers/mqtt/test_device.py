@@ -21,7 +21,7 @@ async def test_every_entity_of_the_device_works(serve, watcher, den):
         assert re.fullmatch(r"homeassistant/device/[\w-]+/config", TOPICS.discovery)
         config, entities = json.loads(watcher.latest[TOPICS.discovery]), components(watcher)
         assert (config["qos"], watcher.latest[config["availability_topic"]]) == (1, "online")
-        assert len({entity["unique_id"] for entity in entities.values()}) == len(entities) == 10
+        assert len({entity["unique_id"] for entity in entities.values()}) == len(entities) == 13
 
         select = entities["select.pockettts_default_voice"]
         assert select["options"] == ["alba", "marius"]

@@ -39,7 +39,8 @@ class Turns:
         """Starts the synthesis, unless another speaker has."""
         announcement, message, settings = delivery.announcement, delivery.message, self.settings
         if announcement.audio is None or announcement.audio.failed:
-            announcement.audio = MessageAudio(self._service, message)
+            streamed = any(d.speaker.target.streams for d in announcement.deliveries)
+            announcement.audio = MessageAudio(self._service, message, streamed=streamed)
         level = message.speaker_volume
         if level is None and message.urgent:
             level = settings.alarm_volume

@@ -31,6 +31,8 @@ _OWN_VOLUME: Mapping[str, Callable[[int], dict[str, float]]] = {
 class EntityTarget:
     """Hands the entity a URL. Home Assistant reports success even if nobody fetches it."""
 
+    streams = False
+
     def __init__(self, entity_id: str, home: "Home") -> None:
         self.kind = entity_id.partition(".")[0]
         self.address = entity_id

@@ -115,6 +115,7 @@ class Target(Protocol):
 
     kind: str
     address: str
+    streams: bool  # Whether it plays audio that is still being made.
 
     async def play(self, playback: Playback) -> None:
         """Return once the audio has been heard; cancelling silences it. Raises TargetError."""

@@ -19,6 +19,7 @@ class CommandTarget:
     """The player gets WAV, or raw PCM if its command asks for the rate. No shell is involved."""
 
     kind = "command"
+    streams = True
 
     def __init__(self, command: str, timeout: float) -> None:
         """Raises ValueError."""

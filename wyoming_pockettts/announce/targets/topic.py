@@ -34,6 +34,7 @@ class TopicTarget:
     """Counts as speaking for the length of the audio, so that messages do not overlap."""
 
     kind = "mqtt"
+    streams = False
 
     def __init__(self, topic: str, link: BrokerLink, timeout: float) -> None:
         self.address = f"mqtt:{topic}"

@@ -65,6 +65,7 @@ class WyomingTarget:
     """Connects for each announcement, so that Home Assistant is never locked out."""
 
     kind = "wyoming"
+    streams = True
 
     def __init__(self, host: str, port: int, timeout: float) -> None:
         self.address = f"tcp://{join_address(host, port)}"

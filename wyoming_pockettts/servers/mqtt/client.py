@@ -53,6 +53,7 @@ class MqttClient:
             self._announcer.subscribe(self._on_event, replay=True),
             self._announcer.watch(self._outbox.wake),
             self._service.metrics.subscribe(self._device.note_timing),
+            self._service.paces.subscribe(self._outbox.wake),
         ):
             self._subscriptions.callback(undo)
         jobs = self._stay_connected(broker), self._inbox.run()

@@ -18,6 +18,29 @@ from wyoming_pockettts.version import VERSION
 # Keeps a message that starts with { from being read as our JSON.
 _AS_TEXT = '{"text": {{ value | string | to_json }}}'
 _AS_ALARM = '{"text": {{ value | string | to_json }}, "priority": "urgent", "chime": "alert"}'
+_PACE_SENSORS = (
+    (
+        "Speed",
+        "speed",
+        {
+            "value_template": "{{ value_json.speed }}",
+            "unit_of_measurement": "× real time",
+            "state_class": "measurement",
+        },
+    ),
+    (
+        "Recent gaps",
+        "gaps",
+        {"value_template": "{{ value_json.gaps }}", "state_class": "measurement"},
+    ),
+    (
+        "Speed advice",
+        "advice",
+        {  # A state holds 255 characters, and the cure comes last.
+            "value_template": "{{ (value_json.advice or 'Nothing to do')[-255:] }}",
+        },
+    ),
+)
 _MAX_LEFTOVERS = 1024
 
 Components = dict[str, dict[str, Any]]
@@ -49,6 +72,7 @@ class Device:
         states = {topics.speaking(): self._on_off(overall), topics.queue: str(overall.queued)}
         states |= {topics.speaking(target.name): self._on_off(target) for target in targets}
         states[topics.quiet] = "ON" if self._announcer.quiet else "OFF"
+        states[topics.pace] = self._pace()
         if self._voice:
             states[topics.voice] = self._voice
         if self._first_audio:
@@ -75,6 +99,11 @@ class Device:
             self._voices = [voice.name for voice in await self._service.voices()]
             self._voice = (await self._service.default_voice()).name
         self._on_change()
+
+    def _pace(self) -> str:
+        pace = self._service.status().pace
+        speed = None if pace.speed is None else round(pace.speed, 1 if pace.speed >= 2 else 2)
+        return json.dumps({"speed": speed, "gaps": pace.gaps, "advice": pace.advice})
 
     def _on_off(self, target: TargetInfo) -> str:
         return "ON" if target.speaking and self.online else "OFF"
@@ -133,6 +162,9 @@ class Device:
             unit_of_measurement="ms",
             state_class="measurement",
         )
+        pace: dict[str, Any] = {"state_topic": topics.pace, "entity_category": "diagnostic"}
+        for name, key, fields in _PACE_SENSORS:
+            add("sensor", name, key, **pace, **fields)
         if self._voices:
             state = {"command_topic": topics.set_voice, "state_topic": topics.voice}
             add("select", "Default voice", "voice", options=self._voices, **state)

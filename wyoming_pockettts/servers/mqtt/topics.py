@@ -23,6 +23,7 @@ class Topics:
         self.status = f"{base}/status"
         self.queue = f"{base}/queue"
         self.first_audio = f"{base}/first_audio"
+        self.pace = f"{base}/pace"
         self.voice = f"{base}/voice"
         self.set_voice = f"{base}/voice/set"
         self.quiet = f"{base}/quiet"
