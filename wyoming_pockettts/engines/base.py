@@ -69,6 +69,7 @@ class Utterance:
     source: VoiceSource
     language: str | None  # None lets a model of many languages tell from the text.
     seed: int
+    runs_on: bool = False  # Its sentence goes on in another utterance, so it has no full stop.
     sampling: Sampling = field(default_factory=Sampling)
     instructions: str | None = None
 
@@ -190,5 +191,6 @@ class Family:
     state: StateFormat | None = None
     # Raises ModelError for what can be known without loading, such as a missing library.
     check_runnable: Callable[[Model], None] = lambda _: None
+    reads_digits: bool = True  # If not, they are written out even in a language without rules.
     large: bool = False  # A second copy may not fit in memory beside a running server's.
     numerous: bool = False  # Its known models are listed only on request.

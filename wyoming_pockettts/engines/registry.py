@@ -26,6 +26,7 @@ FAMILIES = (
         recognise_path=pocket.recognise_path,
         needs="Pocket TTS needs model.safetensors and a tokenizer",
         state=StateFormat(suffix=".safetensors", signature=rb"...\0\0\0\0\0\{", check=check_state),
+        reads_digits=False,
     ),
     Family(
         kind="qwen",

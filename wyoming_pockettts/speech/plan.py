@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from wyoming_pockettts.engines.base import Engine, Sampling, Utterance
+from wyoming_pockettts.engines.registry import family_of
 from wyoming_pockettts.errors import SynthesisError
 from wyoming_pockettts.languages import base_language, language_tag
 from wyoming_pockettts.settings import Settings
@@ -15,6 +16,7 @@ from wyoming_pockettts.settings.speech import MAX_SPEED, MAX_VOLUME, MIN_SPEED
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.text.normalize import LANGUAGES
 from wyoming_pockettts.text.rules import TextRules
+from wyoming_pockettts.text.scripts import readable
 from wyoming_pockettts.text.segments import CLAUSE_GAP, Sentence
 from wyoming_pockettts.voices.loader import LoadedVoice
 from wyoming_pockettts.voices.menu import Voice
@@ -42,6 +44,7 @@ class SentencePlan:
     sample_rate: int
     raw: bool
     seed: int | None  # None if it was left to chance.
+    notice: str | None = None  # What was left out of it.
     key: str | None = None  # Its name in the cache, if it may go there.
 
 
@@ -69,7 +72,9 @@ def plan_sentence(  # noqa: PLR0913
     """Blocks, for long if the engine has yet to prepare the voice."""
     voice, details, style = loaded.voice, loaded.voice.details, sentence.style
     language = text_language(style.language or request.language, voice, settings)
-    text = sentence.text if request.raw else rules.spoken(sentence, language)
+    text, notice = (
+        (sentence.text, None) if request.raw else _words(sentence, language, loaded, rules)
+    )
     _LOGGER.debug("%s says %r", voice.name, text)
     code = base_language(language)
     instructions = request.instructions or details.instructions or settings.instructions
@@ -80,6 +85,7 @@ def plan_sentence(  # noqa: PLR0913
         language=code if code in voice.languages else None,
         seed=secrets.randbits(32) if seed is None else seed,
         instructions=instructions if loaded.model.follows_instructions else None,
+        runs_on=sentence.runs_on,
         sampling=Sampling(
             temperature=_first(request.temperature, details.temperature, settings.temperature),
             top_k=request.top_k,
@@ -100,6 +106,7 @@ def plan_sentence(  # noqa: PLR0913
         sample_rate=rate,
         raw=request.raw,
         seed=seed,
+        notice=notice,
     )
 
 
@@ -131,6 +138,15 @@ def piece_seed(seed: int, index: int, attempt: int) -> int:
     return int.from_bytes(digest[:4], "little") >> 1
 
 
+def _words(
+    sentence: Sentence, language: str, loaded: LoadedVoice, rules: TextRules
+) -> tuple[str, str | None]:
+    """What the model is to say, and a notice if there is writing that it cannot read."""
+    family = family_of(loaded.model)
+    text = rules.spoken(sentence, language, keep_digits=family is None or family.reads_digits)
+    return readable(text, loaded.voice.languages)
+
+
 def _pieces(engine: Engine, utterance: Utterance) -> tuple[Utterance, ...]:
     engine.prepare(utterance.source)
     try:
@@ -138,7 +154,12 @@ def _pieces(engine: Engine, utterance: Utterance) -> tuple[Utterance, ...]:
     except Exception as error:
         raise SynthesisError(f"The engine cannot read this text ({error!r}). Reword it.") from error
     return tuple(
-        replace(utterance, text=text, seed=piece_seed(utterance.seed, index, 0))
+        replace(
+            utterance,
+            text=text,
+            seed=piece_seed(utterance.seed, index, 0),
+            runs_on=utterance.runs_on and index == len(texts) - 1,
+        )
         for index, text in enumerate(texts)
     )
 

@@ -138,7 +138,7 @@ class Speech:
         return [plan]
 
     async def _sentence(self, plan: SentencePlan) -> AsyncGenerator[bytes, None]:
-        for notice in plan.voice.notices:
+        for notice in (*plan.voice.notices, plan.notice):
             self.notify(notice)
         self._chars_running = len(plan.sentence.text) + 1
         if plan.pieces:

@@ -140,6 +140,14 @@ def test_text_gives_the_references_tokens(name, pocket_folder):
     assert compared > 100
 
 
+def test_a_piece_that_runs_on_gets_no_full_stop(pocket_folder):
+    tokenizer = Tokenizer(pocket_folder / "tokenizer.json", is_json=True)
+    maker = PieceMaker(tokenizer, Description())
+    (piece,) = maker.split("Now playing")
+    assert tokenizer.decode(maker.prompt(piece).tokens).strip() == "Now playing."
+    assert tokenizer.decode(maker.prompt(piece, runs_on=True).tokens).strip() == "Now playing"
+
+
 @pytest.mark.parametrize("text", ["word " * 400, "x" * 3000, "é😀" * 200])
 def test_text_without_punctuation_is_cut_to_size_and_none_is_lost(text, pocket_folder):
     maker = PieceMaker(Tokenizer(pocket_folder / "tokenizer.json", is_json=True), Description())

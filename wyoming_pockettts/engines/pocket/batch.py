@@ -157,7 +157,8 @@ class Batch:
                 self._release(piece)
 
     def _begin(self, piece: Piece) -> None:
-        prompt, sampling = self._maker.prompt(piece.utterance.text), piece.utterance.sampling
+        prompt = self._maker.prompt(piece.utterance.text, runs_on=piece.utterance.runs_on)
+        sampling = piece.utterance.sampling
         cap = frame_cap(len(prompt.tokens))
         shape = min(cap, sampling.max_frames or cap), self._backbone.latent_size
         default, asked = self._description.temperature, sampling.temperature

@@ -60,8 +60,10 @@ class PieceMaker:
                 room -= count
         return [short for piece in pieces for short in self._halve(piece.strip())]
 
-    def prompt(self, piece: str) -> Prompt:
+    def prompt(self, piece: str, *, runs_on: bool = False) -> Prompt:
         text, words = self._prepare(piece)
+        if runs_on:
+            text = text.removesuffix(".")
         if self._rules.pad_short_texts and len(text.split()) <= _SHORT_TEXT_WORDS:
             text = " " * 8 + text
         frames = self._rules.frames_after_end
