@@ -84,6 +84,11 @@ def test_an_mp3_file_is_read_to_its_end_however_its_length_is_guessed(quiet_firs
     assert len(decode(content, RATE, max_seconds=5)) / RATE == pytest.approx(4, abs=0.1)
 
 
+def test_a_short_mp3_file_that_states_no_length_is_read_to_its_end():
+    content = ffmpeg("-f", "lavfi", "-i", "sine=300:r=24000:d=0.5", "-f", "mp3", "-q:a", 0, "-")
+    assert len(decode(content, RATE, max_seconds=5)) / RATE == pytest.approx(0.5, abs=0.1)
+
+
 @pytest.mark.parametrize("name", ["stereo.wav", "stereo.mp3", "vorbis.ogg", "surround.flac"])
 def test_the_samples_are_those_that_ffmpeg_reads(recorded, name):
     rate = soundfile.info(recorded(name)).samplerate

@@ -123,7 +123,7 @@ async def test_a_voice_cloned_while_running_becomes_usable(home, settings, tone)
         await home.command("poll", entry_id=entry)
         assert "grandma" in await voices_in(home, entity, "en")
         mp3 = await home.speech(entity, "Come in and sit down.", options={"voice": "grandma"})
-        assert tone.utterances[-1].speaker.sample
+        assert tone.utterances[-1].source.sample
         await assert_says(app, heard(mp3), "Come in and sit down.", "grandma")
 
 

@@ -30,7 +30,7 @@ _PACKETS_PER_SECOND = 200
 _BATCH_SAMPLES = 8192
 # Writers that cannot go back put zero, or something from here up, for a WAV file's length.
 _UNKNOWN_WAV_BYTES = 0x7FFF0000
-_MAX_UNREAD_BYTES = 2048  # An MP3 file may end with padding and a tag.
+_MAX_UNREAD_BYTES = 128  # An ID3v1 tag. Anything longer may be sound.
 _MAX_SANE_PEAK = 100.0
 _CLIPPED_AT = 0.985
 
