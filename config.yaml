@@ -36,7 +36,7 @@ backup_exclude:
 options:
   language: English
   voice: ""
-  model_size: standard
+  model_size: auto
   speed: 1.0
   token: ""
   api_key: ""
@@ -45,7 +45,7 @@ options:
 schema:
   language: list(English|Dutch|French|German|Italian|Portuguese|Spanish)
   voice: str?
-  model_size: list(tiny|small|medium|standard|large)
+  model_size: list(auto|tiny|small|medium|standard|large)
   speed: float(0.5,2)
   token: password?
   api_key: password?

@@ -81,6 +81,7 @@ async def run_app(
         wyoming = await doors.open(WyomingServer(service))
         announcer = await doors.open(Announcer(settings, service))
         live.follow(announcer.apply_settings)
+        live.follow(service.apply_settings)
         listening = await doors.open(Listening(service))
         live.follow(listening.apply_settings)
         if announcer.home:

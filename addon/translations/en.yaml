@@ -10,8 +10,9 @@ configuration:
   model_size:
     name: Model size
     description: >-
-      Choose a smaller one if speech stutters. Tiny, small and medium exist only in English; other
-      languages then use standard. Large needs a fast processor.
+      Auto picks the best one that this machine can stream, and keeps one that is already there.
+      Choose a smaller one if speech starts late. Tiny, small and medium exist only in English;
+      other languages then use standard. Large needs a fast processor.
   speed:
     name: Speed
     description: 1 is normal, 0.9 a little slower and 1.1 a little faster. The pitch stays the same.

@@ -99,6 +99,9 @@ def test_the_addons_saved_options():
     # The Supervisor lays saved options over the defaults, so a new one needs a default or a "?".
     for name, rule in now["schema"].items():
         assert name in now["options"] or rule.endswith("?")
+    # It keeps the standard model wherever that is in use: see tests/models/test_served.py.
+    assert now["options"]["model_size"] == "auto"
+    now["options"]["model_size"] = "standard"
     assert lost("addon", now) == []
 
 

@@ -47,6 +47,7 @@ def test_the_layout_is_what_the_supervisor_provides():
 def test_every_language_and_size_is_a_published_model_of_that_language():
     for language, size in itertools.product(choices("language"), choices("model_size")):
         name = Options(language=language, model_size=size).model()
+        name = "english" if (name, language) == ("auto", "English") else name
         assert name in published.releases()
         assert published.language_in(name) == base_language(language)
         assert ("24l" in name) == (size == "large")
@@ -68,7 +69,9 @@ async def test_every_choice_starts_the_server_and_asks_for_its_model(layout, moc
     with MockHub() as hub:
         async with running_addon(layout, mock, **{option: value}) as addon:
             voices = (await describe(uri_of(addon.app))).voices
-            wanted = f"languages/{options.model()}/model.safetensors"
+            [model] = addon.app.service.models
+            assert options.model() in {model, "auto"}
+            wanted = f"languages/{model}/model.safetensors"
             await until(lambda: mock.offers and any(wanted in asked.path for asked in hub.requests))
             default = await addon.app.service.default_voice()
     language = base_language(options.language)

@@ -6,7 +6,13 @@ import asyncio
 from wyoming_pockettts.cli import output
 from wyoming_pockettts.cli.actions import Actions
 from wyoming_pockettts.engines.base import Model, Progress
-from wyoming_pockettts.engines.registry import FAMILIES, find_model, known_models, served_models
+from wyoming_pockettts.engines.registry import (
+    FAMILIES,
+    choose_size,
+    find_model,
+    known_models,
+    served_models,
+)
 from wyoming_pockettts.errors import SettingsError
 from wyoming_pockettts.files import check_writable, format_size
 from wyoming_pockettts.settings import Settings
@@ -61,6 +67,8 @@ async def _list(args: argparse.Namespace, settings: Settings) -> None:
 
 async def _download(args: argparse.Namespace, settings: Settings) -> None:
     check_writable(settings.data_dir, "--data-dir")
+    if not args.names:
+        await in_own_thread(lambda: choose_size(settings))
     models = await in_own_thread(lambda: _named(args, settings) or served_models(settings))
     for model in models:
         await _fetch(model)

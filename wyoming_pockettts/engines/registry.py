@@ -2,14 +2,16 @@
 
 import os
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from wyoming_pockettts.engines.base import Family, Model, StateFormat
 from wyoming_pockettts.engines.hub.model import RepositoryModel
 from wyoming_pockettts.engines.piper import model as piper
+from wyoming_pockettts.engines.pocket import choice, published
 from wyoming_pockettts.engines.pocket import model as pocket
-from wyoming_pockettts.engines.pocket import published
-from wyoming_pockettts.engines.pocket.sizes import smaller_size
+from wyoming_pockettts.engines.pocket.sizes import sizes_of, smaller_size
 from wyoming_pockettts.engines.pocket.state_check import check_state
 from wyoming_pockettts.engines.qwen import model as qwen
 from wyoming_pockettts.engines.qwen.prompt import read_prompt
@@ -17,6 +19,8 @@ from wyoming_pockettts.errors import ModelError, SettingsError
 from wyoming_pockettts.files import expand_home
 from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.settings import Settings
+
+AUTO = "auto"
 
 FAMILIES = (
     Family(
@@ -88,6 +92,8 @@ def standby_language(voice: str) -> str | None:
 
 def find_model(reference: str, settings: Settings) -> Model:
     """The model that `reference` means. Uses no network. Raises SettingsError or ModelError."""
+    if reference == AUTO:
+        return _auto_model(settings)
     path = expand_home(Path(reference))
     for family in FAMILIES:
         if model := family.recognise_name(reference, settings):
@@ -112,20 +118,67 @@ def known_models(settings: Settings) -> list[Model]:
     return [find_model(name, settings) for family in FAMILIES for name in family.known_models]
 
 
-def served_models(settings: Settings) -> list[Model]:
-    """The models that were named, or else the language's and any Pocket model that is here."""
-    references = [*settings.model, *([str(settings.model_dir)] if settings.model_dir else [])]
-    if references:
-        models = [find_model(reference, settings) for reference in dict.fromkeys(references)]
-    else:
-        present = [find_model(name, settings) for name in pocket.KNOWN_MODELS]
-        models = [_default_model(settings), *(model for model in present if model.disk_bytes())]
+def offered_models(settings: Settings) -> list[Model]:
+    """What a user may add by a click: each language's sizes, Piper's voices, and what is here."""
+    sizes = [size for code in published.DEFAULT_VOICES for size in sizes_of(code)]
+    # A language's standard size comes first, and the largest last.
+    names = [size.model for size in sorted(sizes, key=lambda size: size.work > 1)]
+    names += piper.KNOWN_MODELS if piper.is_installed() else ()
+    return [*(find_model(name, settings) for name in names), *_pocket_models_here(settings)]
+
+
+def named_models(settings: Settings) -> list[Model]:
+    """Those of `--model` and `--model-dir`, without `auto`."""
+    return [find_model(name, settings) for name in _references(settings) if name != AUTO]
+
+
+def served_models(settings: Settings, given: Sequence[Model] | None = None) -> list[Model]:
+    """The default first: those named, or else the language's and any Pocket model that is here.
+
+    Then come the extra ones. The latest for the default language goes before an unnamed default.
+    """
+    references = _references(settings)
+    named = list(given or (find_model(reference, settings) for reference in references))
+    # `auto` may turn out to be a model that is named too.
+    explicit = [model.name for model in given or named_models(settings)]
+    if twice := next((name for name in explicit if explicit.count(name) > 1), None):
+        raise SettingsError(f"Two models are both named {twice}. Rename or drop one.")
+    extras = [find_model(reference, settings) for reference in reversed(settings.extra_model)]
+    default, *others = named or [_default_model(settings)]
+    first = [default]
+    if not given and references[:1] in ([], [AUTO]):
+        rivals = [model for model in extras if model.languages[0] == default.languages[0]]
+        if rivals and not _model_of_voice(settings):
+            first = [*rivals, *(first if default.disk_bytes() else ())]
     by_name: dict[str, Model] = {}
-    for model in models:
-        if references and model.name in by_name:
-            raise SettingsError(f"Two models are both named {model.name}. Rename or drop one.")
+    for model in (*first, *others, *extras, *(() if named else _pocket_models_here(settings))):
         by_name.setdefault(model.name, model)
     return list(by_name.values())
+
+
+def auto_language(settings: Settings) -> str | None:
+    """The language whose model is left to `auto`, if there is one."""
+    references = _references(settings)
+    if AUTO in references or not (references or _model_of_voice(settings)):
+        return _default_language(settings)
+    return None
+
+
+def choose_size(settings: Settings) -> None:
+    """Settle what `auto` means, before anything is downloaded. It may take a second."""
+    if language := auto_language(settings):
+        with suppress(OSError):  # The standard size, then, and the download names the fault.
+            choice.choose(language, settings)
+
+
+def _references(settings: Settings) -> list[str]:
+    folder = [str(settings.model_dir)] if settings.model_dir else []
+    return list(dict.fromkeys([*settings.model, *folder]))
+
+
+def _pocket_models_here(settings: Settings) -> list[Model]:
+    models = (find_model(name, settings) for name in pocket.KNOWN_MODELS)
+    return [model for model in models if model.disk_bytes()]
 
 
 def _repository_model(repo: str, revision: str | None, settings: Settings) -> Model:
@@ -146,16 +199,28 @@ def _repository_model(repo: str, revision: str | None, settings: Settings) -> Mo
 
 
 def _default_model(settings: Settings) -> Model:
+    return _model_of_voice(settings) or _auto_model(settings)
+
+
+def _model_of_voice(settings: Settings) -> Model | None:
     voice = settings.voice or ""
-    model: Model | None
     if piper.is_installed() and (model := piper.recognise_name(voice, settings)):
         return model
-    if model := pocket.recognise_name(voice.partition("@")[2], settings):
-        return model
-    language = base_language(
+    return pocket.recognise_name(voice.partition("@")[2], settings)
+
+
+def _default_language(settings: Settings) -> str:
+    voice = settings.voice or ""
+    return base_language(
         settings.language or piper.language_of(voice) or pocket.language_of(voice) or "en"
     )
-    model = pocket.recognise_name(language, settings)
+
+
+def _auto_model(settings: Settings) -> Model:
+    language = _default_language(settings)
+    model: Model | None = pocket.recognise_name(
+        choice.chosen_model(language, settings) or "", settings
+    )
     if model is None and piper.is_installed():
         model = piper.default_model(language, settings)
     if model is None:

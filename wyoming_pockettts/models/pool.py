@@ -57,7 +57,7 @@ class ModelStatus:
     error: str | None = None
 
 
-@dataclass
+@dataclass(eq=False)
 class _Slot:
     model: Model
     loaded: Loaded | None = None
@@ -83,6 +83,7 @@ class ModelPool:
         self._on_loaded = on_loaded
         self._slots: dict[str, _Slot] = {}
         self._unloading: set[asyncio.Task[None]] = set()
+        self._retired: list[_Slot] = []
         self._closed = False
 
     @asynccontextmanager
@@ -98,6 +99,9 @@ class ModelPool:
         finally:
             slot.users -= 1
             slot.last_used = time.monotonic()
+            if not slot.users and slot in self._retired:
+                self._retired.remove(slot)
+                self._unload(slot)
             self._make_room(keep=slot)
 
     def failure(self, model: Model) -> str | None:
@@ -121,6 +125,7 @@ class ModelPool:
         slot = self._slot(model)
         wait = slot.retry_at - time.monotonic()
         if wait <= 0 and not (slot.loaded or slot.loading or self._closed):
+            slot.progress = Progress()
             slot.loading = asyncio.create_task(self._load(slot))
         return max(wait, 0)
 
@@ -161,10 +166,22 @@ class ModelPool:
             speed=slot.measure.speed,
         )
 
+    async def retire(self, model: Model) -> None:
+        """Stop its download or load, and unload it once nobody uses it."""
+        slot = self._slot(model)
+        if slot.loading:
+            slot.progress.cancelled.set()
+            await asyncio.wait([slot.loading])
+        del self._slots[model.name]
+        if slot.users:
+            self._retired.append(slot)
+        else:
+            self._unload(slot)
+
     async def close(self) -> None:
         self._closed = True
         loading = [slot.loading for slot in self._slots.values() if slot.loading]
-        for slot in self._slots.values():
+        for slot in (*self._slots.values(), *self._retired):
             slot.progress.cancelled.set()
             self._unload(slot)
         for task in loading:
@@ -186,7 +203,6 @@ class ModelPool:
 
     async def _load(self, slot: _Slot) -> None:
         model, began = slot.model, time.monotonic()
-        slot.progress = Progress()
         self._make_room(keep=slot)
         reporter = asyncio.create_task(_log_progress(model.name, slot.progress))
         try:
@@ -200,7 +216,8 @@ class ModelPool:
                 max(2 * slot.retry_wait, FIRST_RETRY_SECONDS), LONGEST_RETRY_SECONDS
             )
             slot.retry_at = time.monotonic() + slot.retry_wait
-            _LOGGER.error("%s", slot.error, exc_info=not expected)
+            if not slot.progress.cancelled.is_set():
+                _LOGGER.error("%s", slot.error, exc_info=not expected)
         else:
             scheduler = Scheduler(
                 workers=engine.workers, interleaves=engine.interleaves, places=self._places(engine)
@@ -255,6 +272,7 @@ def _load_engine(model: Model, progress: Progress) -> Engine:
     _return_free_memory()
     if progress.cancelled.is_set():
         engine.close()
+        progress.report("loading")  # It raises.
     return engine
 
 

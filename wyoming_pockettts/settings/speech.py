@@ -26,8 +26,9 @@ class ModelSettings(SettingsGroup):
 
     model: tuple[str, ...] = Field(
         default=(),
-        description="A model to serve: a name, a folder or owner/repo[@revision]. "
-        "Default: the Pocket model of the language, and any that are downloaded.",
+        description="A model to serve: a name, a folder, owner/repo[@revision], or auto for the "
+        "best Pocket model of the language that this machine can stream. Default: auto, and any "
+        "Pocket model that is downloaded.",
     )
     extra_model: tuple[str, ...] = Field(
         default=(),

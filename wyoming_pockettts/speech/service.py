@@ -1,6 +1,7 @@
 """The speech service: the one way in for every door."""
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -9,10 +10,16 @@ from typing import Self
 
 from wyoming_pockettts.audio.chimes import Chimes
 from wyoming_pockettts.engines.base import Model
-from wyoming_pockettts.engines.registry import served_models
-from wyoming_pockettts.errors import BusyError, PocketTTSError
+from wyoming_pockettts.errors import (
+    BusyError,
+    ModelError,
+    NotFoundError,
+    PocketTTSError,
+    SynthesisError,
+)
 from wyoming_pockettts.files import check_writable, read_user_text
 from wyoming_pockettts.models.pool import ModelPool
+from wyoming_pockettts.models.served import ServedModels
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.metrics import Metrics
 from wyoming_pockettts.speech.pace_report import PaceReport
@@ -33,6 +40,8 @@ from wyoming_pockettts.voices.store.library import VoiceDetails, VoiceLibrary
 
 # A listing waits this long for new files to be checked; slower ones show the next time.
 _LISTING_PATIENCE_SECONDS = 0.5
+# One failure may be its text's fault.
+_FAILURES_IN_A_ROW = 2
 
 
 class SpeechService:
@@ -58,15 +67,15 @@ class SpeechService:
         self._notices = Notices()
         self._tasks: list[asyncio.Task[None]] = []
         self._open_texts: set[TextReader] = set()
+        self._failures: deque[str] = deque(maxlen=_FAILURES_IN_A_ROW)
 
     async def __aenter__(self) -> Self:
         phrases = await asyncio.to_thread(self._open)
         self.metrics.queue.set_function(lambda: len(self._open_texts))
         self._catalog.refresh_soon()
         if self._warm:
-            warm_up = WarmUp(self._loader, self._sentences, self._notices, phrases, self.synthesize)
-            named = self.models.values() if self.settings.model else ()
-            self._tasks.append(asyncio.create_task(warm_up.run(named)))
+            named = self.settings.model or self.settings.extra_model
+            self._warm_up(list(self.models.values()) if named else [], phrases)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -101,12 +110,16 @@ class SpeechService:
                         self.paces.note(voice.model, speech.pacer)
         except PocketTTSError as error:
             self.metrics.errors.labels(error.code).inc()
+            if speech and isinstance(error, ModelError | SynthesisError):
+                self._failures.append(str(error))
             raise
         except BaseException:
             self.metrics.cancellations.inc(speech is None or not speech.finished)
             raise
         else:
             self.metrics.cancellations.inc(not speech.finished)
+            if speech.frames:
+                self._failures.clear()
         finally:
             self._open_texts -= {text}
 
@@ -162,6 +175,11 @@ class SpeechService:
     async def export_voice(self, name: str, path: Path) -> None:
         await self._editor.export(name, path)
 
+    async def apply_settings(self, settings: Settings) -> None:
+        """Follow `extra_model`. A new one starts to download at once. Raises SettingsError."""
+        if (new := await self.served.apply_settings(settings)) and self._warm:
+            self._warm_up(new, [])
+
     @property
     def is_busy(self) -> bool:
         return bool(self._open_texts)
@@ -176,20 +194,35 @@ class SpeechService:
 
     def status(self) -> Status:
         default = self._catalog.default_model()
-        return read_status(self.models.values(), default, self._pool, self._notices, self.paces)
+        status = read_status(self.models.values(), default, self._pool, self._notices, self.paces)
+        if status.speaking and (fault := self._why_silent()):
+            cause = " ".join(filter(None, (status.cause, fault)))
+            return replace(status, state="degraded", cause=cause, speaking=None)
+        return status
+
+    def _why_silent(self) -> str | None:
+        """Why nothing speaks, although a model is loaded."""
+        try:
+            self._catalog.default()
+        except NotFoundError as error:
+            return str(error)
+        if len(self._failures) == _FAILURES_IN_A_ROW:
+            return f"The last {_FAILURES_IN_A_ROW} requests failed. {self._failures[-1]}"
+        return None
 
     def _open(self) -> list[str]:
         """Make the parts, which blocks. Returns the phrases to cache."""
         settings = self.settings
         check_writable(settings.data_dir, "--data-dir")
-        self.models = {model.name: model for model in self._given_models or served_models(settings)}
+        self._pool = ModelPool(settings, lambda: self._catalog.refresh_soon())  # noqa: PLW0108
+        self.served = ServedModels(settings, self._given_models, self._pool, self._refresh_voices)
+        self.models: Mapping[str, Model] = self.served
         self.rules = TextRules(settings.lexicon_file)
         self.chimes = Chimes(settings.chimes_folder)
         self.library = VoiceLibrary(settings)
         self.metrics = Metrics()
         fixed = self._fixed_voice(settings, self.models)
         self._catalog = VoiceCatalog(settings, self.models, self.library, fixed)
-        self._pool = ModelPool(settings, self._catalog.refresh_soon)
         self.paces = PaceReport(self._pool)
         self._loader = VoiceLoader(self.models, self._catalog, self._pool)
         self._editor = VoiceEditor(self.models, self.library, self._catalog, self._pool)
@@ -198,6 +231,21 @@ class SpeechService:
         if self._warm and settings.cache and settings.cache_phrases:
             return read_user_text(settings.cache_phrases).splitlines()
         return []
+
+    def _warm_up(self, models: Sequence[Model], phrases: list[str]) -> None:
+        warm_up = WarmUp(
+            self._loader,
+            self._sentences,
+            self._notices,
+            phrases,
+            self.synthesize,
+            self.served.review_size,
+        )
+        self._tasks = [task for task in self._tasks if not task.done()]
+        self._tasks.append(asyncio.create_task(warm_up.run(models)))
+
+    async def _refresh_voices(self) -> None:
+        await self._catalog.refresh()
 
     def _admit(self, request: Request, own: TextReader | None = None) -> None:
         if request.urgent or request.patient:

@@ -29,6 +29,7 @@ class WarmUp:
     notices: Notices
     phrases: list[str]
     synthesize: Callable[[Request], Awaitable[object]]
+    review_size: Callable[[], Awaitable[None]]
 
     async def run(self, named: Iterable[Model]) -> None:
         """Ends once the default model and those named have all loaded."""
@@ -41,16 +42,26 @@ class WarmUp:
         # One at a time, as a build takes all cores; the default last, so that it is kept.
         cold = [model for model in dict.fromkeys((default, *named)) if not await self._try(model)]
         if default not in cold:
-            await self._try(default)
-            await self._cache_phrases()
-        while cold:
+            await self._finish()
+        while cold := [model for model in cold if model.name in self.loader.models]:
+            default_was_cold = default in cold
             await asyncio.sleep(min(pool.retry_if_due(model) for model in cold))
             cold = [model for model in cold if not await self._try(model)]
-            if default not in cold:
-                await self._cache_phrases()
+            if default_was_cold and default not in cold:
+                await self._finish()
+
+    async def _finish(self) -> None:
+        try:
+            await self.review_size()
+        except (PocketTTSError, OSError) as error:
+            _LOGGER.warning("The choice of a model size was not finished. %s", error)
+        await self._try(self.loader.catalog.default_model())
+        await self._cache_phrases()
 
     async def _try(self, model: Model) -> bool:
-        """Load a model, or else its standby."""
+        """Load a model, or else its standby. True if there is no need to try again."""
+        if model.name not in self.loader.models:
+            return True
         with suppress(ModelError):
             async with self.loader.pool.use(model):
                 pass

@@ -3,13 +3,13 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, SecretStr, ValidationError
 
 from wyoming_pockettts.errors import SettingsError, first_fault
 from wyoming_pockettts.files import read_user_text
+from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.live import StartNotes
 from wyoming_pockettts.settings.sources import make_settings, read_file
@@ -17,15 +17,6 @@ from wyoming_pockettts.settings.sources import make_settings, read_file
 _LOGGER = logging.getLogger(__name__)
 
 INGRESS_PEER = "172.30.32.2"
-_ENGLISH_MODELS = MappingProxyType(
-    {
-        "tiny": "english_2m_2026-10",
-        "small": "english_7m_2026-10",
-        "medium": "english_18m_2026-10",
-        "standard": "english",
-        "large": "english_2026-09_24l",
-    }
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +52,7 @@ class Options(BaseModel):
         "English", "Dutch", "French", "German", "Italian", "Portuguese", "Spanish"
     ] = "English"
     voice: str | None = None
-    model_size: Literal["tiny", "small", "medium", "standard", "large"] = "standard"
+    model_size: Literal["auto", "tiny", "small", "medium", "standard", "large"] = "auto"
     speed: float = 1.0
     token: SecretStr | None = None
     api_key: SecretStr | None = None
@@ -81,12 +72,16 @@ class Options(BaseModel):
             ) from None
 
     def model(self) -> str:
-        """The Pocket model of this language that is nearest to the size."""
-        if self.language == "English":
-            return _ENGLISH_MODELS[self.model_size]
-        if self.model_size not in {"standard", "large"}:
+        """The Pocket model of this language that is nearest to the size, or `auto`."""
+        # It brings in NumPy, which must wait for the check of the processor.
+        from wyoming_pockettts.engines.pocket.sizes import STANDARD, sizes_of
+
+        sizes = {size.label: size.model for size in sizes_of(base_language(self.language))}
+        if self.model_size == "auto":
+            return "auto" if self.language == "English" else sizes[STANDARD]
+        if self.model_size not in sizes:
             _LOGGER.warning("Only English has a %s model. Using the standard one.", self.model_size)
-        return self.language.lower() + ("_24l" if self.model_size == "large" else "")
+        return sizes.get(self.model_size, sizes[STANDARD])
 
 
 def settings_for(

@@ -81,12 +81,18 @@ class Hub:
             self._online(repo, "the model", progress, download)
         return folder
 
-    def remove(self, repo: str, prefix: str = "") -> None:
-        """Delete a file or folder of the repository, or all of it, in every revision."""
+    def cached_folders(self, repo: str) -> list[Path]:
+        """The folder of each revision that `fetch_folder` has fetched."""
+        return [note.parent for note in self._folder(repo, "main").parent.glob(f"*/{_MANIFEST}")]
+
+    def remove(self, repo: str, prefix: str = "", *, but: str | None = None) -> None:
+        """Delete the repository, or a file or folder of it in every revision `but` one."""
         root = self._folder(repo, "main").parent
         targets = [root]
         if prefix := prefix.rstrip("/"):
-            files = [_inside(revision, prefix) for revision in root.glob("*/")]
+            files = [
+                _inside(revision, prefix) for revision in root.glob("*/") if revision.name != but
+            ]
             targets = [*files, *(part for file in files for part in partials_of(file))]
         try:
             for target in targets:

@@ -1,10 +1,12 @@
 """A repository on the hub, whose kind is known only once it has been downloaded."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from wyoming_pockettts.engines.base import Attribution, Engine, Model, Preset, Progress, VoiceSource
 from wyoming_pockettts.engines.hub.files import Hub
+from wyoming_pockettts.errors import ModelError
 from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.settings import Settings
 
@@ -41,8 +43,9 @@ class RepositoryModel:
         self._fetched(progress)
 
     def remove(self) -> None:
-        if self._model:
-            self._model.remove()
+        for folder in self._hub.cached_folders(self._repo):
+            with suppress(ModelError):  # What is no model has had nothing built for it.
+                self._recognise(folder).remove()
         self._hub.remove(self._repo)
         self._model = None
 

@@ -135,7 +135,10 @@ class HubFiles:
             except AccessError:
                 _LOGGER.warning("Your token does not open the weights that clone. %s", HOW_TO_CLONE)
         weights = weights or self._hub.fetch(*self._open, progress)
-        return weights, self._hub.fetch(*self._tokenizer, progress)
+        tokenizer = self._hub.fetch(*self._tokenizer, progress)
+        with suppress(ModelError):  # The folder may be read-only.
+            self._remove(outdated_only=True)
+        return weights, tokenizer
 
     def voices(self) -> Sequence[str]:
         here = self._offline and [v for v in VOICE_LANGUAGES if self._hub.cached(*self._voice(v))]
@@ -159,10 +162,17 @@ class HubFiles:
             raise ModelError(f"The hub refused the weights that clone. {HOW_TO_CLONE}") from error
 
     def remove(self) -> None:
+        self._remove(outdated_only=False)
+
+    def _remove(self, *, outdated_only: bool) -> None:
         # Some models borrow another's tokenizer, and it is small, so tokenizers stay.
-        for repo in (OPEN_REPO, GATED_REPO):
-            self._hub.remove(repo, self._release.weights)
-        self._hub.remove(OPEN_REPO, f"languages/{self._release.name}/embeddings/")
+        voices = f"languages/{self._release.name}/embeddings/"
+        for repo, prefix, revision in (
+            self._open,
+            self._gated,
+            (OPEN_REPO, voices, self._release.voices_revision),
+        ):
+            self._hub.remove(repo, prefix, but=revision if outdated_only else None)
 
     def _cached_weights(self) -> Path | None:
         return self._hub.cached(*self._open) or self._hub.cached(*self._gated)

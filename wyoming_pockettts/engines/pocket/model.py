@@ -21,6 +21,7 @@ from wyoming_pockettts.engines.pocket.files import FolderFiles, HubFiles, ModelF
 from wyoming_pockettts.engines.pocket.graphs import GraphCache, remove_graphs
 from wyoming_pockettts.engines.pocket.manifest import STEPS_TO_FLOAT, Manifest, Verdict
 from wyoming_pockettts.engines.pocket.processor import usable_cores
+from wyoming_pockettts.engines.pocket.sizes import smaller_size
 from wyoming_pockettts.errors import ModelError, VoiceError
 from wyoming_pockettts.languages import CODES_BY_NAME, base_language
 from wyoming_pockettts.settings import Settings
@@ -30,7 +31,6 @@ _LOGGER = logging.getLogger(__name__)
 KNOWN_MODELS = tuple(published.releases())
 # Below this, a busy moment leaves a listener with gaps.
 LEAST_REAL_TIME_FACTOR = 1.5
-_SMALLER = ("english_18m_2026-10", "english_7m_2026-10", "english_2m_2026-10")
 _TEST_SENTENCES = {
     "en": "The washing is done, and the door is locked.",
     "de": "Die Wäsche ist fertig, und die Tür ist zu.",
@@ -163,8 +163,12 @@ class PocketModel:
 
     def _graphs_of(self, weights: Path) -> GraphCache:
         # A download's path changes with its revision, and two folders can have the same name.
-        downloaded = weights.is_relative_to(self._settings.models_folder)
-        owner = self.name if downloaded else str(weights)
+        if isinstance(self._files, HubFiles):
+            owner = self.name
+        elif weights.parent.parent.parent.parent == self._settings.models_folder:
+            owner = str(weights.parent.parent)  # A repository, whatever its revision.
+        else:
+            owner = str(weights)
         return GraphCache(self._settings, owner, weights, self._description)
 
     def _manifest(self) -> Manifest | None:
@@ -185,16 +189,12 @@ class PocketModel:
     def _advise(self, verdict: Verdict) -> Verdict:
         if verdict.real_time_factor >= LEAST_REAL_TIME_FACTOR:
             return verdict
-        language = next((n for n, code in CODES_BY_NAME.items() if code in self.languages), "")
-        if "24l" in self.name and language:
-            cure = f"Try --model {language}."
-        elif language == "english" and self.name != _SMALLER[-1]:
-            smaller = _SMALLER[_SMALLER.index(self.name) + 1 if self.name in _SMALLER else 0]
-            cure = f"Try --model {smaller}."
+        if size := smaller_size(self.name, self.languages[0]):
+            cure = f"Try --model {size.model}."
         else:
             cure = "There is no smaller Pocket model for its language; a Piper voice is lighter."
         speed = f"{self.name} runs at {verdict.real_time_factor:.1f} times real time here"
-        return replace(verdict, advice=f"{speed}, too slow to stream without gaps. {cure}")
+        return replace(verdict, advice=f"{speed}, too slow to stream without waits. {cure}")
 
 
 def _warm_up(engine: Engine, voice: str, sentence: str) -> None:

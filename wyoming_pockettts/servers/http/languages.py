@@ -1,26 +1,14 @@
 """Routes that add a language's model to a running server, and remove one."""
 
-import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aiohttp import web
 
-from wyoming_pockettts.engines.registry import family_of, known_models
+from wyoming_pockettts.models.served import Offer
 from wyoming_pockettts.servers.http.routes import route
 from wyoming_pockettts.settings.live import LiveSettings
+from wyoming_pockettts.settings.stored import Values
 from wyoming_pockettts.speech.service import SpeechService
-
-
-@dataclass
-class Offer:
-    """A model that can be served. A `fixed` one cannot be removed here."""
-
-    name: str
-    kind: str
-    languages: list[str]
-    disk_bytes: int
-    served: bool
-    fixed: bool
 
 
 @dataclass
@@ -40,32 +28,28 @@ class LanguageRoutes:
     @route("GET /v1/settings/models")
     async def _list(self, _: web.Request) -> Offers:
         """List the models that can be served."""
-        return Offers(await asyncio.to_thread(self._offers))
+        flagged = self._live.given.extra_model
+        offers = await self._service.served.offers()
+        return Offers([replace(each, fixed=each.fixed or each.name in flagged) for each in offers])
 
     @route("PUT /v1/settings/models/{model:.+}")
     async def _add(self, http: web.Request) -> Offers:
         """Serve a model from now on."""
         name = http.match_info["model"]
-        await self._live.change(
-            lambda stored: {"extra_model": [*{*stored.get("extra_model", ()), name}]}
-        )
+        # The latest comes last, as it is the one that speaks its language.
+        await self._live.change(lambda stored: {"extra_model": [*_others(stored, name), name]})
         return await self._list(http)
 
-    def _offers(self) -> list[Offer]:
-        served, added = dict(self._service.models), self._live.stored.get("extra_model", ())
-        known = {
-            model.name: model
-            for model in known_models(self._live.current)
-            if (family := family_of(model)) and not family.large
-        }
-        return [
-            Offer(
-                name,
-                model.kind,
-                list(model.languages),
-                model.disk_bytes(),
-                name in served,
-                name in served and name not in added,
-            )
-            for name, model in (served | known | served).items()
-        ]
+    @route("DELETE /v1/settings/models/{model:.+}")
+    async def _remove(self, http: web.Request) -> Offers:
+        """Stop serving a model, and delete its download."""
+        name, served = http.match_info["model"], self._service.served
+        model = await served.find_removable(name)
+        names = await served.references_to(model)
+        await self._live.change(lambda stored: {"extra_model": _others(stored, *names)})
+        await served.remove_files(name)
+        return await self._list(http)
+
+
+def _others(stored: Values, *names: str) -> list[str]:
+    return [name for name in stored.get("extra_model", ()) if name not in names]

@@ -1,0 +1,222 @@
+"""The size `auto`, models that come and go, and what they leave on disk."""
+
+import json
+
+import pytest
+
+from tests.support.hub import MockHub
+from tests.support.server import until
+from tests.support.tone import ToneModel
+from wyoming_pockettts.engines import registry
+from wyoming_pockettts.engines.base import Progress
+from wyoming_pockettts.engines.pocket import choice
+from wyoming_pockettts.engines.pocket.manifest import Verdict
+from wyoming_pockettts.engines.pocket.model import PocketModel
+from wyoming_pockettts.engines.pocket.published import GATED_REPO, OPEN_REPO, releases
+from wyoming_pockettts.errors import NotFoundError, RequestError, SynthesisError
+from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.speech.service import SpeechService
+
+MEDIUM, SMALL, TINY = (f"english_{size}_2026-10" for size in ("18m", "7m", "2m"))
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    """It has every published model. Each is downloaded as it really is, and then hums."""
+
+    def load(model, progress):
+        model._files.fetch(progress)  # noqa: SLF001
+        return ToneModel(model.name, voices=[preset.name for preset in model.presets()])
+
+    monkeypatch.setattr(PocketModel, "load", load)
+    with MockHub() as hub:
+        for release in releases().values():
+            hub.add(OPEN_REPO, {release.weights: release.name.encode()}, release.open)
+            hub.add(OPEN_REPO, {release.tokenizer: b"{}"}, release.tokenizer_revision)
+        yield hub
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    """Sets what the quick timing and each model's build find."""
+
+    def set_speeds(quick, built=None):
+        monkeypatch.setattr(choice, "estimate_speed", lambda: quick)
+        monkeypatch.setattr(
+            PocketModel, "verdict", lambda m: Verdict({}, (built or {}).get(m.name, 9))
+        )
+
+    return set_speeds
+
+
+def on_disk(settings):
+    return sorted(path.parent.name for path in settings.models_folder.rglob("model.safetensors"))
+
+
+def fetched(hub):
+    return {asked.path.split("/")[-2] for asked in hub.requests if "model.safe" in asked.path}
+
+
+async def speaker(service, **options):
+    async with service.speak(Request(text="Hello.", **options)) as speech:
+        assert [chunk async for chunk in speech]
+        return speech.voice.model
+
+
+@pytest.mark.parametrize(
+    ("quick", "name"), [(9, "english"), (1, MEDIUM), (0.4, SMALL), (0.01, TINY)]
+)
+@pytest.mark.parametrize("named", [(), ("auto",)])
+async def test_a_new_install_downloads_only_what_it_can_stream_and_keeps_it(
+    quick, name, named, make_settings, hub, machine
+):
+    settings = make_settings(model=named)
+    for speed in (quick, 0.7, 20):
+        machine(speed)
+        async with SpeechService(settings) as service:
+            assert await speaker(service, voice="marius") == name
+    assert fetched(hub) == {name}
+
+
+async def test_a_model_that_is_named_or_in_use_is_never_replaced(make_settings, hub, machine):
+    machine(0.1, {"english": 0.1})
+    for named in (("english",), (), ("auto",)):
+        async with SpeechService(make_settings(model=named)) as service:
+            assert await speaker(service) == "english"
+            await service.served.review_size()
+    assert fetched(hub) == {"english"}
+
+
+async def test_a_first_choice_that_proves_slow_makes_way(settings, hub, machine):
+    machine(9, {"english": 0.6, MEDIUM: 1.2})
+    file = settings.models_folder / "choice.json"
+    async with SpeechService(settings) as service:
+        await until(lambda: json.loads(file.read_bytes())["models"]["en"]["settled"])
+        assert await speaker(service, voice="alba") == SMALL
+        assert list(service.models) == on_disk(settings) == [SMALL]
+    assert fetched(hub) == {"english", MEDIUM, SMALL}
+
+
+async def test_a_slow_choice_stays_if_the_smaller_cannot_be_had(settings, hub, machine):
+    machine(9, {"english": 0.6})
+    hub.fail(status=404, match=MEDIUM)
+    async with SpeechService(settings, warm=False) as service:
+        await speaker(service)
+        await service.served.review_size()
+        assert await speaker(service) == "english"
+        assert service.status().state == "ready"
+
+
+def test_the_quick_timing_gives_a_speed():
+    assert 0.001 < choice.estimate_speed() < 1000
+
+
+async def test_a_language_is_added_and_removed_while_it_speaks(make_settings, hub, machine):
+    machine(9)
+    settings = make_settings()
+    async with SpeechService(settings) as service:
+        await service.apply_settings(make_settings(extra_model=("de",)))
+        await until(lambda: {model.state for model in service.status().models} == {"ready"})
+        offers = {offer.name: offer for offer in await service.served.offers()}
+        assert [(o.served, o.fixed) for o in map(offers.get, ("english", "german", "french"))] == [
+            (True, True),
+            (True, False),
+            (False, False),
+        ]
+        assert (offers[SMALL].size, offers["german"].disk_bytes > 0) == ("small", True)
+        for refused in ("english", "german", "/"):
+            with pytest.raises(RequestError):
+                await service.served.remove_files(refused)
+        async with service.speak(Request(text="Hallo. Noch da?", voice="juergen")) as speech:
+            await service.apply_settings(settings)
+            await service.served.remove_files("german")
+            assert [chunk async for chunk in speech]
+        assert list(service.models) == on_disk(settings) == ["english"]
+        with pytest.raises(NotFoundError):
+            await speaker(service, model="german")
+        await service.apply_settings(make_settings(extra_model=("german",)))
+        assert await speaker(service, voice="juergen") == "german"
+
+
+async def test_removing_a_model_stops_its_download(make_settings, hub, tone):
+    hub.fail(stall_after=2, match="german/model")
+    settings = make_settings()
+    async with SpeechService(settings, [tone]) as service:
+        await service.apply_settings(make_settings(extra_model=("german",)))
+        await until(hub.stalled.is_set)
+        assert [model.state for model in service.status().models] == ["ready", "downloading"]
+        assert await speaker(service) == "tone"
+        await service.apply_settings(settings)
+        await service.served.remove_files("german")
+        assert (service.status().state, list(service.models)) == ("ready", ["tone"])
+        assert not list(settings.models_folder.rglob("*.download"))
+
+
+@pytest.mark.parametrize(
+    ("named", "default"), [((), SMALL), (("auto",), SMALL), (("english",), "english")]
+)
+async def test_an_extra_model_takes_the_place_of_an_unnamed_default(
+    named, default, make_settings, hub, machine
+):
+    machine(9)
+    async with SpeechService(make_settings(model=named)) as service:
+        await speaker(service)
+        await service.apply_settings(make_settings(model=named, extra_model=(MEDIUM, SMALL)))
+        assert await speaker(service, voice="alba") == default
+
+
+async def test_health_is_not_ready_without_a_voice(settings):
+    async with SpeechService(settings, [ToneModel(voices=())]) as service:
+        await until(lambda: service.status().models[0].state == "ready")
+        assert (service.status().state, service.status().speaking) == ("degraded", None)
+        assert "no voice" in service.status().cause
+
+
+async def test_health_is_not_ready_while_every_request_fails(service, tone):
+    tone.before_frame = lambda *_: 1 / 0
+    for state in ("ready", "degraded"):
+        with pytest.raises(SynthesisError):
+            await speaker(service)
+        assert service.status().state == state
+    tone.before_frame = None
+    await speaker(service)
+    assert service.status().state == "ready"
+
+
+def test_an_earlier_releases_weights_go_once_the_new_ones_are_here(settings, hub):
+    release = releases()["german"]
+    old = [
+        settings.models_folder / repo / ("0" * 40) / name
+        for repo, name in (
+            (OPEN_REPO, release.weights),
+            (GATED_REPO, release.weights),
+            (OPEN_REPO, release.voice("alba")),
+            (OPEN_REPO, releases()["french"].weights),
+        )
+    ]
+    for path in old:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(b"old")
+    model = registry.find_model("german", settings)
+    model.load(Progress())
+    assert [path.exists() for path in old] == [False, False, False, True]
+    assert model.disk_bytes()
+
+
+def test_each_repository_keeps_its_graphs_until_it_is_removed(make_settings, pocket_folder):
+    files = {str(p.relative_to(pocket_folder)): p for p in pocket_folder.rglob("*") if p.is_file()}
+    settings = make_settings(precision="float")
+    with MockHub() as hub:
+        hub.add("anna/voice", files, "v1")
+        hub.add("bert/voice", files, "v1")
+        registry.find_model("anna/voice@v1", settings).load(Progress()).close()
+        [built] = settings.cache_folder.glob("pocket/*/float-*")
+        other = registry.find_model("bert/voice@v1", settings)
+        other.download(Progress())
+    [weights] = (settings.models_folder / "bert").rglob("model.safetensors")
+    weights.write_bytes(weights.read_bytes()[:-1] + b"\1")  # Equal weights share their graphs.
+    other.remove()
+    assert built.exists()
+    registry.find_model("anna/voice", settings).remove()
+    assert not built.exists()
+    assert not on_disk(settings)
