@@ -14,7 +14,7 @@ from wyoming_pockettts.errors import ModelError
 
 TERMS = "https://huggingface.co/kyutai/pocket-tts"
 PLAIN = "all => import('./static/words.js').then(({plain}) => all.map(plain))"
-TECHNICAL = re.compile(r"(?<![\w-])--[a-z]{2}|\bmax_[a-z]|\bHF_[A-Z]|\bAuthorization|`[a-z].*`")
+TECHNICAL = re.compile(r"(?<![\w-])--[a-z]{2}|\bmax_[a-z]|\bHF_[A-Z]|\bAuthorization|`.+`")
 
 
 def refuse(_):

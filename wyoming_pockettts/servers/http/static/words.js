@@ -2,7 +2,7 @@
 // page has none of those, so every message passes through `plain` on its way to the screen.
 
 const SETTING = String.raw`(?<![\w/-])--[a-z][a-z-]*[a-z]|\bmax_[a-z_]*[a-z]\b|\b(?:HF|POCKETTTS|SUPERVISOR)_[A-Z_]+\b`;
-const FOR_PROGRAMS = String.raw`\x60[a-z][^\x60]*\x60|\bAuthorization\b|\b(?:If|Content|X)-[A-Z][\w-]+|(?<!\S)/v1/\S*[^\s.,]`;
+const FOR_PROGRAMS = String.raw`\x60[^\x60]+\x60|\bAuthorization\b|\b(?:If|Content|X)-[A-Z][\w-]+|(?<!\S)/v1/\S*[^\s.,]`;
 const TECHNICAL = new RegExp(`${SETTING}|${FOR_PROGRAMS}`);
 // What the page itself can change.
 const SECTIONS = [
