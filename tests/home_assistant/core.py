@@ -108,6 +108,17 @@ class Commands(HomeAssistantView):
         entry = self.hass.config_entries.async_get_entry(entry_id)
         await entry.runtime_data.coordinator.async_refresh()
 
+    async def reply(self, satellite, engine, text):
+        """The last stage of a voice pipeline: a reply is streamed to a Wyoming satellite."""
+
+        async def pieces():
+            yield text
+
+        entity = self.hass.data["assist_satellite"].get_entity(satellite)
+        stream = tts.async_create_stream(self.hass, engine, "en", entity.tts_options)
+        stream.async_set_message_stream(pieces())
+        await entity._stream_tts(stream)  # noqa: SLF001
+
     async def stream(self, entity_id, first, rest):
         """Holds `rest` back until there is audio. Returns the bytes before it, and in all."""
         heard, size, early = asyncio.Event(), 0, 0
