@@ -152,3 +152,18 @@ async def test_answers_of_an_unknown_form_and_a_wrong_token_are_errors(mock):
     for call in (supervisor.broker, supervisor.host_address, lambda: supervisor.published_port(1)):
         with pytest.raises(SupervisorError, match="unknown form"):
             await call()
+
+
+async def test_the_whisper_addon_is_used_once_it_runs_unless_that_is_refused(layout, mock, tone):
+    async with running_addon(layout, mock, [tone]) as addon:
+        app = addon.app
+        for answer in (None, {"state": "stopped", "hostname": "localhost"}, {"state": "started"}):
+            mock.whisper = answer
+            await mock.asked_again("/addons/core_whisper/info")
+            assert app.listening.uri is None
+        await app.live.change({"listener": "off"})
+        mock.whisper = {"state": "started", "hostname": "localhost"}
+        await until(lambda: app.listening.found)
+        assert app.listening.uri is None
+        await app.live.change({"listener": None})
+        assert (app.listening.uri, addon.app) == ("tcp://localhost:10300", app)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import socket
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from pydantic import SecretStr
@@ -50,6 +51,7 @@ class Addon:
     async def _await_change(self, app: App, settings: Settings) -> Settings:
         while True:
             await self._offer(app)
+            await self._find_listener(app)
             await asyncio.sleep(self._check_seconds)
             latest = await self._completed(settings)
             if latest != settings and not _is_speaking(app):
@@ -65,6 +67,11 @@ class Addon:
         else:
             self._offered = True
             _LOGGER.info("Offered to Home Assistant: see Settings > Devices & services")
+
+    async def _find_listener(self, app: App) -> None:
+        with suppress(SupervisorError):  # Also the answer when Whisper is not installed.
+            if not app.listening.found and (uri := await self._supervisor.whisper()):
+                app.listening.offer(uri)
 
     async def _completed(self, known: Settings) -> Settings:
         """What the Supervisor cannot tell just now stays as it was: a broker may be restarting."""

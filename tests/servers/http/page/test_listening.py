@@ -38,7 +38,6 @@ async def test_a_listener_is_set_and_what_it_mishears_can_be_played(page, serve,
         assert (await clip.value).ok
         assert (await server.ask("GET", "/v1/listening/report"))["ok"]
 
-        await card.screenshot(path="/tmp/listen/card.png")
         reader.fault = "hang"
         await button(card, "Run the listening check").click()
         await button(card, "Stop the check").click()
