@@ -23,7 +23,7 @@ export function verdict() {
   if (standby) return ["standby", "warn", progress ?? "The standby is speaking, as the chosen model cannot."];
   if (state === "degraded") return ["degraded", "warn", progress ?? "It speaks, but something is wrong."];
   if (state !== "ready") return [state, "plain", progress ?? "Preparing the model. Speech starts when it is ready."];
-  if (pace?.slow) return ["slow", "warn", progress ?? "This machine is too slow for the model."];
+  if (pace.slow) return ["slow", "warn", progress ?? "This machine is too slow for the model."];
   if (HOME_TROUBLES[home.state]) return ["ready", "warn", progress ?? HOME_TROUBLES[home.state]];
   if (problems.length) return ["ready", "warn", progress ?? "Some settings are not in use."];
   return ["ready", "", progress];

@@ -13,6 +13,8 @@ const ABOUT = "Each has a model, which is downloaded once.";
 const [list, message] = [element("ul", { className: "list" }), messagePlace()];
 const [language, model] = [element("select"), element("select")];
 const form = element("form", {}, element("div", { className: "fields" }, field("Language", language), field("Model", model)), element("div", { className: "row" }, button("Add language", { type: "submit", className: "primary" })));
+const repository = element("input", { required: true, placeholder: "owner/name", autocapitalize: "off", autocomplete: "off" });
+const communityForm = element("form", {}, field("Its name on Hugging Face", repository), element("div", { className: "row" }, button("Add model", { type: "submit", className: "primary" })));
 let offers = [];
 let visible = false;
 
@@ -60,12 +62,19 @@ function show() {
   fillSelect(language, codes.map((code) => [code, languageName(code)]));
   const describe = (offer) => dotted(offer.size ?? offer.name, offer.download_bytes && size(offer.download_bytes), speedOf(offer));
   fillSelect(model, addable.filter((offer) => offer.languages[0] === language.value).map((offer) => [offer.name, describe(offer)]));
-  form.querySelector("button").textContent = spoken(language.value) ? "Use this model" : "Add language";
+  form.querySelector("button").textContent = spoken(language.value) ? "Add this model" : "Add language";
 }
 
 onSubmit(form, message, async () => {
   await ask("PUT", address(model.value));
   form.parentElement.open = false;
+});
+onSubmit(communityForm, message, async () => {
+  const name = repository.value.trim().replace(/^(https:\/\/)?huggingface\.co\/|\/$/g, "");
+  if (!/^[\w.-]+\/[\w.-]+(@\S+)?$/.test(name)) throw new Error("Type the model's owner and name, with a slash between them.");
+  await ask("PUT", address(name));
+  communityForm.reset();
+  communityForm.parentElement.open = false;
 });
 language.addEventListener("change", show);
 health.addEventListener("change", () => (visible && health.usable ? ask("GET", "v1/settings/models").catch(() => {}) : show()));
@@ -76,4 +85,5 @@ function open(signal) {
   return ask("GET", "v1/settings/models");
 }
 
-section("Languages", open, ABOUT).append(list, folded("Add a language or model", form), message);
+const folds = [folded("Add a language or model", form), folded("Add a community model", communityForm)];
+section("Languages", open, ABOUT).append(list, element("div", {}, ...folds), message);

@@ -152,7 +152,7 @@ speakers.addEventListener("change", show);
 list.dataset.empty = "There are no speakers yet.";
 const card = section("Speakers and groups", (signal) => repeat(signal, POLL_MS, () => speakers.refresh().catch(() => {})), ABOUT);
 const folds = [folded("Make a group", groupForm), folded("Add a Wyoming satellite", satelliteForm), folded("Alarm volume", alarmForm)];
-card.append(list, element("div", { className: "folds" }, ...folds), message);
+card.append(list, element("div", {}, ...folds), message);
 folds[0].addEventListener("toggle", () => {
   if (folds[0].open) return;
   editedGroup = null;

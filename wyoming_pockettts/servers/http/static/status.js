@@ -27,8 +27,8 @@ health.addEventListener("change", () => {
   showRows($("notices"), (now.notices ?? []).toReversed(), (notice) => element("li", {}, element("p", {}, ...worded(notice))));
   tell($("pace-advice"), now.pace?.advice, "warn");
   if (!health.usable) return;
-  setText($("pace-speed"), timesRealTime(now.pace?.speed) ?? "Not measured yet");
-  for (const name of ["gaps", "waits"]) setText($(`pace-${name}`), String(now.pace?.[name] ?? "–"));
+  setText($("pace-speed"), timesRealTime(now.pace.speed) ?? "Not measured yet");
+  for (const name of ["gaps", "waits"]) setText($(`pace-${name}`), String(now.pace[name]));
   setText($("version"), now.version);
   showAddress(now.wyoming);
   plot(now.latency);
