@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.hub import MockHub
+from tests.support.humming_hub import humming_hub
 from tests.support.server import until
 from tests.support.tone import ToneModel
 from wyoming_pockettts.engines import registry
@@ -21,18 +22,8 @@ MEDIUM, SMALL, TINY = (f"english_{size}_2026-10" for size in ("18m", "7m", "2m")
 
 
 @pytest.fixture
-def hub(monkeypatch):
-    """It has every published model. Each is downloaded as it really is, and then hums."""
-
-    def load(model, progress):
-        model._files.fetch(progress)  # noqa: SLF001
-        return ToneModel(model.name, voices=[preset.name for preset in model.presets()])
-
-    monkeypatch.setattr(PocketModel, "load", load)
-    with MockHub() as hub:
-        for release in releases().values():
-            hub.add(OPEN_REPO, {release.weights: release.name.encode()}, release.open)
-            hub.add(OPEN_REPO, {release.tokenizer: b"{}"}, release.tokenizer_revision)
+def hub():
+    with humming_hub() as hub:
         yield hub
 
 

@@ -52,11 +52,11 @@ async def page(serve, tmp_path):
 
 
 @asynccontextmanager
-async def prefix_proxy(server):
-    """Serves `server` under a prefix only, as Home Assistant's ingress does."""
+async def prefix_proxy(base_url):
+    """Serves `base_url` under a prefix only, as Home Assistant's ingress does."""
 
     async def forward(request):
-        url, body = server.url + request.raw_path.removeprefix(PREFIX), await request.read()
+        url, body = base_url + request.raw_path.removeprefix(PREFIX), await request.read()
         async with client.request(request.method, url, headers=request.headers, data=body) as real:
             response = web.StreamResponse(status=real.status, headers=real.headers)
             response.headers.popall("Transfer-Encoding", None)

@@ -75,7 +75,7 @@ async def test_a_household_uses_the_whole_page_under_a_prefix(serve, page, tone,
     server = await serve(
         target={name: f"command:sh -c {shlex.quote(line)}" for name, line in players.items()}
     )
-    url = await server.stack.enter_async_context(prefix_proxy(server))
+    url = await server.stack.enter_async_context(prefix_proxy(server.url))
     asked = []
     page.on("request", lambda request: asked.append(request.url.removeprefix("blob:")))
     await page.goto(f"{url}/")

@@ -40,10 +40,10 @@ async function restore(backup) {
   });
   if (!report) return tell(message, "Nothing was restored.", "plain");
   const { voices, chimes, lexicon, settings, problems } = report;
-  const parts = [count(voices, "voice"), count(chimes, "chime"), lexicon && "the lexicon", settings.length && "the settings"];
+  const parts = [voices && count(voices, "voice"), chimes && count(chimes, "chime"), lexicon && "the lexicon", settings.length && "the settings"];
   reopen();
   await catalog.refresh();
-  const restored = `Restored ${new Intl.ListFormat("en-GB").format(parts.filter(Boolean))}.`;
+  const restored = `Restored ${new Intl.ListFormat("en-GB").format(parts.filter(Boolean)) || "an empty backup"}.`;
   tell(message, [restored, ...problems].join("\n"), problems.length ? "warn" : "");
 }
 
