@@ -25,7 +25,11 @@ async def test_the_document_has_exactly_the_routes_of_the_api(server):
 
 @pytest.mark.timeout(200)
 async def test_schemathesis_finds_no_server_error(serve, tmp_path):
-    server = await serve(target={"den": "command:sh -c 'cat > /dev/null'"}, max_waiting_jobs=1000)
+    server = await serve(
+        target={"den": "command:sh -c 'cat > /dev/null'"},
+        max_waiting_jobs=1000,
+        local_files_only=True,
+    )
     # A message that is repeated for hours would be waited for.
     (tmp_path / "schemathesis.toml").write_text('parameters = { "query.wait" = "false" }')
     process = await asyncio.create_subprocess_exec(
