@@ -11,7 +11,7 @@ import pytest
 from tests.support.server import until
 from tests.support.tone import FRAME, RATE, ToneModel
 from wyoming_pockettts.engines.base import Frame
-from wyoming_pockettts.errors import BusyError, LimitError, VoiceError
+from wyoming_pockettts.errors import BusyError, LimitError, SynthesisError
 from wyoming_pockettts.speech import reading
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.sequence import PartSequence
@@ -190,18 +190,18 @@ async def test_a_stream_that_has_run_dry_stalls_and_frees_its_place(service, ton
 
 
 async def test_a_later_notice_and_error_come_when_they_are_reached(service, tone):
-    def prepare(source):
-        tone.prepared.add(source)
-        if source.preset == "marius":
-            raise VoiceError("Marius is broken.")
+    def split(text):
+        if "Bert" in text:
+            raise ValueError("Bert is unreadable.")
+        return [text]
 
-    tone.prepare = prepare
+    tone.split = split
     text = f"{LONG} [voice nobody] Anna is home. [voice marius] Bert is not. Nor is Cleo."
     async with service.speak(Request(text=text)) as speech:
         await listen(speech)
         await until(lambda: len(tone.prepared) == 2)
         assert speech.notices == [] == list(service.status().notices)
-        with pytest.raises(VoiceError, match="Marius is broken"):
+        with pytest.raises(SynthesisError, match="Bert is unreadable"):
             await finish(speech)
     assert "no voice 'nobody'" in speech.notices[0]
     assert texts(tone.utterances) == [LONG, "Anna is home."]

@@ -283,6 +283,9 @@ def _as_json(voice: Voice) -> dict[str, object]:
 
 
 def _report(args: argparse.Namespace, verb: str, voice: Voice, *, sounds_different: bool) -> None:
-    output.print_result(args, f"{verb} {voice.name}, on the model {voice.model}.", _as_json(voice))
+    described = _as_json(voice) | {"warnings": voice.warnings}
+    output.print_result(args, f"{verb} {voice.name}, on the model {voice.model}.", described)
+    for warning in voice.warnings:
+        output.note(warning)
     if sounds_different:
         output.note(RECLONE_HINT)

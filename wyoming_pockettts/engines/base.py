@@ -1,7 +1,8 @@
 """What an engine must provide. Everything here may block, so it runs off the event loop."""
 
+import hashlib
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -44,6 +45,16 @@ class VoiceSource:
     transcript: str | None = None  # What the sample says.
     state: Path | None = None  # In the `StateFormat` of an engine.
     design: str | None = None
+
+    @property
+    def file(self) -> Path | None:
+        return self.sample or self.state
+
+
+def recording_digest(sample: Path) -> str:
+    """The stem of a state that was derived from this recording."""
+    with sample.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 # To ask a model's `refusal` whether it can clone at all. The file is never opened.
@@ -189,6 +200,8 @@ class Family:
     recognise_path: Callable[[Path, Settings], Model | None]
     needs: str  # A clause that says which files such a model has.
     state: StateFormat | None = None
+    # The states that it keeps on disk for stored voices, each named by `recording_digest`.
+    derived_states: Callable[[Settings], Iterable[Path]] | None = None
     # Raises ModelError for what can be known without loading, such as a missing library.
     check_runnable: Callable[[Model], None] = lambda _: None
     reads_digits: bool = True  # If not, they are written out even in a language without rules.

@@ -30,6 +30,7 @@ FAMILIES = (
         recognise_path=pocket.recognise_path,
         needs="Pocket TTS needs model.safetensors and a tokenizer",
         state=StateFormat(suffix=".safetensors", signature=rb"...\0\0\0\0\0\{", check=check_state),
+        derived_states=pocket.derived_states,
         reads_digits=False,
     ),
     Family(
@@ -65,6 +66,11 @@ def family_of(model: Model) -> Family | None:
 def state_formats() -> dict[str, StateFormat]:
     """Every engine's voice states, by suffix."""
     return {family.state.suffix: family.state for family in FAMILIES if family.state}
+
+
+def published_presets() -> set[str]:
+    """The names of the presets that every published Pocket model has."""
+    return set(published.VOICE_LANGUAGES)
 
 
 def standby_model(model: Model, settings: Settings) -> Model | None:

@@ -10,6 +10,7 @@ from wyoming_pockettts.errors import LimitError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.plan import text_language
 from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.text.identify import is_enough_to_identify
 from wyoming_pockettts.text.segmenter import Segmenter
 from wyoming_pockettts.text.segments import NO_GAP, Segment, Sentence
 from wyoming_pockettts.text.surrogates import without_surrogates
@@ -38,6 +39,8 @@ class TextReader:
         # Clear while the text is only read ahead. A wait is then neither a stall nor idleness.
         self.needed = asyncio.Event()
         self.needed.set()
+        self._arriving = self._receive()
+        self._opening: list[str | None] = []
         if isinstance(text, str):
             self._admit(text)
 
@@ -50,6 +53,19 @@ class TextReader:
     def busy_seconds(self) -> float:
         """The time since the request came, less the waits for its text."""
         return time.monotonic() - self._began - self._waited_seconds
+
+    async def opening(self) -> str:
+        """Wait for enough text to tell its language. `segments` still starts at the beginning."""
+        text = ""
+        async for chunk in self._arriving:
+            self._opening.append(chunk)
+            text += chunk or ""
+            if is_enough_to_identify(text, stalled=chunk is None):
+                break
+        return text
+
+    async def aclose(self) -> None:
+        await self._arriving.aclose()
 
     async def segments(self, voice: Voice) -> AsyncGenerator[Segment, None]:
         settings = self._settings
@@ -75,6 +91,13 @@ class TextReader:
             yield segment
 
     async def _chunks(self) -> AsyncGenerator[str | None, None]:
+        async with aclosing(self._arriving):
+            for chunk in self._opening:
+                yield chunk
+            async for chunk in self._arriving:
+                yield chunk
+
+    async def _receive(self) -> AsyncGenerator[str | None, None]:
         """The text as it comes, with one None for each stall."""
         if isinstance(self._text, str):
             yield without_surrogates(self._text)

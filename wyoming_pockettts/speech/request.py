@@ -76,6 +76,7 @@ class Request:
             model=self.model,
             language=self.language,
             strict=self.strict,
+            text=self.text if isinstance(self.text, str) else "",
         )
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Iterator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 
 from wyoming_pockettts.errors import SynthesisError
@@ -17,6 +17,7 @@ from wyoming_pockettts.text.rules import TextRules
 from wyoming_pockettts.text.segments import Sentence
 from wyoming_pockettts.threads import Workers
 from wyoming_pockettts.voices.loader import LoadedVoice
+from wyoming_pockettts.voices.store.derived import audio_prefix
 
 _CHUNK_BYTES = 16384
 
@@ -113,7 +114,12 @@ class Sentences:
         repeatable = plan.seed is not None or plan.utterance.sampling.temperature == 0
         sound = rendering.faults <= ({"capped"} if repeatable else set())
         if key and sound and 0 < len(kept) <= MAX_SENTENCE_BYTES:
-            await asyncio.to_thread(self._cache.put, key, bytes(kept))
+            await asyncio.to_thread(self._store, plan, key, bytes(kept))
+
+    def _store(self, plan: SentencePlan, key: str, pcm: bytes) -> None:
+        with suppress(OSError):
+            if _key(plan) == key:  # Else its voice was replaced or deleted meanwhile.
+                self._cache.put(key, pcm)
 
     def _read(self, key: str) -> bytes | None:
         return (key in self.kept and self.kept.get(key)) or self._cache.get(key)
@@ -128,7 +134,7 @@ def hand_out(pcm: bytes, listener: Listener) -> Iterator[bytes]:
 def _key(plan: SentencePlan) -> str:
     source = plan.utterance.source
     files = [path.stat() for path in (source.sample, source.state) if path]
-    return cache_key(
+    return audio_prefix(source.file if plan.voice.voice.stored else None) + cache_key(
         plan.voice.loaded.engine.fingerprint,
         replace(plan.utterance, seed=-1 if plan.seed is None else plan.seed),
         (plan.speed, plan.volume, plan.sample_rate),

@@ -45,7 +45,9 @@ class PartSequence:
 
     async def parts(self) -> AsyncGenerator[Part, None]:
         """A sentence's model stays loaded until the next part is asked for."""
+        own_voice = AsyncExitStack()
         try:
+            await self._follow_language(own_voice)
             while (part := await self._next()) is not None:
                 async with AsyncExitStack() as stack:
                     if isinstance(part, Sentence):
@@ -62,6 +64,8 @@ class PartSequence:
                 self._reader.cancel()
                 await asyncio.wait([self._reader])
             await self._segments.aclose()
+            await self.text.aclose()
+            await own_voice.aclose()
 
     def read_ahead(self) -> None:
         """Call this while a sentence is spoken, and not before its audio is out."""
@@ -69,6 +73,17 @@ class PartSequence:
             self.text.needed.clear()
             self.expected.start()
             self._reader = asyncio.create_task(self._read())
+
+    async def _follow_language(self, stack: AsyncExitStack) -> None:
+        """A stream was opened before its text came, which may call for another language's voice."""
+        query, catalog = self.request.voice_query, self.loader.catalog
+        if isinstance(self.request.text, str) or not catalog.tells_language(query):
+            return
+        query = replace(query, text=await self.text.opening())
+        if (await catalog.choose(query))[0].name != self.voice.asked_for:
+            self.voice = await stack.enter_async_context(self.loader.open(query))
+            self.expected = ExpectedPieces(self.voice.loaded)
+            self._segments = self.text.segments(self.voice.voice)
 
     async def _next(self) -> Part | Sentence | None:
         if self._reader is None:
@@ -99,7 +114,7 @@ class PartSequence:
             voice, notice = await self.loader.catalog.choose(query)
             if voice.model != loaded.model.name:
                 return segment  # Its model is loaded only when it is reached.
-            loaded = replace(loaded, voice=voice, notices=(notice,))
+            loaded = await self.loader.prepared(replace(loaded, voice=voice, notices=(notice,)))
         return await self._plan(segment, loaded)
 
     async def _plan(self, sentence: Sentence, voice: LoadedVoice) -> SentencePlan:
@@ -116,7 +131,9 @@ class PartSequence:
         if not (style.voice or style.language):
             return None
         name = style.voice or self.voice.asked_for
-        query = VoiceQuery(name=name, language=style.language, strict=False)
+        query = VoiceQuery(
+            name=name, language=style.language, strict=False, language_first=not style.voice
+        )
         if not style.voice and self.request.speaker:
             return replace(query, source=self.request.speaker, model=self.request.model)
         return query

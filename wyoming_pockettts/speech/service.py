@@ -10,6 +10,7 @@ from typing import Self
 
 from wyoming_pockettts.audio.chimes import Chimes
 from wyoming_pockettts.engines.base import Model
+from wyoming_pockettts.engines.registry import published_presets
 from wyoming_pockettts.errors import (
     BusyError,
     ModelError,
@@ -36,7 +37,9 @@ from wyoming_pockettts.voices.catalog import VoiceCatalog, VoiceQuery
 from wyoming_pockettts.voices.editing import VoiceEditor
 from wyoming_pockettts.voices.loader import LoadedVoice, VoiceLoader
 from wyoming_pockettts.voices.menu import Voice
+from wyoming_pockettts.voices.preparing import VoicePreparer
 from wyoming_pockettts.voices.store.library import VoiceDetails, VoiceLibrary
+from wyoming_pockettts.voices.upkeep import VoiceUpkeep
 
 # A listing waits this long for new files to be checked; slower ones show the next time.
 _LISTING_PATIENCE_SECONDS = 0.5
@@ -76,12 +79,15 @@ class SpeechService:
         if self._warm:
             named = self.settings.model or self.settings.extra_model
             self._warm_up(list(self.models.values()) if named else [], phrases)
+            upkeep = VoiceUpkeep(self.library, self._loader, self.settings.data_dir)
+            self._tasks.append(asyncio.create_task(upkeep.run()))
         return self
 
     async def __aexit__(self, *_: object) -> None:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._loader.preparer.close()
         await self._pool.close()
         await self._catalog.close()
         self._sentences.close()
@@ -140,7 +146,7 @@ class SpeechService:
 
     async def voices(self) -> list[Voice]:
         """What can be spoken. Never waits for a model."""
-        await self._catalog.refresh(_LISTING_PATIENCE_SECONDS)
+        await self._catalog.settle(_LISTING_PATIENCE_SECONDS)
         voices = self._catalog.listing()
         for at, voice in enumerate(voices):
             if standby := self._pool.standby_for(self.models[voice.model]):
@@ -195,6 +201,9 @@ class SpeechService:
     def status(self) -> Status:
         default = self._catalog.default_model()
         status = read_status(self.models.values(), default, self._pool, self._notices, self.paces)
+        if problem := self._loader.default_problem():
+            cause = " ".join(filter(None, (status.cause, problem)))
+            status = replace(status, state="degraded", cause=cause)
         if status.speaking and (fault := self._why_silent()):
             cause = " ".join(filter(None, (status.cause, fault)))
             return replace(status, state="degraded", cause=cause, speaking=None)
@@ -219,12 +228,15 @@ class SpeechService:
         self.models: Mapping[str, Model] = self.served
         self.rules = TextRules(settings.lexicon_file)
         self.chimes = Chimes(settings.chimes_folder)
-        self.library = VoiceLibrary(settings)
+        self.library = VoiceLibrary(settings, self._preset_names)
         self.metrics = Metrics()
         fixed = self._fixed_voice(settings, self.models)
-        self._catalog = VoiceCatalog(settings, self.models, self.library, fixed)
+        self._catalog = VoiceCatalog(
+            settings, self.models, self.library, fixed, lambda: self.is_busy
+        )
         self.paces = PaceReport(self._pool)
-        self._loader = VoiceLoader(self.models, self._catalog, self._pool)
+        preparer = VoicePreparer(self.models, self.library.index, self._pool)
+        self._loader = VoiceLoader(self.models, self._catalog, self._pool, preparer)
         self._editor = VoiceEditor(self.models, self.library, self._catalog, self._pool)
         self._sentences = Sentences(settings, self.rules, self.metrics)
         self.takes = Takes(settings, self._loader, self._sentences)
@@ -246,6 +258,10 @@ class SpeechService:
 
     async def _refresh_voices(self) -> None:
         await self._catalog.refresh()
+
+    def _preset_names(self) -> set[str]:
+        served = (preset for model in self.models.values() for preset in model.presets())
+        return {*published_presets(), *(preset.name for preset in served)}
 
     def _admit(self, request: Request, own: TextReader | None = None) -> None:
         if request.urgent or request.patient:

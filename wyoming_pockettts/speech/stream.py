@@ -18,6 +18,7 @@ from wyoming_pockettts.speech.sentences import hand_out
 from wyoming_pockettts.speech.sequence import PartSequence
 from wyoming_pockettts.speech.status import Notices
 from wyoming_pockettts.text.segments import Chime, Pause
+from wyoming_pockettts.voices.menu import Voice
 
 _MAX_NOTICES = 10
 _CHARS_PER_SECOND = 14
@@ -32,7 +33,6 @@ class Speech:
 
     Attributes:
         sample_rate: The rate of all its audio.
-        voice: The voice that really speaks.
         notices: What was done differently than asked.
 
     """
@@ -45,7 +45,6 @@ class Speech:
         metrics: Metrics,
         log: Notices,
     ) -> None:
-        self.voice = sequence.voice.voice
         self.sample_rate = sequence.sample_rate
         self.notices: list[str] = []
         self.finished = False
@@ -68,6 +67,11 @@ class Speech:
         self._sounded = False
         self._gap_due = False
         self._audio = self._measured()
+
+    @property
+    def voice(self) -> Voice:
+        """The voice that really speaks. A stream's can change until its first audio."""
+        return self._sequence.voice.voice
 
     @property
     def frames(self) -> int:

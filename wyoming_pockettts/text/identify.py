@@ -12,12 +12,16 @@ from wyoming_pockettts.text.sentences import cues
 
 _MAX_CHARS = 300  # More would only take longer.
 _MIN_WORDS = 2  # One word is often a name, or the same in many languages.
+_ENOUGH_WORDS, _AMPLE_WORDS = 4, 12  # With a sentence's end among them, and without.
 # In the model's units, the natural logarithm of odds: how far the best language must lead, and
 # what a word such as "the" adds. Letter statistics alone are misled by names in a short message.
 _MIN_LEAD = 1.5
 _COMMON_WORD = 4.0
 
 _TAG = regex.compile(r"<[^<>]*>|\[[^\[\]]*\]")
+# Words whose language is named say nothing of the others'.
+_NAMED_LANGUAGE = regex.compile(r"<lang\b.*?(?:</lang>|$)|\[language\b.*", regex.I | regex.S)
+_SENTENCE_END = regex.compile(r"[\p{Sentence_Terminal}\n]")
 _ADDRESS = regex.compile(r"(?<!\S)\S*(?:[_/@]|\w\.\w)\S*")
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
 
@@ -31,7 +35,7 @@ def identify_language(text: str, candidates: Iterable[str]) -> str | None:
     by_code: dict[str, str] = {}
     for candidate in candidates:
         by_code.setdefault(base_language(candidate), candidate)
-    words = _WORD.findall(_ADDRESS.sub(" ", _TAG.sub(" ", text[:_MAX_CHARS])))
+    words = _words(text)
     prose = " ".join(words)
     if len(by_code) < 2 or (len(words) < _MIN_WORDS and prose.isascii()):
         return None
@@ -46,6 +50,19 @@ def identify_language(text: str, candidates: Iterable[str]) -> str | None:
         reverse=True,
     )
     return by_code[code] if best - second >= _MIN_LEAD else None
+
+
+def is_enough_to_identify(text: str, *, stalled: bool) -> bool:
+    """Whether to wait no longer for a text that is arriving. Its first sentence needs as much."""
+    if len(text) >= _MAX_CHARS:
+        return True
+    count, ended = len(_words(text)), _SENTENCE_END.search(text)
+    return count >= _AMPLE_WORDS or bool(ended and (stalled or count >= _ENOUGH_WORDS))
+
+
+def _words(text: str) -> list[str]:
+    own = _NAMED_LANGUAGE.sub(" ", text[:_MAX_CHARS])
+    return _WORD.findall(_ADDRESS.sub(" ", _TAG.sub(" ", own)))
 
 
 def prepare_identification() -> None:

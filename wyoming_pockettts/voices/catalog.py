@@ -1,26 +1,31 @@
 """Chooses the voice that is asked for, and keeps the menu of voices current."""
 
 import asyncio
-import json
 import logging
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from wyoming_pockettts.engines.base import Model, VoiceSource
 from wyoming_pockettts.errors import NotFoundError, RequestError, VoiceError
-from wyoming_pockettts.files import write_atomically
 from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.text.identify import identify_language
 from wyoming_pockettts.threads import in_own_thread
 from wyoming_pockettts.voices.menu import UnknownChoiceError, Voice, VoiceMenu, make_voice
-from wyoming_pockettts.voices.store.library import VoiceLibrary
+from wyoming_pockettts.voices.store.details import name_key
+from wyoming_pockettts.voices.store.library import StoredVoice, VoiceLibrary
 
 _LOGGER = logging.getLogger(__name__)
 
-_CHOICE_VERSION = 1
-# A known voice waits this long for news of an edit: another file may be slow to check.
+# A known voice waits this long for news of an edit: the folder may be on a slow share.
 _EDIT_PATIENCE_SECONDS = 0.2
+# While anyone is spoken to, a new recording is checked only this often.
+_BUSY_CHECK_SECONDS = 1.0
+_SHOW_CHECKED_SECONDS = 0.3
+_QUIET_POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +37,13 @@ class VoiceQuery:
     model: str | None = None
     language: str | None = None
     strict: bool = True  # False takes the default voice for one that is unknown.
+    language_first: bool = False  # If the voice cannot speak the language, one that can does.
+    text: str = ""  # It tells the language, if nothing else is asked for.
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it leaves both voice and language to us."""
+        return not (self.name or self.source or self.model or _code(self.language))
 
 
 class VoiceCatalog:
@@ -43,21 +55,28 @@ class VoiceCatalog:
         models: Mapping[str, Model],
         library: VoiceLibrary,
         fixed: Voice | None,
+        is_busy: Callable[[], bool] = lambda: False,
     ) -> None:
         """Blocks. A `fixed` voice is the default, whatever is chosen."""
         self._settings = settings
         self._models = models
         self._library = library
-        self._choice_file = settings.data_dir / "default-voice.json"
-        self._chosen = self._read_choice()
+        self._is_busy = is_busy
+        self._chosen = library.choice.read()
         self._scan: asyncio.Task[None] | None = None
+        self._checking: asyncio.Task[None] | None = None
         self._next_menu: asyncio.Future[None] | None = None
         self._fixed = fixed
-        self._stored_known = False
+        self._stored: Sequence[StoredVoice] | None = None
+        self._unchecked: Sequence[str] = ()
         self.menu = VoiceMenu(models, [])
+        self.renewed = asyncio.Event()  # Set with each new menu, for one follower to clear.
 
     def refresh_soon(self) -> asyncio.Future[None]:
-        """Read the voices folder again. The future ends when the menu shows it as it is now."""
+        """Read the voices folder again. The future ends when the menu shows it.
+
+        New recordings follow as they are checked.
+        """
         self._next_menu = self._next_menu or asyncio.Future()
         if self._scan is None or self._scan.done():
             self._scan = asyncio.create_task(self._rescan())
@@ -66,10 +85,30 @@ class VoiceCatalog:
     async def refresh(self, patience: float | None = None) -> None:
         await asyncio.wait([self.refresh_soon()], timeout=patience)
 
+    async def refresh_if_changed(self) -> None:
+        library = self._library
+        now = await in_own_thread(lambda: (*library.index.snapshot(), library.choice.read()))
+        if now != (self._stored, self._unchecked, self._chosen):
+            await self.refresh()
+
+    async def settle(self, patience: float) -> None:
+        """Refresh, and wait a little for new recordings too."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience):
+                await self.refresh()
+                if self._checking:
+                    await asyncio.wait([self._checking])
+
+    async def wait_for_quiet(self, most_seconds: float) -> None:
+        end = time.monotonic() + most_seconds
+        while self._is_busy() and time.monotonic() < end:  # noqa: ASYNC110
+            await asyncio.sleep(_QUIET_POLL_SECONDS)
+
     async def close(self) -> None:
-        if self._scan:
-            self._scan.cancel()
-            await asyncio.wait([self._scan])
+        tasks = [task for task in (self._scan, self._checking) if task]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
         if self._next_menu:
             self._next_menu.cancel()
 
@@ -99,11 +138,13 @@ class VoiceCatalog:
 
     async def set_default(self, name: str) -> None:
         """Change the default voice, until the `voice` setting is changed."""
+        await self._look_for(name)
+        await asyncio.to_thread(self._library.choice.write, self.menu.find(name).name)
         await self.refresh()
-        name = self.menu.find(name).name
-        choice = {"version": _CHOICE_VERSION, "voice": name, "setting": self._settings.voice}
-        await asyncio.to_thread(write_atomically, self._choice_file, json.dumps(choice).encode())
-        self._chosen = name
+
+    def tells_language(self, query: VoiceQuery) -> bool:
+        """Whether the voice for `query` depends on its text."""
+        return query.is_open and not self._fixed and len(self.menu.languages) > 1
 
     async def choose(self, query: VoiceQuery) -> tuple[Voice, str | None]:
         """The voice for `query`, and a notice if it is not the one that was asked for."""
@@ -112,15 +153,18 @@ class VoiceCatalog:
             raise NotFoundError(
                 f"There is no model {query.model[:100]!r}. Choose from: {choices}.", "model"
             )
+        if query.source is not None:
+            voice = await asyncio.to_thread(self._unnamed, query.source, query)
+            return voice, self._mismatch(query, voice)
         patience = None
-        if self._stored_known:
+        if self._stored is not None:
             with suppress(RequestError):
                 voice = self._pick(query)
                 if not (voice.stored or self._mismatch(query, voice)):
                     return voice, None
                 patience = _EDIT_PATIENCE_SECONDS
         # The user may just have added or edited it.
-        await self.refresh(patience)
+        await self._look_for(query.name, patience)
         try:
             voice = self._pick(query)
         except (NotFoundError, VoiceError) as cause:
@@ -134,11 +178,21 @@ class VoiceCatalog:
             return voice, f"{problem} {voice.name!r} speaks instead."
         return voice, self._mismatch(query, voice)
 
+    async def _look_for(self, name: str | None, patience: float | None = None) -> None:
+        """Refresh. If this voice or the default is new, it is checked ahead of all others."""
+        await self.refresh(patience)
+        names = filter(None, (name, self._chosen or self._settings.voice))
+        keys = [name_key(each.partition("@")[0]) for each in names]
+        if not self.menu.listing():
+            keys += self._unchecked[:1]
+        if keys := [key for key in keys if key in self._unchecked]:
+            await in_own_thread(lambda: self._library.index.check(keys))
+            await self.refresh()
+
     def _mismatch(self, query: VoiceQuery, voice: Voice) -> str | None:
         """How `voice` falls short of what the query, or else the settings, asked for."""
         language = _code(query.language)
-        is_default = not (query.name or query.source or query.model or language)
-        if is_default and not self._fixed:
+        if query.is_open and not self._fixed and voice.name == self.default().name:
             if not (name := self._chosen or self._settings.voice):
                 language = _code(self._settings.language)
             else:
@@ -152,17 +206,22 @@ class VoiceCatalog:
 
     def _pick(self, query: VoiceQuery) -> Voice:
         language = _code(query.language)
-        if query.source is not None:
-            return self._unnamed(query.source, query.model, language)
         if query.name and not (self._fixed and query.name == self._fixed.name):
-            return self.menu.find(query.name, query.model, language)
+            voice = self.menu.find(query.name, query.model, language)
+            if query.language_first and language in self.menu.languages - set(voice.languages):
+                return self.menu.default_for(language)
+            return voice
         default = self.default()
+        if self.tells_language(query):
+            language = identify_language(query.text, self.menu.languages)
         if query.model in {None, default.model} and language in {None, *default.languages}:
             return default
         return self.menu.default_for(language, query.model)
 
-    def _unnamed(self, source: VoiceSource, wanted: str | None, language: str | None) -> Voice:
-        models = [model for model in self._models.values() if wanted in {None, model.name}]
+    def _unnamed(self, source: VoiceSource, query: VoiceQuery) -> Voice:
+        """Blocks: a model may read the source's file."""
+        language = _code(query.language)
+        models = [each for each in self._models.values() if query.model in {None, each.name}]
         models.sort(key=lambda model: language not in model.languages)
         for model in models:
             if model.refusal(source) is None:
@@ -173,24 +232,40 @@ class VoiceCatalog:
         while read := self._next_menu:
             self._next_menu = None
             try:
-                menu = await in_own_thread(lambda: VoiceMenu(self._models, self._library.scan()))
+                stored, unchecked, chosen, menu = await in_own_thread(self._read)
             except Exception as error:
                 unexpected = not isinstance(error, OSError)
                 _LOGGER.warning("Cannot read the voices: %s", error, exc_info=unexpected)
             else:
                 for name, reason in menu.refusals.items() - self.menu.refusals.items():
                     _LOGGER.warning("The voice %r cannot speak. %s", name, reason)
-                self.menu, self._stored_known = menu, True
+                self._stored, self._unchecked, self._chosen = stored, unchecked, chosen
+                self.menu = menu
+                self.renewed.set()
+                if unchecked and (self._checking is None or self._checking.done()):
+                    self._checking = asyncio.create_task(self._check_new_files())
             finally:
                 if not read.done():
                     read.set_result(None)
 
-    def _read_choice(self) -> str | None:
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            choice = json.loads(self._choice_file.read_bytes())
-            if choice["version"] == _CHOICE_VERSION and choice["setting"] == self._settings.voice:
-                return str(choice["voice"])
-        return None
+    def _read(self) -> tuple[list[StoredVoice], list[str], str | None, VoiceMenu]:
+        stored, unchecked = self._library.index.snapshot()
+        menu = VoiceMenu(self._models, stored)
+        if not self._fixed:
+            identify_language("The first call loads a model.", menu.languages)
+        return stored, unchecked, self._library.choice.read(), menu
+
+    async def _check_new_files(self) -> None:
+        while keys := self._unchecked:
+            show_at = time.monotonic() + _SHOW_CHECKED_SECONDS
+            for key in keys:
+                await self.wait_for_quiet(_BUSY_CHECK_SECONDS)
+                await in_own_thread(partial(self._library.index.check, [key]))
+                if time.monotonic() > show_at:
+                    break
+            await self.refresh()
+            if self._unchecked == keys:  # A file is still being copied, or the folder is away.
+                await asyncio.sleep(_SHOW_CHECKED_SECONDS)
 
 
 def _code(language: str | None) -> str | None:

@@ -1,7 +1,10 @@
 """Changing the voice library so that what is stored can really be spoken."""
 
 import asyncio
+import dataclasses
+import threading
 from collections.abc import Mapping
+from concurrent.futures import CancelledError, wait
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,9 +12,11 @@ from wyoming_pockettts.engines.base import Model
 from wyoming_pockettts.errors import SettingsError
 from wyoming_pockettts.models.pool import ModelPool
 from wyoming_pockettts.threads import in_own_thread
-from wyoming_pockettts.voices.catalog import VoiceCatalog
+from wyoming_pockettts.voices.catalog import VoiceCatalog, VoiceQuery
 from wyoming_pockettts.voices.menu import Voice, VoiceMenu
 from wyoming_pockettts.voices.store.library import StoredVoice, VoiceDetails, VoiceLibrary
+
+_CANCEL_CHECK_SECONDS = 0.05
 
 
 @dataclass
@@ -26,21 +31,37 @@ class VoiceEditor:
     async def add(
         self, name: str, file: Path | bytes | None, details: VoiceDetails, *, replace: bool
     ) -> Voice:
-        """After an error, an old voice of that name is as it was. So it is if cancelled early."""
-        loop, abandoned = asyncio.get_running_loop(), False
+        """After an error, or if this is cancelled, an old voice of that name is as it was."""
+        loop, abandoned = asyncio.get_running_loop(), threading.Event()
+
+        await self.catalog.refresh()
+        menu = self.catalog.menu
 
         def vet(draft: StoredVoice) -> None:
-            asyncio.run_coroutine_threadsafe(self._prepare(self._voice_of(draft)), loop).result()
-            if abandoned:
-                raise asyncio.CancelledError
+            voice = self._voice_of(draft)
+            if not draft.details.base:  # A variant needs nothing that its base does not.
+                trial = asyncio.run_coroutine_threadsafe(self._prepare(voice), loop)
+                while not (abandoned.is_set() or wait([trial], _CANCEL_CHECK_SECONDS).done):
+                    pass
+                if abandoned.is_set():
+                    trial.cancel()
+                trial.result()
+            if abandoned.is_set():
+                raise CancelledError
+            self._keep_variants_on_preset(draft, menu)
+
+        def store() -> StoredVoice:
+            try:
+                return self.library.add(name, file, details, replace=replace, vet=vet)
+            except CancelledError:
+                self.library.forget_the_departed()  # Its state may just have been made.
+                raise
 
         try:
-            stored = await in_own_thread(
-                lambda: self.library.add(name, file, details, replace=replace, vet=vet)
-            )
+            stored = await in_own_thread(store)
         finally:
-            abandoned = True
-        return await self._find(stored.name)
+            abandoned.set()
+        return dataclasses.replace(await self._find(stored.name), warnings=stored.warnings)
 
     async def update(self, name: str, details: VoiceDetails) -> Voice:
         """Change the details that were given."""
@@ -56,6 +77,15 @@ class VoiceEditor:
             except OSError as error:
                 raise SettingsError(f"Cannot write {path}: {error.strerror}.") from error
 
+    def _keep_variants_on_preset(self, new: StoredVoice, menu: VoiceMenu) -> None:
+        """A voice with a preset's very name hides it, but not from those that were based on it."""
+        if new.source.preset == new.name:
+            return  # It only restyles the preset.
+        for voice in menu.listing():
+            on_preset = voice.details.base == voice.source.preset == new.name != voice.name
+            if voice.stored and on_preset:
+                self.library.update(voice.name, VoiceDetails(base=f"{new.name}@{voice.model}"))
+
     def _voice_of(self, draft: StoredVoice) -> Voice:
         return VoiceMenu(self.models, []).variants_of(draft)[0]
 
@@ -65,4 +95,4 @@ class VoiceEditor:
 
     async def _find(self, name: str) -> Voice:
         await self.catalog.refresh()
-        return self.catalog.menu.find(name)
+        return (await self.catalog.choose(VoiceQuery(name=name)))[0]

@@ -34,6 +34,7 @@ class Voice:
     source: VoiceSource
     details: VoiceDetails = field(default_factory=VoiceDetails)
     stored: bool = False
+    warnings: tuple[str, ...] = ()  # About the recording of a voice that was just added.
 
     @property
     def speaker(self) -> VoiceSource:
@@ -63,7 +64,7 @@ class VoiceMenu:
     """
 
     def __init__(self, models: Mapping[str, Model], stored: Sequence[StoredVoice]) -> None:
-        self._models = models
+        self._models = dict(models)
         self._variants: dict[str, list[Voice]] = {}
         self._aliases: dict[str, str] = {}
         self._own_defaults: dict[str, str] = {}
@@ -77,6 +78,7 @@ class VoiceMenu:
             except VoiceError as error:
                 self.refusals[voice.name] = str(error)
         self._variants |= own
+        self.languages = frozenset(code for voice in self._all() for code in voice.languages)
 
     def listing(self) -> list[Voice]:
         """What to offer. A stored voice is offered once, on the model that suits it best."""

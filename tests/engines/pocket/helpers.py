@@ -54,6 +54,7 @@ def utterance(text, speaker=ALBA, seed=0, **sampling):
 
 def say(engine, text, *arguments, **options):
     pieces = [utterance(piece, *arguments, **options) for piece in engine.split(text)]
+    engine.prepare(pieces[0].source)
     return np.concatenate([frame.samples for piece in pieces for frame in engine.synthesize(piece)])
 
 

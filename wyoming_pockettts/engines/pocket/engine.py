@@ -76,7 +76,7 @@ class PocketEngine:
     def synthesize(self, utterance: Utterance) -> Generator[Frame, None, None]:
         offset = 0
         with (
-            self._batch.open(utterance, self._speakers.state(utterance.source)) as piece,
+            self._batch.open(utterance, self._speakers.prepared_state(utterance.source)) as piece,
             closing(self._decode(self._batch.latents(piece))) as audio,
         ):
             for samples in audio:

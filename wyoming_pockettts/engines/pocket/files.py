@@ -24,6 +24,7 @@ HOW_TO_CLONE = (
     f"Accept the terms at https://huggingface.co/{GATED_REPO}, make a read token at "
     "https://huggingface.co/settings/tokens, and set it as HF_TOKEN or with --hf-token."
 )
+STORED_STATES = "voices"  # Beside a model's graphs: the states of the stored voices.
 _FIRST_ENCODER_TENSOR = "mimi.encoder.model.0.conv.weight"
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from wyoming_pockettts.engines.base import (
 )
 from wyoming_pockettts.engines.pocket import published
 from wyoming_pockettts.engines.pocket.description import Description, read_config
-from wyoming_pockettts.engines.pocket.files import FolderFiles, HubFiles, ModelFiles
+from wyoming_pockettts.engines.pocket.files import STORED_STATES, FolderFiles, HubFiles, ModelFiles
 from wyoming_pockettts.engines.pocket.graphs import GraphCache, remove_graphs
 from wyoming_pockettts.engines.pocket.manifest import STEPS_TO_FLOAT, Manifest, Verdict
 from wyoming_pockettts.engines.pocket.processor import usable_cores
@@ -147,7 +147,8 @@ class PocketModel:
         speakers = Speakers(
             files=self._files,
             description=self._description,
-            derived_folder=graphs.root / "voices",
+            root=graphs.root,
+            voices_folder=self._settings.voices_folder,
             manifest=manifest,
             max_sample_seconds=self._settings.max_upload_seconds,
         )
@@ -211,6 +212,11 @@ def _warm_up(engine: Engine, voice: str, sentence: str) -> None:
             pass
     except VoiceError as error:
         _LOGGER.warning("%s", error)
+
+
+def derived_states(settings: Settings) -> Iterable[Path]:
+    """The states that any Pocket model has made of the stored voices."""
+    return settings.cache_folder.glob(f"pocket/*/{STORED_STATES}/*.safetensors")
 
 
 def language_of(voice: str) -> str | None:

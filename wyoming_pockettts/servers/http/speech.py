@@ -47,6 +47,7 @@ class ModelInfo:
     languages: list[str]
     follows_instructions: bool
     clones: bool
+    clone_obstacle: str | None
 
 
 @dataclass
@@ -139,6 +140,7 @@ class TextRoutes:
 
 def _model_info(model: Model) -> ModelInfo:
     """Blocks: whether Pocket can clone depends on its files."""
+    obstacle = model.refusal(ANY_RECORDING)
     return ModelInfo(
         id=model.name,
         object="model",
@@ -147,5 +149,6 @@ def _model_info(model: Model) -> ModelInfo:
         kind=model.kind,
         languages=list(model.languages),
         follows_instructions=model.follows_instructions,
-        clones=model.refusal(ANY_RECORDING) is None,
+        clones=obstacle is None,
+        clone_obstacle=obstacle,
     )

@@ -76,6 +76,7 @@ class AddedVoice(VoiceInfo):
 
     created_at: int
     notice: str | None
+    warnings: list[str]
 
 
 @dataclass
@@ -138,7 +139,12 @@ class VoiceRoutes:
                 name, form.upload, VoiceDetails.parse(fields), replace=replace == "true"
             )
         notice = RECLONE_HINT if replace == "true" else None
-        return AddedVoice(**vars(_voice_info(voice)), created_at=int(time.time()), notice=notice)
+        return AddedVoice(
+            **vars(_voice_info(voice)),
+            created_at=int(time.time()),
+            notice=notice,
+            warnings=list(voice.warnings),
+        )
 
     @route("PATCH /v1/audio/voices/{voice:[^/]+}", body=VoiceDetails)
     async def _change(self, http: web.Request) -> VoiceInfo:

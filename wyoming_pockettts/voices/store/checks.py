@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -23,6 +24,7 @@ _LOGGER = logging.getLogger(__name__)
 MAX_STATE_MB = 256  # An untrimmed state of a 24-layer model takes 190.
 HEAD_BYTES = 16
 _CHECK_RATE = 24_000
+_UNCHECKABLE = "The file could not be checked; the log has the cause. Convert it to WAV."
 _SIGNATURES = {
     ".wav": rb"(RIFF|RIFX|RF64)....WAVE",
     ".flac": rb"fLaC",
@@ -45,7 +47,7 @@ def suffix_for(head: bytes, named: str = "") -> str:
 
 
 class VoiceChecks:
-    """Checks files, and remembers what it found. Only `check` and `limit` are thread-safe."""
+    """Checks files, and remembers what it found. Thread-safe."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -54,6 +56,7 @@ class VoiceChecks:
         self._rules = f"{VERSION} {settings.max_upload_mb} {settings.max_upload_seconds}"
         self._faults: dict[str, str] = {}
         self._unsaved = False
+        self._lock = threading.Lock()
 
     def limit(self, suffix: str, size: int) -> None:
         """Raise LimitError if a file of this kind may not be this large."""
@@ -91,29 +94,41 @@ class VoiceChecks:
 
             read_voice_sample(path, _CHECK_RATE, max_seconds=self._settings.max_upload_seconds)
 
-    def fault(self, file: VoiceFile) -> str:
-        """Why the file cannot be a voice, or "" if it can."""
-        key = _key(file)
-        if key not in self._faults:
-            try:
-                self.check(file.path)
-                self._faults[key] = ""
-            except RequestError as error:
-                self._faults[key] = str(error)
-            except Exception:  # A decoder's surprise must cost one voice, not all of them.
-                _LOGGER.exception("Checking %r failed", file.path.name)
-                return "The file could not be checked; the log has the cause. Convert it to WAV."
-            self._unsaved = True
-        return self._faults[key]
+    def listen(self, path: Path) -> list[str]:
+        """Warnings about a file that passed `check`. Raises VoiceError if it has no speech.
 
-    def approve(self, file: VoiceFile) -> None:
-        """Note that the file passed `check` under another name."""
-        self._faults[_key(file)] = ""
-        self._unsaved = True
+        Only a file that is being added is listened to, so that no stored voice is lost by it.
+        """
+        if path.suffix.lower() in state_formats():
+            return []
+        from wyoming_pockettts.audio.voice_activity import check_speech
+
+        return check_speech(path, self._settings.max_upload_seconds)
+
+    def fault(self, file: VoiceFile) -> str | None:
+        """Why the file cannot be a voice, "" if it can, and None until it has been judged."""
+        return self._faults.get(_key(file))
+
+    def judge(self, file: VoiceFile) -> None:
+        if self.fault(file) is not None:
+            return
+        fault = ""
+        try:
+            self.check(file.path)
+        except RequestError as error:
+            fault = str(error)
+        except Exception:  # A decoder's surprise must cost one voice, not all of them.
+            _LOGGER.exception("Checking %r failed", file.path.name)
+            fault = _UNCHECKABLE
+        self.note(file, fault)
+
+    def note(self, file: VoiceFile, fault: str) -> None:
+        with self._lock:
+            self._faults[_key(file)], self._unsaved = fault, True
 
     def load(self) -> None:
         """Take over what an earlier run or another process has found."""
-        with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+        with self._lock, suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
             stored = json.loads(self._file.read_bytes())
             if stored["version"] == self._rules:
                 faults = stored["faults"].items()
@@ -122,11 +137,13 @@ class VoiceChecks:
     def save(self, files: Iterable[VoiceFile]) -> None:
         """Keep the verdicts on these files, and forget the others."""
         keys = {_key(file) for file in files}
-        self._faults = {key: why for key, why in self._faults.items() if key in keys}
-        if not self._unsaved:
-            return
-        self._unsaved = False
-        content = json.dumps({"version": self._rules, "faults": self._faults})
+        with self._lock:
+            self._faults = {key: why for key, why in self._faults.items() if key in keys}
+            if not self._unsaved:
+                return
+            self._unsaved = False
+            lasting = {key: why for key, why in self._faults.items() if why != _UNCHECKABLE}
+        content = json.dumps({"version": self._rules, "faults": lasting})
         try:
             write_atomically(self._file, content.encode(), durable=False)
         except OSError as error:

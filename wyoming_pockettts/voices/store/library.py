@@ -1,22 +1,17 @@
 """The voice library: the user's own voices, as files in a folder that they may edit."""
 
+import dataclasses
 import io
-import logging
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from wyoming_pockettts.engines.registry import state_formats
-from wyoming_pockettts.errors import (
-    BusyError,
-    LimitError,
-    NotFoundError,
-    SettingsError,
-    VoiceError,
-)
+from wyoming_pockettts.engines.registry import published_presets
+from wyoming_pockettts.errors import BusyError, LimitError, NotFoundError, SettingsError, VoiceError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.voices.store.checks import HEAD_BYTES, VoiceChecks, suffix_for
+from wyoming_pockettts.voices.store.choice import DefaultChoice
+from wyoming_pockettts.voices.store.derived import DerivedFiles
 from wyoming_pockettts.voices.store.details import (
     VoiceDetails,
     clean_name,
@@ -24,23 +19,19 @@ from wyoming_pockettts.voices.store.details import (
     name_key,
     read_details,
 )
-from wyoming_pockettts.voices.store.folder import (
-    DETAILS_SUFFIX,
-    VoiceFile,
-    VoiceFolder,
-)
+from wyoming_pockettts.voices.store.folder import DETAILS_SUFFIX, VoiceFile, VoiceFolder
+from wyoming_pockettts.voices.store.index import MAX_VOICES, VoiceIndex, by_voice, shown, sort_out
 from wyoming_pockettts.voices.store.voice import StoredVoice, check_origin, inherit, stored_voice
 
 __all__ = ["MAX_VOICES", "RECLONE_HINT", "StoredVoice", "VoiceDetails", "VoiceLibrary"]
 
-_LOGGER = logging.getLogger(__name__)
-
-MAX_VOICES = 500
 RECLONE_HINT = (
     "Home Assistant keeps the phrases that it has heard under this voice's name. "
     "Run its action tts.clear_cache to hear them in the new voice."
 )
 _SCAN_ATTEMPTS = 3
+# The details that say who speaks, and so go with a source that is replaced.
+_OF_THE_SOURCE = {"base", "design", "transcript"}
 
 Vet = Callable[[StoredVoice], object]
 
@@ -48,35 +39,30 @@ Vet = Callable[[StoredVoice], object]
 class VoiceLibrary:
     """Everything here blocks, and is safe from any thread and beside another process."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.problems: Mapping[str, str] = {}  # File name -> why it is left out.
+    def __init__(
+        self, settings: Settings, presets: Callable[[], Collection[str]] = published_presets
+    ) -> None:
+        """`presets` gives the names of the models' own voices."""
         self._folder = VoiceFolder(settings.voices_folder)
         self._checks = VoiceChecks(settings)
-        self._scanning = threading.Lock()
-        self._files: list[VoiceFile] | None = []
-        self._voices: list[StoredVoice] = []
+        self._derived = DerivedFiles(settings)
+        self._presets = presets
+        self.index = VoiceIndex(self._folder, self._checks, presets)
+        self.choice = DefaultChoice(settings)
+
+    @property
+    def problems(self) -> Mapping[str, str]:
+        """Why each file is left out, by its name. Does not block."""
+        return self.index.problems
 
     def scan(self) -> list[StoredVoice]:
-        """The voices, by name. Only new and changed recordings are decoded."""
-        with self._scanning:
-            problems = self.problems
-            try:
-                # Reading again until nothing moves keeps old details apart from a new recording.
-                for _ in range(_SCAN_ATTEMPTS):
-                    files = self._folder.files()
-                    if files == self._files:
-                        break
-                    self._voices, problems = self._read(files)
-                    self._files = files
-            except (OSError, BusyError) as error:
-                # A share that is away for a moment must not empty Home Assistant's menu.
-                reason = getattr(error, "strerror", None) or str(error).rstrip(".")
-                problems = {str(self._folder.path): f"The folder cannot be read: {reason}."}
-                self._files = None
-            for file_name, why in sorted(problems.items() - self.problems.items()):
-                _LOGGER.warning("Left out of the voices: %s. %s", file_name, why)
-            self.problems = problems
-            return list(self._voices)
+        """The voices, by name, once every new and changed recording has been decoded."""
+        voices = self.index.voices()
+        for _ in range(_SCAN_ATTEMPTS):
+            if self.index.unchecked:
+                self.index.check(self.index.unchecked)
+                voices = self.index.voices()
+        return voices
 
     def add(
         self,
@@ -89,22 +75,28 @@ class VoiceLibrary:
     ) -> StoredVoice:
         """Store a copy of a recording or state, or with no source a restyled or designed voice.
 
-        `vet` sees the voice before it is stored, and may raise. After an error nothing has changed.
+        A voice that is replaced keeps the details that are not given. `vet` sees the voice before
+        it is stored, and may raise. After an error nothing has changed.
         """
         name = clean_name(name)
         check_origin(details, has_source=source is not None)
         with self._writing(), self._folder.drafting() as draft:
-            self._make_room(name, replace=replace)  # Before the slow part, and again after it.
+            # Before the slow part, and again after it.
+            details = _with_old_details(details, self._make_room(name, replace=replace))
             copy = None if source is None else self._copy(source, draft, name)
+            warnings = self._checks.listen(copy) if copy else []
             if vet is not None:
-                vet(inherit(stored_voice(name, copy, details), self.scan()))
+                vet(self._inherit(stored_voice(name, copy, details)))
             (draft / f"{name}{DETAILS_SUFFIX}").write_bytes(format_details(details))
-            with self._scanning, self._folder.locked():
-                self._folder.commit(draft, drop=self._make_room(name, replace=replace))
+            with self.index.lock, self._folder.locked():
+                old = self._make_room(name, replace=replace)
+                self._folder.commit(draft, drop=old)
                 if copy is not None:
                     path = self._folder.path / copy.name
-                    self._checks.approve(VoiceFile.at(path, path.stat()))
-        return self.get(name)
+                    self._checks.note(VoiceFile.at(path, path.stat()), "")
+        if old:
+            self.forget_the_departed()
+        return dataclasses.replace(self.get(name), warnings=tuple(warnings))
 
     def would_replace(self, name: str, *, replace: bool) -> bool:
         """Whether `add` would replace a voice. Raises what it would for this name, but at once."""
@@ -114,27 +106,31 @@ class VoiceLibrary:
     def update(self, name: str, details: VoiceDetails, *, vet: Vet | None = None) -> StoredVoice:
         """Change the details that were given. One that is given as None is cleared."""
         name = clean_name(name)
-        voices = self.scan()
+        voices = self.index.voices(unchecked=True)
         with self._writing(), self._folder.drafting() as draft, self._folder.locked():
-            notes, sources = _sort_out(self._files_of(name))
+            notes, sources = sort_out(self._files_of(name))
             old = read_details(notes[0].path).given() if notes else {}
             new = VoiceDetails.parse(old | details.model_dump(exclude_unset=True))
             check_origin(new, has_source=bool(sources))
             if vet is not None:
-                vet(inherit(stored_voice(name, sources[0].path if sources else None, new), voices))
+                voice = stored_voice(name, sources[0].path if sources else None, new)
+                vet(inherit(voice, voices, self._presets()))
             stem = (notes or sources)[0].path.stem
             (draft / f"{stem}{DETAILS_SUFFIX}").write_bytes(format_details(new))
             self._folder.commit(draft, drop=notes[:1])
         return self.get(name)
 
     def remove(self, name: str) -> None:
-        """Delete a voice's files, usable or not. Raises NotFoundError."""
-        key = name_key(clean_name(name))
+        """Delete a voice, usable or not, and all that was derived from it. Raises NotFoundError."""
+        name, presets = clean_name(name), self._presets()
+        with self._writing():
+            self._files_of(name)
         users = [
             voice.name
-            for voice in self.scan()
-            if name_key(voice.details.base or "") == key != name_key(voice.name)
-            and name_key(voice.source.preset or "") != key
+            for voice in self.index.voices(unchecked=True)
+            if name_key(voice.details.base or "") == name_key(name) != name_key(voice.name)
+            and voice.details.base not in presets
+            and name_key(voice.source.preset or "") != name_key(name)
         ]
         if users:
             raise VoiceError(
@@ -142,10 +138,19 @@ class VoiceLibrary:
             )
         with self._writing(), self._folder.drafting() as draft, self._folder.locked():
             self._folder.commit(draft, drop=self._files_of(name))
+            self.choice.withdraw(name, unless=presets)
+        self.forget_the_departed()
+
+    def forget_the_departed(self) -> None:
+        """Delete the states and cached audio of recordings that are no longer in the folder."""
+        with suppress(OSError, BusyError):
+            self._derived.keep_only_those_of(self._folder.files())
 
     def get(self, name: str) -> StoredVoice:
         """One voice. Raises NotFoundError, or VoiceError with the reason that it is left out."""
-        for voice in self.scan():
+        self.index.voices()
+        self.index.check([name_key(name)])
+        for voice in self.index.voices():
             if name_key(voice.name) == name_key(name):
                 return voice
         raise self.fault_of(name) or _not_stored(name)
@@ -157,44 +162,8 @@ class VoiceLibrary:
                 return VoiceError(f"{file_name} cannot be used. {why}", "voice")
         return None
 
-    def _read(self, files: Sequence[VoiceFile]) -> tuple[list[StoredVoice], dict[str, str]]:
-        self._checks.load()
-        voices: dict[str, StoredVoice] = {}
-        problems: dict[str, str] = {}
-        # The oldest first, so that a flood of new files pushes no voice out.
-        for key, group in _by_voice(sorted(files, key=lambda file: file.changed)).items():
-            if len(voices) == MAX_VOICES:
-                problems[_shown(group[0])] = (
-                    f"The limit is {MAX_VOICES} voices, so this and all newer ones are left out. "
-                    "Remove some."
-                )
-                break
-            if voice := self._read_voice(group, problems):
-                voices[key] = voice
-        self._checks.save(files)
-        return [inherit(voices[key], voices.values()) for key in sorted(voices)], problems
-
-    def _read_voice(self, group: list[VoiceFile], problems: dict[str, str]) -> StoredVoice | None:
-        notes, sources = _sort_out(group)
-        at_fault = (sources or notes)[0]
-        try:
-            clean_name(at_fault.path.stem)
-            faults = {file: self._checks.fault(file) for file in sources}
-            problems |= {_shown(file): why for file, why in faults.items() if why}
-            usable = [file for file in sources if not faults[file]]
-            if sources and not usable:
-                return None
-            for used, *spares in filter(None, (usable, notes)):
-                why = f"{used.path.name} has the same name and is used. Rename or delete one."
-                problems |= dict.fromkeys(map(_shown, spares), why)
-            at_fault = (notes or usable)[0]
-            details = read_details(notes[0].path) if notes else VoiceDetails()
-            check_origin(details, has_source=bool(usable))
-            name = clean_name((usable or notes)[0].path.stem)
-        except VoiceError as error:
-            problems[_shown(at_fault)] = str(error)
-            return None
-        return stored_voice(name, usable[0].path if usable else None, details)
+    def _inherit(self, voice: StoredVoice) -> StoredVoice:
+        return inherit(voice, self.index.voices(unchecked=True), self._presets())
 
     def _copy(self, source: Path | bytes, draft: Path, name: str) -> Path:
         """Check the copy, not the source: what is stored is then what was checked."""
@@ -216,11 +185,16 @@ class VoiceLibrary:
 
     def _make_room(self, name: str, *, replace: bool) -> list[VoiceFile]:
         """The files that must go for a voice of this name."""
-        groups = _by_voice(self._folder.files())
+        groups = by_voice(self._folder.files())
         old = groups.get(name_key(name), [])
+        if old and self._means_preset(name, old):
+            raise VoiceError(
+                f"{name!r} is too like your voice {old[0].path.stem!r}. Choose another name.",
+                "name",
+            )
         if old and not replace:
             raise VoiceError(
-                f"The voice {name!r} exists already, as {_shown(old[0])}. "
+                f"The voice {name!r} exists already, as {shown(old[0])}. "
                 "Choose another name, or ask to replace it (--replace).",
                 "name",
             )
@@ -229,10 +203,14 @@ class VoiceLibrary:
         return old
 
     def _files_of(self, name: str) -> list[VoiceFile]:
-        files = _by_voice(self._folder.files()).get(name_key(name))
-        if not files:
+        files = by_voice(self._folder.files()).get(name_key(name))
+        if not files or self._means_preset(name, files):
             raise _not_stored(name)
         return files
+
+    def _means_preset(self, name: str, files: list[VoiceFile]) -> bool:
+        """What is done to the preset alba must not reach a voice of the user's named Alba."""
+        return name in self._presets() and all(file.path.stem != name for file in files)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -245,24 +223,12 @@ class VoiceLibrary:
             ) from error
 
 
-def _by_voice(files: Sequence[VoiceFile]) -> dict[str, list[VoiceFile]]:
-    groups: dict[str, list[VoiceFile]] = {}
-    for file in files:
-        groups.setdefault(name_key(file.path.stem), []).append(file)
-    return groups
-
-
-def _sort_out(group: Sequence[VoiceFile]) -> tuple[list[VoiceFile], list[VoiceFile]]:
-    """A voice's TOML files and its sources, the best first."""
-    # A recording serves every model, so it goes before a state; then the newest wins.
-    files = sorted(group, key=lambda file: (file.suffix in state_formats(), -file.modified))
-    notes = [file for file in files if file.suffix == DETAILS_SUFFIX]
-    return notes, [file for file in files if file not in notes]
-
-
-def _shown(file: VoiceFile) -> str:
-    """The file's name, safe for a log line and for JSON."""
-    return "".join(part if part.isprintable() else "?" for part in file.path.name)
+def _with_old_details(details: VoiceDetails, old: list[VoiceFile]) -> VoiceDetails:
+    if notes := sort_out(old)[0]:
+        with suppress(VoiceError):  # Replacing a voice is also a cure for a broken one.
+            kept = read_details(notes[0].path).model_dump(exclude=_OF_THE_SOURCE)
+            return VoiceDetails(**kept | details.model_dump(exclude_unset=True))
+    return details
 
 
 def _not_stored(name: str) -> NotFoundError:

@@ -1,7 +1,7 @@
 """A voice of the library, and how its files and details decide who speaks."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from wyoming_pockettts.engines.base import VoiceSource
@@ -17,6 +17,8 @@ class StoredVoice:
     name: str
     details: VoiceDetails
     source: VoiceSource
+    # What was heard in its recording. Only a voice that was just added has them.
+    warnings: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def speaker(self) -> VoiceSource:
@@ -45,7 +47,9 @@ def stored_voice(name: str, file: Path | None, details: VoiceDetails) -> StoredV
     return StoredVoice(name, details, source)
 
 
-def inherit(voice: StoredVoice, others: Iterable[StoredVoice]) -> StoredVoice:
+def inherit(
+    voice: StoredVoice, others: Iterable[StoredVoice], presets: Collection[str]
+) -> StoredVoice:
     """A base may be a stored voice too. It lends its source, and its details as defaults."""
     if voice.details.base is None:
         return voice
@@ -53,6 +57,8 @@ def inherit(voice: StoredVoice, others: Iterable[StoredVoice]) -> StoredVoice:
     unseen.pop(name_key(voice.name), None)
     root, values = voice, voice.details.given()
     while base := unseen.pop(name_key(root.details.base or ""), None):
+        if root.details.base in presets and root.details.base != base.name:
+            break  # alba is the preset, whoever else is called Alba.
         root = base
         lent = base.details.model_dump(exclude_none=True, exclude={"description", "design"})
         values = lent | values

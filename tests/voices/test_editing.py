@@ -1,0 +1,156 @@
+"""Nothing is lost or done unasked when voices are added, replaced and deleted."""
+
+import asyncio
+import threading
+
+import numpy as np
+import pytest
+
+from tests.support.piper import install_voice, speech
+from tests.support.server import running, until
+from tests.support.tone import ToneModel
+from tests.support.voice_files import audio_file, recording
+from wyoming_pockettts.engines.base import VoiceSource
+from wyoming_pockettts.errors import ModelError, NotFoundError, VoiceError
+from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.voices.store.library import VoiceDetails, VoiceLibrary
+
+NONE = VoiceDetails()
+RATE = 24000
+TIME = np.arange(5 * RATE) / RATE
+SENTENCE = "The washing is done, and the door is locked. Tomorrow will be sunny."
+
+
+def music(length):
+    """Plucked chords, three a second."""
+    random, time, sound = np.random.default_rng(0), np.arange(length) / RATE, np.zeros(length)
+    for start in range(0, length, RATE // 3):
+        since = time[: min(RATE, length - start)]
+        for pitch in random.choice([196, 220, 262, 294, 330, 392, 440], 3):
+            note = sum(np.sin(2 * np.pi * pitch * k * since) / k**1.5 for k in range(1, 5))
+            sound[start : start + RATE] += note * np.exp(-4 * since)
+    return sound
+
+
+def at(decibels, sound):
+    return sound / sound.std() * 10 ** (decibels / 20)
+
+
+NO_SPEECH = {
+    "hiss": at(-48, np.random.default_rng(0).normal(size=len(TIME))),
+    "hum": at(-25, sum(np.sin(2 * np.pi * 50 * k * TIME) / k for k in range(1, 8))),
+    "music": at(-20, music(len(TIME))),
+}
+
+
+@pytest.mark.parametrize("kind", NO_SPEECH)
+async def test_a_sample_without_speech_is_refused_but_a_stored_one_opens(service, settings, kind):
+    sample = audio_file(NO_SPEECH[kind])
+    with pytest.raises(VoiceError, match="no speech"):
+        await service.add_voice("new", sample, NONE)
+    (settings.voices_folder / "old.wav").write_bytes(sample)
+    assert (await service.find_voice("old")).stored
+    assert [voice.name for voice in service.library.scan()] == ["old"]
+
+
+async def test_music_behind_or_before_the_speech_is_warned_of(service):
+    spoken = at(-20, speech(SENTENCE))
+    hiss = at(-55, np.random.default_rng(0).normal(size=len(spoken)))
+    samples = {
+        "clean": spoken + hiss,
+        "faint": spoken / 20,
+        "behind": spoken + at(-29, music(len(spoken))),
+        "before": np.concatenate([NO_SPEECH["music"], spoken]),
+    }
+    added = [await service.add_voice(name, audio_file(samples[name]), NONE) for name in samples]
+    assert [voice.name for voice in added if "music" in str(voice.warnings)] == ["behind", "before"]
+
+
+async def test_a_client_that_leaves_during_cloning_stores_nothing(make_settings, tone):
+    cloning, release = threading.Event(), threading.Event()
+    tone.prepare = lambda source: source.sample and (cloning.set(), release.wait())
+    settings = make_settings(http="127.0.0.1:0")
+    async with running(settings, [tone]) as app:
+        body = (
+            b'--b\r\nContent-Disposition: form-data; name="name"\r\n\r\nOma\r\n--b\r\n'
+            b'Content-Disposition: form-data; name="audio_sample"; filename="a"\r\n\r\n'
+            b"%b\r\n--b--\r\n" % recording()
+        )
+        _, writer = await asyncio.open_connection("127.0.0.1", app.http_port)
+        writer.write(
+            b"POST /v1/audio/voices HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: %d\r\n"
+            b"Content-Type: multipart/form-data; boundary=b\r\n\r\n%b" % (len(body), body)
+        )
+        try:
+            await until(cloning.is_set)
+            writer.close()
+            # The recording goes at once, which also ends the process that clones it.
+            await until(lambda: not list(settings.voices_folder.iterdir()))
+        finally:
+            release.set()
+        assert app.service.library.scan() == []
+
+
+async def test_a_new_recording_keeps_the_voices_details(service):
+    old = VoiceDetails(description="Granny", speed=0.8, language="en", transcript="Hello.")
+    await service.add_voice("Oma", recording(), old)
+    new = recording(kind="FLAC", pitch=200)
+    voice = await service.add_voice("Oma", new, VoiceDetails(language=None, volume=2), replace=True)
+    assert voice.details.given() == {"description": "Granny", "speed": 0.8, "volume": 2}
+    assert voice.source.sample.read_bytes() == new
+
+
+async def test_a_deleted_voice_is_no_longer_the_default(service, settings):
+    await service.add_voice("Oma", recording(), NONE)
+    await service.set_default_voice("Oma")
+    VoiceLibrary(settings).remove("oma")  # As the command does, beside the server.
+    async with service.speak(Request(text="Hello.")) as spoken:
+        assert (spoken.voice.name, spoken.notices) == ("alba", [])
+    await service.add_voice("Oma", recording(pitch=200), NONE)
+    assert (await service.default_voice()).name == "alba"
+
+
+async def test_a_variant_of_the_default_is_not_the_default(service):
+    await service.add_voice("a calm one", None, VoiceDetails(base="alba", speed=0.8))
+    assert (await service.default_voice()).name == "alba"
+
+
+async def test_a_clone_named_like_a_preset_leaves_the_preset_alone(service):
+    await service.add_voice("night", None, VoiceDetails(base="alba", speed=0.8))
+    clone = await service.add_voice("Alba", recording(), NONE)
+    assert (await service.find_voice("night")).source == VoiceSource(preset="alba")
+    assert (await service.default_voice()).source == VoiceSource(preset="alba")
+    assert (await service.add_voice("hers", None, VoiceDetails(base="Alba"))).source == clone.source
+    with pytest.raises(NotFoundError):
+        await service.remove_voice("alba")
+    with pytest.raises(VoiceError, match="too like"):
+        await service.add_voice("alba", None, VoiceDetails(base="alba"), replace=True)
+    await service.remove_voice("hers")
+    await service.remove_voice("Alba")
+    assert [voice.name for voice in service.library.scan()] == ["night"]
+
+
+async def test_a_clone_with_a_presets_very_name_leaves_older_variants_alone(service):
+    await service.add_voice("night", None, VoiceDetails(base="marius", speed=0.8))
+    await service.add_voice("marius", recording(), NONE)
+    assert (await service.find_voice("night")).source == VoiceSource(preset="marius")
+    await service.remove_voice("marius")
+    assert (await service.find_voice("night")).details.speed == 0.8
+
+
+async def test_variants_can_be_made_while_the_standby_speaks(make_settings):
+    def fail(_):
+        raise ModelError("The hub is down.")
+
+    settings = make_settings(standby=True)
+    install_voice(settings)
+    VoiceLibrary(settings).add("Oma", recording(), NONE)
+    async with SpeechService(settings, [ToneModel(before_load=fail)], warm=False) as service:
+        for base in ("alba", "Oma"):
+            await service.add_voice(f"slow {base}", None, VoiceDetails(base=base, speed=0.5))
+        async with service.speak(Request(text="Hello.", voice="slow Oma")) as spoken:
+            assert (spoken.voice.model, spoken.voice.details.speed) == (
+                "en_US-ljspeech-medium",
+                0.5,
+            )
