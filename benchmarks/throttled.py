@@ -34,6 +34,8 @@ REPLIES = (
     "It will rain at noon. Take a coat.",
 )
 RATE, HTTP_PORT = 22050, 10201
+# This satellite answers no ping, so only its microphone keeps Home Assistant from hanging up.
+MICROPHONE = "sh -c 'while head -c 16384 /dev/zero; do sleep 0.5; done'"
 # That of a container's quota.
 PERIOD_SECONDS = 0.1
 # A sound card's own buffer is longer.
@@ -132,7 +134,7 @@ async def measure(args: argparse.Namespace, folder: Path) -> bool:
     places = ("--data-dir", args.data_dir or folder / "data", "--http", f"127.0.0.1:{HTTP_PORT}")
     async with (
         server_process(*flags, *places) as server,
-        real_satellite(folder, rate=RATE) as satellite,
+        real_satellite(folder, rate=RATE, microphone=MICROPHONE) as satellite,
         home_assistant(folder) as home,
     ):
         port, passed = port_of(server.uri), True

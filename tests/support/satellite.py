@@ -34,7 +34,7 @@ class Satellite:
 
 
 @asynccontextmanager
-async def real_satellite(folder, rate=24000):
+async def real_satellite(folder, rate=24000, microphone="sleep 3600"):
     """A `wyoming-satellite` process whose loudspeaker is a file."""
     if not SATELLITE_PYTHON.exists():
         missing("wyoming-satellite in .venv-satellite")
@@ -43,7 +43,7 @@ async def real_satellite(folder, rate=24000):
     player = shlex.join(["sh", "-c", 'cat >> "$0"', str(satellite.speaker)])
     process = await asyncio.create_subprocess_exec(
         *(SATELLITE_PYTHON, "-m", "wyoming_satellite", "--name", "Test", "--no-zeroconf"),
-        *("--uri", satellite.address, "--mic-command", "sleep 3600"),
+        *("--uri", satellite.address, "--mic-command", microphone),
         *("--snd-command", player, "--snd-command-rate", str(rate)),
         stderr=subprocess.DEVNULL,
         start_new_session=True,
