@@ -97,7 +97,9 @@ class Verification:
 def _summary(section: Section) -> str:
     lines = section.lines
     words = sum(line.words for line in lines)
-    counted = f"{words - count_errors(lines)} of {words} words were heard right."
+    counted = f"{words - count_errors(lines)} of {words} words were heard right"
+    short = [not line.errors for line in lines if line.short]
+    counted += f", and {sum(short)} of {len(short)} short replies." if short else "."
     if section.verdict == "understood":
         return f"Speech is understood: {counted}"
     if not any(line.clip for line in lines):

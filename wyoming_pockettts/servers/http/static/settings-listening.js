@@ -59,12 +59,14 @@ function result({ language, voice, verdict, summary, precision_note: precision, 
   );
 }
 
+const cacheHelp = element("p", { className: "hint" }, "Home Assistant keeps replies that it has played before. To hear the checked ones, run its action tts.clear_cache once.");
 const misheardRow = ([key, { text, voice, heard, kept }]) => element("li", {}, kept && player(text, `replies/${key}`), titled(text, dotted(heardAs(heard), voice)));
 
 function statusText({ listener, running, replies }) {
   if (running) return `Listening to ${languageName(running.language ?? "")}: ${running.phrases} heard so far.`;
   if (!listener) return "Off. Enter the address of the service that Assist uses, such as Whisper.";
-  return dotted(STATES[replies.state], replies.right && `${replies.right} heard right`, replies.waiting && `${replies.waiting} to go`);
+  const counts = [replies.right && `${replies.right} heard right`, replies.waiting && `${replies.waiting} to go`].filter(Boolean);
+  return `${STATES[replies.state]} ${counts.length ? `So far: ${counts.join(", ")}.` : ""}`;
 }
 
 function show(latest) {
@@ -80,6 +82,7 @@ function show(latest) {
   showRows(misheard, rows, misheardRow);
   setText(misheardBox.firstChild, `Misheard replies (${rows.length})`);
   misheardBox.hidden = !rows.length;
+  cacheHelp.hidden = !state.replies.right || state.replies.waiting > 0;
   problems.hidden = !problems.children.length;
   results.hidden = !state.report;
   if (!edited) showForm();
@@ -112,6 +115,6 @@ function open(signal) {
   repeat(signal, POLL_MILLISECONDS, () => call("GET", "v1/listening", null, signal).then(show, () => {}));
 }
 
-run.disabled = download.hidden = misheardBox.hidden = true;
+run.disabled = download.hidden = misheardBox.hidden = cacheHelp.hidden = true;
 const card = section("Listening", open, "Your speech-to-text service hears short replies before you do.");
-card.append(form, status, problems, misheardBox, element("div", { className: "row" }, run, download), message, failure, results);
+card.append(form, status, cacheHelp, problems, misheardBox, element("div", { className: "row" }, run, download), message, failure, results);
