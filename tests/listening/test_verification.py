@@ -8,6 +8,7 @@ from tests.support.hearing import HummingModel, PitchReader, read_pitch
 from tests.support.piper import voice_file
 from tests.support.server import until
 from tests.support.whisper_service import whisper_service
+from wyoming_pockettts.checks.network import check_connections
 from wyoming_pockettts.engines.registry import find_model
 from wyoming_pockettts.errors import ModelError
 from wyoming_pockettts.listening.precision import PrecisionLadder
@@ -186,3 +187,10 @@ async def test_the_real_whisper_service_passes_piper_and_fails_test_weights(
     assert "Speech is understood" in spoken.out
     assert (failed.status, failed.json["languages"][0]["verdict"]) == (1, "not_understood")
     assert "noise in place of speech" in failed.err
+
+
+async def test_doctor_asks_the_listener_for_the_language(make_settings, reader):
+    for language, status in (("de", "ok"), ("fr", "warn")):
+        settings = make_settings(listener=reader.uri, language=language)
+        findings = await check_connections(settings, running=True)
+        assert [each.status for each in findings if each.check == "listener"] == [status]

@@ -18,6 +18,7 @@ from zeroconf.asyncio import AsyncServiceBrowser, AsyncZeroconf
 from wyoming_pockettts.announce.home_assistant.client import HomeAssistant
 from wyoming_pockettts.checks.finding import Finding, from_message
 from wyoming_pockettts.errors import PocketTTSError, SettingsError
+from wyoming_pockettts.listening.transcriber import Transcriber, TranscriberError
 from wyoming_pockettts.network import (
     SERVICE_TYPE,
     is_loopback,
@@ -70,9 +71,19 @@ async def check_network(settings: Settings) -> list[Finding]:
 
 
 async def check_connections(settings: Settings, *, running: bool) -> list[Finding]:
-    """Discovery, the broker and Home Assistant."""
+    """Discovery, the broker, Home Assistant and the listener."""
     checks = _discovery(settings, running=running), _broker(settings), _home_assistant(settings)
-    return [finding for finding in await asyncio.gather(*checks) if finding]
+    return [finding for finding in await asyncio.gather(*checks, _listener(settings)) if finding]
+
+
+async def _listener(settings: Settings) -> Finding | None:
+    if not settings.listener or settings.listener == "off":
+        return None
+    try:
+        program = await Transcriber(settings.listener).describe(settings.language or "en")
+    except TranscriberError as error:
+        return from_message("listener", "warn", error)
+    return Finding("listener", "ok", f"{program} answers at {settings.listener}.")
 
 
 class _HangUp(asyncio.Protocol):

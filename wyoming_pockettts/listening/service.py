@@ -2,11 +2,12 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, Self
 
+from wyoming_pockettts.engines.base import Model
 from wyoming_pockettts.engines.registry import served_models
 from wyoming_pockettts.errors import ConflictError, PocketTTSError
 from wyoming_pockettts.listening.ledger import Outcome
@@ -53,7 +54,7 @@ class Listening:
         make_models: MakeModels = served_models,
     ) -> None:
         self._service, self._pace, self._make_models = service, pace or Pace(), make_models
-        self._setting = service.settings.listener
+        self._settings = service.settings
         self._stirred = asyncio.Event()  # There was speech, or a change of listener.
         self._round: asyncio.Task[None] | None = None
         self._verifying: asyncio.Task[None] | None = None
@@ -77,10 +78,11 @@ class Listening:
 
     @property
     def uri(self) -> str | None:
-        return None if self._setting == "off" else self._setting or self.found
+        named = self._settings.listener
+        return None if named == "off" else named or self.found
 
     async def apply_settings(self, settings: Settings) -> None:
-        before, self._setting = self.uri, settings.listener
+        before, self._settings = self.uri, settings
         if self.uri != before:
             self._problem = self.verification_error = None
             self._replies.problems = {}
@@ -111,7 +113,7 @@ class Listening:
         if not self.uri:
             raise ConflictError("No speech-to-text service is set. Name one with --listener.")
         if not self.verification:
-            check = Verification(self._service, Transcriber(self.uri), self._make_models)
+            check = Verification(self._service, Transcriber(self.uri), self._current_models)
             self.verification, self.verification_error = check, None
             self._stir()
             self._verifying = asyncio.create_task(self._verify(check))
@@ -119,6 +121,11 @@ class Listening:
 
     async def stop_verifying(self) -> None:
         await _end(self._verifying)
+
+    def _current_models(self, settings: Settings) -> Sequence[Model]:
+        """With the languages that were added since the start."""
+        extra = {"extra_model": self._settings.extra_model}
+        return self._make_models(settings.model_copy(update=extra))
 
     def _state(self) -> RepliesState:
         settings = self._service.settings
