@@ -279,6 +279,24 @@ async def test_notify_is_spoken_on_a_player_and_a_satellite(home, house):
     await assert_says(house.app, from_pcm(house.satellite.heard()), text, rate=22050)
 
 
+async def test_entities_have_the_names_that_people_use(home, house):
+    room = await eventually(lambda: home.state("notify.pockettts_ground_floor"))
+    assert room["attributes"]["friendly_name"].endswith("Ground floor")
+    player = await home.state("notify.pockettts_media_player_hall")
+    assert player["attributes"]["friendly_name"] == "Pocket TTS Hall"
+    sensor = "binary_sensor.pockettts_media_player_hall_speaking"
+    assert (await home.ask("config/entity_registry/get", entity_id=sensor))["disabled_by"]
+
+    await home.act("switch.turn_on", entity_id="switch.pockettts_quiet_mode")
+    await house.watcher.sees("pockettts/quiet", "ON")
+    async with announced(house, speakers=2):
+        await home.act("notify.send_message", entity_id="notify.pockettts_urgent", message="Fire")
+    await home.act("switch.turn_off", entity_id="switch.pockettts_quiet_mode")
+    await house.watcher.sees("pockettts/quiet", "OFF")
+    alert = from_pcm(house.app.service.chimes.load("alert", RATE))
+    assert np.array_equal((await played(home))[: len(alert)], alert)
+
+
 async def test_sensors_tell_of_a_slow_machine(home, house):
     async def state(name):
         return (await home.state(f"sensor.pockettts_{name}"))["state"]

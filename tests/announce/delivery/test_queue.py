@@ -1,9 +1,17 @@
+import asyncio
 import time
+from contextlib import suppress
 from itertools import pairwise
+from random import Random
 
+import pytest
+
+from tests.announce.home_assistant.mock import ANNOUNCE, PAUSE, PLAY, STOP, VOLUME
 from tests.announce.support import open_home
 from tests.support.server import until
 from tests.support.tools import free_port
+from wyoming_pockettts.announce.announcer import TargetInfo
+from wyoming_pockettts.errors import NotFoundError
 
 
 async def test_a_message_is_said_so_many_times_in_all(start, den):
@@ -61,3 +69,47 @@ async def test_repeats_go_on_after_a_restart(make_settings, den):
     async with open_home(settings) as home:
         await home.final("a")
         assert len(den.sounds) == 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_whatever_happens_each_message_ends_once_and_volumes_go_back(
+    start, ha, den, monkeypatch, seed
+):
+    monkeypatch.setattr("wyoming_pockettts.announce.audio.PART_SECONDS", 0.4)
+    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.restoring._HOLD_SECONDS", 0.2)
+    ha.add("assist_satellite.one", 1, di="pe")
+    levels = {"media_player.pe": PLAY | ANNOUNCE, "media_player.cast": PLAY | STOP | PAUSE}
+    for name, features in levels.items():
+        ha.add(name, features | VOLUME, attributes={"volume_level": 0.2}, di=name.partition(".")[2])
+    names = ["den", "assist_satellite.one", "media_player.cast", "attic"]
+    home = await start(**ha.settings | {"target": {"den": den.address}}, quiet_mode="hold", speed=2)
+    random, keys = Random(seed), []
+    choices = {
+        "text": ["Hi", "One here. Two here. Three here."],
+        "priority": ["normal", "normal", "urgent"],
+        "speaker_volume": [None, 0.6],
+        "expires": [None, 0.05],
+        "repeat": [1, 1, 2],
+        "repeat_every": [0.05],
+    }
+    for _ in range(30):
+        if (draw := random.random()) < 0.55:
+            fields = {field: random.choice(values) for field, values in choices.items()}
+            keys.append(str(len(keys)))
+            with suppress(NotFoundError):  # It may expire while the attic is looked for.
+                await home.submit(fields | {"targets": random.sample(names, 2), "id": keys[-1]})
+        elif draw < 0.9:
+            await home.stop(random.choice([None, *keys[-2:]]), random.choice([None, *names[:3]]))
+        else:
+            home.announcer.quiet = not home.announcer.quiet
+        await asyncio.sleep(random.random() / 15)  # Varies the moment, and orders nothing.
+    await home.stop()
+    await until(lambda: home.announcer.overall() == TargetInfo("all", "group", False, 0))
+    for key in keys:
+        await home.announcer.outcomes(key)
+        events = [event for event in home.events if event.id == key]
+        assert [event for event in events if event.finished] == events[-1:]
+        assert len({event.target for event in events if event.final}) == 2
+        assert sum(event.final for event in events) == len(events[-1].outcomes) == 2
+        assert all(event.target == "attic" for event in events if event.status == "failed"), events
+    await until(lambda: all(ha.attributes(name)["volume_level"] == 0.2 for name in levels))

@@ -157,3 +157,11 @@ async def test_an_alarm_does_not_wait_for_a_player_that_is_slow_to_go_back(start
     await home.final(alarm)
     assert home.statuses(key) == ["queued", "playing", "done"]
     assert (levels(ha), resumed(ha)) == ([0.6, 0.2, 0.8, 0.2], 2)
+
+
+async def test_an_earlier_messages_level_is_not_taken_for_someones_change(start, ha):
+    home = await start(**ha.settings)
+    ha.lagging = {0.8}
+    await home.submit(LOUD)
+    await home.outcome(LOUD | {"speaker_volume": 0.8})
+    assert levels(ha) == [0.6, 0.8, 0.2]

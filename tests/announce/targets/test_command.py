@@ -69,5 +69,7 @@ async def test_a_player_does_not_inherit_our_secrets(start, tmp_path, monkeypatc
         monkeypatch.setenv(name, "hunter2")
     monkeypatch.setenv("PULSE_SINK", "kitchen")
     await home.outcome("Hi")
-    assert "hunter2" not in (tmp_path / "env").read_text()
-    assert "PULSE_SINK=kitchen" in (tmp_path / "env").read_text()
+    lines = (tmp_path / "env").read_text().splitlines()
+    assert [line for line in lines if line.endswith(("hunter2", "=kitchen"))] == [
+        "PULSE_SINK=kitchen"
+    ]

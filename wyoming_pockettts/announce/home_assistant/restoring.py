@@ -38,6 +38,7 @@ class _Volume(BaseModel):
 
     before: float | None = None
     ours: float | None = None
+    replaced: float | None = None  # By `ours`. It may be an earlier announcement's.
     confirmed: bool = False  # `ours` is as the player reported it.
     unmuted: bool = False
 
@@ -144,7 +145,7 @@ class Restorer:
                 player = await self._await(entity_id, lambda now: now.volume is not None)
                 volume.before, muted = player.volume, bool(player.attributes.get("is_volume_muted"))
             if volume.before is not None or alarm:
-                volume.ours, volume.confirmed = level, False
+                volume.replaced, volume.ours, volume.confirmed = player.volume, level, False
                 await self._store()
                 await self._call("volume_set", entity_id, volume_level=level)
         if alarm and muted and player.can(Feature.VOLUME_MUTE):
@@ -158,7 +159,7 @@ class Restorer:
         if (ours := volume.ours) is not None and not volume.confirmed:
             with suppress(TargetError):
                 player = await self._await(entity_id, lambda now: _near(now.volume, ours, _STEP))
-                if _near(player.volume, ours, _STEP) and player.volume != volume.before:
+                if _near(player.volume, ours, _STEP) and player.volume != volume.replaced:
                     volume.ours, volume.confirmed = player.volume, True
 
     def _start_putting_back(self, entity_id: str, delay: float) -> None:
@@ -242,7 +243,16 @@ class Restorer:
             await asyncio.sleep(POLL_SECONDS)
 
     async def _call(self, action: str, entity_id: str, **fields: Any) -> None:
-        await self._api.call(f"media_player.{action}", {"entity_id": entity_id, **fields})
+        """Home Assistant runs an action even if we hang up, so the next one must come after it."""
+        fields["entity_id"] = entity_id
+        call = asyncio.create_task(self._api.call(f"media_player.{action}", fields))
+        try:
+            await asyncio.shield(call)
+        except asyncio.CancelledError:
+            with suppress(TargetError, TimeoutError):
+                async with asyncio.timeout(SETTLE_SECONDS):
+                    await call
+            raise
 
     async def _store(self) -> None:
         async with self._writing:
@@ -257,7 +267,7 @@ def _is_our_level(volume: _Volume, player: Entity) -> bool:
     """Also if the player does not tell, or has not yet reported our change."""
     if volume.ours is None:
         return False
-    if player.volume is None or (not volume.confirmed and player.volume == volume.before):
+    if player.volume is None or (not volume.confirmed and player.volume == volume.replaced):
         return True
     return _near(player.volume, volume.ours, 0.004 if volume.confirmed else _STEP)
 
