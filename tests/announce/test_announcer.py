@@ -191,6 +191,17 @@ async def test_a_retry_is_spoken_if_the_first_was_heard_nowhere(start, den, firs
     assert den.heard() == [await home.pcm(text) for text in ("Hi", "End")]
 
 
+async def test_an_alarm_that_comes_again_later_is_no_retry(start, den, monkeypatch):
+    monkeypatch.setattr("wyoming_pockettts.announce.announcer.ALARM_RETRY_SECONDS", 0)
+    home = await start()
+    for _ in range(2):
+        await home.submit({"text": "Fire", "id": "a", "priority": "urgent"})
+        await home.submit({"text": "Hi", "id": "b"})
+        await home.announcer.outcomes(await home.submit("End"))
+    expected = "Fire", "Hi", "End", "Fire", "End"
+    assert den.heard() == [await home.pcm(text) for text in expected]
+
+
 async def test_a_retry_is_ignored_if_one_room_has_heard_it(start, den):
     home = await start(target={"den": den.address, "dead": f"tcp://127.0.0.1:{free_port()}"})
     await home.finals(await home.submit({"text": "Hi", "id": "a"}), 2)

@@ -39,6 +39,7 @@ from wyoming_pockettts.speech.service import SpeechService
 
 _LOGGER = logging.getLogger(__name__)
 RETRY_SECONDS = 600  # For so long, the same id, text and targets are the same announcement.
+ALARM_RETRY_SECONDS = 30  # Smoke that comes back after minutes is no retry.
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,8 @@ class Announcer:
         if refusals and not announcement.deliveries:
             raise refusals[0]
         if message.id is not None and announcement.deliveries:
-            self.journal.remember(identity, RETRY_SECONDS)
+            seconds = ALARM_RETRY_SECONDS if message.urgent else RETRY_SECONDS
+            self.journal.remember(identity, seconds)
         return key
 
     async def outcomes(self, key: str) -> tuple[Outcome, ...]:

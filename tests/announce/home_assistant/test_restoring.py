@@ -99,8 +99,7 @@ async def test_a_stop_puts_back_what_nobody_changed(start, ha, meanwhile, level,
     ha.attributes(PLAYER)["supported_features"] &= ~STOP  # So that it stays as it is changed.
     home = await start(**ha.settings)
     key = await home.submit(LOUD | {"text": LONG})
-    await until(lambda: ha.played)
-    await home.outcome({"text": "Hi", "expires": 0.3})  # By now it has read our level back.
+    await until(lambda: ha.played and ha.reads >= 4)  # The fourth reads our level back.
     ha.attributes(PLAYER).update(meanwhile)
     await home.stop()
     await home.final(key)
