@@ -27,10 +27,10 @@ def plain_text(formula: str) -> str:
     text = _COMMAND.sub(lambda found: f" {_SIGNS.get(found[1], found[1])} ", text)
     text = regex.sub(r"[{}\\]", "", text.replace("\\\\", ", ").replace("_", " "))
     text = regex.sub(r"(?<=[\d)!]|\b\d*\p{L}) ?- ?(?=[\w(√])", " − ", text)
-    return " ".join(text.split())
+    return " ".join(regex.sub(r"(?<=\b\p{L}|\)) ?/", " ÷ ", text).split())
 
 
 def _fraction(found: regex.Match[str]) -> str:
     top, bottom = found[1].strip(), found[2].strip()
     is_small = regex.fullmatch(r"\d\d?", top) and regex.fullmatch(r"\d{1,3}", bottom)
-    return f" {top}⁄{bottom}" if is_small and int(bottom) > 1 else f" {top} ÷ {bottom}"
+    return f" {top}⁄{bottom}" if is_small and int(top) < int(bottom) else f" {top} ÷ {bottom}"

@@ -143,7 +143,9 @@ class MarkupReader:
         if marks[0] == "_":
             is_text = before.isalnum() and after.isalnum()
         else:
-            between_digits = before.isdigit() and after.isdigit()
+            between_digits = (before.isdigit() or before == ")") and (
+                after.isdigit() or after == "("
+            )
             spaced = before.isspace() and after == " " and not self._line.is_empty
             is_text = between_digits or (spaced and marks == "*")
         if is_text:

@@ -61,7 +61,7 @@ _CITED = (
     r"(?:\([^\s()]{1,500}\))?"
 )
 CITATION_IN_SERIES = regex.compile(rf"(?P<mark>{_CITED}, ?)\[[\[0-9]")
-CITATION = regex.compile(rf"(?P<mark>{_CITED}|\[{_SOURCE}\])[^(]")
+CITATION = regex.compile(rf"(?P<mark>{_CITED}|\[{_SOURCE}(?: needed)?\])[^(]")
 MODEL_CITATION = regex.compile(
     r"(?P<mark>【(?:[^【】\n]{0,20}†[^【】\n]{0,100}|[0-9:, ]{1,12})】"
     r"|\ue200[^\ue201\n]{0,200}\ue201"

@@ -7,6 +7,7 @@ from .vocabulary import table
 
 _UNUSUAL = re.compile(r"[^\n -~À-ÖØ-öø-ɏ°€£ºª²³]")
 _POWER = re.compile(r"(?<=\d)(?:⁻[⁰¹²³⁴-⁹]{1,3}|[⁰¹²³⁴-⁹]{2,3}|[⁰¹⁴-⁹])")
+_FOOTNOTE = re.compile(r"(?<=[^\W\d]{4})[¹⁴-⁹][⁰¹²³⁴-⁹]?|(?<=[^\W\d]{4}[.,])[¹²³⁴-⁹][⁰¹²³⁴-⁹]?")
 _SAME = table("‐ ‑ ﹣=-; ‒=–; µ=μ; ˚=°; ∕=/; ∶=:; ⋅ ∙=·; ✕ ✖=×; ´ ʼ=’; №=#; ⩽=≤; ⩾=≥")
 _BLOCK = 512  # composing is quadratic in a run of accents
 
@@ -17,6 +18,7 @@ def simplify(text: str) -> str:
         blocks = (text[at : at + _BLOCK] for at in range(0, len(text), _BLOCK))
         text = "".join(unicodedata.normalize("NFC", block) for block in blocks)
         text = re.sub("−(?! )", "-", text)  # With a space after it, it can only be a minus.
+        text = _FOOTNOTE.sub("", text)
         text = _POWER.sub(lambda found: "^" + unicodedata.normalize("NFKC", found[0]), text)
     return _UNUSUAL.sub(lambda found: _plain(found[0]), text)
 

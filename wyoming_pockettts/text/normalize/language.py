@@ -137,7 +137,7 @@ class Language:
         """What `{{name}}` stands for in a rule's pattern."""
         return {
             "month": f"(?i:{any_of(self.month_numbers)})",
-            "weekday": any_of(self.short_weekdays),
+            "weekday": any_of({*self.short_weekdays, *map(str.title, self.short_weekdays)}),
             "english_weekday": any_of({*ENGLISH_WEEKDAYS, *(day[:3] for day in ENGLISH_WEEKDAYS)}),
             "currency": any_of(self.currency_codes),
             "clock": f"(?:{self.clock_words})",
@@ -205,7 +205,7 @@ class Language:
 
     def designation(self, digits: str) -> str:
         """The number of a flight, a room or a model."""
-        return self.figure(digits, 4)
+        return self.figure(digits, 4 if digits.endswith("00") else 3)
 
     def decade(self, digits: str) -> str:
         """The 80 or 1980 of "80s"."""

@@ -142,9 +142,15 @@ class German(Language):
         is_last_day = previous in {"am", "vom", "zum", "dem", "den", "der"}
         is_rank = context.near(Meaning.RANK) and not _BECOMES.isdisjoint(context.before(2))
         # "Eine 2" is a mark and "die 5" a bus, unless an ordinal came before.
-        stands_alone = previous in _WEAK_EN - {"einer"} | {"als", "ins"} or (
-            previous in _WEAK_E and re.search(r"\d\. ", context.left)
-        )
+        stands_alone = previous in _WEAK_EN - {"einer"} | {
+            "als",
+            "ins",
+            "mein",
+            "dein",
+            "sein",
+            "ihr",
+            "unser",
+        } or (previous in _WEAK_E and re.search(r"\d\. ", context.left))
         if not (
             goes_on or is_last_day or is_rank or stands_alone or re.match(r"[-–,]", context.right)
         ):
@@ -225,7 +231,7 @@ class German(Language):
         if previous in self.function_words or context.left.split()[-1].islower():
             return counted
         is_asked = context.led_by(Meaning.COUNT, 7) or context.led_by(Meaning.OBJECT, 7)
-        is_command = not context.follows_name and len(previous) < 10 and previous.endswith("e")
+        is_command = self._follows_command(context)
         return counted if is_asked or is_command or context.beside(Meaning.COUNT) else None
 
     def ordinal_before(self, number: int, context: MatchContext) -> str | None:
@@ -253,7 +259,16 @@ class German(Language):
         # The verb comes before, or last as in a recipe: 1 Apfel schälen.
         last = [word for word in context.after(12)[-1:] if word.endswith("n")] if context else []
         verbs = (self.evidence.meanings("near", word) for word in earlier + last)
-        return "a" if any(Meaning.OBJECT in meanings for meanings in verbs) else "n"
+        takes_object = any(Meaning.OBJECT in meanings for meanings in verbs)
+        return "a" if takes_object or (context and self._follows_command(context)) else "n"
+
+    def _follows_command(self, context: MatchContext) -> bool:
+        """Whether the one word before looks like "Verrühre"."""
+        word = context.previous
+        is_first = len(context.before(2)) == 1 and word not in self.function_words
+        return (
+            is_first and len(word) < 10 and word.endswith("e") and not context.beside(Meaning.LABEL)
+        )
 
     def agreeing(self, number: int, counted: Noun, context: MatchContext | None) -> str:
         if number != 1:

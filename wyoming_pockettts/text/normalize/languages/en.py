@@ -52,7 +52,7 @@ class English(Language):
         excl.=excluding; cf.=compare; w/=with; w/o=without; Gov.=Governor; Sen.=Senator
         Gen.=General; Col.=Colonel; Maj.=Major; Adm.=Admiral; Cpl.=Corporal; Det.=Detective
         Pres.=President; Rep.=Representative; Supt.=Superintendent; Hon.=Honorable; Fr.=Father
-        Ft.=Fort; Mt=Mount; b/c=because; esp.=especially; attn.=attention
+        Ft.=Fort; Mt=Mount; b/c=because; esp.=especially; attn.=attention; est.=estimated
     """)
     short_forms = table("""
         etc. etc=et cetera; St.=Street; Ave. Ave=Avenue; Rd. Rd=Road; Blvd. Blvd=Boulevard
@@ -64,14 +64,14 @@ class English(Language):
         Pkwy. Pkwy=Parkway; Fwy. Fwy=Freeway; Expy. Expy=Expressway; Rte. Rte=Route; Ln=Lane
         Ct.=Court; Pl.=Place; Sq.=Square; Cres.=Crescent; Bldg. bldg.=building; Mtn. Mtn=Mountain
         dept=department; appt=appointment; mtg. mtg=meeting; govt. govt=government; avg=average
-        qty. qty=quantity; pkg. pkg=package; doz.=dozen; Bros.=Brothers; Univ.=University
+        qty. qty=quantity; doz.=dozen; Bros.=Brothers; Univ.=University
         Intl. Intl=International; Assn.=Association; Jr=Junior; tmrw=tomorrow; pls=please
         precip. precip=precipitation; wknd=weekend; bday=birthday; msg=message; msgs=messages
     """)
     number_titles = table("""
         no.=number; nos.=numbers; apt. apt=apartment; ext.=extension; tel.=telephone; p.=page
         pp.=pages; vol.=volume; ch.=chapter; fig.=figure; rm.=room; ca.=circa; max.=maximum
-        min.=minimum; est.=estimated; ste. ste=suite; rt.=route; ep.=episode; rm=room; ext=extension
+        min.=minimum; ste. ste=suite; rt.=route; ep.=episode; rm=room; ext=extension
         fl.=floor; pt.=part
     """)
     base_units = nouns("""
@@ -90,8 +90,10 @@ class English(Language):
         Bq=becquerel(s); Ci=curie(s); Sv=sievert(s); kn=knot(s); Bft=Beaufort; bit=bit(s)
         B=byte(s); ¢ ct=cent(s); x=time(s); tsp=teaspoon(s); tbsp Tbsp=tablespoon(s)
         qt=quart(s); hp=horsepower; fps=frame(s) per second; pcs=piece(s); Wp=watt(s) peak
+        pkg pkg.=package(s)
     """)
     unit_spellings = table("min.=min; sec.=s; hr. hrs.=h; oz.=oz; lb. lbs.=lb; ft.=ft; F=°F; C=°C")
+    rates = table("ea each=each")
     powers = nouns("²=square {}; ³=cubic {}")
     currencies = nouns("""
         USD=dollar(s); EUR=euro(s); GBP=pound(s); JPY=yen; INR=rupee(s); BRL=real|reais
@@ -99,7 +101,9 @@ class English(Language):
         KRW=won; CNY=yuan
     """)
     cents = nouns("*=cent(s); GBP=penny|pence; INR=paisa|paise; BRL MXN=centavo(s)")
-    price_scales = nouns("mn mm MM mil mln mill=million; b Bn bln=billion; T t tn Tn trn=trillion")
+    price_scales = nouns(
+        "mn mm MM mil mln mill=million; b Bn bln bil=billion; T t tn Tn trn=trillion"
+    )
     scales = nouns("""
         k K thousand=thousand; m M million=million; B bn billion=billion; trillion=trillion
     """)
@@ -118,7 +122,7 @@ class English(Language):
         return (
             Rule("d", r"(\d{1,3}(?:,\d{3})|\d{1,6})(?i:st|nd|rd|th)\b", self._ordinal),
             Rule("d", r"(\d{3})(?: ?\(([a-z])\)|(?<=401)([kK])\b)", self._plan),
-            Rule("d", r"1-([89]\d\d)(?=-[A-Z]|-\d{1,3}-[A-Z]| number)", self._free_call),
+            Rule("d", r"1-([89]\d\d)(?:-(\d{1,3}))?(?=-[A-Z]| number)", self._free_call),
             Rule("d", r"(?<=[a-z] )\d\d?[kK](?= (?:run|race|walk|TV|screen))", self._kilo),
             Rule("d", rf"\d{{3,5}}(?= (?:[A-Z]\w{{1,20}} ){{1,2}}{_STREET})", self._house_number),
             Rule("d", r"""(\d)['′] ?(\d\d?)["″]""", self._height),
@@ -143,7 +147,8 @@ class English(Language):
 
     def _free_call(self, context: MatchContext) -> str:
         digits = context[1]
-        return f"one {self.cardinal(int(digits)) if digits.endswith('00') else self.digits(digits)}"
+        area = self.cardinal(int(digits)) if digits.endswith("00") else self.digits(digits)
+        return f"one {area} {self.digits(context[2])}".rstrip()
 
     def _kilo(self, context: MatchContext) -> str:
         return f"{self.cardinal(int(context[0][:-1]))} K"

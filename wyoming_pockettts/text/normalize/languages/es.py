@@ -4,6 +4,7 @@ import re
 
 from wyoming_pockettts.text.normalize.amounts import Amount
 from wyoming_pockettts.text.normalize.context import MatchContext, Rule
+from wyoming_pockettts.text.normalize.evidence import Meaning
 from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, table, words
 
 from .romance import Romance, is_marked_first
@@ -119,7 +120,9 @@ class Spanish(Romance):
             Rule("d", r"(?:(?<=\b[Ll]a )1|(?<=\b[Ll]as )21)(?![\w:º°ª]|[.,]\d| h\b)", self._hour),
         )
 
-    def _hour(self, context: MatchContext) -> str:
+    def _hour(self, context: MatchContext) -> str | None:
+        if context.follows_name or context.beside(Meaning.LABEL):
+            return None  # the channel La 1
         return self.agreeing(int(context[0]), self.units["h"], context)
 
     def _suffixed_ordinal(self, context: MatchContext) -> str:

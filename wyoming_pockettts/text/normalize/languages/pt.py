@@ -11,7 +11,7 @@ from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, tab
 
 from .romance import Romance, is_marked_first
 
-_TELL_TIME = words("é são era eram as das da até quase")
+_TELL_TIME = words("é são era eram da até quase")
 _MINUTES = re.compile(r" (?:e (?:[0-5]?\d(?![.,]?\d)|meia|um quarto|pouco)|menos \d\d?|às \d\d?)")
 _OF_DAY = re.compile(r" (?:(?:e \w+ )?da (?:manhã|tarde|noite|madrugada)|em ponto)")
 _MORE_ORDINALS = re.compile(r"(?:(?:,| e| ou| a| à) (?:n?a )?\d\.?ª){1,5}")
@@ -127,7 +127,11 @@ class Portuguese(Romance):
     def _hour(self, context: MatchContext) -> str | None:
         """An hour is feminine, though the word is not said: são duas e dez."""
         is_told = context.previous in _TELL_TIME and _MINUTES.match(context.right)
-        if context.previous in {"à", "às", "pelas"} or is_told or _OF_DAY.match(context.right):
+        if (
+            context.previous in {"à", "às", "as", "das", "pelas"}
+            or is_told
+            or _OF_DAY.match(context.right)
+        ):
             is_measure = is_told and has_unit(replace(context, end=context.end + is_told.end()))
             if not is_measure:
                 return self.agreeing(int(context[0]), self.units["h"], context)
@@ -138,12 +142,19 @@ class Portuguese(Romance):
         if not context[3]:
             last = replace(context)
             last.take(_MORE_ORDINALS)
-            has_noun = self.counted(last) or re.search(r"\b[17-9]ª", context.left)
+            noun = self.counted(last)
+            has_noun = (noun and noun.gender == "f") or re.search(r"\b[17-9]ª", context.left)
             is_ranked = context.near(Meaning.RANK) > context.near(Meaning.DATE)
             if has_noun or is_ranked or context.beside(Meaning.DESIGNATION):
                 return None
         name = self.weekdays[int(context[1]) - 2].removesuffix("-feira") + context[2]
         return f"{name}-feira{context[2]}" if context[3] else name
+
+    def noun_form(self, amount: Amount, unit: Noun, context: MatchContext | None) -> str:
+        is_scale = unit.one.endswith("lhão")  # 1,2 milhão
+        return (
+            unit.one if is_scale and amount.whole == 1 else super().noun_form(amount, unit, context)
+        )
 
     def singular(self, word: str) -> str:
         word = re.sub("(?:ões|ães)$", "ão", re.sub("ns$", "m", word))

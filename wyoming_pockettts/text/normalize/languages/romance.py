@@ -69,7 +69,7 @@ class Romance(Language):
         is_placed = context.previous in self.articles and (len(context[0]) > 1 or is_numbered)
         if not counted or not (is_placed or (is_numbered and len(context[0]) > 1)):
             return None
-        if counted.gender == "f":
+        if counted.gender == "f" or context.previous in {"la", "della", "alla", "nella"}:
             return self.ordinal(number, "f")
         return self.masculine_ordinal(number, before_noun=True)
 
@@ -113,7 +113,7 @@ class Romance(Language):
         if mark in "º°" and "." not in context[0]:
             if len(take_symbol(replace(context, end=context.match.start("mark")))) > 1:
                 return None  # 21 °C
-            is_usual = mark == "º" and number <= 10 and self.counted(context)
+            is_usual = mark == "º" and number <= 12  # That is the ordinal's own mark.
             is_likely = context.near(Meaning.RANK) or is_usual
             if not context.beside(Meaning.RANK) and (
                 context.evidence(Meaning.TEMPERATURE) or not is_likely

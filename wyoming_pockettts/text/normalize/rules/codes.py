@@ -136,11 +136,12 @@ def _identifier(context: MatchContext) -> str | None:
         return None
     is_year = re.fullmatch(r"(19|20)\d\d", digits)
     is_flight = re.search(r"\b[A-Z]{2} $", context.left) and context.led_by(Meaning.DESIGNATION, 2)
+    is_plate = re.search(r"\b[A-Z]{1,3}-$", context.left)
     if context.led_by(Meaning.REFERENCE, 3) and len(digits) > 3 and not is_year:
         is_amount = _counts_things(context) or context.near(Meaning.VALUE)
         if not is_amount and not digits.endswith("00"):
             return language.digits(digits)
-    if is_flight or (context.beside(Meaning.DESIGNATION) and not is_year):
+    if is_flight or is_plate or (context.beside(Meaning.DESIGNATION) and not is_year):
         return language.designation(digits)
     return None
 
@@ -156,7 +157,7 @@ def _no_range(context: MatchContext) -> str | None:
         is_shown = context.beside(Meaning.RANGE) or _counts_things(context)
         if len(context[0]) < 6 or (low < high and (is_round or is_shown)):
             return None
-    if _digit_count(context) > 6:
+    if _digit_count(context) > 6 or context.led_by(Meaning.REFERENCE, 3):
         return phone_number(language, context[0])
     return f"{language.designation(first)}, {language.designation(last)}"
 
@@ -220,6 +221,7 @@ RULES = (
     Rule("d", r"(?:1[-. ])?\d{3}([-.])\d{3}\1\d{4}(?!\d)|\d{3} \d{3}[- ]\d{4}(?!\d)", _phone),
     Rule("d", r"0\d{1,14}(?:(?:[-./ ]| / )\d{2,10}){0,5}(?![.,:]?\d)", _phone),
     Rule("d", r"\d{1,20}(?:[- ]\d{1,10}){0,6}(?![.,:/]?\d)", _cued),
+    Rule("d", r"\d{2,3}(?:\.\d{3}){2}(?:/\d{4})?-\d\d?(?![.,]?\d)", _phone),  # a tax number
     Rule("d", r"(\d{3})-(\d{4})(?![-.,]?\d)", _local_phone),
     Rule("d", r"(?<![.,])\d{5}(?:-\d{4})?(?![-.,:/]?\d|\w)", _postal_code),
     Rule("d", r"(?<![.,])\d{3,12}(?![-–.,:/ ]?\d|\w)", _identifier),

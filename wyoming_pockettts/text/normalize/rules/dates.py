@@ -13,6 +13,7 @@ _DAYS_IN_MONTH = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 _DOT = re.compile(r"\.")
 _SUFFIX = r"(?:st|nd|rd|th|er|\.?[º°]|\.)?"
 _DAYS = r"(?P<day>\d\d?)[-–](?P<last>\d\d?)\b"
+_DATE_NEXT = r",? (?:\d{1,4}[-./]\d|\d\d?\.? {{month}}\b|{{month}} \d)"
 _YEAR = r"(?P<year>(?:1[5-9]|2[01])\d\d)(?![.,:]?\d)"
 
 
@@ -95,7 +96,7 @@ def _is_day_with_dot(context: MatchContext, first: int, second: int) -> bool:
     if language.code == "de" and context.right.startswith("."):
         goes_on = re.match(r"\.(?: [a-zäöü]|[-–,])", context.right)
         is_sure = goes_on or context.beside(Meaning.DATE) or context.follows_number
-        if is_sure or (is_shown and len(context["second"]) == 2):
+        if is_sure or is_shown:
             return bool(context.take(_DOT))
     if len(context["second"]) < 2:
         return False
@@ -121,7 +122,7 @@ def _is_day_with_dash(context: MatchContext, first: int, second: int) -> bool:
         return is_shown and not context.near(Meaning.TIME)
     if context.language.code == "nl":
         counts = context.following.endswith(("en", "s")) and context.language.counted(context)
-        return is_shown if first > second else is_named and not counts
+        return is_shown if first > second else (is_named or context.previous == "op") and not counts
     return is_shown and first > 12 and context.language.code != "en"
 
 
@@ -196,21 +197,28 @@ def _two_years(context: MatchContext) -> str | None:
     return f"{language.months[rest - 1]} {language.year(year)}" if 0 < rest <= 12 else None
 
 
-def _weekday(context: MatchContext) -> str | None:
-    """Most of these are also words, so without its dot a date must follow."""
-    months = context.language.month_numbers.keys()
+def _weekday_name(context: MatchContext, short: str) -> str:
     names = context.language.short_weekdays
-    before_date = months & {*context.after(1)} and re.match(r",? (?:\d|\w+\.? \d)", context.right)
-    if before_date or "." in context[0] or re.match(r",? \d\d?[-./]\d\d?(?!\d)", context.right):
-        return names[context[1]]
-    is_cued = context[1].istitle() and context.beside(Meaning.DATE)
-    return names[context[1]] if is_cued and not context.following.istitle() else None
+    return names.get(short) or names[short.lower()]
+
+
+def _weekday(context: MatchContext) -> str | None:
+    """Most of these are also words, so without its dot a date or a cue must be there."""
+    language, short = context.language, context[1]
+    before_month = language.month_numbers.keys() & {*context.after(1)}
+    before_date = re.match(r",? \d\d?[-./]\d\d?(?!\d)", context.right) or (
+        before_month and re.match(r",? (?:\d|\w+\.? \d)", context.right)
+    )
+    is_cued = language.code in {"en", "de"} and context.beside(Meaning.DATE)
+    if before_date or "." in context[0] or (is_cued and not context.following.istitle()):
+        return _weekday_name(context, short)
+    return None
 
 
 def _weekdays(context: MatchContext) -> str:
-    language = context.language
-    names = (language.short_weekdays[name] for name in context.match.groups())
-    return language.range_link(context.previous).join(names) + context.full_stop()
+    link = context[2].strip(" -–")
+    link = f" {link} " if link else context.language.range_link(context.previous)
+    return link.join(_weekday_name(context, context[n]) for n in (1, 3)) + context.full_stop()
 
 
 def _english_weekday(context: MatchContext) -> str | None:
@@ -243,6 +251,7 @@ RULES = (
         r"(?<!\d[./:])(?P<first>\d\d?)(?P<mark>[-./])(?P<second>\d\d?)(?![.,/:]?\d|\w)",
         _without_year,
     ),
+    Rule("d", r"(?P<day>\d\d?)-(?P<month>{{month}})-(?P<year>\d\d)(?![.,:]?\d)", _written),
     Rule(
         "d",
         r"(?<![\w:])(?P<day>\d\d?)"
@@ -262,7 +271,11 @@ RULES = (
         _month_and_day,
     ),
     Rule("w", r"(?P<month>{{month}})\.? " + _YEAR, _month_and_year),
-    Rule("w", r"({{weekday}})\.? ?[-–] ?({{weekday}})\b\.?", _weekdays),
+    Rule(
+        "w",
+        r"({{weekday}})\.?( ?[-–] ?| (?:to|thru|through|and|bis|und) )({{weekday}})\b\.?",
+        _weekdays,
+    ),
     Rule("w", r"({{weekday}})(?:\.(?=,| [a-zà-ÿ\d])|(?![\w'’-]))", _weekday),
-    Rule("w", r"({{english_weekday}})\b(?=(,? (?:\d|{{month}} \d))?)", _english_weekday),
+    Rule("w", r"({{english_weekday}})\b" + rf"(?=({_DATE_NEXT})?)", _english_weekday),
 )

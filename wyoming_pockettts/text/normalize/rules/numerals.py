@@ -64,7 +64,9 @@ def _ruler_gender(context: MatchContext) -> str:
     name, is_royal = _last_word(context), context.near(Meaning.RULER)
     if not name.istitle() or "L" in context[0] or name.lower() in context.language.function_words:
         return ""
-    if _may_be_letter(context) and not (is_royal and context.following):
+    # "Tell James I called" has a verb before the name.
+    is_subject = {*context.before(2)[1:]} <= context.language.function_words
+    if _may_be_letter(context) and not (context.following.islower() and (is_royal or is_subject)):
         return ""
     if context.beside(Meaning.QUEEN):
         return "f"

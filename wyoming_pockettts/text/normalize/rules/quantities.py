@@ -78,7 +78,9 @@ def _quantity(context: MatchContext) -> str | None:
     currency = language.currency_codes.get(symbol)
     unit = language.currencies[currency] if currency else language.units[symbol]
     if scale:
-        spoken = language.millions_of(_counted(context, amounts, scale), unit.many)
+        spoken = language.millions_of(
+            _counted(context, amounts, scale), language.noun_form(Amount(2), unit, context)
+        )
     elif currency and len(amounts) == 1:
         spoken = _money(context, amounts[0], currency)
     else:
@@ -88,9 +90,10 @@ def _quantity(context: MatchContext) -> str | None:
 
 
 def _is_price(context: MatchContext, scale: re.Match[str]) -> bool:
-    return bool(context["currency"]) or context.right[scale.end() :].lstrip().startswith(
-        ("€", "$", "£")
-    )
+    language, rest = context.language, context.right[scale.end() :].lstrip()
+    named = language.unit_names.get(rest.partition(" ")[0].rstrip(".,").lower())
+    is_named = len(scale[1]) > 1 and named in language.currencies.values()
+    return bool(context["currency"]) or is_named or rest.startswith(("€", "$", "£"))
 
 
 def _take_scale_word(context: MatchContext, found: re.Match[str], known: Container[str]) -> str:
@@ -122,7 +125,7 @@ def _take_scale(context: MatchContext) -> Noun | None:
     language, word, rest = context.language, found[1], context.right[found.end(1) :]
     is_price = _is_price(context, found) and not re.match(r"[-²³\d]\w?", rest)
     # One letter is a scale only in a price, or if it counts things: $5M, 10k, 2M views.
-    counts = found[0] == "k" or re.match(r"M [a-z]+s\b", context.right)
+    counts = found[0] == "k" or re.match(r"[MB] (?:[a-z]+s|people)\b", context.right)
     if len(word) == 1 and not (counts or is_price):
         return None
     scales = language.scales

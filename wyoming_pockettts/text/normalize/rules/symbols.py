@@ -29,7 +29,7 @@ def _dash(context: MatchContext) -> str | None:
 
 def _operator(context: MatchContext) -> str | None:
     """A sign between numbers that are no sum."""
-    if not context.follows_number:
+    if not (context.follows_number or re.search(r"\d\) ?$", context.left)):
         return None
     language, sign = context.language, context[0]
     if sign == ":":
@@ -73,14 +73,14 @@ def _slash(context: MatchContext) -> str | None:
 def _stylized_name(context: MatchContext) -> str | None:
     """A$AP, Ke$ha and P!nk."""
     written = context[0]
-    if written in context.language.currency_codes or re.fullmatch(
-        r"[A-Z]{1,3}\$|\$[A-Z]+", written
-    ):
+    if written in context.language.currency_codes or re.fullmatch(r"[A-Z]{1,3}\$", written):
         return None
     if "!" in written:
         return written.replace("!", "i")
     if not any(map(str.isalpha, written)):
         return None
+    if re.fullmatch(r"\$[A-Z]+", written):
+        return written[1:]  # A share or a variable.
     name = written.replace("$", "S" if written.isupper() else "s")
     return name.capitalize() if written[0] == "$" else name
 

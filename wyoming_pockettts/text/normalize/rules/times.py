@@ -95,7 +95,8 @@ def _units_of_duration(context: MatchContext, word: str) -> tuple[str, ...]:
 
 def _duration_with_colon(context: MatchContext) -> str:
     language, word = context.language, context["unit"] or context["clock"]
-    if not word and context.following.lower() in language.unit_names:
+    spans = {language.units[unit] for unit in ("h", "min")}
+    if not word and language.unit_names.get(context.following.lower()) in spans:
         word = context.following
         context.end += len(word) + 1
     if not (units := _units_of_duration(context, word)):
