@@ -3,6 +3,7 @@
 python -m benchmarks.text
 """
 
+import json
 import statistics
 import tempfile
 import time
@@ -11,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from tests.text.fuzzing import AWKWARD, awkward_text
+from wyoming_pockettts.text.identify import identify_language
 from wyoming_pockettts.text.rules import TextRules
 
 FIRST_SENTENCES = {
@@ -18,7 +20,8 @@ FIRST_SENTENCES = {
     "de": "Am 3. Mai sind es **21,5 °C**, und der Wecker klingelt um 7:05 Uhr.",
     "fr": "Il fait **21,5 °C** dans le salon, et le réveil sonne à 7h05.",
 }
-SHORT_CHARS = 10_000
+EVERYDAY = Path(__file__).parents[1] / "tests" / "text" / "everyday.jsonl"
+SHORT_CHARS = 2_000
 
 
 def cpu_ms(work: Callable[[], object], runs: int) -> float:
@@ -39,6 +42,15 @@ def main() -> None:
         for language, text in FIRST_SENTENCES.items():
             costs = [cpu_ms(partial(r.preview, text, language), 201) for r in (plain, large)]
             print(f"  {language}  {costs[0]:.2f}  {costs[1]:.2f}")
+
+        cases = [json.loads(line) for line in EVERYDAY.read_text(encoding="utf-8").splitlines()]
+        print(f"{len(cases)} everyday sentences, in ms of CPU: median; slowest")
+        for name, work in (
+            ("words", lambda case: plain.preview(case["text"], case["language"])),
+            ("language", lambda case: identify_language(case["text"], ("en", "de"))),
+        ):
+            costs = [cpu_ms(partial(work, case), 5) for case in cases]
+            print(f"  {name:10}{statistics.median(costs):.2f}  {max(costs):.2f}")
 
         print(f"Ms of CPU for {SHORT_CHARS:,} characters, for ten times that, and their ratio")
         for name in AWKWARD:

@@ -12,7 +12,7 @@ from wyoming_pockettts.text.segments import Sentence
 FOLDER = Path(__file__).parent
 CASES = [
     json.loads(line)
-    for name in ("replies", "misread", "variants")
+    for name in ("replies", "misread", "variants", "everyday")
     for line in (FOLDER / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()
 ]
 

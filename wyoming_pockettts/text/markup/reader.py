@@ -237,11 +237,10 @@ class MarkupReader:
         return found is not None
 
     def _read_hidden_block(self) -> bool:
-        for opener, closer in syntax.HIDDEN_BLOCKS:
-            if found := self._ahead.match(opener):
-                self._hide_from_speech(len(found[0]), closer)
-                return True
-        return False
+        if found := self._ahead.match(syntax.HIDDEN_BLOCK):
+            closer = syntax.HIDDEN_BLOCK_CLOSERS[(found.lastindex or 1) - 1]
+            self._hide_from_speech(len(found[0]), closer)
+        return found is not None
 
     def _hide_from_speech(self, opener: int, closer: regex.Pattern[str]) -> None:
         # In mid-sentence it may only be talked about. Elsewhere, it is a reply cut short.

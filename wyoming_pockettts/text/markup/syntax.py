@@ -126,18 +126,18 @@ _OWN_DETAILS = (
     r"(?:<\w{1,9}>|[^\w<]){0,9})(?ai:reason|tool|code_interp|think|thought)"
 )
 # Other blocks that a model writes for itself: what opens one, and what closes it.
-HIDDEN_BLOCKS = tuple(
-    (regex.compile(opener), regex.compile(closer))
-    for opener, closer in (
-        (_OWN_DETAILS, r"</details ?>"),
-        (r"<function=", r"</function>"),
-        (r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>"),
-        (r"<\|channel\|>(?:analysis|commentary)", r"<\|channel\|>final<\|message\|>"),
-        (r"\[THINK\]", r"\[/THINK\]"),
-        (r"\[TOOL_RESULTS?\]", r"\[(?:/|END_)TOOL_RESULTS?\]"),
-        (r"\[TOOL_REQUEST\]", r"\[END_TOOL_REQUEST\]"),
-    )
+_HIDDEN_BLOCKS = (
+    (_OWN_DETAILS, r"</details ?>"),
+    (r"<function=", r"</function>"),
+    (r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>"),
+    (r"<\|channel\|>(?:analysis|commentary)", r"<\|channel\|>final<\|message\|>"),
+    (r"\[THINK\]", r"\[/THINK\]"),
+    (r"\[TOOL_RESULTS?\]", r"\[(?:/|END_)TOOL_RESULTS?\]"),
+    (r"\[TOOL_REQUEST\]", r"\[END_TOOL_REQUEST\]"),
 )
+# The number of the group that matched is that of the closer, counted from one.
+HIDDEN_BLOCK = regex.compile("|".join(f"({opener})" for opener, _ in _HIDDEN_BLOCKS))
+HIDDEN_BLOCK_CLOSERS = tuple(regex.compile(closer) for _, closer in _HIDDEN_BLOCKS)
 STYLE_ELEMENTS = frozenset({"speak", "p", "s", "prosody", "voice", "lang"})
 PHRASE_ELEMENTS = MappingProxyType(
     dict.fromkeys(("s", "br", "li", "tr", "div", "ul", "ol", "table", "summary"), SENTENCE_GAP)

@@ -75,7 +75,8 @@ def _is_day_with_slash(context: MatchContext, first: int, second: int) -> bool:
     if context["first"][0] == "0" or context["second"][0] == "0":
         return True
     is_part = context.beside(Meaning.PART) and not re.match(r" \w+ \d", context.right)
-    if context[0] == "24/7" or (is_part and first < second) or context.beside(Meaning.LABEL):
+    is_label = context.beside(Meaning.LABEL) and not context.beside(Meaning.DATE)
+    if context[0] == "24/7" or (is_part and first < second) or is_label:
         return False
     counts = context.language.counted(context) is not None
     if _follows_weekday(context):
@@ -83,7 +84,11 @@ def _is_day_with_slash(context: MatchContext, first: int, second: int) -> bool:
     if context.beside(Meaning.DATE):
         return not (counts and first < second <= 4)
     before_time = re.match(rf" {context.language.terms['at']} \d", context.right)
-    is_shown = context.likeliest(Meaning.DATE, Meaning.SCORE) is Meaning.DATE
+    # "By 10/15" says when, and "by 1/3" how much.
+    is_deadline = context.beside(Meaning.TIME) and (second > 10 or first >= second)
+    is_shown = context.likeliest(Meaning.DATE, Meaning.SCORE) is Meaning.DATE or (
+        is_deadline and not context.near(Meaning.SCORE)
+    )
     return bool(before_time) or (is_shown and not counts)
 
 
@@ -112,7 +117,8 @@ def _is_day_with_dot(context: MatchContext, first: int, second: int) -> bool:
 
 def _is_day_with_dash(context: MatchContext, first: int, second: int) -> bool:
     """A range rises and has no leading zero. Only Dutch writes a date as 3-4."""
-    if not first or context.beside(Meaning.LABEL) or context.near(Meaning.SCORE):
+    is_label = context.beside(Meaning.LABEL) and not context.beside(Meaning.DATE)
+    if not first or is_label or context.near(Meaning.SCORE):
         return False
     is_named = _follows_weekday(context) or bool(context.near(Meaning.DATE))
     is_shown = is_named or context.beside(Meaning.DATE)

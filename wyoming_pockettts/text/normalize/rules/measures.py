@@ -18,6 +18,7 @@ _AFTER_MEASURE = words("""
 """)
 # Letters that name a bus or a seat as often as they are a unit, with what shows the unit.
 _UNIT_SHOWN_BY = {"A": Meaning.ELECTRIC, "C": Meaning.TEMPERATURE, "F": Meaning.TEMPERATURE}
+_WORD_GOES_ON = re.compile(r"-[^\W\d]{2}")
 _SHORT_DOT = re.compile(r"\.(?= [a-zà-ÿ]|[,;:)])")
 
 
@@ -85,8 +86,10 @@ def _is_meant(context: MatchContext, symbol: str, gap: str) -> bool:
     language, number = context.language, context[0]
     is_letter = len(symbol) == 1 and symbol.isalpha()
     is_wordlike = symbol in language.wordlike_units
-    if (is_wordlike or (is_letter and gap == " ")) and re.match(r"-[^\W\d]{2}", context.right):
-        return False  # 3 in-laws, 5 T-shirts
+    starts_word = (is_wordlike or (is_letter and gap == " ")) and _WORD_GOES_ON.match(context.right)
+    starts_title = context.right.startswith("/") and symbol + context.right[:2] in language.titles
+    if starts_word or starts_title:
+        return False  # 3 in-laws, 5 T-shirts, 17 t/m 25
     if symbol in {"x", "×", "y"} and re.match(r" ?[-−+=²^]|[²³]", context.right):
         return symbol == "x" and bool(re.match(r"-[^\W\d]", context.right))  # 2x + 3
     if symbol in {"x", "×"}:
