@@ -21,7 +21,7 @@ FIRST_SENTENCES = {
     "fr": "Il fait **21,5 °C** dans le salon, et le réveil sonne à 7h05.",
 }
 EVERYDAY = Path(__file__).parents[1] / "tests" / "text" / "everyday.jsonl"
-SHORT_CHARS = 2_000
+SHORT_CHARS = 5_000  # More than the markup ever looks ahead.
 
 
 def cpu_ms(work: Callable[[], object], runs: int) -> float:

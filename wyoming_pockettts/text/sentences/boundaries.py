@@ -1,6 +1,7 @@
 """Whether the space between two words is the end of a sentence."""
 
 from enum import IntEnum
+from functools import lru_cache
 
 import regex
 
@@ -227,6 +228,12 @@ class Boundaries:
     @staticmethod
     def _is_item_number(before: str, word: str) -> bool:
         return not before and _ITEM_NUMBER.fullmatch(word) is not None
+
+
+@lru_cache(maxsize=32)
+def boundaries_of(language: str) -> Boundaries:
+    """The rules for a language such as "pt-BR". They hold no state, so all texts share them."""
+    return Boundaries(base_language(language))
 
 
 def _last_words(text: str) -> tuple[str, str]:

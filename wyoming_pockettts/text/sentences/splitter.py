@@ -2,7 +2,6 @@
 
 import regex
 
-from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.text.lookahead import Undecided
 from wyoming_pockettts.text.segments import (
     CLAUSE_GAP,
@@ -23,6 +22,7 @@ from wyoming_pockettts.text.sentences.boundaries import (
     Boundaries,
     NextWord,
     Space,
+    boundaries_of,
     ends_in_comma,
     ends_in_stop,
     lacks_space,
@@ -48,7 +48,6 @@ class Splitter:
 
     def __init__(self, language: str) -> None:
         self._language = language
-        self._rules: dict[str, Boundaries] = {}
         self._ready: list[Segment] = []
         self._first = True
         self._listing = False  # Since a line that ended in a colon, no sentence has had a stop.
@@ -226,7 +225,4 @@ class Splitter:
         self._say_as.clear()
 
     def _boundaries(self) -> Boundaries:
-        language = base_language(self._style.language or self._language)
-        if language not in self._rules:
-            self._rules = {language: Boundaries(language)}
-        return self._rules[language]
+        return boundaries_of(self._style.language or self._language)
