@@ -10,6 +10,7 @@ from tests.servers.http.page.conftest import PHONE, button, look_again, show
 from tests.support.server import PATIENCE
 from tests.support.tone import ToneModel
 from tests.support.tools import free_port
+from wyoming_pockettts.engines import registry
 from wyoming_pockettts.errors import ModelError
 
 TERMS = "https://huggingface.co/kyutai/pocket-tts"
@@ -76,13 +77,26 @@ async def test_there_is_no_all_clear_while_nothing_speaks_or_the_server_is_gone(
     await expect(page.locator("#notices")).to_have_attribute("data-empty", re.compile("reached"))
 
 
-async def test_a_server_that_hangs_is_offline(server, page):
+async def test_the_standby_a_slow_machine_and_a_hung_server_are_named(serve, page, monkeypatch):
+    standby = ToneModel("standby", kind="piper")
+    monkeypatch.setattr(registry, "standby_model", lambda *_: standby)
+    server = await serve([ToneModel(before_load=refuse)])
     await page.add_init_script(
         "const real = AbortSignal.timeout.bind(AbortSignal);"
         "AbortSignal.timeout = (time) => real(window.patience ?? time)"
     )
     await page.goto(server.url)
-    await expect(page.locator("#state")).to_have_text("ready")
+    await expect(page.locator("#state")).to_have_text("standby")
+    assert (await page.locator("#banner").bounding_box())["height"] < 50
+
+    slow = await server.ask("GET", "/health") | {"state": "ready", "standby": False, "cause": None}
+    slow["pace"] |= {"speed": 0.5, "slow": True, "gaps": 3, "advice": "Choose a smaller model."}
+    await page.route("**/health", lambda route: route.fulfill(json=slow))
+    await show(page, "Status")
+    await expect(page.locator("#state")).to_have_text("slow")
+    await expect(page.locator("#pace dd")).to_have_text([re.compile(r"0\.5"), "3", "0"])
+    await expect(page.locator("#pace-advice")).to_have_text("Choose a smaller model.")
+
     await page.route("**/health", lambda _: None)
     await page.evaluate("window.patience = 10")
     await look_again(page)

@@ -88,12 +88,12 @@ async def test_a_recording_is_replaced_and_a_cancelled_clone_is_not_stored(serve
     assert (await voices_of(server))[1].keys() == {"Oma"}
 
 
-async def test_a_preview_moves_no_row_and_its_error_is_in_sight(serve, page):
+async def test_a_preview_moves_no_row_and_its_error_or_notice_is_in_sight(serve, page):
     tone = ToneModel(voices=[f"voice{number:02}" for number in range(30)])
     tone.refusal = lambda source: source.sample and "Cloning needs a token: set HF_TOKEN."
-    tone.before_frame = lambda *_: 1 / 0
+    tone.before_frame = lambda utterance, _: 1 / (utterance.source.preset != "voice20")
     await page.set_viewport_size(PHONE)
-    await page.goto((await serve([tone])).url)
+    await page.goto((await serve([tone], instructions="Which gives a notice.")).url)
     await button(page, "Clone a voice").click()
     await expect(page.locator("#clone-obstacle")).to_contain_text("token")
     await button(page, "Cancel").click()

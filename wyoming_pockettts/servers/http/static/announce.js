@@ -2,14 +2,35 @@
 
 import { call } from "./api.js";
 import { catalog } from "./catalog.js";
-import { $, attempt, badge, element, fillSelect, iconButton, note, onSubmit, repeat, showRows, tell, titled } from "./dom.js";
+import {
+  $,
+  attempt,
+  badge,
+  element,
+  fillSelect,
+  iconButton,
+  note,
+  onSubmit,
+  repeat,
+  showRows,
+  tell,
+  titled,
+} from "./dom.js";
 import { health } from "./health.js";
 import { showChoices, speakers, ticked } from "./speakers.js";
 import { count, dotted } from "./words.js";
 
 const POLL_MS = 1000;
 const DOUBLE_TAP_MS = 2000;
-const TONES = { queued: "plain", playing: "live", done: "", failed: "bad", expired: "warn", cancelled: "plain", unknown: "plain" };
+const TONES = {
+  queued: "plain",
+  playing: "live",
+  done: "",
+  failed: "bad",
+  expired: "warn",
+  cancelled: "plain",
+  unknown: "plain",
+};
 const [form, message] = [$("announce-form"), $("announce-message")];
 const fields = form.elements;
 let rows = [];
@@ -20,7 +41,8 @@ let asked = 0;
 function showSpeakers() {
   const { targets, chimes } = speakers;
   const only = targets.length === 1 && !$("targets").children.length;
-  const everywhere = targets.length > 1 && !targets.some(({ name }) => name === "all") ? [{ name: "all", label: "Everywhere" }] : [];
+  const everywhere =
+    targets.length > 1 && !targets.some(({ name }) => name === "all") ? [{ name: "all", label: "Everywhere" }] : [];
   showChoices($("targets"), [...everywhere, ...targets], only ? [targets[0].name] : undefined);
   $("no-targets").hidden = targets.length > 0;
   $("announce-send").disabled = !targets.length;
@@ -49,7 +71,13 @@ function showOutcome() {
   const own = rows.filter(({ id }) => id === sentId);
   const having = (...states) => own.filter(({ status }) => states.includes(status));
   const on = (some) => some.map(({ label, target }) => label ?? target).join(", ");
-  const [waiting, playing, done, stopped, failed] = [["queued"], ["playing"], ["done"], ["cancelled"], ["failed", "expired"]].map((states) => having(...states));
+  const [waiting, playing, done, stopped, failed] = [
+    ["queued"],
+    ["playing"],
+    ["done"],
+    ["cancelled"],
+    ["failed", "expired"],
+  ].map((states) => having(...states));
   const parts = [
     playing.length && `Playing on ${on(playing)}.`,
     waiting.length && `Waiting for ${on(waiting)}.`,
@@ -68,7 +96,10 @@ function showMessages() {
 
 async function refresh() {
   const number = ++asked;
-  const [{ announcements, quiet, home_assistant: home }] = await Promise.all([call("GET", "v1/announcements"), speakers.refresh()]);
+  const [{ announcements, quiet, home_assistant: home }] = await Promise.all([
+    call("GET", "v1/announcements"),
+    speakers.refresh(),
+  ]);
   if (number !== asked) return;
   rows = announcements;
   $("quiet-now").hidden = !quiet;

@@ -33,7 +33,9 @@ health.addEventListener("change", () => {
   const [word, tone, line] = verdict();
   const { cause, models, pace, home_assistant: home, settings_problems: problems = [] } = health.now;
   const download = models?.find(isDownloading);
-  const details = [cause, pace?.slow && pace.advice, HOME_TROUBLES[home?.state] && home.problem, ...problems].filter(Boolean);
+  const details = [cause, pace?.slow && pace.advice, HOME_TROUBLES[home?.state] && home.problem, ...problems].filter(
+    Boolean,
+  );
   $("state").className = `badge ${tone}`;
   setText($("state"), word);
   $("banner").hidden = !line;
@@ -41,7 +43,9 @@ health.addEventListener("change", () => {
   $("banner").classList.toggle("bare", !details.length);
   setText($("banner-line"), line ?? "");
   // A fault in a file of settings names that file's own keys, so it is shown as it is.
-  showRows($("banner-details"), details, (text) => element("p", {}, ...(problems.includes(text) ? [text] : worded(text))));
+  showRows($("banner-details"), details, (text) =>
+    element("p", {}, ...(problems.includes(text) ? [text] : worded(text))),
+  );
   $("banner-progress").hidden = !download;
   if (download) $("banner-progress").value = download.done / download.total;
 });

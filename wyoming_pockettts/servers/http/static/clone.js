@@ -7,9 +7,6 @@ import { player } from "./player.js";
 import { languageName } from "./words.js";
 
 const MAX_SECONDS = 30;
-const NEEDS_TOKEN =
-  "Cloning needs a Hugging Face token. Accept Kyutai's terms at https://huggingface.co/kyutai/pocket-tts, " +
-  "make a token at https://huggingface.co/settings/tokens, and give it to this server.";
 // What helps a call makes a worse clone.
 const UNPROCESSED = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
 const [dialog, form, audio, button] = ["clone-dialog", "clone-form", "clone-audio", "record-button"].map($);
@@ -95,6 +92,16 @@ function showTranscript() {
   $("transcript-field").hidden = form.elements.transcript.disabled = !form.elements.model.value;
 }
 
+/** Before anyone records: why no model of this language could clone it, such as a missing token. */
+function showObstacle() {
+  const { model, language } = form.elements;
+  const suited = catalog.models.filter(({ id, languages }) =>
+    model.value ? id === model.value : languages.includes(language.value),
+  );
+  const obstacle = suited.every((each) => each.clone_obstacle) && suited[0]?.clone_obstacle;
+  tell($("clone-obstacle"), obstacle, "warn");
+}
+
 async function add() {
   if (recorder) {
     recorder.stop();
@@ -110,7 +117,7 @@ async function add() {
     sending = new AbortController();
     const voice = await call("POST", "v1/audio/voices", body, sending.signal);
     dialog.close();
-    await catalog.stored(voice.id, [...(voice.warnings ?? []), replaced && CACHE_NOTE].filter(Boolean).join("\n"));
+    await catalog.stored(voice.id, [...voice.warnings, replaced && CACHE_NOTE].filter(Boolean).join("\n"));
   } finally {
     $("clone-submit").textContent = label;
   }
@@ -121,7 +128,10 @@ function open(voice) {
   const languages = new Set(catalog.models.flatMap((model) => model.languages));
   player.stop();
   form.reset();
-  fillSelect(form.elements.language, [...languages].map((code) => [code, languageName(code)]));
+  fillSelect(
+    form.elements.language,
+    [...languages].map((code) => [code, languageName(code)]),
+  );
   if (voice ?? catalog.chosen) form.elements.language.value = (voice ?? catalog.chosen).languages[0];
   form.elements.name.value = voice?.name ?? "";
   form.elements.name.readOnly = Boolean(voice);
@@ -135,7 +145,7 @@ function open(voice) {
   $("clone-model-field").hidden = !qwen.length;
   if (qwen.some(({ id }) => id === voice?.model)) form.elements.model.value = voice.model;
   showTranscript();
-  tell($("clone-obstacle"), catalog.models.some((model) => model.clones) ? null : NEEDS_TOKEN, "warn");
+  showObstacle();
   $("record-time").textContent = "";
   tell($("clone-message"), null);
   dialog.showModal();
@@ -149,6 +159,7 @@ button.addEventListener("click", () => {
   else recorded = attempt($("clone-message"), record);
 });
 form.elements.model.addEventListener("change", showTranscript);
+form.addEventListener("change", showObstacle);
 $("clone-file").addEventListener("change", (event) => useSample(event.target.files[0]));
 dialog.addEventListener("close", () => {
   sending?.abort(); // The server stores nothing for a client that has left.

@@ -17,8 +17,7 @@ export function svg(tag, attributes = {}, ...children) {
   return node;
 }
 
-export const icon = (name) =>
-  svg("svg", { "aria-hidden": true }, svg("use", { href: `#i-${name}` }));
+export const icon = (name) => svg("svg", { "aria-hidden": true }, svg("use", { href: `#i-${name}` }));
 
 export const badge = (text, tone = "") => element("span", { className: `badge ${tone}` }, text);
 
@@ -33,7 +32,9 @@ export const iconButton = (name, ariaLabel, onclick) =>
 
 /** A server's message in plain words, with its web addresses as links. */
 export function worded(message) {
-  const parts = plain(message).trim().split(/(https:\/\/huggingface\.co\/[^\s,;)]*[^\s,;.)])/);
+  const parts = plain(message)
+    .trim()
+    .split(/(https:\/\/huggingface\.co\/[^\s,;)]*[^\s,;.)])/);
   const link = (href) => element("a", { href, target: "_blank", rel: "noreferrer" }, href);
   return parts.map((part, index) => (index % 2 ? link(part) : part));
 }

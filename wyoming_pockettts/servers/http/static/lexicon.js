@@ -57,7 +57,8 @@ function select(number) {
 }
 
 function faultRow({ line, number, why }) {
-  const place = number && element("button", { type: "button", className: "link", onclick: () => select(number) }, `Line ${number}`);
+  const place =
+    number && element("button", { type: "button", className: "link", onclick: () => select(number) }, `Line ${number}`);
   const quote = number && element("code", {}, line.slice(0, 120));
   return element("li", {}, place, quote, element("span", { className: "whole capital" }, ...worded(why)));
 }
@@ -66,7 +67,9 @@ function faultRow({ line, number, why }) {
 function showLines() {
   const lines = editor.value.split("\n");
   const faults = stored.faults
-    .map((fault) => (lines[fault.number - 1] === fault.line ? fault : { ...fault, number: lines.indexOf(fault.line) + 1 }))
+    .map((fault) =>
+      lines[fault.number - 1] === fault.line ? fault : { ...fault, number: lines.indexOf(fault.line) + 1 },
+    )
     .filter(({ number }) => number !== 0);
   showRows($("lexicon-faults"), faults, faultRow);
   $("lexicon-faults").hidden = !faults.length;

@@ -27,11 +27,13 @@ function mergeLines(base, mine, theirs) {
     else if (!inBase.has(line)) addedAfter.get(previous).push(line);
   }
   const deleted = (line) => line.trim() && inBase.has(line) && !inTheirs.has(line) && !isHeading(line);
-  const kept = mine.filter((line) => !deleted(line)).flatMap((line) => {
-    const added = addedAfter.get(line) ?? [];
-    addedAfter.delete(line);
-    return [line, ...added];
-  });
+  const kept = mine
+    .filter((line) => !deleted(line))
+    .flatMap((line) => {
+      const added = addedAfter.get(line) ?? [];
+      addedAfter.delete(line);
+      return [line, ...added];
+    });
   return [...addedAfter.get(null), ...kept];
 }
 

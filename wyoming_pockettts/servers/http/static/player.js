@@ -144,7 +144,10 @@ class Player extends EventTarget {
 
   #start(chunk) {
     const buffer = new AudioBuffer({ length: chunk.length, sampleRate: RATE });
-    buffer.copyToChannel(Float32Array.from(chunk, (sample) => sample / 32768), 0);
+    buffer.copyToChannel(
+      Float32Array.from(chunk, (sample) => sample / 32768),
+      0,
+    );
     const source = new AudioBufferSourceNode(this.#context, { buffer });
     source.connect(this.#context.destination);
     source.onended = () => {

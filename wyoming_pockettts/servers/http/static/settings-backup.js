@@ -6,7 +6,8 @@ import { attempt, element, messagePlace, saveFile, tell } from "./dom.js";
 import { button, reopen, section } from "./settings.js";
 import { count } from "./words.js";
 
-const ABOUT = "One file with your voices, lexicon, chimes and these settings. It holds the recordings, so keep it private.";
+const ABOUT =
+  "One file with your voices, lexicon, chimes and these settings. It holds the recordings, so keep it private.";
 const message = messagePlace();
 const file = element("input", { type: "file", accept: ".zip,application/zip", hidden: true, ariaLabel: "Backup file" });
 const buttons = [
@@ -40,7 +41,12 @@ async function restore(backup) {
   });
   if (!report) return tell(message, "Nothing was restored.", "plain");
   const { voices, chimes, lexicon, settings, problems } = report;
-  const parts = [voices && count(voices, "voice"), chimes && count(chimes, "chime"), lexicon && "the lexicon", settings.length && "the settings"];
+  const parts = [
+    voices && count(voices, "voice"),
+    chimes && count(chimes, "chime"),
+    lexicon && "the lexicon",
+    settings.length && "the settings",
+  ];
   reopen();
   await catalog.refresh();
   const restored = `Restored ${new Intl.ListFormat("en-GB").format(parts.filter(Boolean)) || "an empty backup"}.`;

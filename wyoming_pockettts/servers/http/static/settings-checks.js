@@ -11,7 +11,13 @@ const run = button("Run the checks", { onclick: () => attempt(message, check) })
 
 function row({ check: name, status, detail, cure }) {
   const title = element("strong", { className: "grow capital" }, name);
-  return element("li", {}, title, badge(...RESULTS[status]), element("p", { className: "hint whole" }, ...worded(`${detail} ${cure}`)));
+  return element(
+    "li",
+    {},
+    title,
+    badge(...RESULTS[status]),
+    element("p", { className: "hint whole" }, ...worded(`${detail} ${cure}`)),
+  );
 }
 
 async function check() {
@@ -19,7 +25,11 @@ async function check() {
   tell(message, "Checking. This takes some seconds.", "plain");
   try {
     const { checks } = await call("POST", "v1/checks");
-    showRows(list, Object.keys(RESULTS).flatMap((status) => checks.filter((each) => each.status === status)), row);
+    showRows(
+      list,
+      Object.keys(RESULTS).flatMap((status) => checks.filter((each) => each.status === status)),
+      row,
+    );
     list.hidden = false;
     tell(message, null);
   } finally {

@@ -7,7 +7,13 @@ import { button, field, folded, section } from "./settings.js";
 const [list, message] = [element("ul", { className: "tiles" }), messagePlace()];
 const file = element("input", { type: "file", accept: "audio/*,.wav,.flac,.mp3,.ogg,.m4a", required: true });
 const name = element("input", { required: true, maxLength: 50, autocomplete: "off" });
-const form = element("form", {}, field("Sound file, of up to 30 seconds", file), field("Name", name), element("div", { className: "row" }, button("Add chime", { type: "submit", className: "primary" })));
+const form = element(
+  "form",
+  {},
+  field("Sound file, of up to 30 seconds", file),
+  field("Name", name),
+  element("div", { className: "row" }, button("Add chime", { type: "submit", className: "primary" })),
+);
 const audio = new Audio();
 
 const address = (chime) => `v1/chimes/${encodeURIComponent(chime)}`;
@@ -25,8 +31,18 @@ async function remove(chime) {
 }
 
 function tile({ name: chime, stored }) {
-  const play = element("button", { ariaLabel: `Hear ${chime}`, onclick: () => attempt(message, () => hear(chime)) }, icon("play"), element("span", {}, chime));
-  return element("li", {}, play, stored && iconButton("bin", `Delete ${chime}`, () => attempt(message, () => remove(chime))));
+  const play = element(
+    "button",
+    { ariaLabel: `Hear ${chime}`, onclick: () => attempt(message, () => hear(chime)) },
+    icon("play"),
+    element("span", {}, chime),
+  );
+  return element(
+    "li",
+    {},
+    play,
+    stored && iconButton("bin", `Delete ${chime}`, () => attempt(message, () => remove(chime))),
+  );
 }
 
 onSubmit(form, message, async () => {
@@ -43,7 +59,12 @@ onSubmit(form, message, async () => {
 });
 file.addEventListener("change", () => {
   tell(message, null);
-  name.value = file.files[0]?.name.replace(/\.[^.]*$/, "").replace(/[^\p{L}\p{N}'-]+/gu, " ").trim().slice(0, 50) ?? "";
+  name.value =
+    file.files[0]?.name
+      .replace(/\.[^.]*$/, "")
+      .replace(/[^\p{L}\p{N}'-]+/gu, " ")
+      .trim()
+      .slice(0, 50) ?? "";
 });
 
 async function open(signal) {
@@ -51,4 +72,8 @@ async function open(signal) {
   show(await call("GET", "v1/chimes"));
 }
 
-section("Chimes", open, "Short sounds to play before or after a message.").append(list, folded("Upload a chime", form), message);
+section("Chimes", open, "Short sounds to play before or after a message.").append(
+  list,
+  folded("Upload a chime", form),
+  message,
+);

@@ -12,9 +12,24 @@ import { dotted, languageName, size, timesRealTime } from "./words.js";
 const ABOUT = "Each has a model, which is downloaded once.";
 const [list, message] = [element("ul", { className: "list" }), messagePlace()];
 const [language, model] = [element("select"), element("select")];
-const form = element("form", {}, element("div", { className: "fields" }, field("Language", language), field("Model", model)), element("div", { className: "row" }, button("Add language", { type: "submit", className: "primary" })));
-const repository = element("input", { required: true, placeholder: "owner/name", autocapitalize: "off", autocomplete: "off" });
-const communityForm = element("form", {}, field("Its name on Hugging Face", repository), element("div", { className: "row" }, button("Add model", { type: "submit", className: "primary" })));
+const form = element(
+  "form",
+  {},
+  element("div", { className: "fields" }, field("Language", language), field("Model", model)),
+  element("div", { className: "row" }, button("Add language", { type: "submit", className: "primary" })),
+);
+const repository = element("input", {
+  required: true,
+  placeholder: "owner/name",
+  autocapitalize: "off",
+  autocomplete: "off",
+});
+const communityForm = element(
+  "form",
+  {},
+  field("Its name on Hugging Face", repository),
+  element("div", { className: "row" }, button("Add model", { type: "submit", className: "primary" })),
+);
 let offers = [];
 let visible = false;
 
@@ -28,7 +43,11 @@ async function ask(method, path) {
 }
 
 function remove({ name, label }) {
-  return attempt(message, async () => confirm(`Remove ${label}, and delete its download? Your own voices stay.`) && ask("DELETE", address(name)));
+  return attempt(
+    message,
+    async () =>
+      confirm(`Remove ${label}, and delete its download? Your own voices stay.`) && ask("DELETE", address(name)),
+  );
 }
 
 function row(offer) {
@@ -45,23 +64,52 @@ function row(offer) {
 }
 
 function show() {
-  const rows = offers.filter((offer) => offer.served || offer.disk_bytes).flatMap((offer) => {
-    const { state = offer.served ? "waiting" : "not in use", done, total, error } = health.now.models?.find(({ name }) => name === offer.name) ?? {};
-    const bytes = isDownloading({ state, total }) ? share({ done, total }) : offer.disk_bytes > 0 && size(offer.disk_bytes);
-    const origin = offer.fixed && (stored.overriddenBy("model") ?? stored.overriddenBy("extra_model", offer.name) ?? "Chosen at start");
-    const about = [dotted(offer.size ?? `${ENGINES[offer.kind] ?? "Model"} ${offer.name}`, bytes, speedOf(offer)), origin];
-    const label = offer.languages.length > 3 ? "Many languages" : offer.languages.map(languageName).join(", ");
-    const shown = { name: offer.name, label, about, state: health.usable ? state : "offline", removable: !offer.fixed, done, total };
-    return error ? [shown, { error }] : [shown];
-  });
+  const rows = offers
+    .filter((offer) => offer.served || offer.disk_bytes)
+    .flatMap((offer) => {
+      const {
+        state = offer.served ? "waiting" : "not in use",
+        done,
+        total,
+        error,
+      } = health.now.models?.find(({ name }) => name === offer.name) ?? {};
+      const bytes = isDownloading({ state, total })
+        ? share({ done, total })
+        : offer.disk_bytes > 0 && size(offer.disk_bytes);
+      const origin =
+        offer.fixed &&
+        (stored.overriddenBy("model") ?? stored.overriddenBy("extra_model", offer.name) ?? "Chosen at start");
+      const about = [
+        dotted(offer.size ?? `${ENGINES[offer.kind] ?? "Model"} ${offer.name}`, bytes, speedOf(offer)),
+        origin,
+      ];
+      const label = offer.languages.length > 3 ? "Many languages" : offer.languages.map(languageName).join(", ");
+      const shown = {
+        name: offer.name,
+        label,
+        about,
+        state: health.usable ? state : "offline",
+        removable: !offer.fixed,
+        done,
+        total,
+      };
+      return error ? [shown, { error }] : [shown];
+    });
   showRows(list, rows, row);
   const addable = offers.filter((offer) => !offer.served);
   const spoken = (code) => offers.some((offer) => offer.served && offer.languages[0] === code);
   const codes = [...new Set(addable.map((offer) => offer.languages[0]))];
   codes.sort((a, b) => spoken(a) - spoken(b) || languageName(a).localeCompare(languageName(b)));
-  fillSelect(language, codes.map((code) => [code, languageName(code)]));
-  const describe = (offer) => dotted(offer.size ?? offer.name, offer.download_bytes && size(offer.download_bytes), speedOf(offer));
-  fillSelect(model, addable.filter((offer) => offer.languages[0] === language.value).map((offer) => [offer.name, describe(offer)]));
+  fillSelect(
+    language,
+    codes.map((code) => [code, languageName(code)]),
+  );
+  const describe = (offer) =>
+    dotted(offer.size ?? offer.name, offer.download_bytes && size(offer.download_bytes), speedOf(offer));
+  fillSelect(
+    model,
+    addable.filter((offer) => offer.languages[0] === language.value).map((offer) => [offer.name, describe(offer)]),
+  );
   form.querySelector("button").textContent = spoken(language.value) ? "Add this model" : "Add language";
 }
 
@@ -71,13 +119,16 @@ onSubmit(form, message, async () => {
 });
 onSubmit(communityForm, message, async () => {
   const name = repository.value.trim().replace(/^(https:\/\/)?huggingface\.co\/|\/$/g, "");
-  if (!/^[\w.-]+\/[\w.-]+(@\S+)?$/.test(name)) throw new Error("Type the model's owner and name, with a slash between them.");
+  if (!/^[\w.-]+\/[\w.-]+(@\S+)?$/.test(name))
+    throw new Error("Type the model's owner and name, with a slash between them.");
   await ask("PUT", address(name));
   communityForm.reset();
   communityForm.parentElement.open = false;
 });
 language.addEventListener("change", show);
-health.addEventListener("change", () => (visible && health.usable ? ask("GET", "v1/settings/models").catch(() => {}) : show()));
+health.addEventListener("change", () =>
+  visible && health.usable ? ask("GET", "v1/settings/models").catch(() => {}) : show(),
+);
 
 function open(signal) {
   visible = true;

@@ -24,7 +24,10 @@ const form = element(
 let edited = false;
 
 function enable() {
-  const unused = [...(on.checked ? [] : [from, until, mode]), ...(on.checked && mode.value === "lower" ? [] : [volume])];
+  const unused = [
+    ...(on.checked ? [] : [from, until, mode]),
+    ...(on.checked && mode.value === "lower" ? [] : [volume]),
+  ];
   for (const [name, inputs] of Object.entries(controls)) {
     for (const input of inputs) input.disabled = Boolean(stored.overriddenBy(name)) || unused.includes(input);
   }
@@ -34,11 +37,16 @@ function show() {
   const { quiet_hours: hours, quiet_mode: quietMode, quiet_volume: quietVolume } = stored.values;
   const times = [...(hours ?? "").matchAll(/(\d+)(?::(\d+))?/g)];
   on.checked = Boolean(hours);
-  times.forEach(([, hour, minute = "00"], index) => ([from, until][index].value = `${String(hour % 24).padStart(2, "0")}:${minute}`));
+  times.forEach(
+    ([, hour, minute = "00"], index) =>
+      ([from, until][index].value = `${String(hour % 24).padStart(2, "0")}:${minute}`),
+  );
   mode.value = quietMode;
   volume.value = Math.round(quietVolume * 1000) / 10;
   const fixed = Object.keys(NAMES).filter((name) => stored.overriddenBy(name));
-  overrides.replaceChildren(...fixed.map((name) => hint(`${stored.overriddenBy(name)}, which wins over this page: ${NAMES[name]}. `)));
+  overrides.replaceChildren(
+    ...fixed.map((name) => hint(`${stored.overriddenBy(name)}, which wins over this page: ${NAMES[name]}. `)),
+  );
   overrides.hidden = !fixed.length;
   enable();
 }

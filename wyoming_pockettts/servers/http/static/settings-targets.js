@@ -1,7 +1,19 @@
 // Speakers and groups: trying them, their volume, and adding more.
 
 import { call } from "./api.js";
-import { $, attempt, element, fillSelect, iconButton, messagePlace, onSubmit, repeat, showRows, tell, titled } from "./dom.js";
+import {
+  $,
+  attempt,
+  element,
+  fillSelect,
+  iconButton,
+  messagePlace,
+  onSubmit,
+  repeat,
+  showRows,
+  tell,
+  titled,
+} from "./dom.js";
 import { button, field, folded, section, stored } from "./settings.js";
 import { kindOf, showChoices, speakers, ticked } from "./speakers.js";
 import { dotted } from "./words.js";
@@ -16,20 +28,47 @@ const nameInput = () => element("input", { required: true, maxLength: 64, autoco
 const [groupName, satelliteName] = [nameInput(), nameInput()];
 const host = element("input", { required: true, placeholder: `192.168.1.20:${SATELLITE_PORT}`, autocapitalize: "off" });
 const submit = (label) => element("div", { className: "row" }, button(label, { type: "submit", className: "primary" }));
-const groupForm = element("form", {}, field("Name of the group", groupName), element("fieldset", {}, element("legend", { className: "hint" }, "Its members"), members), submit("Save group"));
-const satelliteForm = element("form", {}, element("div", { className: "fields" }, field("Name of the satellite", satelliteName), field("Address", host)), submit("Add satellite"));
+const groupForm = element(
+  "form",
+  {},
+  field("Name of the group", groupName),
+  element("fieldset", {}, element("legend", { className: "hint" }, "Its members"), members),
+  submit("Save group"),
+);
+const satelliteForm = element(
+  "form",
+  {},
+  element("div", { className: "fields" }, field("Name of the satellite", satelliteName), field("Address", host)),
+  submit("Add satellite"),
+);
 const finding = element("input", { type: "checkbox" });
 const findingNote = element("span", { className: "hint" });
-satelliteForm.append(element("label", { className: "check" }, finding, element("span", {}, "Look for satellites on the network", findingNote)));
+satelliteForm.append(
+  element(
+    "label",
+    { className: "check" },
+    finding,
+    element("span", {}, "Look for satellites on the network", findingNote),
+  ),
+);
 const alarm = element("input", { type: "number", min: 1, max: 100, step: "any", required: true });
 const alarmNote = element("span", { className: "hint", role: "status" });
-const alarmForm = element("form", {}, field("Volume of urgent messages, in %", alarm), element("div", { className: "row" }, button("Save volume", { type: "submit" }), alarmNote));
+const alarmForm = element(
+  "form",
+  {},
+  field("Volume of urgent messages, in %", alarm),
+  element("div", { className: "row" }, button("Save volume", { type: "submit" }), alarmNote),
+);
 const editor = $("speaker-form").elements;
 let editedGroup = null;
 let editedSpeaker = null;
 
 const percent = (factor) => (factor == null ? "" : Math.round(factor * 1000) / 10);
-const membersOf = (name) => stored.values.target[name]?.match(/^group:(.*)/)?.[1].split(",").map((member) => member.trim());
+const membersOf = (name) =>
+  stored.values.target[name]
+    ?.match(/^group:(.*)/)?.[1]
+    .split(",")
+    .map((member) => member.trim());
 
 async function test(name, place) {
   tell(place, "Playing…", "plain");
@@ -60,7 +99,9 @@ function editSpeaker(name) {
   editor.speaker_lead_in.value = stored.values.speaker_lead_in[name] ?? "";
   const { kind, has_volume: hasVolume, speakers: inside } = speakers.targets.find((target) => target.name === name);
   const chosen = stored.values.room_speaker[name] ?? "";
-  const options = [...new Set([...inside, chosen])].filter(Boolean).map((speaker) => [speaker, speakers.labelOf(speaker)]);
+  const options = [...new Set([...inside, chosen])]
+    .filter(Boolean)
+    .map((speaker) => [speaker, speakers.labelOf(speaker)]);
   fillSelect(editor.room_speaker, [["", "All of them"], ...options]);
   editor.room_speaker.value = chosen;
   editor.room_speaker.parentElement.hidden = kind !== "area";
@@ -83,7 +124,11 @@ function row({ name, label, about, own, group }) {
     own && iconButton("bin", `Remove ${label}`, () => attempt(place, () => remove(name))),
     own && group && iconButton("pen", `Members of ${label}`, () => editGroup(name)),
     iconButton("tune", `Settings of ${label}`, () => editSpeaker(name)),
-    button("Test", { className: "small", ariaLabel: `Test ${label}`, onclick: () => attempt(place, () => test(name, place)) }),
+    button("Test", {
+      className: "small",
+      ariaLabel: `Test ${label}`,
+      onclick: () => attempt(place, () => test(name, place)),
+    }),
     place,
   );
 }
@@ -98,7 +143,13 @@ function show() {
     const volume = stored.values.speaker_volume[name];
     const kind = group ? group.map((member) => speakers.labelOf(member)).join(", ") : kindOf(target);
     const about = dotted(kind, volume != null && `at ${percent(volume)}%`, override);
-    return { name, label: speakers.labelOf(name), about, own: !override && name in stored.values.target, group: Boolean(group) };
+    return {
+      name,
+      label: speakers.labelOf(name),
+      about,
+      own: !override && name in stored.values.target,
+      group: Boolean(group),
+    };
   });
   showRows(list, rows, row);
   showChoices(members, candidates());
@@ -108,7 +159,8 @@ function show() {
 async function add(form, name, address, renamed) {
   const same = (other) => other.toLowerCase() === name.toLowerCase() && other !== renamed;
   if (!name || name.includes(",")) throw new Error("Type a name, with no comma.");
-  if (speakers.targets.some((target) => same(target.name))) throw new Error(`The name ${name} is taken. Choose another.`);
+  if (speakers.targets.some((target) => same(target.name)))
+    throw new Error(`The name ${name} is taken. Choose another.`);
   const changes = { target: { ...(renamed && { [renamed]: null }), [name]: address } };
   for (const table of renamed && renamed !== name ? TABLES : []) {
     changes[table] = { [renamed]: null, [name]: stored.own[table]?.[renamed] ?? null };
@@ -125,16 +177,26 @@ onSubmit(groupForm, message, () => {
 });
 onSubmit(satelliteForm, message, () => {
   const address = host.value.trim().replace(/^\w+:\/\/|\/$/g, "");
-  return add(satelliteForm, satelliteName.value.trim(), `tcp://${address}${/:\d+$/.test(address) ? "" : `:${SATELLITE_PORT}`}`);
+  return add(
+    satelliteForm,
+    satelliteName.value.trim(),
+    `tcp://${address}${/:\d+$/.test(address) ? "" : `:${SATELLITE_PORT}`}`,
+  );
 });
 onSubmit(alarmForm, message, async () => {
   await stored.change({ alarm_volume: alarm.value / 100 });
   alarmNote.textContent = "Saved";
 });
 onSubmit($("speaker-form"), $("speaker-message"), async () => {
-  const typed = { speaker_volume: editor.speaker_volume.value / 100, speaker_lead_in: Number(editor.speaker_lead_in.value), room_speaker: editor.room_speaker.value };
+  const typed = {
+    speaker_volume: editor.speaker_volume.value / 100,
+    speaker_lead_in: Number(editor.speaker_lead_in.value),
+    room_speaker: editor.room_speaker.value,
+  };
   const open = TABLES.filter((table) => !editor[table].disabled);
-  await stored.change(Object.fromEntries(open.map((table) => [table, { [editedSpeaker]: editor[table].value ? typed[table] : null }])));
+  await stored.change(
+    Object.fromEntries(open.map((table) => [table, { [editedSpeaker]: editor[table].value ? typed[table] : null }])),
+  );
   $("speaker-dialog").close();
 });
 stored.addEventListener("change", () => {
@@ -150,8 +212,16 @@ finding.addEventListener("change", () => attempt(message, () => stored.change({ 
 speakers.addEventListener("change", show);
 
 list.dataset.empty = "There are no speakers yet.";
-const card = section("Speakers and groups", (signal) => repeat(signal, POLL_MS, () => speakers.refresh().catch(() => {})), ABOUT);
-const folds = [folded("Make a group", groupForm), folded("Add a Wyoming satellite", satelliteForm), folded("Alarm volume", alarmForm)];
+const card = section(
+  "Speakers and groups",
+  (signal) => repeat(signal, POLL_MS, () => speakers.refresh().catch(() => {})),
+  ABOUT,
+);
+const folds = [
+  folded("Make a group", groupForm),
+  folded("Add a Wyoming satellite", satelliteForm),
+  folded("Alarm volume", alarmForm),
+];
 card.append(list, element("div", {}, ...folds), message);
 folds[0].addEventListener("toggle", () => {
   if (folds[0].open) return;

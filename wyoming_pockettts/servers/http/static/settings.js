@@ -36,15 +36,26 @@ export const stored = new Stored();
 const openers = [];
 
 function leftOutRow({ name, key, reason }) {
-  const without = (value) => (Array.isArray(value) ? value.filter((item) => String(item) !== key) : key === null ? null : { [key]: null });
+  const without = (value) =>
+    Array.isArray(value) ? value.filter((item) => String(item) !== key) : key === null ? null : { [key]: null };
   const forget = () => attempt($("settings-message"), () => stored.change({ [name]: without(stored.own[name]) }));
   const title = key ?? name.replaceAll("_", " ");
-  return element("li", {}, element("strong", { className: "grow" }, title), iconButton("bin", `Forget ${title}`, forget), note(reason, "warn"));
+  return element(
+    "li",
+    {},
+    element("strong", { className: "grow" }, title),
+    iconButton("bin", `Forget ${title}`, forget),
+    note(reason, "warn"),
+  );
 }
 
 /** Add a card to the view. `open` runs with each visit, and its signal ends with that. */
 export function section(title, open = () => {}, about = "") {
-  const card = element("section", { className: "card", ariaLabel: title }, element("div", { className: "title" }, element("h2", {}, title), hint(about)));
+  const card = element(
+    "section",
+    { className: "card", ariaLabel: title },
+    element("div", { className: "title" }, element("h2", {}, title), hint(about)),
+  );
   const columns = $("view-settings").querySelectorAll(".stack");
   card.style.order = openers.length;
   columns[openers.length % columns.length].append(card);

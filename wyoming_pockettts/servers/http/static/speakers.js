@@ -4,7 +4,14 @@ import { call } from "./api.js";
 import { element, hint, showRows } from "./dom.js";
 
 const GATHERINGS = ["group", "area", "floor", "label"];
-const KINDS = { area: "room", wyoming: "satellite", assist_satellite: "satellite", media_player: "speaker", command: "program", mqtt: "MQTT" };
+const KINDS = {
+  area: "room",
+  wyoming: "satellite",
+  assist_satellite: "satellite",
+  media_player: "speaker",
+  command: "program",
+  mqtt: "MQTT",
+};
 
 export const kindOf = ({ kind }) => KINDS[kind] ?? kind;
 
@@ -33,7 +40,13 @@ export const ticked = (place) => [...place.querySelectorAll(":checked")].map((bo
 export function showChoices(place, targets, chosen = ticked(place)) {
   showRows(place, targets, (target) => {
     const box = element("input", { type: "checkbox", value: target.name });
-    return element("label", { className: "check" }, box, element("span", {}, target.label), hint(GATHERINGS.includes(target.kind) && kindOf(target)));
+    return element(
+      "label",
+      { className: "check" },
+      box,
+      element("span", {}, target.label),
+      hint(GATHERINGS.includes(target.kind) && kindOf(target)),
+    );
   });
   for (const box of place.querySelectorAll("input")) box.checked = chosen.includes(box.value);
 }

@@ -19,12 +19,19 @@ health.addEventListener("change", () => {
   $("notices").dataset.empty = allWell ? "There is nothing to report." : (line ?? "");
   $("view-status").classList.toggle("stale", !health.usable);
   models = health.usable
-    ? now.models.map((model) => ({ ...model, role: model.name === now.speaking && (now.standby ? "standing in" : "default") }))
+    ? now.models.map((model) => ({
+        ...model,
+        role: model.name === now.speaking && (now.standby ? "standing in" : "default"),
+      }))
     : models.map(({ name, kind, languages }) => ({ name, kind, languages, state: "offline" }));
   // An error has its own row, so that a selection in it outlasts the progress beside it.
   const rows = models.flatMap(({ error, ...model }) => (error ? [model, { error }] : [model]));
-  showRows($("models"), rows, (row) => (row.error ? element("li", { className: "attached" }, note(row.error)) : modelRow(row)));
-  showRows($("notices"), (now.notices ?? []).toReversed(), (notice) => element("li", {}, element("p", {}, ...worded(notice))));
+  showRows($("models"), rows, (row) =>
+    row.error ? element("li", { className: "attached" }, note(row.error)) : modelRow(row),
+  );
+  showRows($("notices"), (now.notices ?? []).toReversed(), (notice) =>
+    element("li", {}, element("p", {}, ...worded(notice))),
+  );
   tell($("pace-advice"), now.pace?.advice, "warn");
   if (!health.usable) return;
   setText($("pace-speed"), timesRealTime(now.pace.speed) ?? "Not measured yet");
@@ -35,7 +42,12 @@ health.addEventListener("change", () => {
 });
 
 function modelRow(model) {
-  const about = dotted(ENGINES[model.kind], model.languages.map(languageName).join(", "), isDownloading(model) && share(model), timesRealTime(model.speed));
+  const about = dotted(
+    ENGINES[model.kind],
+    model.languages.map(languageName).join(", "),
+    isDownloading(model) && share(model),
+    timesRealTime(model.speed),
+  );
   return element(
     "li",
     {},
@@ -66,9 +78,7 @@ function roundUp(value) {
 function plot(timings) {
   const seconds = timings.map((timing) => timing.first_audio_seconds);
   const median = [...seconds].sort((a, b) => a - b)[seconds.length >> 1];
-  $("latency-summary").textContent = seconds.length
-    ? `Median ${duration(median)}, of the last ${seconds.length}`
-    : "Nothing has been spoken yet";
+  $("latency-summary").textContent = seconds.length ? `Usually ${duration(median)}` : "Nothing has been spoken yet";
   const width = Math.max($("latency").clientWidth, 2 * PLOT.left);
   const top = roundUp(Math.max(0.01, ...seconds));
   const y = (value) => PLOT.margin + (1 - value / top) * (PLOT.height - 2 * PLOT.margin);

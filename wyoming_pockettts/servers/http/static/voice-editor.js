@@ -35,7 +35,11 @@ function variantName() {
 function showState() {
   const { value } = fields.volume;
   const faint = value !== "" && value >= 0 && value < FAINT_PERCENT;
-  tell($("voice-warning"), faint && `At ${value}% this voice ${value > 0 ? "can hardly" : "cannot"} be heard. Normal is 100%.`, "warn");
+  tell(
+    $("voice-warning"),
+    faint && `At ${value}% this voice ${value > 0 ? "can hardly" : "cannot"} be heard. Normal is 100%.`,
+    "warn",
+  );
   $("voice-default-field").hidden = voice.id === catalog.defaultId && !variantName();
   for (const field of form.querySelectorAll("[type=number]")) {
     const outside = field.validity.rangeOverflow || field.validity.rangeUnderflow;
@@ -47,7 +51,11 @@ export function editVoice(chosen) {
   voice = chosen;
   form.reset();
   $("voice-title").textContent = voice.name;
-  $("voice-about").textContent = dotted(catalog.describeModel(voice.model), voice.licence, voice.id === catalog.defaultId && "the default voice");
+  $("voice-about").textContent = dotted(
+    catalog.describeModel(voice.model),
+    voice.licence,
+    voice.id === catalog.defaultId && "the default voice",
+  );
   const suggestion = voice.name.includes("@") ? voice.name.replace(/[@/\\]/g, " ") : `my ${voice.name}`;
   fields.name.placeholder = voice.stored ? "Leave empty to change this one" : suggestion;
   for (const name of DETAILS) fields[name].value = shown(name);

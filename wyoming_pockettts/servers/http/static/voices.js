@@ -41,11 +41,15 @@ function row(voice, index) {
     "div",
     { className: "voice", voice },
     element("input", { id, type: "radio", name: "voice", className: "unseen", onchange: () => choose(voice) }),
-    element("button", {
-      className: "round",
-      ariaLabel: `Preview ${voice.name}`,
-      onclick: () => attempt(remark, () => preview(voice)),
-    }, icon("play")),
+    element(
+      "button",
+      {
+        className: "round",
+        ariaLabel: `Preview ${voice.name}`,
+        onclick: () => attempt(remark, () => preview(voice)),
+      },
+      icon("play"),
+    ),
     element("label", { htmlFor: id, className: "grow", title: about }, element("strong", {}, voice.name), hint(about)),
     voice.id === catalog.defaultId && badge("default", "plain"),
     iconButton("tune", `Settings of ${voice.name}`, () => editVoice(voice)),
@@ -71,7 +75,8 @@ function showList() {
       element("fieldset", {}, element("legend", { className: "eyebrow" }, language), ...groups.get(language)),
     ),
   );
-  if (!groups.size) list.append(element("p", { className: "note plain" }, wanted ? "No voice matches." : "There are no voices yet."));
+  if (!groups.size)
+    list.append(element("p", { className: "note plain" }, wanted ? "No voice matches." : "There are no voices yet."));
   showChoice();
   chosenRow()?.append(remark);
   if (!focused) return;

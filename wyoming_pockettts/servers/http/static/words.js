@@ -12,8 +12,19 @@ const SECTIONS = [
   [/^listener$/, "Listening"],
 ];
 const WHOLE_WORDS = {
-  api: "API", ca: "certificate", chars: "length", dir: "folder", ha: "Home Assistant", hf: "Hugging Face",
-  http: "HTTP", max: "maximum", mb: "size", mqtt: "MQTT", pockettts: "", uri: "Wyoming address", url: "address",
+  api: "API",
+  ca: "certificate",
+  chars: "length",
+  dir: "folder",
+  ha: "Home Assistant",
+  hf: "Hugging Face",
+  http: "HTTP",
+  max: "maximum",
+  mb: "size",
+  mqtt: "MQTT",
+  pockettts: "",
+  uri: "Wyoming address",
+  url: "address",
 };
 
 const keyOf = (mention) => mention.toLowerCase().replaceAll("_", "-").replace(/^--/, "");
@@ -22,7 +33,9 @@ const sectionOf = (mention) => SECTIONS.find(([names]) => names.test(keyOf(menti
 function inWords(mention) {
   const section = sectionOf(mention);
   if (section) return `“${section}” under Settings`;
-  const words = keyOf(mention).split("-").map((word) => WHOLE_WORDS[word] ?? word);
+  const words = keyOf(mention)
+    .split("-")
+    .map((word) => WHOLE_WORDS[word] ?? word);
   return `the “${words.filter(Boolean).join(" ")}” setting`;
 }
 
@@ -48,7 +61,15 @@ function plainSentence(sentence, index) {
 export function plain(message) {
   if (!TECHNICAL.test(message)) return message;
   const lines = message.split("\n");
-  return lines.map((line) => line.split(/(?<=[.!?]) +/).map(plainSentence).filter(Boolean).join(" ")).join("\n");
+  return lines
+    .map((line) =>
+      line
+        .split(/(?<=[.!?]) +/)
+        .map(plainSentence)
+        .filter(Boolean)
+        .join(" "),
+    )
+    .join("\n");
 }
 
 export function languageName(code) {
@@ -59,10 +80,10 @@ export function languageName(code) {
   }
 }
 
-export const duration = (seconds) =>
-  seconds < 1 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(1)} s`;
+export const duration = (seconds) => (seconds < 1 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(1)} s`);
 
-export const size = (bytes) => (bytes < 1e9 ? `${Math.round(bytes / 1e6)} MB` : `${(bytes / 1e9).toFixed(1)} GB`);
+export const size = (bytes) =>
+  bytes < 1e9 ? `${Math.max(1, Math.round(bytes / 1e6))} MB` : `${(bytes / 1e9).toFixed(1)} GB`;
 
 export const timesRealTime = (speed) => (speed ? `${speed.toFixed(1)}× real time` : null);
 
