@@ -10,7 +10,6 @@ from tests.servers.http.page.conftest import PHONE, button, look_again, show
 from tests.support.server import PATIENCE
 from tests.support.tone import ToneModel
 from tests.support.tools import free_port
-from wyoming_pockettts.engines import registry
 from wyoming_pockettts.errors import ModelError
 
 TERMS = "https://huggingface.co/kyutai/pocket-tts"
@@ -79,7 +78,7 @@ async def test_there_is_no_all_clear_while_nothing_speaks_or_the_server_is_gone(
 
 async def test_the_standby_a_slow_machine_and_a_hung_server_are_named(serve, page, monkeypatch):
     standby = ToneModel("standby", kind="piper")
-    monkeypatch.setattr(registry, "standby_model", lambda *_: standby)
+    monkeypatch.setattr("wyoming_pockettts.models.pool.standby_model", lambda *_: standby)
     server = await serve([ToneModel(before_load=refuse)])
     await page.add_init_script(
         "const real = AbortSignal.timeout.bind(AbortSignal);"
