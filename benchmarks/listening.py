@@ -143,11 +143,14 @@ async def speed(args: argparse.Namespace) -> int:
                     async with Listening(service, pace):
                         await asyncio.sleep(chance.uniform(0.1, 3) if kind == "checking" else 1)
                         times[kind].append((await timed_request(port, text)).first)
-    async with serving(args.folder, None) as (service, port):
-        await timed_request(port, "Nobody has checked this.")
-        for text in REPLIES:
-            times["kept"].append((await timed_request(port, text)).first)
-            times["cached"].append((await timed_request(port, "Nobody has checked this.")).first)
+    async with serving(args.folder / "speed", None) as (service, port):
+        async with service.takes.open("Door closed.", Request(text="")) as plan:
+            take = await service.takes.speak(plan, 0)
+            service.takes.sentences.kept.put(plan.key, take.pcm)
+        await timed_request(port, "Door opened.")
+        for _ in range(100):
+            times["kept"].append((await timed_request(port, "Door closed.")).first)
+            times["cached"].append((await timed_request(port, "Door opened.")).first)
     print(machine())
     for kind, base in (("checking", "usual"), ("kept", "cached")):
         for measure in (statistics.median, statistics.mean, max):

@@ -88,6 +88,15 @@ async def test_what_the_house_has_said_is_mended_and_outlives_the_cache(house, r
     assert not [text for _, text in reader.clips if "too many" in text]
 
 
+async def test_a_later_sentence_is_checked_in_the_voice_that_its_tag_names(house, few):
+    text = "Here is a message for you. [voice marius] Call me."
+    async with house(model := HummingModel()) as (service, listening):
+        await said(service, text)
+        model.utterances.clear()
+        await quiet(listening)
+    assert [each.source.preset for each in model.utterances if "Call" in each.text] == ["marius"]
+
+
 async def test_a_reply_that_is_never_right_is_listed_until_the_lexicon_mends_it(house, few):
     turns = iter(["blah", "Dome"])
     faults = {"Unlocking": lambda: "Locking", "Done": lambda: next(turns, "blah")}

@@ -81,7 +81,9 @@ class ShortReplies:
         language, style = plan.utterance.language, plan.sentence.style
         if not (plan.key and language) or plan.seed is not None or request.speaker:
             return
-        voice = plan.voice.asked_for
+        if plan.voice.model.name not in self._service.models:
+            return  # The standby speaks.
+        voice = plan.voice.voice.name
         self._ledger.note_voice(voice, language)
         is_plain = style.speed == style.volume == 1 and not plan.sentence.say_as
         length = max(len(plan.sentence.text), len(request.instructions or ""))
