@@ -1,4 +1,4 @@
-"""Feed damaged topics and payloads to the MQTT door, and check what must always hold.
+"""Feed damaged topics and payloads to the MQTT client, and check what must always hold.
 
     python -m benchmarks.fuzz_mqtt [--seconds 180] [--seed 0]
 

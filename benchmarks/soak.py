@@ -1,4 +1,4 @@
-"""Thousands of requests through all doors, a third cancelled: none may be lost or mixed up.
+"""Thousands of requests over all protocols, a third cancelled: none may be lost or mixed up.
 
     python -m benchmarks.soak [--requests 10000] [--model DIR]
 
@@ -25,7 +25,7 @@ from tests.support.server import server_process, until
 from tests.support.standin import pocket_standin
 from tests.support.tools import free_port
 
-DOORS = {"wyoming": 35, "wyoming, streamed": 25, "http": 25, "mqtt": 15}
+PROTOCOLS = {"wyoming": 35, "wyoming, streamed": 25, "http": 25, "mqtt": 15}
 CLIENTS = 16
 HUNG_SECONDS = 60
 # Allowed from the second quarter of the run to the last.
@@ -33,7 +33,7 @@ MOST_GROWTH = {"resident MB": 15, "threads": 4, "open files": 4}
 
 
 class Soak:
-    """Each door's method adds the audio that it gets to `heard`."""
+    """Each protocol's method adds the audio that it gets to `heard`."""
 
     def __init__(self, port: int, http: aiohttp.ClientSession, watcher: Any) -> None:
         self.port, self.http, self.watcher = port, http, watcher
@@ -90,13 +90,16 @@ class Soak:
 
     async def one(self, number: int, room: str) -> None:
         dice, heard = random.Random(number), bytearray()
-        (door,), text = dice.choices(list(DOORS), DOORS.values()), dice.choice(list(self.expected))
-        if door == "mqtt":
+        (protocol,), text = (
+            dice.choices(list(PROTOCOLS), PROTOCOLS.values()),
+            dice.choice(list(self.expected)),
+        )
+        if protocol == "mqtt":
             request = self.mqtt(text, heard, str(number), room)
-        elif door == "http":
+        elif protocol == "http":
             request = self.openai(text, heard)
         else:
-            request = self.wyoming(text, heard, streamed=door != "wyoming")
+            request = self.wyoming(text, heard, streamed=protocol != "wyoming")
         task = asyncio.create_task(request)
         if number % 3 == 0:
             # At a random moment, or on first audio if that is sooner, so that it cannot end first.
@@ -112,7 +115,7 @@ class Soak:
             outcome = f"LOST ({task.exception()!r})"
         else:
             outcome = "whole" if self.expected[text] == heard else "MIXED UP"
-        self.outcomes[f"{door}: {outcome}"] += 1
+        self.outcomes[f"{protocol}: {outcome}"] += 1
 
     async def batch(self, numbers: range) -> None:
         async def client(room: str) -> None:

@@ -1,4 +1,4 @@
-"""Wires the service to its doors, and owns start-up and shutdown."""
+"""Wires the service to its servers, and owns start-up and shutdown."""
 
 import asyncio
 import logging
@@ -25,7 +25,7 @@ _LOGGER = logging.getLogger(__name__)
 
 _OPEN_FILES = 10240
 
-Door = TypeVar("Door")
+Part = TypeVar("Part")
 
 
 @dataclass(frozen=True)
@@ -40,19 +40,19 @@ class App:
     listening: Listening
 
 
-class _Doors:
-    """Opens doors one by one and closes them all at once, so that their goodbyes overlap."""
+class _Parts:
+    """Starts parts one by one and stops them all at once, so that their goodbyes overlap."""
 
     def __init__(self) -> None:
-        self._open: list[AbstractAsyncContextManager[object]] = []
+        self._started: list[AbstractAsyncContextManager[object]] = []
 
-    async def open(self, door: AbstractAsyncContextManager[Door]) -> Door:
-        opened = await door.__aenter__()
-        self._open.append(door)
-        return opened
+    async def start(self, part: AbstractAsyncContextManager[Part]) -> Part:
+        started = await part.__aenter__()
+        self._started.append(part)
+        return started
 
-    async def close(self) -> None:
-        await asyncio.gather(*(door.__aexit__(None, None, None) for door in self._open))
+    async def stop(self) -> None:
+        await asyncio.gather(*(part.__aexit__(None, None, None) for part in self._started))
 
 
 def _allow_open_files() -> None:
@@ -67,7 +67,7 @@ def _allow_open_files() -> None:
 async def run_app(
     settings: Settings, models: Sequence[Model] | None = None, notes: StartNotes | None = None
 ) -> AsyncIterator[App]:
-    """Serve for the length of the block. Every door is open before any model is ready."""
+    """Serve for the length of the block. Every port is open before any model is ready."""
     _allow_open_files()
     await asyncio.to_thread(upgrade_text_files, settings)
     live = await asyncio.to_thread(LiveSettings, settings, check_settings, notes)
@@ -76,33 +76,33 @@ async def run_app(
         raise error
     async with AsyncExitStack() as stack:
         service = await stack.enter_async_context(make_service(settings, models))
-        doors = _Doors()
-        stack.push_async_callback(doors.close)
-        wyoming = await doors.open(WyomingServer(service))
-        announcer = await doors.open(Announcer(settings, service))
+        parts = _Parts()
+        stack.push_async_callback(parts.stop)
+        wyoming = await parts.start(WyomingServer(service))
+        announcer = await parts.start(Announcer(settings, service))
         live.follow(announcer.apply_settings)
         live.follow(service.apply_settings)
-        listening = await doors.open(Listening(service))
+        listening = await parts.start(Listening(service))
         live.follow(listening.apply_settings)
         if announcer.home:
             from wyoming_pockettts.servers.clips import ClipServer
             from wyoming_pockettts.servers.home_assistant import HomeAssistantEvents
 
-            await doors.open(ClipServer(settings, announcer))
-            await doors.open(HomeAssistantEvents(announcer, announcer.home))
+            await parts.start(ClipServer(settings, announcer))
+            await parts.start(HomeAssistantEvents(announcer, announcer.home))
         http_port = None
         if settings.http:
             from wyoming_pockettts.servers.http.server import HttpServer
 
             http = HttpServer(live, service, announcer, listening)
             http.wyoming_port = wyoming.port
-            await doors.open(http)
+            await parts.start(http)
             http_port = http.port
         if settings.mqtt:
             from wyoming_pockettts.servers.mqtt.client import MqttClient
 
-            await doors.open(MqttClient(settings, service, announcer))
+            await parts.start(MqttClient(settings, service, announcer))
         if wyoming.host and settings.wants_discovery(wyoming.host):
-            await doors.open(Discovery(settings, wyoming.host, wyoming.port))
+            await parts.start(Discovery(settings, wyoming.host, wyoming.port))
         _LOGGER.info("wyoming-pockettts %s has started", VERSION)
         yield App(service, announcer, wyoming, http_port, live, listening)

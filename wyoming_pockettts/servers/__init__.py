@@ -1,1 +1,1 @@
-"""The doors: each takes a protocol in and hands requests to the speech service."""
+"""The servers: each takes a protocol in and hands requests to the speech service."""

@@ -314,7 +314,7 @@ async def as_job(client, **body):
     return soundfile.read(io.BytesIO(wav), dtype="int16")[0].tobytes(), state
 
 
-async def test_every_kind_of_voice_speaks_alike_through_every_door(serve, sample):
+async def test_every_kind_of_voice_speaks_alike_over_every_protocol(serve, sample):
     voices = {
         "styled": (None, VoiceDetails(base="3066", instructions="Whisper.")),
         "narrator": (None, VoiceDetails(design="A calm, low narrator.")),
@@ -341,7 +341,9 @@ async def test_every_kind_of_voice_speaks_alike_through_every_door(serve, sample
         assert await over_http(client, voice="3061", language="2053") == by_name
 
 
-async def test_a_fixed_mode_is_every_doors_default_and_refuses_others(serve, folders, sample):
+async def test_a_fixed_mode_is_the_default_of_every_protocol_and_refuses_others(
+    serve, folders, sample
+):
     flags = {"mode": "clone", "model_dir": folders["base"], "voice_clone_wav": sample}
     async with serve("custom", "base", **flags) as (app, client):
         default, _ = await over_wyoming(uri_of(app), TEXT)

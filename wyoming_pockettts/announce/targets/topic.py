@@ -9,7 +9,7 @@ Publish = Callable[[str, bytes], Awaitable[None]]
 
 
 class BrokerLink:
-    """Where the MQTT door lends its connection while it has one."""
+    """Where the MQTT client lends its connection while it has one."""
 
     def __init__(self) -> None:
         self._publish: Publish | None = None

@@ -1,1 +1,1 @@
-"""The HTTP door: OpenAI's speech API, jobs, and the web page."""
+"""The HTTP server: OpenAI's speech API, jobs, and the web page."""

@@ -1,1 +1,1 @@
-"""The MQTT door: announcements in, events and states out."""
+"""MQTT: announcements in, events and states out."""

@@ -1,4 +1,4 @@
-"""The MQTT door: stays connected, and ties the inbox, the outbox and the device together."""
+"""The MQTT client: stays connected, and ties the inbox, the outbox and the device together."""
 
 import asyncio
 import json
