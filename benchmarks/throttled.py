@@ -110,22 +110,18 @@ async def share_for(speed: float, pid: int, port: int) -> float:
     return min(share * speed * run.wall / run.audio, 1)
 
 
-async def converse(home: Home, speaker: Path, texts: tuple[str, ...], **entities: str) -> list[int]:
-    """The gaps of each reply, by the satellite's count or the server's, whichever is higher."""
-    gaps = []
-    for text in texts:
-        before = await pace()
-        heard = await hear(
-            speaker, asyncio.create_task(home.command("reply", text=text, **entities))
-        )
-        after = await pace()
-        gaps.append(max(len(heard.gaps), after["gaps"] - before["gaps"]))
-        print(
-            f"{after['speed']:5.2f} times real time: {heard.audio:4.1f} s of audio, first sound "
-            f"after {heard.start:.2f} s, held {after['held_seconds']:.2f} s, {gaps[-1]} gaps, "
-            f"{len(heard.waits)} waits, at most {heard.longest_without_data:.1f} s without data",
-            flush=True,
-        )
+async def gaps_in(text: str, home: Home, speaker: Path, **entities: str) -> int:
+    """By the satellite's count or the server's, whichever is higher."""
+    before = await pace()
+    heard = await hear(speaker, asyncio.create_task(home.command("reply", text=text, **entities)))
+    after = await pace()
+    gaps: int = max(len(heard.gaps), after["gaps"] - before["gaps"])
+    print(
+        f"{after['speed']:5.2f} times real time: {heard.audio:4.1f} s of audio, first sound "
+        f"after {heard.start:.2f} s, held {after['held_seconds']:.2f} s, {gaps} gaps, "
+        f"{len(heard.waits)} waits, at most {heard.longest_without_data:.1f} s without data",
+        flush=True,
+    )
     return gaps
 
 
@@ -148,13 +144,17 @@ async def measure(args: argparse.Namespace, folder: Path) -> bool:
             entities[name] = await home.entity(entry, domain)
         await eventually(lambda: home.available(entities["satellite"]))
         print("Unthrottled")
-        await converse(home, satellite.speaker, REPLIES[:2], **entities)
+        for text in REPLIES[:2]:
+            await gaps_in(text, home, satellite.speaker, **entities)
         for speed in args.speed or (0.8, 0.5):
             share = await share_for(speed, server.pid, port)
             print(f"Throttled towards {speed} times real time, with {share:.1%} of the time")
-            with throttled(server.pid, share):
-                gaps = await converse(home, satellite.speaker, REPLIES, **entities)
-                advice = (await pace())["advice"]
+            gaps = []
+            for text in REPLIES:
+                with throttled(server.pid, share):
+                    gaps.append(await gaps_in(text, home, satellite.speaker, **entities))
+                share = min(share * speed / (await pace())["speed"], 1)
+            advice = (await pace())["advice"]
             print(f"/health: {advice}")
             passed &= not any(gaps[1:]) and "times real time" in (advice or "")
     return passed

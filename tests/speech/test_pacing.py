@@ -85,7 +85,7 @@ async def test_a_fast_machine_holds_nothing_back():
 
 async def test_a_machine_that_has_just_become_slow_has_few_gaps_and_counts_them():
     heard = await play([8], 0.5, believed=10)
-    assert 1 <= heard.pacer.gaps <= heard.gaps <= 3
+    assert 1 <= heard.pacer.gaps <= heard.gaps <= 2
 
 
 async def test_a_long_wait_is_filled_before_the_sentence_and_not_inside_it():

@@ -80,6 +80,7 @@ class Pacer:
                 if chunk and self._flowing and now - self._dry_at > _LEAST_GAP_SECONDS:
                     # The estimate was wrong. One longer gap is better than many short ones.
                     self._flowing, self.gaps = False, self.gaps + 1
+                    cost = max(cost, (now - began) / (made + self._seconds(chunk)))
                 held_since = held_since if held else now
                 held += [chunk] if chunk else []
                 made += self._seconds(chunk)
