@@ -31,7 +31,7 @@ from wyoming_pockettts.voices.store.folder import (
 
 FORMAT_VERSION = 1
 MAX_MB = 1024
-MAX_FILES = 2000
+MAX_FILES = 2500
 _MANIFEST, _SETTINGS, _LEXICON = "pockettts-backup.json", "settings.json", "lexicon.txt"
 _SINGLE_FILES = {
     _MANIFEST: MAX_FILE_BYTES,
@@ -41,6 +41,13 @@ _SINGLE_FILES = {
 _SUFFIXES = {
     "voices": (*AUDIO_SUFFIXES, *state_formats(), DETAILS_SUFFIX),
     "chimes": CHIME_SUFFIXES,
+    "designs": (".json",),
+}
+_IN_WORDS = {
+    "voice": "the voice {}",
+    "chime": "the chime {}",
+    "lexicon": "the lexicon",
+    "design": "the sound of a designed voice",
 }
 _UNSAFE_NAME = re.compile(r"^\.|[/\\\x00-\x1f\ud800-\udfff]")
 _MAX_NAME_BYTES = 255
@@ -126,9 +133,8 @@ class Backup:
             theirs = {self._files[name].CRC for name in names}
             if item in here and theirs != {_checksum_of(present[name]) for name in here[item]}:
                 kind, _ = item
-                name = "" if kind == "lexicon" else f" {Path(names[0]).stem}"
-                found.append(f"the {kind}{name}")
-        return found + [
+                found.append(_IN_WORDS[kind].format(Path(names[0]).stem))
+        return list(dict.fromkeys(found)) + [
             f"the setting {name.replace('_', ' ')}"
             for name, value in self.stored.items()
             if name in stored and _replaces(stored[name], value)
@@ -147,13 +153,14 @@ class Backup:
         """All is written aside first, so a full disk changes nothing. Raises OSError."""
         voices, present = VoiceFolder(settings.voices_folder), _present(settings)
         items = _by_item(self._files)
+        folders = {"chimes": settings.chimes_folder, "designs": settings.data_dir / "designs"}
         with ExitStack() as stack:
             draft = stack.enter_context(voices.drafting())
             for name, entry in self._files.items():
                 folder, _, file_name = name.rpartition("/")
                 path = draft / file_name
                 if folder != "voices":
-                    final = settings.chimes_folder / file_name if folder else settings.lexicon_file
+                    final = folders[folder] / file_name if folder else settings.lexicon_file
                     path = stack.enter_context(replacing(final.resolve()))
                 with self._archive.open(entry) as content, path.open("wb") as file:
                     shutil.copyfileobj(content, file)
@@ -182,6 +189,8 @@ def _present(settings: Settings) -> dict[str, Path]:
     """The user's files, by their name in a backup."""
     files = {
         _LEXICON: settings.lexicon_file,
+        # A voice that was made from a description would sound different without its file here.
+        **{f"designs/{path.name}": path for path in settings.data_dir.glob("designs/*")},
         **{f"voices/{f.path.name}": f.path for f in VoiceFolder(settings.voices_folder).files()},
         **{f"chimes/{path.name}": path for path in Chimes(settings.chimes_folder).files().values()},
     }

@@ -26,7 +26,7 @@ async def restore(server, content, status=200, **more):
 
 def own_files(server):
     folder = server.app.service.settings.data_dir
-    patterns = ("voices/[!.]*", "chimes/*", "lexicon.txt", "settings.json")
+    patterns = ("voices/[!.]*", "chimes/*", "designs/*", "lexicon.txt", "settings.json")
     paths = (path for pattern in patterns for path in folder.glob(pattern))
     return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
 
@@ -38,14 +38,17 @@ async def test_an_empty_install_gets_everything_back(serve, tmp_path):
     await old.ask("POST", "/v1/chimes", data=form(name="gong", audio=recording(1)))
     await old.ask("PUT", "/v1/lexicon", json={"text": "a = b\n"})
     await old.ask("PATCH", "/v1/settings", json={"quiet_hours": "22:00-07:00"})
+    await restore(old, zipped({"designs/a1.json": "{}"}))
     content = await old.ask("GET", "/v1/backup")
     for _ in range(2):
         report = await restore(new, content)
         assert (report["voices"], report["chimes"], report["problems"]) == (1, 1, [])
-    assert len(own_files(old)) == 5
+    assert len(own_files(old)) == 6
     assert own_files(new) == own_files(old)
     assert (await new.ask("GET", "/v1/audio/voices"))["default"] == "Omä"
     assert new.app.live.current.quiet_hours == "22:00-07:00"
+    await new.ask("PUT", "/v1/audio/default-voice", json={"voice": "marius"})
+    assert "default voice" in (await restore(new, content, 409))["error"]["message"]
 
 
 async def test_nothing_is_replaced_unasked_and_the_rest_stays(server):

@@ -98,12 +98,17 @@ class BackupRoutes:
         return file
 
     async def _restore_file(self, path: Path, *, replace: bool) -> Restored:
+        chosen = await self._chosen_voice()
+
         def unpack() -> Backup:
             settings = self._live.current
             stored = read_stored(stored_file(settings))
             with open_backup(path) as backup:
                 format_stored(patched(stored, backup.changes(stored)))
-                if not replace and (replaced := backup.replaces(settings, stored)):
+                replaced = backup.replaces(settings, stored)
+                if chosen and backup.default_voice not in {"", chosen}:
+                    replaced.append("the choice of the default voice")
+                if replaced and not replace:
                     more = len(replaced) - _NAMED_CONFLICTS
                     names = ", ".join(replaced[:_NAMED_CONFLICTS])
                     raise ConflictError(

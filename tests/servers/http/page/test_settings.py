@@ -111,6 +111,15 @@ async def test_an_addon_is_set_up_backed_up_and_restored_under_ingress(addon_pag
             await expect(card(page, "Backup")).to_contain_text("Restored 1 chime and the settings.")
             await expect_all_of_it(page, app, satellites)
 
+            await button(page, "Settings of Den").click()
+            await page.get_by_label("Silence before a message").fill("0.5")
+            await button(page.get_by_role("dialog"), "Save").click()
+            await expect(page.get_by_role("dialog")).to_have_count(0)
+            assert app.live.current.speaker_lead_in == {"Den": 0.5}
+            await button(page, "Settings of Downstairs").click()
+            await button(page, "Remove").click()
+            await expect(button(page, "Test Downstairs")).to_have_count(0)
+
             await button(page, "Remove German").click()
             await expect(button(page, "Remove German")).to_have_count(0)
             assert list(app.service.models) == ["english"]

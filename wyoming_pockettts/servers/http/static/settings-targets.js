@@ -82,6 +82,7 @@ async function test(name, place) {
 async function remove(name) {
   if (!confirm(`Remove ${name}? Automations that name it will fail.`)) return;
   await stored.change(Object.fromEntries(["target", ...TABLES].map((table) => [table, { [name]: null }])));
+  $("speaker-dialog").close();
   await speakers.refresh();
 }
 
@@ -92,7 +93,8 @@ function editGroup(name) {
   groupName.focus();
 }
 
-function editSpeaker(name) {
+function editSpeaker(name, own) {
+  $("speaker-remove").hidden = !own;
   editedSpeaker = name;
   $("speaker-title").textContent = speakers.labelOf(name);
   editor.speaker_volume.value = percent(stored.values.speaker_volume[name]);
@@ -121,9 +123,8 @@ function row({ name, label, about, own, group }) {
     "li",
     {},
     titled(label, about),
-    own && iconButton("bin", `Remove ${label}`, () => attempt(place, () => remove(name))),
     own && group && iconButton("pen", `Members of ${label}`, () => editGroup(name)),
-    iconButton("tune", `Settings of ${label}`, () => editSpeaker(name)),
+    iconButton("tune", `Settings of ${label}`, () => editSpeaker(name, own)),
     button("Test", {
       className: "small",
       ariaLabel: `Test ${label}`,
@@ -209,6 +210,7 @@ stored.addEventListener("change", () => {
   for (const control of alarmForm.elements) control.disabled = Boolean(alarmNote.textContent);
 });
 finding.addEventListener("change", () => attempt(message, () => stored.change({ find_targets: finding.checked })));
+$("speaker-remove").addEventListener("click", () => attempt($("speaker-message"), () => remove(editedSpeaker)));
 speakers.addEventListener("change", show);
 
 list.dataset.empty = "There are no speakers yet.";
