@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from wyoming_pockettts.compat.qts import fixed_voice
+from wyoming_pockettts.compat.qts.modes import fixed_voice
 from wyoming_pockettts.engines.base import Model
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.sources import make_settings

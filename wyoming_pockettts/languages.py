@@ -18,8 +18,9 @@ CODES_BY_NAME = MappingProxyType(
         "spanish": "es",
     }
 )
-# Qwen3's codec ids, by which the qts server names languages.
-_CODES_BY_ID = MappingProxyType(
+NAMES_BY_CODE = MappingProxyType({code: name for name, code in CODES_BY_NAME.items()})
+# The numbers that some models have for languages. They are accepted wherever a language is named.
+CODES_BY_ID = MappingProxyType(
     {"2050": "en", "2053": "de", "2054": "es", "2055": "zh", "2058": "ja"}
     | {"2061": "fr", "2064": "ko", "2069": "ru", "2070": "it", "2071": "pt"}
 )
@@ -28,7 +29,7 @@ _CODES_BY_ID = MappingProxyType(
 def language_tag(language: str) -> str:
     """`German` and `2053` are `de`; a code keeps its region."""
     language = language.strip()
-    return CODES_BY_NAME.get(language.lower()) or _CODES_BY_ID.get(language, language)
+    return CODES_BY_NAME.get(language.lower()) or CODES_BY_ID.get(language, language)
 
 
 def base_language(language: str) -> str:

@@ -3,7 +3,8 @@ import pytest
 
 from tests.support.qwen import weightless
 from tests.support.tone import ToneModel
-from wyoming_pockettts.compat.qts import Conditioning, apply_conditioning, fixed_voice
+from wyoming_pockettts.compat.qts.modes import apply_fields, fixed_voice
+from wyoming_pockettts.compat.qts.shapes import QtsFields
 from wyoming_pockettts.engines.base import VoiceSource
 from wyoming_pockettts.engines.qwen.model import recognise_path
 from wyoming_pockettts.engines.qwen.prompt import ClonePrompt, serialize_prompt
@@ -32,7 +33,9 @@ def ask(models, make_settings):
     def ask(fixed=None, language_id=None, request=None, **fields):
         request = Request(text="Hi.", voice="alba", **request or {})
         settings = make_settings(**fixed or {})
-        return apply_conditioning(request, Conditioning(**fields), language_id, settings, models)
+        upload = fields.pop("upload", None)
+        given = QtsFields(qts_conditioning=fields, language_id=language_id)
+        return apply_fields(request, given, upload, settings, models)
 
     return ask
 
@@ -162,8 +165,8 @@ def test_paths_reach_only_the_voices_folder(ask, voices, field):
 
 def test_a_language_id_works_without_a_qwen_model_too(ask, settings):
     assert ask(language_id=2053).language == "de"
-    request = apply_conditioning(
-        Request(text="Salut."), None, 2061, settings, {"tone": ToneModel()}
+    request = apply_fields(
+        Request(text="Salut."), QtsFields(language_id=2061), None, settings, {"tone": ToneModel()}
     )
     assert request.language == "fr"
     with pytest.raises(RequestError, match="no language with the id 2061"):

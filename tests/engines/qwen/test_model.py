@@ -173,7 +173,7 @@ def test_loading_can_be_cancelled(tmp_path, settings):
 
 def test_the_server_side_imports_nothing_heavy():
     code = (
-        "import sys, wyoming_pockettts.engines.qwen.engine, wyoming_pockettts.compat.qts\n"
+        "import sys, wyoming_pockettts.engines.qwen.engine, wyoming_pockettts.compat.qts.modes\n"
         "print({'torch', 'transformers', 'qwen_tts', 'google.protobuf'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

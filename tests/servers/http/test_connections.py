@@ -5,7 +5,7 @@ import pytest
 
 from tests.servers.http.conftest import JOBS, post
 from tests.support.server import PATIENCE, until
-from wyoming_pockettts.servers.http import whole_files
+from wyoming_pockettts.compat.qts import whole_files
 
 SPEECH = "/v1/audio/speech"
 ENDLESS = post(

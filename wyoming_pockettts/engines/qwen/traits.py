@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from types import MappingProxyType
 
+from wyoming_pockettts.languages import CODES_BY_ID, NAMES_BY_CODE
+
 SAMPLE_RATE = 24_000
 FRAME_SAMPLES = 1920
 CODEBOOKS = 16
@@ -12,18 +14,7 @@ CODEBOOK_SIZE = 2048
 
 # ISO 639-1 code: the model's name for the language, and its id in the published models.
 LANGUAGES = MappingProxyType(
-    {
-        "en": ("english", 2050),
-        "de": ("german", 2053),
-        "es": ("spanish", 2054),
-        "zh": ("chinese", 2055),
-        "ja": ("japanese", 2058),
-        "fr": ("french", 2061),
-        "ko": ("korean", 2064),
-        "ru": ("russian", 2069),
-        "it": ("italian", 2070),
-        "pt": ("portuguese", 2071),
-    }
+    {code: (NAMES_BY_CODE[code], int(number)) for number, code in CODES_BY_ID.items()}
 )
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from wyoming_pockettts.compat.qts.shapes import QTS_PREFIX, QtsErrorAnswer
 from wyoming_pockettts.errors import (
     BusyError,
     ConflictError,
@@ -24,7 +25,6 @@ from wyoming_pockettts.jobs.queue import UnknownJobError
 
 _LOGGER = logging.getLogger(__name__)
 
-QTS_PREFIX = "/v1/qts/"
 _STORAGE_ERRNOS = frozenset({errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES})
 
 
@@ -43,13 +43,6 @@ class ErrorAnswer:
     """An error in OpenAI's shape."""
 
     error: ErrorDetails
-
-
-@dataclass
-class QtsErrorAnswer:
-    """An error in the shape of qts."""
-
-    error: str
 
 
 class HttpError(PocketTTSError):

@@ -1,4 +1,4 @@
-"""Routes for jobs, as the qts server has them, and for cancelling one."""
+"""Routes for jobs. The web page and clients of qts use the same ones."""
 
 import asyncio
 import os
@@ -11,6 +11,7 @@ from aiohttp import web
 from pydantic import Field
 
 from wyoming_pockettts.audio.formats import FORMATS, wav_header
+from wyoming_pockettts.compat.qts.shapes import FRAMES_HEADER, JOBS_PATH, RATE_HEADER
 from wyoming_pockettts.errors import ConflictError, RequestError
 from wyoming_pockettts.jobs.queue import JobQueue
 from wyoming_pockettts.jobs.store import JobRecord
@@ -24,7 +25,6 @@ from wyoming_pockettts.speech.reading import text_too_long
 from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.threads import in_own_thread
 
-JOBS_PATH = "/v1/qts/audio/jobs"
 _JOB = f"{JOBS_PATH}/{{job_id}}"
 _READ_BYTES = 2**18
 
@@ -136,8 +136,8 @@ class JobRoutes:
         response = web.StreamResponse(
             headers={
                 "Content-Type": "audio/wav",
-                "x-qts-sample-rate": str(record.sample_rate_hz),
-                "x-qts-generated-frames": str(record.generated_frames),
+                RATE_HEADER: str(record.sample_rate_hz),
+                FRAMES_HEADER: str(record.generated_frames),
             }
         )
         # Not FileResponse: its sendfile would hide a stalled reader from the connection's clock.

@@ -9,7 +9,8 @@ from typing import Any, get_type_hints
 from pydantic import TypeAdapter
 from pydantic.json_schema import JsonSchemaMode
 
-from wyoming_pockettts.servers.http.failures import QTS_PREFIX, ErrorAnswer, QtsErrorAnswer
+from wyoming_pockettts.compat.qts.shapes import QTS_PREFIX, QtsErrorAnswer
+from wyoming_pockettts.servers.http.failures import ErrorAnswer
 from wyoming_pockettts.servers.http.routes import Multipart, Route
 from wyoming_pockettts.version import VERSION
 

@@ -24,7 +24,7 @@ from wyoming_pockettts.servers.http.listening import ListeningRoutes
 from wyoming_pockettts.servers.http.page import PageRoutes
 from wyoming_pockettts.servers.http.routes import add_routes
 from wyoming_pockettts.servers.http.settings import SettingsRoutes
-from wyoming_pockettts.servers.http.speech import SpeechRoutes, TextRoutes
+from wyoming_pockettts.servers.http.speech import SpeechRoutes
 from wyoming_pockettts.servers.http.status import StatusRoutes
 from wyoming_pockettts.servers.http.voices import VoiceRoutes
 from wyoming_pockettts.settings.live import LiveSettings
@@ -57,7 +57,6 @@ class HttpServer:
         for group in (
             SpeechRoutes(service, bodies),
             VoiceRoutes(service, bodies),
-            TextRoutes(service, bodies),
             LexiconRoutes(service, bodies),
             ChimeRoutes(service.chimes, bodies),
             SettingsRoutes(service, bodies, live),

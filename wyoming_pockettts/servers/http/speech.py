@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from aiohttp import web
 from pydantic import Field
 
+from wyoming_pockettts.compat.qts.shapes import JOBS_PATH
+from wyoming_pockettts.compat.qts.whole_files import WholeFiles
 from wyoming_pockettts.engines.base import ANY_RECORDING, Model
 from wyoming_pockettts.errors import LimitError, NotFoundError, PocketTTSError
 from wyoming_pockettts.servers.http.access import Named, is_keyless
 from wyoming_pockettts.servers.http.bodies import Bodies
-from wyoming_pockettts.servers.http.jobs import JOBS_PATH
 from wyoming_pockettts.servers.http.routes import route
 from wyoming_pockettts.servers.http.speech_body import Body, Name, SpeechBody
-from wyoming_pockettts.servers.http.streaming import AUDIO_TYPES, stream_speech
-from wyoming_pockettts.servers.http.whole_files import WholeFiles
+from wyoming_pockettts.servers.http.streaming import AUDIO_TYPES, speech_headers, stream_speech
 from wyoming_pockettts.speech.plan import text_language
 from wyoming_pockettts.speech.reading import text_too_long
 from wyoming_pockettts.speech.service import SpeechService
@@ -67,12 +67,12 @@ class ModelNames:
 
 
 class SpeechRoutes:
-    """OpenAI's speech and models."""
+    """OpenAI's speech and models, and the text as it will be spoken."""
 
     def __init__(self, service: SpeechService, bodies: Bodies) -> None:
         self._service = service
         self._bodies = bodies
-        self._whole_files = WholeFiles(service)
+        self._whole_files = WholeFiles(service, speech_headers)
 
     @route("POST /v1/audio/speech", body=SpeechBody, answer=(*AUDIO_TYPES, "text/event-stream"))
     async def _speak(self, http: web.Request) -> web.StreamResponse:
@@ -87,7 +87,7 @@ class SpeechRoutes:
                 error.args = (f"{error} A long text can be a job: POST it to {JOBS_PATH}.",)
             raise
         request = await body.to_request(self._service)
-        if body.wants_whole_file:
+        if body.stream_format is None and body.wants_whole_file(body.response_format):
             return await self._whole_files.answer(http, request)
         format_name = body.response_format or "mp3"
         sse = body.stream_format == "sse"
@@ -110,14 +110,6 @@ class SpeechRoutes:
             choices = ", ".join(models)
             raise NotFoundError(f"There is no model {name!r}. Choose from: {choices}.", "model")
         return await asyncio.to_thread(_model_info, models[name])
-
-
-class TextRoutes:
-    """The text as it will be spoken."""
-
-    def __init__(self, service: SpeechService, bodies: Bodies) -> None:
-        self._service = service
-        self._bodies = bodies
 
     @route("POST /v1/normalize", body=NormalizeBody)
     async def _normalize(self, http: web.Request) -> Spoken:

@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from wyoming_pockettts.compat.qts import Conditioning, apply_conditioning
+from wyoming_pockettts.compat.qts.modes import apply_fields
+from wyoming_pockettts.compat.qts.shapes import QtsFields
 from wyoming_pockettts.errors import RequestError
 from wyoming_pockettts.settings.speech import MAX_SPEED, MAX_TEMPERATURE, MIN_SPEED
 from wyoming_pockettts.speech.request import Request
@@ -18,7 +19,6 @@ OPENAI_VOICES = frozenset(
     {"alloy", "ash", "ballad", "cedar", "coral", "echo", "fable", "marin", "nova", "onyx"}
     | {"sage", "shimmer", "verse"}
 )
-_QTS_FIELDS = ("text", "qts_conditioning", "language_id", "frames")
 
 Name = Annotated[str, Field(max_length=500)]
 Prose = Annotated[str, Field(max_length=10_000)]
@@ -37,44 +37,30 @@ class AnyFields(Body):
     model_config = ConfigDict(extra="allow")
 
 
-class QtsConditioning(Body):
-    """Who speaks, as qts has it. The paths must lie in the voices folder."""
-
-    type: Name | None = None
-    speaker: Name | None = None
-    instruct: Prose | None = None
-    prompt_path: Prose | None = None
-    wav_path: Prose | None = None
-    ref_text: Prose | None = None
-
-
 class VoiceId(Body):
     """OpenAI's other way to name a voice."""
 
     id: Name
 
 
-class SpeechBody(Body):
+class SpeechBody(QtsFields, Body):
     """What to say, and how."""
 
     input: str | None = Field(default=None, description="The text.", examples=["Good morning."])
     model: Name | None = Field(default=None, description="A served model, or one of OpenAI's.")
     voice: Name | None = Field(default=None, description="A voice, or one of OpenAI's.")
-    instructions: Prose | None = Field(default=None, description="A style, for Qwen3 models.")
+    instructions: Prose | None = Field(
+        default=None, description="A style, for a model that follows one."
+    )
     speed: float | None = Field(default=None, ge=MIN_SPEED, le=MAX_SPEED)
     response_format: AudioFormat | None = Field(default=None, description="Default: mp3.")
     stream_format: Literal["audio", "sse"] | None = None
     language: Name | None = Field(default=None, description="Such as de, pt-BR or auto.")
     seed: int | None = Field(default=None, ge=0, lt=2**64)
     temperature: float | None = Field(default=None, ge=0, le=MAX_TEMPERATURE)
-
-    text: str | None = Field(default=None, description="qts: the text. It wins over input.")
-    language_id: int | None = Field(default=None, description="qts: a Qwen3 language's id.")
-    frames: int | None = Field(default=None, ge=1, lt=2**31, description="qts: a cap per piece.")
     top_k: int | None = Field(default=None, ge=0, lt=2**31)
     top_p: float | None = Field(default=None, ge=0, le=1)
     repetition_penalty: float | None = Field(default=None, ge=0.1, le=10)
-    qts_conditioning: QtsConditioning | None = None
 
     @field_validator("voice", mode="before", json_schema_input_type=Name | VoiceId | None)
     @classmethod
@@ -84,15 +70,6 @@ class SpeechBody(Body):
     @property
     def words(self) -> str:
         return self.text or self.input or ""
-
-    @property
-    def wants_whole_file(self) -> bool:
-        """Whether a qts client asks. It expects a WAV file with its true length."""
-        if self.stream_format is not None:
-            return False
-        if self.response_format is None:
-            return any(getattr(self, name) is not None for name in _QTS_FIELDS)
-        return self.response_format == "wav" and self.text is not None
 
     async def to_request(
         self, service: SpeechService, *, background: bool = False, upload: Path | None = None
@@ -117,15 +94,10 @@ class SpeechBody(Body):
             max_frames=self.frames,
             background=background,
         )
-        conditioning = None
-        if self.qts_conditioning or upload:
-            fields = (self.qts_conditioning or QtsConditioning()).model_dump()
-            conditioning = Conditioning(**fields, upload=upload)
-        settings = service.settings
-        if conditioning is None and self.language_id is None and settings.mode is None:
+        if not (self.qts_conditioning or upload or self.language_id is not None):
             return request
         return await asyncio.to_thread(
-            apply_conditioning, request, conditioning, self.language_id, settings, service.models
+            apply_fields, request, self, upload, service.settings, service.models
         )
 
     async def _voice(self, service: SpeechService) -> str | None:

@@ -13,6 +13,7 @@ from urllib.parse import quote
 from aiohttp import web
 
 from wyoming_pockettts.audio.formats import FORMATS, Encoder, open_encoder
+from wyoming_pockettts.compat.qts.shapes import RATE_HEADER
 from wyoming_pockettts.servers.http.failures import explain
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
@@ -75,7 +76,7 @@ def speech_headers(speech: Speech) -> dict[str, str]:
         "X-Speech-Notice": " ".join(speech.notices),
     }
     return {
-        "x-qts-sample-rate": str(speech.sample_rate),
+        RATE_HEADER: str(speech.sample_rate),
         **{
             name: quote(text[:_MAX_HEADER_CHARS], safe=" @/',.:()", errors="replace")
             for name, text in texts.items()

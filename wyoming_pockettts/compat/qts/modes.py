@@ -1,10 +1,11 @@
 """How `qts` chooses a Qwen3 voice: by a mode, fixed at start or named in a request."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
+from wyoming_pockettts.compat.qts.shapes import QtsConditioning, QtsFields
 from wyoming_pockettts.engines.base import ANY_RECORDING, Model, VoiceSource
 from wyoming_pockettts.engines.qwen.model import (
     KNOWN_MODELS,
@@ -23,19 +24,6 @@ from wyoming_pockettts.voices.store.details import VoiceDetails
 _FIELD = "qts_conditioning"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Conditioning:
-    """A request's `qts_conditioning`, and the recording that was uploaded with it."""
-
-    type: str | None = None
-    speaker: str | None = None
-    instruct: str | None = None
-    prompt_path: str | None = None
-    wav_path: str | None = None
-    ref_text: str | None = None
-    upload: Path | None = None
-
-
 def fixed_voice(settings: Settings, models: Mapping[str, Model]) -> Voice | None:
     """The voice that `--mode` fixes, or None without it. Blocks.
 
@@ -44,50 +32,55 @@ def fixed_voice(settings: Settings, models: Mapping[str, Model]) -> Voice | None
     if settings.mode is None:
         return None
     try:
-        speaker = _startup_speaker(settings)
-        model = _choose_model(speaker, None, settings, models)
+        source = _startup_source(settings)
+        model = _choose_model(source, None, settings, models)
         model.check_runnable()
         language = _language(settings.language_id, model)
     except (RequestError, ModelError) as error:
         raise SettingsError(f"--mode {settings.mode} cannot start. {error}") from error
-    voice = make_voice(speaker.preset or "default", model, speaker, language)
+    voice = make_voice(source.preset or "default", model, source, language)
     return replace(voice, details=VoiceDetails(language=language))
 
 
-def apply_conditioning(
+def apply_fields(
     request: Request,
-    conditioning: Conditioning | None,
-    language_id: int | None,
+    fields: QtsFields,
+    upload: Path | None,
     settings: Settings,
     models: Mapping[str, Model],
 ) -> Request:
-    """Turn a request's `qts` fields into its speaker, model and language. Blocks.
+    """Turn a request's `qts` fields and upload into its voice, model and language. Blocks.
 
     Raises RequestError for another mode than the fixed one, a file outside the voices folder, or
     a voice that no served model can be.
     """
-    given = conditioning or Conditioning()
+    given, language_id = fields.qts_conditioning or QtsConditioning(), fields.language_id
     request = replace(request, instructions=_text(given.instruct) or request.instructions)
-    mode = _mode_of(given, settings) if given != Conditioning() else None
+    mode = _mode_of(given, upload, settings) if upload or given != QtsConditioning() else None
     if mode is None:
         return _with_language(request, language_id, models)
     if mode == "design" and not (_text(request.instructions) or _text(settings.instructions)):
         raise RequestError("Mode design needs a description of the voice in instruct.", _FIELD)
-    speaker = _requested_speaker(mode, given, settings, models)
-    if settings.mode is None and (speaker.sample or speaker.state or mode == "custom"):
+    if mode == "custom":
+        source = _custom_source(given, settings, models)
+    elif mode == "clone":
+        source = _cloned_source(given, upload, settings)
+    else:
+        source = VoiceSource(preset=DESIGNED if mode == "design" else UNCONDITIONED)
+    if settings.mode is None and (source.sample or source.state or mode == "custom"):
         # Other engines have speakers and clone too, unless a served Qwen3 model is meant.
         qwen = [model.name for model in _qwen_models(models)]
         if not qwen or (request.model in models and request.model not in qwen):
             request = _with_language(request, language_id, models)
-            return replace(request, speaker=speaker, voice=None)
-    model = _choose_model(speaker, request.model, settings, models)
+            return replace(request, speaker=source, voice=None)
+    model = _choose_model(source, request.model, settings, models)
     if language_id is None and request.language is None and settings.mode:
         language_id = settings.language_id
     language = _language(language_id, model) or request.language
-    return replace(request, speaker=speaker, voice=None, model=model.name, language=language)
+    return replace(request, speaker=source, voice=None, model=model.name, language=language)
 
 
-def _mode_of(given: Conditioning, settings: Settings) -> str | None:
+def _mode_of(given: QtsConditioning, upload: Path | None, settings: Settings) -> str | None:
     if given.type is not None and given.type not in get_args(Mode):
         choices = ", ".join(get_args(Mode))
         raise RequestError(f"The type must be one of {choices}, not {given.type!r}.", _FIELD)
@@ -99,12 +92,12 @@ def _mode_of(given: Conditioning, settings: Settings) -> str | None:
         )
     if mode := settings.mode or given.type:
         return mode
-    if given.upload or given.prompt_path or given.wav_path:
+    if upload or given.prompt_path or given.wav_path:
         return "clone"
     return "custom" if given.speaker else None
 
 
-def _startup_speaker(settings: Settings) -> VoiceSource:
+def _startup_source(settings: Settings) -> VoiceSource:
     if settings.mode == "custom":
         if not settings.speaker:
             raise RequestError("Name its speaker with --speaker.")
@@ -124,25 +117,15 @@ def _startup_speaker(settings: Settings) -> VoiceSource:
     return VoiceSource(state=prompt) if prompt else VoiceSource(preset=UNCONDITIONED)
 
 
-def _requested_speaker(
-    mode: str, given: Conditioning, settings: Settings, models: Mapping[str, Model]
-) -> VoiceSource:
-    if mode == "custom":
-        return _custom_speaker(given, settings, models)
-    if mode == "clone":
-        return _cloned_speaker(given, settings)
-    return VoiceSource(preset=DESIGNED if mode == "design" else UNCONDITIONED)
-
-
-def _custom_speaker(
-    given: Conditioning, settings: Settings, models: Mapping[str, Model]
+def _custom_source(
+    given: QtsConditioning, settings: Settings, models: Mapping[str, Model]
 ) -> VoiceSource:
     asked = _text(given.speaker)
     if settings.mode is None:
         if asked is None:
             raise RequestError("Mode custom needs a speaker.", _FIELD)
         return VoiceSource(preset=asked)
-    fixed = _startup_speaker(settings)
+    fixed = _startup_source(settings)
     find = _choose_model(fixed, None, settings, models).traits.find_speaker
     if asked and find(asked) != find(fixed.preset or ""):
         raise RequestError(
@@ -151,15 +134,15 @@ def _custom_speaker(
     return fixed
 
 
-def _cloned_speaker(given: Conditioning, settings: Settings) -> VoiceSource:
+def _cloned_source(given: QtsConditioning, upload: Path | None, settings: Settings) -> VoiceSource:
     transcript = _text(given.ref_text)
-    if given.upload:
-        return VoiceSource(sample=given.upload, transcript=transcript)
+    if upload:
+        return VoiceSource(sample=upload, transcript=transcript)
     if given.prompt_path:
         return VoiceSource(state=_voice_file(given.prompt_path, settings))
     if given.wav_path:
         return VoiceSource(sample=_voice_file(given.wav_path, settings), transcript=transcript)
-    fixed = _startup_speaker(settings) if settings.mode else VoiceSource()
+    fixed = _startup_source(settings) if settings.mode else VoiceSource()
     if fixed.sample:
         return replace(fixed, transcript=transcript or fixed.transcript)
     if fixed.state:
@@ -180,7 +163,7 @@ def _voice_file(name: str, settings: Settings) -> Path:
 
 
 def _choose_model(
-    speaker: VoiceSource, named: str | None, settings: Settings, models: Mapping[str, Model]
+    source: VoiceSource, named: str | None, settings: Settings, models: Mapping[str, Model]
 ) -> QwenModel:
     candidates = _qwen_models(models)
     if settings.mode and settings.model_dir:
@@ -195,8 +178,8 @@ def _choose_model(
             "model",
         )
     # In mode clone, even a server without a reference of its own needs a model that can clone.
-    lacks_reference = settings.mode == "clone" and speaker.preset == UNCONDITIONED
-    probe = ANY_RECORDING if lacks_reference else speaker
+    lacks_reference = settings.mode == "clone" and source.preset == UNCONDITIONED
+    probe = ANY_RECORDING if lacks_reference else source
     refusals = []
     for model in candidates:
         refusal = model.refusal(probe)

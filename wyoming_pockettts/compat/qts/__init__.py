@@ -1,0 +1,1 @@
+"""What clients of the qts server send and expect. `servers/http` serves it."""
