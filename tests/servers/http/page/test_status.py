@@ -125,6 +125,7 @@ async def test_the_key_is_asked_for_in_plain_words_and_can_be_forgotten(serve, p
     await button(page, "Preview marius").click()
     await expect(page.locator("#spoken-by")).to_contain_text("tone")
 
+    await show(page, "Status")
     await button(page, "Forget key").click()
     await expect(field).to_be_visible()
     assert await page.evaluate("localStorage.length") == 0
@@ -132,5 +133,4 @@ async def test_the_key_is_asked_for_in_plain_words_and_can_be_forgotten(serve, p
     await serve(http=address)
     await look_again(page)
     await expect(field).to_be_hidden()
-    await show(page, "Status")
     await expect(page.locator("#models")).to_contain_text("tone")

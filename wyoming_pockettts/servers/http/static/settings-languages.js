@@ -15,7 +15,8 @@ const [language, model] = [element("select"), element("select")];
 const form = element(
   "form",
   {},
-  element("div", { className: "fields" }, field("Language", language), field("Model", model)),
+  field("Language", language),
+  field("Model", model),
   element("div", { className: "row" }, button("Add language", { type: "submit", className: "primary" })),
 );
 const repository = element("input", {
@@ -83,7 +84,9 @@ function show() {
         dotted(offer.size ?? `${ENGINES[offer.kind] ?? "Model"} ${offer.name}`, bytes, speedOf(offer)),
         origin,
       ];
-      const label = offer.languages.length > 3 ? "Many languages" : offer.languages.map(languageName).join(", ");
+      const languages = offer.languages.length > 3 ? "Many languages" : offer.languages.map(languageName).join(", ");
+      // A community model's engine and language are known only once it is downloaded.
+      const label = ENGINES[offer.kind] ? languages : offer.name;
       const shown = {
         name: offer.name,
         label,
