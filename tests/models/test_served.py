@@ -156,6 +156,13 @@ async def test_an_extra_model_takes_the_place_of_an_unnamed_default(
         assert await speaker(service, voice="alba") == default
 
 
+async def test_a_mistyped_repository_does_not_take_the_defaults_place(make_settings, hub, machine):
+    machine(9)
+    async with SpeechService(make_settings(extra_model=("nobody/absent",))) as service:
+        assert list(service.models) == ["english", "absent"]
+        assert await speaker(service) == "english"
+
+
 async def test_health_is_not_ready_without_a_voice(settings):
     async with SpeechService(settings, [ToneModel(voices=())]) as service:
         await until(lambda: service.status().models[0].state == "ready")

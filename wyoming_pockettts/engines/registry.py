@@ -153,7 +153,9 @@ def served_models(settings: Settings, given: Sequence[Model] | None = None) -> l
     default, *others = named or [_default_model(settings)]
     first = [default]
     if not given and references[:1] in ([], [AUTO]):
-        rivals = [model for model in extras if model.languages[0] == default.languages[0]]
+        # A repository's language is only a guess until it is here, and it may not exist at all.
+        known = [model for model in extras if not isinstance(model, RepositoryModel)]
+        rivals = [model for model in known if model.languages[0] == default.languages[0]]
         if rivals and not _model_of_voice(settings):
             first = [*rivals, *(first if default.disk_bytes() else ())]
     by_name: dict[str, Model] = {}
