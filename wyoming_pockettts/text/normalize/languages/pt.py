@@ -145,13 +145,22 @@ class Portuguese(Romance):
             noun = self.counted(last)
             has_noun = (noun and noun.gender == "f") or re.search(r"\b[17-9]ª", context.left)
             is_ranked = context.near(Meaning.RANK) > context.near(Meaning.DATE)
-            if has_noun or is_ranked or context.beside(Meaning.DESIGNATION):
+            in_series = last.end > context.end or re.search(r"\dª", context.left)
+            is_alone = context.previous in {"", "a", "minha", "sua"} and context.right in ".!?"
+            if (
+                has_noun
+                or is_ranked
+                or (is_alone and not in_series)
+                or context.beside(Meaning.DESIGNATION)
+            ):
                 return None
         name = self.weekdays[int(context[1]) - 2].removesuffix("-feira") + context[2]
         return f"{name}-feira{context[2]}" if context[3] else name
 
     def noun_form(self, amount: Amount, unit: Noun, context: MatchContext | None) -> str:
-        is_scale = unit.one.endswith("lhão")  # 1,2 milhão
+        # 1,2 milhão, unless the text itself says "milhões".
+        written = context.match.string[context.match.end() : context.end] if context else ""
+        is_scale = unit.one.endswith("lhão") and unit.many not in written
         return (
             unit.one if is_scale and amount.whole == 1 else super().noun_form(amount, unit, context)
         )

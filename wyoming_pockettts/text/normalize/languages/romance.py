@@ -47,8 +47,9 @@ class Romance(Language):
         if not counted or word.lower() in self.unit_names:
             return counted
         noun = (second if second and word in self.neutral_adjectives else word).lower()
-        is_one = re.search(r"(?<![\d.,])1$", context[0])
-        return Noun(word, word, self.gender(noun if is_one else self.singular(noun)))
+        # A template writes "1 minuteurs", but "1 souris" and "1 crisis" are no plurals.
+        is_singular = noun.endswith("is") and re.search(r"(?<![\d.,])1$", context[0])
+        return Noun(word, word, self.gender(noun if is_singular else self.singular(noun)))
 
     def counted_by(self, amount: Amount, context: MatchContext) -> Noun | None:
         """After a noun or a name, a number is a name too, unless a verb asks for an amount."""

@@ -73,7 +73,7 @@ def _slash(context: MatchContext) -> str | None:
 def _stylized_name(context: MatchContext) -> str | None:
     """A$AP, Ke$ha and P!nk."""
     written = context[0]
-    if written in context.language.currency_codes or re.fullmatch(r"[A-Z]{1,3}\$", written):
+    if written.upper() in context.language.currency_codes or re.fullmatch(r"[A-Z]{1,3}\$", written):
         return None
     if "!" in written:
         return written.replace("!", "i")

@@ -170,7 +170,8 @@ def _is_time_with_dot(context: MatchContext) -> bool:
         return not (context["clock"] in language.unit_names and _lasts(context))
     in_range = _is_range_of_times(context)
     if language.code != "en" and context.take(_HOUR_MARK):
-        is_shown = in_range or is_padded or context.evidence(Meaning.TIME) or context[0][-1] == "0"
+        is_round = context[0][-1] == "0" and int(context["hour"]) > 5  # No template's float.
+        is_shown = in_range or is_padded or context.evidence(Meaning.TIME) or is_round
         return bool(is_shown) and not _lasts(context)
     if has_unit(context) or context.right.startswith("/"):
         return False
