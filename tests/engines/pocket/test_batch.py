@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import shutil
 from contextlib import ExitStack, contextmanager, nullcontext
 
 import numpy as np
@@ -13,6 +14,7 @@ from wyoming_pockettts.engines.base import VoiceSource
 from wyoming_pockettts.engines.pocket import batch
 from wyoming_pockettts.engines.pocket import engine as engine_module
 from wyoming_pockettts.engines.pocket.networks import open_backbone
+from wyoming_pockettts.errors import VoiceError
 from wyoming_pockettts.settings import Settings
 
 MARIUS = VoiceSource(preset="marius")
@@ -139,3 +141,23 @@ def test_work_ahead_is_bounded_and_ends_when_it_is_no_longer_expected(open_engin
         passes.clear()
         list(frames)
     assert passes == [1] * 10
+
+
+def test_an_expected_piece_that_cannot_begin_fails_alone(open_engine, tmp_path):
+    voices = pocket_standin() / "embeddings"
+    state, copy = (shutil.copy(voices / "alba.safetensors", tmp_path / name) for name in "ab")
+    now, later = (
+        utterance("Dinner is ready.", VoiceSource(state=state), seed, max_frames=30)
+        for seed in range(2)
+    )
+    with open_engine() as (engine, _):
+        alone = samples(engine.synthesize(now))
+        frames = engine.synthesize(now)
+        first = next(frames)
+        state.unlink()
+        for other in (MARIUS, VoiceSource(state=copy)):  # The engine keeps only two voices.
+            list(engine.synthesize(utterance("Hello.", other, max_frames=1)))
+        with engine.expect(later):
+            assert samples([first, *frames]) == alone
+            with pytest.raises(VoiceError, match="is gone"):
+                next(engine.synthesize(later))

@@ -135,17 +135,24 @@ class Batch:
         if len(company) < room:
             # One text per pass keeps the pass short. Another voice might first need cloning.
             source = first.utterance.source
-            if new := next(
-                (p for p in others if not p.made and p.utterance.source == source), None
-            ):
-                new.voice = new.voice or first.voice
+            new = next((p for p in others if not p.made and p.utterance.source == source), None)
+            if new and self._begin_early(new, first.voice):
                 company.append(new)
         return company[:room]
 
+    def _begin_early(self, piece: Piece, voice: VoiceState | None) -> bool:
+        """A failure, as of a voice that was just replaced, is left for the piece's own turn."""
+        piece.voice = piece.voice or voice
+        try:
+            self._begin(piece)
+        except Exception:  # noqa: BLE001 (the pass belongs to another piece)
+            self._forget(piece)
+            return False
+        return True
+
     def _pass(self, pieces: list[Piece]) -> None:
-        for piece in pieces:
-            if piece.cache is None:
-                self._begin(piece)
+        if pieces[0].cache is None:
+            self._begin(pieces[0])
         step = self._backbone.step(
             [piece.cache for piece in pieces],
             [piece.rows for piece in pieces],
