@@ -105,8 +105,8 @@ async def share_for(speed: float, pid: int, port: int) -> float:
     share = speed * run.wall / run.audio
     with throttled(pid, share):
         run = await timed_request(port, "Hello.")
-    for _ in range(8):
-        await timed_request(port, "Hello.")
+    for _ in range(6):
+        await timed_request(port, "The bins go out tonight, before ten.")
     return min(share * speed * run.wall / run.audio, 1)
 
 

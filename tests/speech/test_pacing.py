@@ -28,7 +28,7 @@ async def play(lengths, speed, *, believed, forecast=lambda seconds: seconds, fi
     """Sentences of so many seconds, to a player that plays what it gets at once."""
     clock = Clock()
     pacer = Pacer(RATE, fills=fills, clock=clock)
-    heard = SimpleNamespace(pacer=pacer, gaps=0, starts=[], pcm=b"", times=[0.0])
+    heard = SimpleNamespace(pacer=pacer, gaps=0, starts=[], pcm=bytearray(), times=[0.0])
     dry_at = 0.0
 
     async def engine(seconds):

@@ -10,7 +10,8 @@ SLOW_SPEED = 1.1
 _USUAL_SECONDS_PER_CHAR = 0.075
 # What a sentence takes to begin and to end, in characters.
 _EDGE_CHARS = 10
-_REMEMBERED_SENTENCES = 12
+_REMEMBERED_SENTENCES = 32
+_COMPARED_SENTENCES = 6
 _LEAST_MEASURED_SECONDS = 0.3
 
 
@@ -20,7 +21,7 @@ class SpeedMeasure:
     def __init__(self) -> None:
         self.cost = 0.0  # Seconds of work for a second of audio; 0 until it is known.
         self._speeds: deque[float] = deque(maxlen=2)
-        self._seconds_per_char: deque[float] = deque(maxlen=_REMEMBERED_SENTENCES)
+        self._lengths: deque[tuple[int, float]] = deque(maxlen=_REMEMBERED_SENTENCES)
 
     @property
     def speed(self) -> float | None:
@@ -39,9 +40,12 @@ class SpeedMeasure:
         # A gap is worse than a wait, so bad news counts at once, and good news by halves.
         self.cost = max(cost, (cost + self.cost) / 2)
         self._speeds.append(1 / cost)
-        self._seconds_per_char.append(audio_seconds / (chars + _EDGE_CHARS))
+        self._lengths.appendleft((chars, audio_seconds))
 
     def longest_seconds(self, chars: int) -> float:
-        """How long a sentence may turn out, going by the most drawn-out of the latest ones."""
-        usual = [_USUAL_SECONDS_PER_CHAR] if len(self._seconds_per_char) < 3 else []
-        return (chars + _EDGE_CHARS) * max(*self._seconds_per_char, *usual, 0)
+        """How long a sentence may turn out, going by the most drawn-out of similar ones."""
+        alike = sorted(self._lengths, key=lambda known: abs(known[0] - chars))[:_COMPARED_SENTENCES]
+        paces = [seconds / (length + _EDGE_CHARS) for length, seconds in alike]
+        if len(paces) < _COMPARED_SENTENCES:
+            paces.append(_USUAL_SECONDS_PER_CHAR)
+        return (chars + _EDGE_CHARS) * max(paces)

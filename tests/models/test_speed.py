@@ -1,0 +1,24 @@
+"""The running measure of a model."""
+
+from wyoming_pockettts.models.speed import SpeedMeasure
+
+
+def test_a_slowdown_counts_at_once_and_a_recovery_by_degrees():
+    measure, speeds = SpeedMeasure(), []
+    assert measure.speed is None
+    for work in (0.4, 8, 0.4, 0.4, 0.4):
+        measure.note(chars=60, audio_seconds=4, work_seconds=work)
+        speeds.append(measure.speed)
+        assert not measure.stays_slow
+    assert speeds[:2] == [10, 0.5]
+    assert 0.5 < speeds[2] < speeds[3] < speeds[4] < 10
+
+
+def test_a_drawn_out_word_does_not_lengthen_the_forecast_for_sentences():
+    measure = SpeedMeasure()
+    assert measure.longest_seconds(60) > 60 / 15
+    for seconds in (3.6, 4.4, 4, 3.8, 4, 4.1):
+        measure.note(chars=60, audio_seconds=seconds, work_seconds=1)
+        measure.note(chars=5, audio_seconds=2, work_seconds=1)
+    assert round(measure.longest_seconds(60), 2) == 4.4
+    assert round(measure.longest_seconds(5), 2) == 2
