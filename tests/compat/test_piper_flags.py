@@ -48,8 +48,16 @@ def read(line):
         ("--voice de-thorsten-low", {"language": "de"}, "old Piper name"),
         ("--voice en-us-kathleen-low", {"language": "en"}, "old Piper name"),
         ("--data-dir /data --download-dir /data", {"data_dir": "/data"}, ""),
-        ("--data-dir /data --data-dir /share/piper", {"data_dir": "/data"}, "/share/piper"),
-        ("--data-dir /readonly --download-dir /new", {"data_dir": "/new"}, "/readonly"),
+        (
+            "--data-dir /data --data-dir /share/piper",
+            {"data_dir": "/data", "piper_dir": ["/share/piper"]},
+            "",
+        ),
+        (
+            "--data-dir /readonly --download-dir /new",
+            {"data_dir": "/new", "piper_dir": ["/readonly"]},
+            "",
+        ),
         ("--web-server", {"http": "127.0.0.1:5000"}, ""),
         ("--web-server-port 8000", {}, ""),
         ("--web-server --web-server-host ::1 --web-server-port=80", {"http": "[::1]:80"}, ""),
@@ -101,7 +109,7 @@ async def test_the_command_line_of_pipers_add_on_starts_the_server(tmp_path):
         *line.split(), command=(sys.executable, "-c", without_piper)
     ) as server:
         voices = (await describe(server.uri)).voices
-    assert (voices[0].name, voices[0].languages) == ("juergen", ["de"])
+    assert (voices[0].name, voices[0].languages) == ("juergen", ["de", "de_DE"])
     assert sum("Ignoring --noise-scale, --noise-w." in line for line in server.log) == 1
 
 
@@ -110,8 +118,9 @@ def test_the_other_default_address_is_pointed_out():
 
 
 def test_a_piper_voice_of_ones_own_is_served_or_gives_its_language(tmp_path, monkeypatch):
-    (tmp_path / "mine.onnx").touch()
-    (tmp_path / "mine.onnx.json").write_text(json.dumps({"espeak": {"voice": "fr-fr"}}))
+    (tmp_path / "mine.onnx").write_text("weights")
+    config = {"espeak": {"voice": "fr-fr"}, "phoneme_id_map": {"a": 1}, "audio": {"sample_rate": 1}}
+    (tmp_path / "mine.onnx.json").write_text(json.dumps(config))
     line = f"--voice mine --data-dir {tmp_path}"
 
     monkeypatch.setattr(piper, "is_installed", lambda: True)

@@ -9,7 +9,7 @@ import pytest
 from tests.support.server import until
 from tests.support.voice_files import recording
 from wyoming_pockettts.engines.base import Utterance, VoiceSource, recording_digest
-from wyoming_pockettts.engines.pocket import speakers
+from wyoming_pockettts.engines.pocket import voice_states
 from wyoming_pockettts.errors import ModelError
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
@@ -153,7 +153,7 @@ async def test_every_stored_voice_keeps_its_state(pocket, monkeypatch):
         preset = arguments["paths"]["weights"].with_name("embeddings") / "alba.safetensors"
         arguments["paths"]["out"].write_bytes(preset.read_bytes())
 
-    monkeypatch.setattr(speakers, "run_in_child", copy_a_preset)
+    monkeypatch.setattr(voice_states, "run_in_child", copy_a_preset)
     files = [drop(pocket.settings, n, recording(1.5 + n / 1000, rate=8000)) for n in range(70)]
     await until(lambda: len(states(pocket)) == 70)
     assert states(pocket) == {recording_digest(file) for file in files}
@@ -169,7 +169,7 @@ async def test_a_recording_that_is_replaced_in_mid_sentence_is_not_cloned_there(
         pocket.pool.use(next(iter(pocket.models.values()))) as loaded,
     ):
         before = [frame.samples.tobytes() for frame in loaded.engine.synthesize(utterance)]
-        monkeypatch.setattr(speakers, "run_in_child", None)
+        monkeypatch.setattr(voice_states, "run_in_child", None)
         drop(pocket.settings, "Oma", OTHER)
         after = [frame.samples.tobytes() for frame in loaded.engine.synthesize(utterance)]
     assert b"".join(before) == b"".join(after)

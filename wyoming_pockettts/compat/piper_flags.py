@@ -1,13 +1,13 @@
 """Reads a command line that was written for wyoming-piper."""
 
-import json
 import math
-import re
 from contextlib import suppress
 from pathlib import Path
 
 from wyoming_pockettts.engines.piper import model as piper
-from wyoming_pockettts.errors import SettingsError
+from wyoming_pockettts.engines.piper import names
+from wyoming_pockettts.errors import ModelError, SettingsError
+from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.network import is_loopback, join_address
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.speech import MAX_SPEED, MIN_SPEED
@@ -53,7 +53,6 @@ _SAME = (
     "--log-format",
     "--version",
 )
-_OLD_VOICE_NAME = re.compile(r"([a-z]{2})-[\w-]+-(x-low|low|medium|high)")  # As in de-thorsten-low.
 _INGRESS_PROXY = "172.30.32.2"
 
 
@@ -168,7 +167,7 @@ def _convert_speed(line: _CommandLine) -> None:
 
 def _convert_voice(line: _CommandLine) -> None:
     voice = line.last("--voice")
-    in_catalogue = piper.language_of(voice) is not None
+    in_catalogue = names.language_of(voice) is not None
     custom = None if in_catalogue else _custom_voice(voice, line.values("--data-dir"))
     if line.has("--mode", "--model", "--model-dir"):
         return  # Piper has none of these, so --voice and --speaker have our meaning.
@@ -179,8 +178,9 @@ def _convert_voice(line: _CommandLine) -> None:
             line.add("--model", str(custom))
         else:
             line.warn(f"{custom.name} needs the [piper] extra. Its language's own voice speaks.")
-            language = _language_of_file(custom)
-    elif language := _language_of_old_name(voice):
+            with suppress(ModelError):
+                language = base_language(names.locale_of(custom))
+    elif language := names.language_of_old_name(voice):
         line.take("--voice")
         line.warn(f"{voice} is an old Piper name. Its language's own voice speaks.")
     if language and not line.has("--language"):
@@ -192,24 +192,12 @@ def _convert_voice(line: _CommandLine) -> None:
 
 
 def _custom_voice(voice: str, folders: list[str]) -> Path | None:
-    """A Piper voice of the user's own, looked for where Piper looks."""
-    for path in (*(Path(folder, f"{voice}.onnx") for folder in folders), Path(voice)):
-        with suppress(OSError, ValueError):
-            if path.suffix == ".onnx" and path.is_file():
-                return path
-    return None
-
-
-def _language_of_old_name(voice: str) -> str | None:
-    match = _OLD_VOICE_NAME.fullmatch(voice)
-    return match[1] if match and match[1] in map(piper.language_of, piper.KNOWN_MODELS) else None
-
-
-def _language_of_file(voice: Path) -> str | None:
-    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-        config = json.loads(Path(f"{voice}.json").read_bytes())
-        code = config.get("language", {}).get("code") or config["espeak"]["voice"]
-        return str(code[:2].lower())
+    """A voice that is not named as in Piper's catalogue, looked for where Piper looks."""
+    if found := names.find_voice_file(voice, map(Path, folders)):
+        return found
+    with suppress(OSError, ValueError):
+        if voice.endswith(".onnx") and Path(voice).is_file():
+            return Path(voice)
     return None
 
 
@@ -221,11 +209,8 @@ def _convert_folders(line: _CommandLine) -> None:
     folders += line.take("--data-dir")
     if folders:
         line.add("--data-dir", folders[0])
-    if others := [folder for folder in dict.fromkeys(folders) if folder != folders[0]]:
-        line.warn(
-            f"Everything is stored in {folders[0]}, and nothing is read from {', '.join(others)}. "
-            "For a folder of your own voices, use --voices-dir."
-        )
+    for folder in list(dict.fromkeys(folders))[1:]:
+        line.add("--piper-dir", folder)
 
 
 def _convert_web_server(line: _CommandLine) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from wyoming_pockettts.engines.base import Family, Model, StateFormat
 from wyoming_pockettts.engines.hub.model import RepositoryModel
 from wyoming_pockettts.engines.piper import model as piper
+from wyoming_pockettts.engines.piper import names as piper_names
 from wyoming_pockettts.engines.pocket import choice, published
 from wyoming_pockettts.engines.pocket import model as pocket
 from wyoming_pockettts.engines.pocket.sizes import sizes_of, smaller_size
@@ -55,7 +56,12 @@ FAMILIES = (
     ),
 )
 
-_REPOSITORY = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>\w[\w./-]*))?", re.ASCII)
+# Also as upstream's README names a community model: hf://owner/repo/czech.yaml@revision.
+_REPOSITORY = re.compile(
+    r"(?:hf://)?(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:/(?P<file>(?:\w[\w.-]*/)*\w[\w.-]*\.ya?ml))?"
+    r"(?:@(?P<revision>\w[\w./-]*))?",
+    re.ASCII,
+)
 
 
 def family_of(model: Model) -> Family | None:
@@ -93,7 +99,7 @@ def lighter_choice(model: Model) -> str | None:
 
 def standby_language(voice: str) -> str | None:
     """The language in the name of one of the standby's voices, such as de_DE-thorsten-low."""
-    return piper.language_of(voice)
+    return piper_names.language_of(voice) or piper_names.language_of_old_name(voice)
 
 
 def find_model(reference: str, settings: Settings) -> Model:
@@ -113,7 +119,7 @@ def find_model(reference: str, settings: Settings) -> Model:
             f"Cannot read the model {reference[:200]!r}: {error.strerror}. Check its path."
         ) from error
     if match := _REPOSITORY.fullmatch(reference):
-        return _repository_model(match["repo"], match["revision"], settings)
+        return _repository_model(match["repo"], match["revision"], match["file"] or "", settings)
     raise SettingsError(
         f"There is no model or folder {reference!r}. `wyoming-pockettts models` lists the names."
     )
@@ -139,7 +145,7 @@ def named_models(settings: Settings) -> list[Model]:
 
 
 def served_models(settings: Settings, given: Sequence[Model] | None = None) -> list[Model]:
-    """The default first: those named, or else the language's and any Pocket model that is here.
+    """The default first: those named, or else the language's and any model that is here.
 
     Then come the extra ones. The latest for the default language goes before an unnamed default.
     """
@@ -158,8 +164,11 @@ def served_models(settings: Settings, given: Sequence[Model] | None = None) -> l
         rivals = [model for model in known if model.languages[0] == default.languages[0]]
         if rivals and not _model_of_voice(settings):
             first = [*rivals, *(first if default.disk_bytes() else ())]
+    here = [] if named else _pocket_models_here(settings)
+    if piper.is_installed() and all(model.kind == "piper" for model in named):
+        here += piper.models_here(settings)
     by_name: dict[str, Model] = {}
-    for model in (*first, *others, *extras, *(() if named else _pocket_models_here(settings))):
+    for model in (*first, *others, *extras, *here):
         by_name.setdefault(model.name, model)
     return list(by_name.values())
 
@@ -189,11 +198,11 @@ def _pocket_models_here(settings: Settings) -> list[Model]:
     return [model for model in models if model.disk_bytes()]
 
 
-def _repository_model(repo: str, revision: str | None, settings: Settings) -> Model:
+def _repository_model(repo: str, revision: str | None, file: str, settings: Settings) -> Model:
     if repo.lower() in {published.GATED_REPO, published.OPEN_REPO}:
         # These hold every language and size, which is many gigabytes.
         model = pocket.recognise_name(base_language(settings.language or "en"), settings)
-        if revision or model is None:
+        if revision or file or model is None:
             raise SettingsError(
                 f"{repo} holds many models. Name one, such as english or german_24l; "
                 "`wyoming-pockettts models` lists them."
@@ -202,7 +211,7 @@ def _repository_model(repo: str, revision: str | None, settings: Settings) -> Mo
     if language := published.language_in(repo.partition("/")[2]):
         settings = settings.model_copy(update={"language": language})
     return RepositoryModel(
-        repo, revision or "main", settings, lambda folder: _recognise_path(folder, settings)
+        repo, revision or "main", settings, lambda folder: _recognise_path(folder / file, settings)
     )
 
 
@@ -220,7 +229,7 @@ def _model_of_voice(settings: Settings) -> Model | None:
 def _default_language(settings: Settings) -> str:
     voice = settings.voice or ""
     return base_language(
-        settings.language or piper.language_of(voice) or pocket.language_of(voice) or "en"
+        settings.language or standby_language(voice) or pocket.language_of(voice) or "en"
     )
 
 

@@ -28,7 +28,7 @@ class ModelSettings(SettingsGroup):
         default=(),
         description="A model to serve: a name, a folder, owner/repo[@revision], or auto for the "
         "best Pocket model of the language that this machine can stream. Default: auto, and any "
-        "Pocket model that is downloaded.",
+        "Pocket model or Piper voice that is on disk.",
     )
     extra_model: tuple[str, ...] = Field(
         default=(),
@@ -45,6 +45,10 @@ class ModelSettings(SettingsGroup):
     data_dir: UserPath = Field(
         default_factory=_default_data_dir,
         description="Where everything is stored. Default: ~/.local/share/wyoming-pockettts.",
+    )
+    piper_dir: tuple[UserPath, ...] = Field(
+        default=(),
+        description="A folder of Piper's voice files, besides the data dir. It is only read.",
     )
     voices_dir: UserPath | None = Field(
         default=None, description="The folder of your own voices. Default: voices in the data dir."
@@ -84,6 +88,10 @@ class ModelSettings(SettingsGroup):
     @property
     def voices_folder(self) -> Path:
         return self.voices_dir or self.data_dir / "voices"
+
+    @property
+    def piper_folders(self) -> tuple[Path, ...]:
+        return (self.data_dir, *self.piper_dir)
 
     @property
     def chimes_folder(self) -> Path:

@@ -1,4 +1,4 @@
-"""The speech service: the one way in for every door."""
+"""The speech service: the one way in for every server."""
 
 import asyncio
 from collections import deque
@@ -35,6 +35,7 @@ from wyoming_pockettts.speech.warm_up import WarmUp
 from wyoming_pockettts.text.rules import TextRules
 from wyoming_pockettts.voices.catalog import VoiceCatalog, VoiceQuery
 from wyoming_pockettts.voices.editing import VoiceEditor
+from wyoming_pockettts.voices.first_use import FirstUse
 from wyoming_pockettts.voices.loader import LoadedVoice, VoiceLoader
 from wyoming_pockettts.voices.menu import Voice
 from wyoming_pockettts.voices.preparing import VoicePreparer
@@ -236,7 +237,8 @@ class SpeechService:
         )
         self.paces = PaceReport(self._pool)
         preparer = VoicePreparer(self.models, self.library.index, self._pool)
-        self._loader = VoiceLoader(self.models, self._catalog, self._pool, preparer)
+        self.first_use = FirstUse(settings, self.served, self._catalog, self._pool)
+        self._loader = VoiceLoader(self.models, self._catalog, self._pool, preparer, self.first_use)
         self._editor = VoiceEditor(self.models, self.library, self._catalog, self._pool)
         self._sentences = Sentences(settings, self.rules, self.metrics)
         self.takes = Takes(settings, self._loader, self._sentences)

@@ -10,6 +10,7 @@ from wyoming_pockettts.engines.hub.model import UNKNOWN_KIND
 from wyoming_pockettts.errors import ModelError, NotFoundError, RequestError, VoiceError
 from wyoming_pockettts.models.pool import Loaded, ModelPool
 from wyoming_pockettts.voices.catalog import VoiceCatalog, VoiceQuery
+from wyoming_pockettts.voices.first_use import FirstUse
 from wyoming_pockettts.voices.menu import Voice, make_voice
 from wyoming_pockettts.voices.preparing import VoicePreparer
 
@@ -33,10 +34,12 @@ class VoiceLoader:
     catalog: VoiceCatalog
     pool: ModelPool
     preparer: VoicePreparer
+    first_use: FirstUse
 
     @asynccontextmanager
     async def open(self, query: VoiceQuery) -> AsyncIterator[LoadedVoice]:
         """Choose a voice, and keep its model loaded for the block."""
+        query = await self.first_use.serve(query)
         failure = await self._await_repository(query)
         try:
             voice, notice = await self.catalog.choose(query)

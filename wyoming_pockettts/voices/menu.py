@@ -109,6 +109,12 @@ class VoiceMenu:
             raise self._unknown(f"The model {wanted[:100]!r} has no voice {key!r}", model)
         return next((voice for voice in variants if language in voice.languages), variants[0])
 
+    def knows(self, name: str) -> bool:
+        """Whether a voice really has this name, and does not only stand in for it."""
+        plain, _, model = name.partition("@")
+        variants = self._variants.get(self._match_loosely(plain) or "", ())
+        return any(model in {"", voice.model} for voice in variants)
+
     def default_for(self, language: str | None, model: str | None = None) -> Voice:
         """The native voice of `language`, or the first that a model has. Raises NotFoundError."""
         voices = [voice for voice in self._all() if model in {None, voice.model}]

@@ -303,9 +303,9 @@ def test_a_folder_has_the_model_files_and_no_code(hub, server, tmp_path):
     server.add(REPO, {"README.md": b"Hello", "modeling.py": b"pass", "weights.bin": b"pickle"})
     progress = Watched()
     folder = hub.fetch_folder(REPO, "main", progress)
-    assert stored(folder) == [".complete-v1", "model.safetensors", "tokenizer.json"]
+    assert stored(folder) == [".complete-v1", "README.md", "model.safetensors", "tokenizer.json"]
     assert progress.seen == sorted(progress.seen)
-    assert progress.seen[-1] == (sum(map(len, FILES.values())),) * 2
+    assert progress.seen[-1] == (sum(map(len, FILES.values())) + len(b"Hello"),) * 2
     server.requests.clear()
     assert hub.fetch_folder(REPO, "main", Progress()) == hub.cached_folder(REPO) == folder
     assert server.requests == []

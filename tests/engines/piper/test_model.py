@@ -9,6 +9,7 @@ from tests.support import piper as real
 from tests.support.hub import MockHub
 from wyoming_pockettts.engines.base import Progress, Sampling, Utterance, VoiceSource
 from wyoming_pockettts.engines.piper import model as piper
+from wyoming_pockettts.engines.piper import names
 from wyoming_pockettts.errors import ModelError, VoiceError
 
 TEXT = "The door is open."
@@ -186,12 +187,12 @@ def test_only_pipers_folders_are_claimed(settings, tmp_path):
 
 
 def test_names_and_languages(settings):
-    assert piper.language_of("de_DE-thorsten-low") == "de"
-    assert piper.language_of("vi_VN-25hours_single-x_low") == "vi"
+    assert names.language_of("de_DE-thorsten-low") == "de"
+    assert names.language_of("vi_VN-25hours_single-x_low") == "vi"
     for name in ("alba", "english", "de_DE-thorsten", "de_DE-../x-low", "acme/de_DE-thorsten-low"):
-        assert piper.language_of(name) is piper.recognise_name(name, settings) is None
+        assert names.language_of(name) is piper.recognise_name(name, settings) is None
     for name in piper.KNOWN_MODELS:
-        assert piper.default_model(piper.language_of(name), settings).name == name
+        assert piper.default_model(names.language_of(name), settings).name == name
     assert piper.default_model("nb", settings).name.startswith("no_NO")
     assert piper.default_model("tlh", settings) is None
 

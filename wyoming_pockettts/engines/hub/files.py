@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 # In a revision's folder: the names of all its model files, written once they are all there.
 _MANIFEST = ".complete-v1"
 _MODEL_SUFFIXES = (".safetensors", ".onnx", ".json", ".yaml", ".yml", ".txt", ".model")
+# The model card tells the language, and a community model's voices are recordings.
+_COMPANIONS = re.compile(r"README\.md|(voices/)?[^/]+\.wav")
+_MOST_COMPANIONS = 32
 _REPO = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
 _CANCEL_CHECK_SECONDS = 0.1
 
@@ -66,7 +69,7 @@ class Hub:
         return None
 
     def fetch_folder(self, repo: str, revision: str, progress: Progress) -> Path:
-        """A repository's weights, tokenizers and descriptions, all of one commit. Never code."""
+        """A repository's weights, tokenizers, descriptions and voices at one commit. Never code."""
         folder = self._folder(repo, revision)
 
         def download(remote: "Remote") -> None:
@@ -74,6 +77,7 @@ class Hub:
             names = [name for name in listed if name.endswith(_MODEL_SUFFIXES)]
             if not names:
                 raise ModelError(f"{repo} holds no model files. Check its name.")
+            names += sorted(filter(_COMPANIONS.fullmatch, listed))[:_MOST_COMPANIONS]
             remote.download(commit, {name: _inside(folder, name) for name in names})
             write_atomically(folder / _MANIFEST, "\n".join(names).encode())
 

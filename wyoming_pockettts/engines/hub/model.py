@@ -40,7 +40,7 @@ class RepositoryModel:
         return self._model.disk_bytes() if self._model else 0
 
     def download(self, progress: Progress) -> None:
-        self._fetched(progress)
+        self._fetched(progress).download(progress)  # It may borrow files from another.
 
     def remove(self) -> None:
         for folder in self._hub.cached_folders(self._repo):

@@ -5,71 +5,20 @@ The `piper-tts` library is under the GPL. It is an extra, imported only when a v
 
 import hashlib
 import importlib.util
-import json
-import re
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from wyoming_pockettts.engines.base import Attribution, Engine, Preset, Progress, VoiceSource
 from wyoming_pockettts.engines.hub.files import Hub
+from wyoming_pockettts.engines.piper import names
 from wyoming_pockettts.errors import ModelError
 from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.settings import Settings
 
 REPO = "rhasspy/piper-voices"
-# The default voice of each language.
-KNOWN_MODELS: Sequence[str] = (
-    "en_US-ljspeech-medium",
-    "ar_JO-kareem-medium",
-    "bg_BG-dimitar-medium",
-    "ca_ES-upc_ona-medium",
-    "cs_CZ-jirka-medium",
-    "cy_GB-gwryw_gogleddol-medium",
-    "da_DK-talesyntese-medium",
-    "de_DE-thorsten-medium",
-    "el_GR-rapunzelina-medium",
-    "es_ES-davefx-medium",
-    "eu_ES-antton-medium",
-    "fa_IR-amir-medium",
-    "fi_FI-harri-medium",
-    "fr_FR-siwis-medium",
-    "hi_IN-pratham-medium",
-    "hu_HU-anna-medium",
-    "id_ID-news_tts-medium",
-    "is_IS-bui-medium",
-    "it_IT-paola-medium",
-    "ka_GE-natia-medium",
-    "kk_KZ-issai-high",
-    "ku_TR-berfin_renas-medium",
-    "lb_LU-marylux-medium",
-    "lv_LV-aivars-medium",
-    "ml_IN-meera-medium",
-    "ne_NP-chitwan-medium",
-    "nl_NL-pim-medium",
-    "no_NO-talesyntese-medium",
-    "pl_PL-gosia-medium",
-    "pt_BR-faber-medium",
-    "ro_RO-mihai-medium",
-    "ru_RU-irina-medium",
-    "sk_SK-lili-medium",
-    "sl_SI-artur-medium",
-    "sq_AL-edon-medium",
-    "sr_RS-serbski_institut-medium",
-    "sv_SE-nst-medium",
-    "sw_CD-lanfrica-medium",
-    "te_IN-maya-medium",
-    "tr_TR-dfki-medium",
-    "uk_UA-ukrainian_tts-medium",
-    "ur_PK-fasih-medium",
-    "vi_VN-vais1000-medium",
-    "zh_CN-huayan-medium",
-)
-
-_NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w{1,64})-(x_low|low|medium|high)")
-_MAX_CONFIG_BYTES = 4 * 2**20
+KNOWN_MODELS: Sequence[str] = names.DEFAULT_VOICES
 
 
 def is_installed() -> bool:
@@ -77,33 +26,45 @@ def is_installed() -> bool:
     return importlib.util.find_spec("piper") is not None
 
 
-def language_of(name: str) -> str | None:
-    """The language of a name such as de_DE-thorsten-low; None for any other kind of name."""
-    parts = _NAME.fullmatch(name)
-    return parts[2] if parts else None
+def models_here(settings: Settings) -> list["PiperModel"]:
+    """The voices that wyoming-piper has left in its data folders."""
+    files = names.voice_files(settings.piper_folders).values()
+    return [model for file in files if (model := _left_model(file, settings))]
 
 
 def default_model(language: str, settings: Settings) -> "PiperModel | None":
-    """Piper's default voice for a language, if it has one."""
+    """A voice of the language that is here already, or else Piper's default, if it has one."""
     wanted = base_language(language)
     wanted = "no" if wanted == "nb" else wanted  # Home Assistant's name for Norwegian.
-    name = next((name for name in KNOWN_MODELS if language_of(name) == wanted), None)
+    here = [model for model in models_here(settings) if wanted in model.languages]
+    if here:
+        return min(here, key=lambda model: model.name != settings.voice)
+    name = next((name for name in KNOWN_MODELS if names.language_of(name) == wanted), None)
     return recognise_name(name, settings) if name else None
 
 
 def recognise_name(name: str, settings: Settings) -> "PiperModel | None":
-    """A voice of Piper's repository. Whether it exists shows when it is downloaded."""
-    parts = _NAME.fullmatch(name)
+    """A voice in Piper's data folders, or else of its repository, if the download finds it."""
+    file = names.find_voice_file(name, settings.piper_folders)
+    if file and (model := _left_model(file, settings)):
+        return model
+    parts = names.NAME.fullmatch(name)
     if not parts:
         return None
     locale, language, dataset, quality = parts.groups()
     return PiperModel(name, language, f"{language}/{locale}/{dataset}/{quality}", settings)
 
 
+def _left_model(file: Path, settings: Settings) -> "PiperModel | None":
+    with suppress(ModelError):  # A broken leftover must not keep the server from starting.
+        return recognise_path(file, settings)
+    return None
+
+
 def recognise_path(path: Path, settings: Settings) -> "PiperModel | None":
     """An .onnx file with its .onnx.json beside it, or a folder that holds one such pair."""
     if path.is_dir():
-        voices = sorted(each for each in path.glob("*.onnx") if _config_file(each).is_file())
+        voices = sorted(each for each in path.glob("*.onnx") if names.config_file(each).is_file())
         if len(voices) > 1:
             raise ModelError(
                 f"{path} holds {len(voices)} Piper voices. Name one, as in --model {voices[0]}."
@@ -111,11 +72,7 @@ def recognise_path(path: Path, settings: Settings) -> "PiperModel | None":
         return recognise_path(voices[0], settings) if voices else None
     if path.suffix != ".onnx" or not path.is_file():
         return None
-    config = _read_config(_config_file(path))
-    stated = config.get("language")
-    code = stated.get("code") if isinstance(stated, dict) else None
-    language = str(code or language_of(path.stem) or config["espeak"]["voice"])
-    return PiperModel(path.stem, base_language(language), path.absolute(), settings)
+    return PiperModel(path.stem, base_language(names.locale_of(path)), path.absolute(), settings)
 
 
 class PiperModel:
@@ -132,18 +89,20 @@ class PiperModel:
         self._place = place
         self._settings = settings
         self._hub = Hub(settings)
+        self._former_name = names.former_name(place) if isinstance(place, Path) else None
         self._speaker_ids: dict[str, int] | None = None
         key = hashlib.sha256(bytes(Path(place))).hexdigest()[:16]
         self._built = settings.cache_folder / "piper" / key
 
     def presets(self) -> Sequence[Preset]:
-        parts = _NAME.fullmatch(self.name)
+        parts = names.NAME.fullmatch(self.name)
         title = f"{parts[3].replace('_', ' ')}, {parts[1]}, {parts[4]}" if parts else self.name
         return [
             Preset(
                 name=name,
                 language=self.languages[0],
                 description=f"Piper: {title}{name.removeprefix(self.name).replace('-', ', ', 1)}",
+                alias=self._former_name if name == self.name else None,
             )
             for name in (self.name, *self._speakers())
         ]
@@ -158,7 +117,7 @@ class PiperModel:
     def disk_bytes(self) -> int:
         with suppress(OSError):
             if weights := self._on_disk():
-                files = (weights, _config_file(weights), *self._built.glob("*.onnx"))
+                files = (weights, names.config_file(weights), *self._built.glob("*.onnx"))
                 return sum(file.stat().st_size for file in files)
         return 0
 
@@ -172,7 +131,7 @@ class PiperModel:
 
     def load(self, progress: Progress) -> Engine:
         weights = self._fetch(progress)
-        config = _read_config(_config_file(weights))
+        config = names.read_config(weights)
         try:
             from wyoming_pockettts.engines.piper.engine import PiperEngine, seeded_graph
 
@@ -208,27 +167,7 @@ class PiperModel:
         """The presets beyond the default one. They are known once the voice is on disk."""
         if self._speaker_ids is None and (weights := self._on_disk()):
             with suppress(ModelError, AttributeError, TypeError, ValueError):
-                ids = _read_config(_config_file(weights)).get("speaker_id_map") or {}
+                ids = names.read_config(weights).get("speaker_id_map") or {}
                 named = {f"{self.name}-{speaker}": int(id_) for speaker, id_ in ids.items()}
                 self._speaker_ids = named if len(named) > 1 else {}
         return self._speaker_ids or {}
-
-
-def _config_file(weights: Path) -> Path:
-    return weights.with_name(f"{weights.name}.json")
-
-
-def _read_config(path: Path) -> dict[str, Any]:
-    cure = "A Piper voice needs the .onnx.json file that came with it, beside its .onnx file."
-    try:
-        with path.open("rb") as file:
-            config: dict[str, Any] = json.loads(file.read(_MAX_CONFIG_BYTES))
-        complete = config["espeak"]["voice"] and config["phoneme_id_map"]
-        complete = complete and config["audio"]["sample_rate"] > 0
-    except OSError as error:
-        raise ModelError(f"Cannot read {path}: {error.strerror}. {cure}") from error
-    except (ValueError, KeyError, TypeError, RecursionError):
-        complete = False
-    if not complete:
-        raise ModelError(f"{path} does not describe a Piper voice. {cure}")
-    return config

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from wyoming_pockettts.errors import ModelError, SettingsError
 from wyoming_pockettts.files import read_user_text
@@ -35,6 +35,14 @@ class Description:
     remove_semicolons: bool = False
     end_with_punctuation: bool = True
     capitalize: bool = True
+
+
+class Config(NamedTuple):
+    """Upstream's configuration, with the addresses that it gives for the model's files."""
+
+    description: Description
+    weights: str = ""
+    tokenizer: str = ""
 
 
 # Our names for the keys of upstream's config.yaml.
@@ -73,8 +81,8 @@ _FIXED = (
 )
 
 
-def read_config(path: Path) -> tuple[Description, str]:
-    """Read upstream's config.yaml. Also returns where it says its weights come from."""
+def read_config(path: Path) -> Config:
+    """Read a configuration of upstream's. Raises ModelError."""
     import yaml
 
     try:
@@ -93,7 +101,13 @@ def read_config(path: Path) -> tuple[Description, str]:
             raise ModelError(f"{path}: only {only} is supported for {key}.")
     if values.get("flow", FLOWS[0]) not in FLOWS:
         raise ModelError(f"{path}: flow_lm.flow.type must be one of {', '.join(FLOWS)}.")
-    return Description(**values), str(config.get("weights_path") or "")
+    if _look_up(config, "mimi.weights_path") and not path.with_name("model.safetensors").exists():
+        raise ModelError(
+            f"{path}: weights in two files are not supported. Have pocket-tts save them as one, "
+            "by loading the model with POCKET_TTS_SAVE_WEIGHTS=1."
+        )
+    addresses = ("weights_path", "flow_lm.lookup_table.tokenizer_path")
+    return Config(Description(**values), *(str(_look_up(config, key) or "") for key in addresses))
 
 
 def _look_up(config: Any, key: str) -> Any:

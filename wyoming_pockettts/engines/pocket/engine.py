@@ -20,8 +20,8 @@ from wyoming_pockettts.engines.pocket.networks import (
 )
 from wyoming_pockettts.engines.pocket.pieces import PieceMaker
 from wyoming_pockettts.engines.pocket.rows import RowTable
-from wyoming_pockettts.engines.pocket.speakers import Speakers
 from wyoming_pockettts.engines.pocket.voice_state import copy_state
+from wyoming_pockettts.engines.pocket.voice_states import VoiceStates
 
 _FADE_SAMPLES = SAMPLE_RATE // 200
 _WORKING_BYTES = 30 * 2**20
@@ -41,19 +41,19 @@ class PocketEngine:
         folder: Path,
         description: Description,
         pieces: PieceMaker,
-        speakers: Speakers,
+        states: VoiceStates,
         threads: int,
     ) -> None:
-        manifest = speakers.manifest
+        manifest = states.manifest
         self._pieces = pieces
-        self._speakers = speakers
+        self._states = states
         backbone = open_backbone(folder / manifest.backbone_file, threads)
         self._decoder = open_decoder(folder / manifest.decoder_file, threads)
         use_huge_pages()
         self._table = RowTable(folder / ROWS_FILE, backbone.width)
         self._batch = Batch(backbone, self._table, pieces, description, manifest.most_pieces)
         checksums = sorted(manifest.checksums.items())
-        self.fingerprint = repr((checksums, description, speakers.files.edition()))
+        self.fingerprint = repr((checksums, description, states.files.edition()))
         self.memory_bytes = _WORKING_BYTES + sum(p.stat().st_size for p in folder.glob("*.weights"))
         programs = all(
             name.endswith(PROGRAM_SUFFIX)
@@ -65,7 +65,7 @@ class PocketEngine:
             self._decoding = ThreadPoolExecutor(min(threads, _MOST_DECODING_THREADS), "decoding")
 
     def prepare(self, source: VoiceSource) -> None:
-        self._speakers.state(source)
+        self._states.state(source)
 
     def split(self, text: str) -> Sequence[str]:
         return self._pieces.split(text)
@@ -76,7 +76,7 @@ class PocketEngine:
     def synthesize(self, utterance: Utterance) -> Generator[Frame, None, None]:
         offset = 0
         with (
-            self._batch.open(utterance, self._speakers.prepared_state(utterance.source)) as piece,
+            self._batch.open(utterance, self._states.prepared_state(utterance.source)) as piece,
             closing(self._decode(self._batch.latents(piece))) as audio,
         ):
             for samples in audio:
@@ -88,10 +88,10 @@ class PocketEngine:
                 offset += len(samples)
 
     def export(self, source: VoiceSource, path: Path) -> None:
-        copy_state(self._speakers.state(source).path, path)
+        copy_state(self._states.state(source).path, path)
 
     def close(self) -> None:
-        self._speakers.progress.cancelled.set()
+        self._states.progress.cancelled.set()
         if self._decoding:
             self._decoding.shutdown()
         self._table.close()

@@ -1,9 +1,8 @@
-"""Where a model's files are: in a folder of the user's, or on the hub."""
+"""Where a model's files are: the protocol, and those of a published model."""
 
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -43,7 +42,10 @@ class ModelFiles(Protocol):
         """The names of the presets."""
 
     def voice(self, name: str, progress: Progress) -> Path:
-        """A preset's state."""
+        """A preset's state, or its recording."""
+
+    def is_recording(self, name: str) -> bool:
+        """Whether a preset is the model's own recording, which must first be cloned."""
 
     def edition(self) -> object:
         """A value that changes when the tokenizer or a preset does."""
@@ -66,49 +68,6 @@ def has_encoder(weights: Path) -> bool:
     with suppress(SafetensorError, OSError), safe_open(weights, framework="numpy") as file:
         return bool(file.get_tensor(_FIRST_ENCODER_TENSOR).any())
     return False
-
-
-class FolderFiles:
-    """A folder laid out like the hub's `languages/<name>/`."""
-
-    def __init__(self, folder: Path, tokenizer: Path) -> None:
-        self._weights, self._tokenizer = folder / "model.safetensors", tokenizer
-        self._voices = folder / "embeddings"
-        self.tokenizer_is_json = tokenizer.suffix == ".json"
-
-    def present(self) -> tuple[Path, Path] | None:
-        return (self._weights, self._tokenizer) if self._weights.exists() else None
-
-    def fetch(self, progress: Progress) -> tuple[Path, Path]:  # noqa: ARG002
-        return self._weights, self._tokenizer
-
-    def voices(self) -> Sequence[str]:
-        return sorted(path.stem for path in self._voices.glob("[!.]*.safetensors"))
-
-    def voice(self, name: str, progress: Progress) -> Path:  # noqa: ARG002
-        return self._voices / f"{name}.safetensors"
-
-    def edition(self) -> object:
-        paths = [self._tokenizer, *(self.voice(name, Progress()) for name in self.voices())]
-        return [(path.name, path.stat().st_mtime_ns) for path in paths if path.exists()]
-
-    def why_no_cloning(self) -> str | None:
-        if self._has_encoder:
-            return None
-        return (
-            f"The weights in {self._weights.parent} have no encoder, so they cannot clone. "
-            f"Serve the model by its name, with Kyutai's gated weights. {HOW_TO_CLONE}"
-        )
-
-    def cloning_weights(self, progress: Progress) -> Path:  # noqa: ARG002
-        return self._weights
-
-    def remove(self) -> None:
-        """The folder is the user's."""
-
-    @cached_property
-    def _has_encoder(self) -> bool:
-        return has_encoder(self._weights)
 
 
 class HubFiles:
@@ -147,6 +106,9 @@ class HubFiles:
 
     def voice(self, name: str, progress: Progress) -> Path:
         return self._hub.fetch(*self._voice(name), progress)
+
+    def is_recording(self, name: str) -> bool:  # noqa: ARG002
+        return False
 
     def edition(self) -> object:
         return self._tokenizer, self._release.voices_revision

@@ -16,14 +16,15 @@ from wyoming_pockettts.engines.base import (
     VoiceSource,
 )
 from wyoming_pockettts.engines.pocket import published
-from wyoming_pockettts.engines.pocket.description import Description, read_config
-from wyoming_pockettts.engines.pocket.files import STORED_STATES, FolderFiles, HubFiles, ModelFiles
+from wyoming_pockettts.engines.pocket.description import Description
+from wyoming_pockettts.engines.pocket.files import STORED_STATES, HubFiles, ModelFiles
+from wyoming_pockettts.engines.pocket.folder import read_folder
 from wyoming_pockettts.engines.pocket.graphs import GraphCache, remove_graphs
 from wyoming_pockettts.engines.pocket.manifest import STEPS_TO_FLOAT, Manifest, Verdict
 from wyoming_pockettts.engines.pocket.processor import usable_cores
 from wyoming_pockettts.engines.pocket.sizes import smaller_size
 from wyoming_pockettts.errors import ModelError, VoiceError
-from wyoming_pockettts.languages import CODES_BY_NAME, base_language
+from wyoming_pockettts.languages import CODES_BY_NAME
 from wyoming_pockettts.settings import Settings
 
 _LOGGER = logging.getLogger(__name__)
@@ -49,23 +50,32 @@ class PocketModel:
     follows_instructions = False
     attribution = Attribution(name="Kyutai", url="https://github.com/kyutai-labs/pocket-tts")
 
-    def __init__(
+    def __init__(  # noqa: PLR0913
         self,
         name: str,
-        language: str,
+        languages: Sequence[str],
         files: ModelFiles,
         description: Description,
         settings: Settings,
+        *,
+        owner: str | None = None,
     ) -> None:
+        """`owner` names its graphs, if its name may be another model's too."""
+        self._owner = owner or name
         self.name = name
-        self.languages: Sequence[str] = (language,)
+        self.languages = languages
         self._files = files
         self._description = description
         self._settings = settings
 
     def presets(self) -> Sequence[Preset]:
         language = self.languages[0]
-        presets = [published.preset(name, language) for name in self._files.voices()]
+        presets = [
+            Preset(name=name, language=language)
+            if self._files.is_recording(name)
+            else published.preset(name, language)
+            for name in self._files.voices()
+        ]
         default = published.DEFAULT_VOICES.get(language)
         return sorted(presets, key=lambda p: (p.name != default, p.language != language))
 
@@ -95,7 +105,7 @@ class PocketModel:
     def remove(self) -> None:
         if graphs := self._graphs():
             shutil.rmtree(graphs.root, ignore_errors=True)
-        remove_graphs(self._settings, self.name)
+        remove_graphs(self._settings, self._owner)
         self._files.remove()
 
     def verdict(self) -> Verdict | None:
@@ -129,12 +139,13 @@ class PocketModel:
     def load(self, progress: Progress) -> Engine:
         from wyoming_pockettts.engines.pocket.engine import PocketEngine
         from wyoming_pockettts.engines.pocket.pieces import PieceMaker
-        from wyoming_pockettts.engines.pocket.speakers import Speakers
         from wyoming_pockettts.engines.pocket.tokenizer import Tokenizer
+        from wyoming_pockettts.engines.pocket.voice_states import VoiceStates
 
         weights, tokenizer_file = self._files.fetch(progress)
         first = next((preset.name for preset in self.presets()), None)
-        voice = self._files.voice(first, progress) if first else None
+        has_state = first and not self._files.is_recording(first)
+        voice = self._files.voice(first, progress) if first and has_state else None
         progress.report("loading")
         tokenizer = Tokenizer(tokenizer_file, is_json=self._files.tokenizer_is_json)
         pieces = PieceMaker(tokenizer, self._description)
@@ -144,7 +155,7 @@ class PocketModel:
         progress.report("loading")
         if advice := self._advise(manifest.verdict).advice:
             _LOGGER.warning("%s", advice)
-        speakers = Speakers(
+        states = VoiceStates(
             files=self._files,
             description=self._description,
             root=graphs.root,
@@ -153,7 +164,7 @@ class PocketModel:
             max_sample_seconds=self._settings.max_upload_seconds,
         )
         threads = self._settings.threads or usable_cores()
-        engine = PocketEngine(graphs.folder, self._description, pieces, speakers, threads)
+        engine = PocketEngine(graphs.folder, self._description, pieces, states, threads)
         if first:
             _warm_up(engine, first, sentence)
         return engine
@@ -163,14 +174,7 @@ class PocketModel:
         return self._graphs_of(present[0]) if present else None
 
     def _graphs_of(self, weights: Path) -> GraphCache:
-        # A download's path changes with its revision, and two folders can have the same name.
-        if isinstance(self._files, HubFiles):
-            owner = self.name
-        elif weights.parent.parent.parent.parent == self._settings.models_folder:
-            owner = str(weights.parent.parent)  # A repository, whatever its revision.
-        else:
-            owner = str(weights)
-        return GraphCache(self._settings, owner, weights, self._description)
+        return GraphCache(self._settings, self._owner, weights, self._description)
 
     def _manifest(self) -> Manifest | None:
         graphs = self._graphs()
@@ -210,7 +214,7 @@ def _warm_up(engine: Engine, voice: str, sentence: str) -> None:
     try:
         for _ in engine.synthesize(utterance):
             pass
-    except VoiceError as error:
+    except (ModelError, VoiceError) as error:
         _LOGGER.warning("%s", error)
 
 
@@ -230,29 +234,13 @@ def recognise_name(name: str, settings: Settings) -> PocketModel | None:
     if (release := published.releases().get(name)) is None:
         return None
     language, description = published.language_in(name) or "en", Description(**release.description)
-    return PocketModel(name, language, HubFiles(release, settings), description, settings)
+    return PocketModel(name, (language,), HubFiles(release, settings), description, settings)
 
 
 def recognise_path(path: Path, settings: Settings) -> PocketModel | None:
-    """A folder with the weights and a tokenizer."""
-    if not (path / "model.safetensors").is_file():
+    """A folder with the weights and a tokenizer, or a configuration that says where they are."""
+    if (found := read_folder(path, settings)) is None:
         return None
-    tokenizers = [path / name for name in ("tokenizer.json", "tokenizer.model")]
-    tokenizer = next((file for file in tokenizers if file.is_file()), None)
-    with (path / "model.safetensors").open("rb") as file:
-        header = file.read(min(int.from_bytes(file.read(8), "little"), 2**20))
-    if b'"flow_lm.' not in header and (tokenizer is None or (path / "config.json").exists()):
-        return None
-    if tokenizer is None:
-        raise ModelError(f"{path} has no tokenizer. Put tokenizer.json or tokenizer.model there.")
-    release, origin = published.releases().get(path.name), ""
-    description = Description(**release.description) if release else Description()
-    if (path / "config.yaml").is_file():
-        description, origin = read_config(path / "config.yaml")
-    language = (
-        published.language_in(origin)
-        or published.language_in(path.name)
-        or base_language(settings.language or "en")
+    return PocketModel(
+        found.name, found.languages, found.files, found.description, settings, owner=found.owner
     )
-    name = path.name.replace("@", "-")
-    return PocketModel(name, language, FolderFiles(path, tokenizer), description, settings)

@@ -1,5 +1,6 @@
 """What Kyutai publishes: models at pinned revisions, and preset voices."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -33,6 +34,12 @@ _OTHER_ENGLISH_VOICES = (
 VOICE_LANGUAGES = MappingProxyType(
     {voice: language for language, voice in DEFAULT_VOICES.items()}
     | dict.fromkeys(_OTHER_ENGLISH_VOICES, "en")
+)
+# The words by which community models name their languages.
+_COMMUNITY_LANGUAGES = MappingProxyType(
+    {"czech": "cs", "estonian": "et", "farsi": "fa", "greek": "el", "hindi": "hi", "polish": "pl"}
+    | {"cymraeg": "cy", "indonesian": "id", "persian": "fa", "turkish": "tr", "welsh": "cy"}
+    | {"ja": "ja", "zh": "zh"}
 )
 _LICENCES = MappingProxyType(
     dict.fromkeys(("alba", *_OTHER_ENGLISH_VOICES), "CC BY 4.0")
@@ -76,7 +83,10 @@ def releases() -> Mapping[str, Release]:
 
 def language_in(name: str) -> str | None:
     """`german_24l` is in `de`."""
-    return next((code for word, code in CODES_BY_NAME.items() if word in name.lower()), None)
+    words = re.findall("[a-z]+", name.lower())
+    own = (_COMMUNITY_LANGUAGES[word] for word in words if word in _COMMUNITY_LANGUAGES)
+    usual = (code for word, code in CODES_BY_NAME.items() if word in name.lower())
+    return next(own, None) or next(usual, None)
 
 
 def preset(name: str, language: str) -> Preset:

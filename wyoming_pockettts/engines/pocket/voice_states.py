@@ -1,4 +1,4 @@
-"""Finds, derives and checks the voice state of each speaker, for one loaded model."""
+"""Finds, derives and checks the state of each voice, for one loaded model."""
 
 import threading
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ _MOST_OF_UPLOADS = 64
 
 
 @dataclass(kw_only=True)
-class Speakers:
+class VoiceStates:
     """Blocking and thread-safe. States are derived into folders under `root`."""
 
     files: ModelFiles
@@ -79,7 +79,8 @@ class Speakers:
             return self._checked(source.state, self.manifest.voice_signature)
         if not source.preset or source.preset not in self.files.voices():
             raise VoiceError(f"This model has no voice {source.preset!r}.", "voice")
-        return self._checked(self.files.voice(source.preset, self.progress))
+        file = self.files.voice(source.preset, self.progress)
+        return self._derive(file) if self.files.is_recording(source.preset) else self._checked(file)
 
     def _checked(self, path: Path, signature: Sequence[float] = ()) -> VoiceState:
         stamp = _stamp(path)
