@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
+from wyoming_pockettts.audio.decoding import decode
 from wyoming_pockettts.audio.finishing import Finisher, RawFinisher
 from wyoming_pockettts.audio.formats import FORMATS, open_encoder
 from wyoming_pockettts.audio.pcm import SAMPLE_BYTES, Samples, to_pcm
-from wyoming_pockettts.audio.samples import decode
 
 RATE, FRAME, ROUNDS = 24000, 1920, 30
 CASES = (

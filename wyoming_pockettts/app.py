@@ -85,10 +85,10 @@ async def run_app(
         listening = await parts.start(Listening(service))
         live.follow(listening.apply_settings)
         if announcer.home:
-            from wyoming_pockettts.servers.clips import ClipServer
+            from wyoming_pockettts.servers.clips import serving_clips
             from wyoming_pockettts.servers.home_assistant import HomeAssistantEvents
 
-            await parts.start(ClipServer(settings, announcer))
+            await parts.start(serving_clips(settings, announcer.clips))
             await parts.start(HomeAssistantEvents(announcer, announcer.home))
         http_port = None
         if settings.http:

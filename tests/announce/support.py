@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from tests.support.server import until
 from tests.support.tone import ToneModel
 from wyoming_pockettts.announce.announcer import Announcer
-from wyoming_pockettts.servers.clips import ClipServer
+from wyoming_pockettts.servers.clips import serving_clips
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
 
@@ -66,5 +66,7 @@ async def open_home(settings, tone=None):
         announcer = await stack.enter_async_context(Announcer(settings, service))
         home = Home(service, announcer, tone)
         if announcer.home:
-            home.clip_port = (await stack.enter_async_context(ClipServer(settings, announcer))).port
+            home.clip_port = await stack.enter_async_context(
+                serving_clips(settings, announcer.clips)
+            )
         yield home

@@ -1,7 +1,9 @@
+import asyncio
 import io
 import itertools
 import subprocess
 import sys
+import threading
 import wave
 from contextlib import closing
 
@@ -12,7 +14,14 @@ import soundfile
 
 from tests.audio.signals import RATE, ffmpeg, level, strongest_frequency, tone
 from wyoming_pockettts.audio.decoding import decode
-from wyoming_pockettts.audio.formats import FORMATS, encode, open_encoder, wav_header
+from wyoming_pockettts.audio.formats import (
+    FORMATS,
+    Encoder,
+    encode,
+    encode_stream,
+    open_encoder,
+    wav_header,
+)
 from wyoming_pockettts.audio.pcm import from_pcm, to_pcm
 from wyoming_pockettts.errors import RequestError
 
@@ -141,3 +150,37 @@ sys.addaudithook(note)
 open_encoder("mp3", 24000).close()
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "True"
+
+
+async def parts_of(pcm, size=3840):
+    for at in range(0, len(pcm), size):
+        yield pcm[at : at + size]
+
+
+@pytest.mark.parametrize("name", FORMATS)
+async def test_a_stream_that_is_awaited_has_the_encoders_bytes(name):
+    assert [chunk async for chunk in encode_stream(parts_of(PCM), RATE, name)] == streamed(name)
+
+
+async def test_a_cancelled_stream_ends_at_once_and_closes_its_encoder_after_the_step(monkeypatch):
+    began, go_on, closed, order = threading.Event(), threading.Event(), threading.Event(), []
+
+    class Slow(Encoder):
+        def push(self, pcm):
+            began.set()
+            go_on.wait(60)
+            order.append("pushed")
+
+        def close(self):
+            order.append("closed")
+            closed.set()
+
+    monkeypatch.setattr("wyoming_pockettts.audio.formats.open_encoder", lambda *_: Slow(b""))
+    step = asyncio.ensure_future(anext(encode_stream(parts_of(PCM), RATE, "mp3")))
+    await asyncio.to_thread(began.wait, 60)
+    step.cancel()
+    await asyncio.wait([step])
+    assert order == []
+    go_on.set()
+    await asyncio.to_thread(closed.wait, 60)
+    assert order == ["pushed", "closed"]

@@ -10,9 +10,10 @@ import soundfile
 
 from tests.audio.signals import RATE, SENTENCE, ffmpeg, join, level, noise, pitch_ratio, tone
 from tests.support.piper import speech
+from wyoming_pockettts.audio.decoding import decode
 from wyoming_pockettts.audio.formats import wav_header
 from wyoming_pockettts.audio.pcm import to_pcm
-from wyoming_pockettts.audio.samples import decode, read_voice_sample
+from wyoming_pockettts.audio.samples import read_voice_sample
 from wyoming_pockettts.errors import LimitError, VoiceError
 
 KINDS = {

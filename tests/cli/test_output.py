@@ -39,7 +39,7 @@ async def test_a_download_is_shown_while_it_lasts(settings, monkeypatch, termina
     model = ToneModel("[b]tone", before_load=download)
     async with (
         SpeechService(settings, [model], warm=False) as service,
-        output.showing(output.show_progress(service)),
+        output.show_progress(service),
     ):
         await service.synthesize(Request(text="Hello."))
 

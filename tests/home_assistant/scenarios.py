@@ -32,8 +32,8 @@ from tests.support.satellite import real_satellite
 from tests.support.server import PATIENCE, running, speak, until, uri_of
 from tests.support.tone import ToneModel
 from tests.support.voice_files import recording
+from wyoming_pockettts.audio.decoding import decode
 from wyoming_pockettts.audio.pcm import from_pcm
-from wyoming_pockettts.audio.samples import decode
 from wyoming_pockettts.errors import SynthesisError
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.supervisor.health import problem_at

@@ -8,7 +8,7 @@ import pytest
 from wyoming_pockettts.announce.announcer import Announcer
 from wyoming_pockettts.announce.home_assistant.clips import MAX_KEPT_CLIPS
 from wyoming_pockettts.errors import SettingsError
-from wyoming_pockettts.servers.clips import ClipServer
+from wyoming_pockettts.servers.clips import serving_clips
 
 WAV = bytes(range(256)) * 1000
 
@@ -20,10 +20,10 @@ def serving(make_settings):
         access = {"ha_url": "http://127.0.0.1:1", "ha_token": "t", "clip_address": "127.0.0.1:0"}
         settings = make_settings(**access | changes)
         announcer = Announcer(settings, None)
-        async with ClipServer(settings, announcer) as server:
+        async with serving_clips(settings, announcer.clips) as port:
             with announcer.clips.offer(WAV) as clip:
                 clip.url = f"{await announcer.clips.base_url()}/{clip.name}"
-                yield server, announcer.clips, clip
+                yield port, announcer.clips, clip
 
     return serve
 
@@ -56,8 +56,8 @@ async def test_head_describes_the_clip_but_is_not_a_fetch(serving):
 
 
 async def test_nothing_else_is_served(serving):
-    async with serving() as (server, _, clip):
-        base = f"http://127.0.0.1:{server.port}"
+    async with serving() as (port, _, clip):
+        base = f"http://127.0.0.1:{port}"
         for method, url, status in [
             ("GET", base, 404),
             ("GET", f"{base}/{'0' * 32}.wav", 404),
@@ -68,8 +68,8 @@ async def test_nothing_else_is_served(serving):
 
 
 async def test_idle_connections_cannot_keep_a_speaker_out(serving):
-    async with serving(max_connections=3) as (server, _, clip):
-        idle = [await asyncio.open_connection("127.0.0.1", server.port) for _ in range(10)]
+    async with serving(max_connections=3) as (port, _, clip):
+        idle = [await asyncio.open_connection("127.0.0.1", port) for _ in range(10)]
         async with aiohttp.request("GET", clip.url) as got:
             assert await got.read() == WAV
         await asyncio.wait_for(asyncio.gather(idle[0][0].read(), return_exceptions=True), 30)

@@ -1,8 +1,10 @@
 """Encoding PCM as it is made, in the formats of OpenAI's speech API."""
 
+import asyncio
 import io
 import struct
-from collections.abc import Mapping
+from collections.abc import AsyncGenerator, AsyncIterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from types import MappingProxyType
@@ -108,6 +110,28 @@ def open_encoder(format: str, rate: int) -> Encoder:  # noqa: A002
     if codec := FORMATS[format].codec:
         return _Compressor(codec, rate)
     return Encoder(wav_header(rate) if format == "wav" else b"")
+
+
+async def encode_stream(
+    pcm: AsyncIterable[bytes], rate: int, format_name: str
+) -> AsyncGenerator[bytes, None]:
+    """At least one chunk, and some may be empty. Compression stays off the event loop."""
+    if not FORMATS[format_name].codec:
+        plain = open_encoder(format_name, rate)
+        async for part in pcm:
+            yield plain.push(part)
+        yield plain.finish()
+        return
+    # One thread keeps the order, so a cancelled stream is closed only after its last step.
+    thread, run = ThreadPoolExecutor(1, "encoder"), asyncio.get_running_loop().run_in_executor
+    opened = thread.submit(open_encoder, format_name, rate)
+    try:
+        async for part in pcm:
+            yield await run(thread, lambda part: opened.result().push(part), part)
+        yield await run(thread, lambda: opened.result().finish())
+    finally:
+        thread.submit(lambda: opened.result().close())
+        thread.shutdown(wait=False)
 
 
 def encode(pcm: bytes, rate: int, format: str) -> bytes:  # noqa: A002

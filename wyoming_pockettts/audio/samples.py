@@ -5,12 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from wyoming_pockettts.audio.blocks import power_of
-from wyoming_pockettts.audio.decoding import decode, read_recording
+from wyoming_pockettts.audio.decoding import read_recording
 from wyoming_pockettts.audio.loudness import TARGET_DB, levelled, speech_level
 from wyoming_pockettts.audio.pcm import Samples
 from wyoming_pockettts.errors import VoiceError
-
-__all__ = ["MIN_SPEECH_SECONDS", "decode", "read_voice_sample"]
 
 MIN_SPEECH_SECONDS = 1.0
 

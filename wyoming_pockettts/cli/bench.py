@@ -30,7 +30,7 @@ async def run(args: argparse.Namespace, settings: Settings) -> int:
         raise RequestError("--runs must be at least 1.")
     request = Request(text=args.text, voice=settings.voice)
     async with make_service(settings.model_copy(update={"cache": False}), warm=False) as service:
-        async with output.showing(output.show_progress(service)), service.speak(request) as speech:
+        async with output.show_progress(service), service.speak(request) as speech:
             voice = speech.voice
         runs = [await _measure(service, request) for _ in range(args.runs + 1)][1:]
     first, speed, cpu = (statistics.median(column) for column in zip(*runs, strict=True))

@@ -20,9 +20,7 @@ async def run(args: argparse.Namespace, settings: Settings) -> int:
     logger = logging.getLogger("wyoming_pockettts")
     if not settings.debug:
         logger.setLevel(logging.CRITICAL)
-    findings = await check_installation(
-        settings, lambda service: output.showing(output.show_progress(service))
-    )
+    findings = await check_installation(settings, output.show_progress)
     failures = sum(finding.status == "fail" for finding in findings)
     if output.wants_json(args):
         output.print_json({"ok": not failures, "checks": [asdict(each) for each in findings]})

@@ -88,7 +88,7 @@ async def _fetch(model: Model) -> None:
         return [step] if step.stage else []
 
     try:
-        async with output.showing(output.show_steps(steps)):
+        async with output.show_steps(steps):
             await in_own_thread(lambda: model.download(progress))
     finally:
         progress.cancelled.set()

@@ -4,8 +4,8 @@ import argparse
 import asyncio
 import json
 import sys
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import NamedTuple
 
 from wyoming_pockettts.speech.service import SpeechService
@@ -79,9 +79,9 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         print(line.rstrip())
 
 
-async def show_progress(service: SpeechService) -> None:
-    """Show the service's downloads and builds until cancelled."""
-    await show_steps(
+def show_progress(service: SpeechService) -> AbstractAsyncContextManager[None]:
+    """Show the service's downloads and builds during the block."""
+    return show_steps(
         lambda: [
             Step(model.name, model.state, model.done, model.total)
             for model in service.status().models
@@ -90,15 +90,10 @@ async def show_progress(service: SpeechService) -> None:
     )
 
 
-async def show_steps(current: Callable[[], Sequence[Step]]) -> None:
-    """Until cancelled: bars on a terminal, and elsewhere a line for each long stage."""
-    await (_draw_bars if sys.stderr.isatty() else _print_stages)(current)
-
-
 @asynccontextmanager
-async def showing(display: Coroutine[None, None, None]) -> AsyncIterator[None]:
-    """Keep a progress display up for the block, and clear it before anything else is printed."""
-    task = asyncio.create_task(display)
+async def show_steps(current: Callable[[], Sequence[Step]]) -> AsyncIterator[None]:
+    """During the block: bars on a terminal, and elsewhere a line for each long stage."""
+    task = asyncio.create_task((_draw_bars if sys.stderr.isatty() else _print_stages)(current))
     try:
         yield
     finally:

@@ -6,13 +6,13 @@ import codecs
 import os
 import sys
 from collections.abc import AsyncIterator
-from contextlib import closing
+from contextlib import aclosing
 from pathlib import Path
 from typing import BinaryIO
 
 from wyoming_pockettts.api import make_service
-from wyoming_pockettts.audio.formats import FORMATS, encode, open_encoder
-from wyoming_pockettts.cli.output import show_progress, showing
+from wyoming_pockettts.audio.formats import FORMATS, encode, encode_stream
+from wyoming_pockettts.cli.output import show_progress
 from wyoming_pockettts.errors import SettingsError
 from wyoming_pockettts.files import write_atomically
 from wyoming_pockettts.settings import Settings
@@ -43,7 +43,7 @@ async def run(args: argparse.Namespace, settings: Settings) -> int:
     audio_format = args.format or (ending if ending in FORMATS else "wav")
     text = _standard_input() if args.text == "-" else args.text
     request = Request(text=text, voice=settings.voice, raw=args.raw)
-    async with make_service(settings, warm=False) as service, showing(show_progress(service)):
+    async with make_service(settings, warm=False) as service, show_progress(service):
         try:
             if args.output == "-":
                 await _stream(service, request, audio_format, sys.stdout.buffer)
@@ -75,11 +75,12 @@ async def _stream(
         output.write(content)
         output.flush()
 
-    async with service.speak(request) as speech:
-        with closing(open_encoder(audio_format, speech.sample_rate)) as encoder:
-            async for pcm in speech:
-                await asyncio.to_thread(write, encoder.push(pcm))
-            await asyncio.to_thread(write, encoder.finish())
+    async with (
+        service.speak(request) as speech,
+        aclosing(encode_stream(speech, speech.sample_rate, audio_format)) as chunks,
+    ):
+        async for chunk in chunks:
+            await asyncio.to_thread(write, chunk)
 
 
 async def _standard_input() -> AsyncIterator[str]:

@@ -36,7 +36,7 @@ async def run(args: argparse.Namespace, settings: Settings) -> int:
             if isinstance(model, PrecisionLadder):
                 await asyncio.to_thread(model.reset_precision_limit)
         output.note("Speaking and listening. This can take some minutes.")
-        async with output.showing(output.show_progress(service)):
+        async with output.show_progress(service):
             report = await Verification(service, Transcriber(settings.listener)).run()
     if output.wants_json(args):
         output.print_json(report.public())

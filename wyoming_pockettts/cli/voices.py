@@ -140,9 +140,7 @@ async def _add(args: argparse.Namespace, settings: Settings) -> None:
     name, source = _name_and_source(args)
     async with _service(settings) as service:
         details = _details(args, service)
-        replaced = await asyncio.to_thread(
-            service.library.would_replace, name, replace=args.replace
-        )
+        replaced = await _would_replace(service, name, args)
         voice = await service.add_voice(name, source, details, replace=args.replace)
     _report(args, "Replaced" if replaced else "Added", voice, sounds_different=replaced)
 
@@ -233,10 +231,7 @@ async def _would_replace(service: SpeechService, name: str, args: argparse.Names
 async def _service(
     settings: Settings, models: Sequence[Model] | None = None
 ) -> AsyncIterator[SpeechService]:
-    async with (
-        make_service(settings, models, warm=False) as service,
-        output.showing(output.show_progress(service)),
-    ):
+    async with make_service(settings, models, warm=False) as service, output.show_progress(service):
         yield service
 
 

@@ -4,26 +4,15 @@ import asyncio
 import logging
 import os
 from collections.abc import Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Self
 
 from wyoming_pockettts.audio.formats import wav_header
-from wyoming_pockettts.errors import (
-    BusyError,
-    ConflictError,
-    LimitError,
-    NotFoundError,
-)
-from wyoming_pockettts.jobs.store import (
-    INTERRUPTED,
-    Claim,
-    JobRecord,
-    JobStore,
-    now_ms,
-)
+from wyoming_pockettts.errors import BusyError, ConflictError, LimitError, NotFoundError
+from wyoming_pockettts.jobs.store import INTERRUPTED, Claim, JobRecord, JobStore, now_ms
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.speech.stream import Speech
@@ -35,7 +24,6 @@ _FRAMES_PER_CHARACTER = 0.85  # Speech runs at about 15 characters a second.
 _WRITE_BYTES = 2**18
 _SYNC_BYTES = 2**23  # So that the last wait for the disk is short, and cannot hold up an exit.
 _MAX_WAV_BYTES = 2**32 - 2**20
-_BUSY_SECONDS = 0.5
 _MAX_UNSAVED = 100
 
 
@@ -150,18 +138,13 @@ class JobQueue:
 
     async def _work(self, job: _Job) -> None:
         record = job.record
-        async with self._turn, AsyncExitStack() as stack:
+        async with self._turn:
             record.status, record.stage, record.progress = "running", "preparing", 0.01
             record.started_at_ms = now_ms()
             await _on_disk(partial(job.claim.save, record))
-            while True:
-                try:
-                    speech = await stack.enter_async_context(self._service.speak(job.request))
-                    break
-                except BusyError:  # Live requests hold every place.
-                    await asyncio.sleep(_BUSY_SECONDS)
-            record.stage, record.progress = "prefill", 0.05
-            await _record(speech, record, _WavFile(job.claim.audio, speech.sample_rate))
+            async with self._service.speak(replace(job.request, patient=True)) as speech:
+                record.stage, record.progress = "prefill", 0.05
+                await _record(speech, record, _WavFile(job.claim.audio, speech.sample_rate))
             record.sample_rate_hz = speech.sample_rate
 
     async def _conclude(self, job: _Job, work: asyncio.Task[None]) -> None:

@@ -15,6 +15,7 @@ from tests.servers.http.conftest import JOBS, form
 from tests.support.server import until
 from tests.support.tone import RATE, ToneModel
 from tests.support.voice_files import recording
+from wyoming_pockettts.speech.request import Request
 
 TEXT = "It was a bright day, and the washing was done. " * 4
 KEYS_OF_QTS = {
@@ -272,3 +273,10 @@ async def test_a_job_is_fetched_as_mp3(server):
 async def test_the_refusal_of_a_long_text_points_to_jobs(serve, length, status):
     refusal = await (await serve(max_text_chars=100)).speak("a" * length, status)
     assert JOBS in refusal["error"]["message"]
+
+
+async def test_a_job_is_not_refused_while_live_speech_holds_every_place(serve):
+    server = await serve(max_requests=1)
+    async with server.app.service.speak(Request(text="Hello.")):
+        await server.speak(status=503)
+        assert (await server.outcome(await server.submit()))["status"] == "done"

@@ -5,11 +5,11 @@ import logging
 import queue
 import threading
 from collections import OrderedDict
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -97,7 +97,7 @@ class QwenEngine:
         self._log_start()
 
     def prepare(self, source: VoiceSource) -> None:
-        voicing.check_speaker(source, self._traits, self._name)
+        voicing.check_source(source, self._traits, self._name)
         if source.sample:
             _finish(self._clone_prompt(source))
 
@@ -108,7 +108,7 @@ class QwenEngine:
         return nullcontext()
 
     def synthesize(self, utterance: Utterance) -> Generator[Frame, None, None]:
-        voicing.check_speaker(utterance.source, self._traits, self._name)
+        voicing.check_source(utterance.source, self._traits, self._name)
         if not utterance.text.strip():
             return
         job = yield from self._job_for(utterance)
@@ -117,7 +117,7 @@ class QwenEngine:
             yield replace(_nothing(spoken.frames * FRAME_SAMPLES), capped=True)
 
     def export(self, source: VoiceSource, path: Path) -> None:
-        voicing.check_speaker(source, self._traits, self._name)
+        voicing.check_source(source, self._traits, self._name)
         if not (source.sample or source.state):
             raise VoiceError("Only a Qwen3 voice that was cloned from a recording can be exported.")
         if path.suffix.lower() != ".pb":
@@ -130,12 +130,7 @@ class QwenEngine:
     def _wait_until_loaded(self, progress: Progress) -> str:
         progress.report("loading")
         try:
-            with closing(self._run(None, Loaded)) as steps:
-                while True:
-                    next(steps)
-                    progress.report("loading")
-        except StopIteration as end:
-            return str(end.value.backend)
+            return _finish(self._run(None, Loaded), lambda: progress.report("loading")).backend
         except SynthesisError as error:
             raise ModelError(str(error)) from error
 
@@ -284,13 +279,14 @@ def _nothing(offset: int) -> Frame:
     return Frame(samples=np.empty(0, np.float32), sample_rate=SAMPLE_RATE, offset=offset)
 
 
-def _finish(steps: _Steps[_Result]) -> _Result:
-    while True:
-        try:
-            next(steps)
-        except StopIteration as end:
-            result: _Result = end.value
-            return result
+def _finish(steps: _Steps[_Result], while_waiting: Callable[[], None] = lambda: None) -> _Result:
+    with closing(steps):
+        while True:
+            try:
+                next(steps)
+            except StopIteration as end:
+                return cast("_Result", end.value)
+            while_waiting()
 
 
 def _checked(instructions: str | None) -> str:

@@ -43,7 +43,7 @@ class QwenModel(ABC):
         if source.preset == voicing.UNCONDITIONED and needs_speaker:
             return f"Of the GGUF models only Base speaks without conditioning, not {self.name}."
         try:
-            voicing.check_speaker(source, self.traits, self.name)
+            voicing.check_source(source, self.traits, self.name)
         except VoiceError as error:
             return str(error)
         return None

@@ -1,10 +1,10 @@
-"""Which speakers a model of each kind can be."""
+"""Which voices a model of each kind can be."""
 
 from functools import partial
 from types import MappingProxyType
 
 from wyoming_pockettts.engines.base import Preset, VoiceSource
-from wyoming_pockettts.engines.qwen.prompt import ClonePrompt, read_prompt
+from wyoming_pockettts.engines.qwen.prompt import read_prompt
 from wyoming_pockettts.engines.qwen.traits import Kind, Traits
 from wyoming_pockettts.errors import VoiceError
 
@@ -46,8 +46,8 @@ def presets_of(traits: Traits) -> list[Preset]:
     ]
 
 
-def check_speaker(source: VoiceSource, traits: Traits, model: str) -> None:
-    """Raise VoiceError, with the cure, if the model cannot be this speaker."""
+def check_source(source: VoiceSource, traits: Traits, model: str) -> None:
+    """Raise VoiceError, with the cure, if the model cannot be this voice."""
     if source.state is not None and source.state.suffix.lower() != ".pb":
         raise VoiceError(f"{model} reads clone prompts (.pb), not {source.state.name}.")
     if source.sample is not None or source.state is not None:
@@ -63,17 +63,12 @@ def check_speaker(source: VoiceSource, traits: Traits, model: str) -> None:
             f"{model} is a {traits.kind.label} model and cannot {ability}. "
             f"That takes a Qwen3 {needed.label} model."
         )
-    if source.state is not None:
-        check_prompt(read_prompt(source.state), source.state.name, traits, model)
-    elif needed is Kind.CUSTOM_VOICE and traits.find_speaker(source.preset or "") is None:
-        choices = ", ".join(f"{name} ({id_})" for name, id_ in traits.speaker_ids.items())
-        raise VoiceError(f"{model} has no speaker {source.preset!r}. It has {choices}.")
-
-
-def check_prompt(prompt: ClonePrompt, name: str, traits: Traits, model: str) -> None:
-    """An embedding is as wide as the talker that it was made for."""
-    if len(prompt.embedding) != traits.width:
+    # An embedding is as wide as the talker that it was made for.
+    if source.state and (width := len(read_prompt(source.state).embedding)) != traits.width:
         raise VoiceError(
-            f"{name} was made for another model size: its embedding has {len(prompt.embedding)} "
+            f"{source.state.name} was made for another model size: its embedding has {width} "
             f"values, and {model} takes {traits.width}. Clone the recording with this model."
         )
+    if needed is Kind.CUSTOM_VOICE and traits.find_speaker(source.preset or "") is None:
+        choices = ", ".join(f"{name} ({id_})" for name, id_ in traits.speaker_ids.items())
+        raise VoiceError(f"{model} has no speaker {source.preset!r}. It has {choices}.")

@@ -35,6 +35,17 @@ class Form:
     upload: Path | None = None
 
 
+@dataclass
+class _Limit:
+    left: int  # Bytes.
+    refusal: str
+
+    def spend(self, size: int) -> None:
+        self.left -= size
+        if self.left < 0:
+            raise too_large(self.refusal)
+
+
 class Bodies:
     """Reads the bodies of one server."""
 
@@ -45,14 +56,11 @@ class Bodies:
 
     async def read(self, request: web.Request, characters: int = 0) -> bytes:
         """The whole body, which may hold a text of that many characters."""
-        limit = _byte_limit(characters)
-        refusal = too_large(
-            f"The body is over {limit:,} bytes"
-            + (f": a text may have {characters:,} characters." if characters else ".")
-        )
-        _check_headers(request, limit, refusal)
-        chunks = self._chunks(request.content.readany, limit, refusal)
-        return b"".join([chunk async for chunk in chunks])
+        size = _byte_limit(characters)
+        why = f": a text may have {characters:,} characters" if characters else ""
+        limit = _Limit(size, f"The body is over {size:,} bytes{why}.")
+        _check_headers(request, limit)
+        return b"".join([chunk async for chunk in self._chunks(request.content.readany, limit)])
 
     async def json(self, request: web.Request, shape: type[Shape], characters: int = 0) -> Shape:
         return parse(await self.read(request, characters), shape)
@@ -65,26 +73,30 @@ class Bodies:
         if request.content_type != "multipart/form-data":
             message = "Send this as multipart/form-data."
             raise HttpError(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "unsupported_media_type", message)
-        text_limit = _byte_limit(characters)
-        _check_headers(
-            request, self._upload_bytes(max_mb) + text_limit, self._upload_too_large(max_mb)
+        most_mb = max_mb or self._settings.max_upload_mb
+        cure = (
+            "Choose a smaller file" if max_mb else "Send a shorter sample, or raise --max-upload-mb"
         )
+        upload = _Limit(most_mb * 2**20, f"The upload is over {most_mb:,} MiB. {cure}.")
+        size = _byte_limit(characters)
+        text = _Limit(
+            size,
+            f"The form is over {size:,} bytes apart from its file, "
+            f"which must be in the part named {file_part}.",
+        )
+        _check_headers(request, _Limit(upload.left + text.left, upload.refusal))
         path = self._folder / f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}"
         async with self._uploads:
             try:
-                yield await self._read_parts(request, file_part, path, text_limit, max_mb)
+                yield await self._read_parts(request, file_part, path, text, upload)
             finally:
                 with suppress(OSError):
                     await asyncio.to_thread(path.unlink)
 
     async def _read_parts(
-        self, request: web.Request, file_part: str, path: Path, text_limit: int, max_mb: int | None
+        self, request: web.Request, file_part: str, path: Path, text: _Limit, upload: _Limit
     ) -> Form:
         form = Form()
-        refusal = too_large(
-            f"The form is over {text_limit:,} bytes apart from its file, "
-            f"which must be in the part named {file_part}."
-        )
         with _malformed():
             reader = await request.multipart()
         for _ in range(_MAX_PARTS):
@@ -96,11 +108,9 @@ class Bodies:
                     raise RequestError("Each part of the form must have a name, and no parts.")
             if name == file_part:
                 form.upload = path
-                await self._store(part, path, max_mb)
+                await self._store(self._chunks(_part_reader(part), upload), path)
                 continue
-            chunks = self._chunks(_part_reader(part), text_limit, refusal)
-            content = b"".join([chunk async for chunk in chunks])
-            text_limit -= len(content)
+            content = b"".join([chunk async for chunk in self._chunks(_part_reader(part), text)])
             try:
                 form.fields[name] = content.decode()
             except UnicodeDecodeError:
@@ -108,10 +118,7 @@ class Bodies:
                 raise RequestError(message) from None
         raise too_large(f"The form has over {_MAX_PARTS - 1} parts.")
 
-    async def _store(self, part: BodyPartReader, path: Path, max_mb: int | None) -> None:
-        chunks = self._chunks(
-            _part_reader(part), self._upload_bytes(max_mb), self._upload_too_large(max_mb)
-        )
+    async def _store(self, chunks: AsyncIterator[bytes], path: Path) -> None:
         with await asyncio.to_thread(self._create, path) as file:
             async for chunk in chunks:
                 await asyncio.to_thread(file.write, chunk)
@@ -122,16 +129,14 @@ class Bodies:
         return path.open("wb")
 
     async def _chunks(
-        self, read: Callable[[], Awaitable[bytes]], limit: int, refusal: HttpError
+        self, read: Callable[[], Awaitable[bytes]], limit: _Limit
     ) -> AsyncIterator[bytes]:
         while True:
             async with self._patience():
                 chunk = await read()
             if not chunk:
                 return
-            limit -= len(chunk)
-            if limit < 0:
-                raise refusal
+            limit.spend(len(chunk))
             yield chunk
 
     @asynccontextmanager
@@ -145,17 +150,6 @@ class Bodies:
         except TimeoutError:
             message = f"The rest of the body did not come within {seconds:g} s."
             raise HttpError(HTTPStatus.REQUEST_TIMEOUT, "timeout", message) from None
-
-    def _upload_bytes(self, max_mb: int | None) -> int:
-        return (max_mb or self._settings.max_upload_mb) * 2**20
-
-    def _upload_too_large(self, max_mb: int | None) -> HttpError:
-        if max_mb:
-            return too_large(f"The upload is over {max_mb:,} MiB. Choose a smaller file.")
-        return too_large(
-            f"The upload is over {self._settings.max_upload_mb} MiB. "
-            "Send a shorter sample, or raise --max-upload-mb."
-        )
 
 
 def parse(content: bytes | str, shape: type[Shape]) -> Shape:
@@ -187,12 +181,12 @@ def _byte_limit(characters: int) -> int:
     return characters * _BYTES_PER_CHARACTER + _OTHER_FIELDS_BYTES
 
 
-def _check_headers(request: web.Request, limit: int, refusal: HttpError) -> None:
+def _check_headers(request: web.Request, limit: _Limit) -> None:
     if request.headers.get("Content-Encoding", "identity").lower() != "identity":
         message = "Send the body without compression."
         raise HttpError(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "unsupported_media_type", message)
-    if (request.content_length or 0) > limit:
-        raise refusal
+    if (request.content_length or 0) > limit.left:
+        raise too_large(limit.refusal)
 
 
 def _part_reader(part: BodyPartReader) -> Callable[[], Awaitable[bytes]]:

@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from contextlib import closing
+from collections.abc import AsyncIterator
+from contextlib import aclosing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, BinaryIO, Literal
@@ -10,7 +11,8 @@ from typing import Annotated, BinaryIO, Literal
 from aiohttp import web
 from pydantic import Field
 
-from wyoming_pockettts.audio.formats import FORMATS, wav_header
+from wyoming_pockettts.audio.decoding import decode
+from wyoming_pockettts.audio.formats import FORMATS, encode_stream, wav_header
 from wyoming_pockettts.compat.qts.shapes import FRAMES_HEADER, JOBS_PATH, RATE_HEADER
 from wyoming_pockettts.errors import ConflictError, RequestError
 from wyoming_pockettts.jobs.queue import JobQueue
@@ -19,7 +21,6 @@ from wyoming_pockettts.servers.http.bodies import Bodies, parse
 from wyoming_pockettts.servers.http.ranges import select_range
 from wyoming_pockettts.servers.http.routes import Multipart, route
 from wyoming_pockettts.servers.http.speech_body import SpeechBody
-from wyoming_pockettts.servers.http.streaming import AsyncEncoder
 from wyoming_pockettts.settings.speech import MIN_SAMPLE_RATE
 from wyoming_pockettts.speech.reading import text_too_long
 from wyoming_pockettts.speech.service import SpeechService
@@ -84,18 +85,14 @@ class JobRoutes:
         if len(body.words) > self._settings.max_job_chars:
             raise text_too_long(self._settings.max_job_chars, "max_job_chars")
         if upload:
-            await in_own_thread(lambda: self._check_audio(upload))
+            seconds = self._settings.max_upload_seconds
+            await in_own_thread(lambda: decode(upload, MIN_SAMPLE_RATE, max_seconds=seconds))
         request = await body.to_request(self._service, background=True, upload=upload)
         await self._service.check(request)
         job_id = await self._queue.submit(request, len(body.words), upload)
         query = "?response_format=mp3" if body.response_format == "mp3" else ""
         job = f"{JOBS_PATH}/{job_id}"
         return JobCreated(job_id, "queued", job, f"{job}/audio{query}")
-
-    def _check_audio(self, upload: Path) -> None:
-        from wyoming_pockettts.audio.samples import decode
-
-        decode(upload, MIN_SAMPLE_RATE, max_seconds=self._settings.max_upload_seconds)
 
     @route(f"GET {JOBS_PATH}")
     async def _list(self, _: web.Request) -> JobList:
@@ -161,8 +158,12 @@ async def _send_mp3(
     await response.prepare(http)
     if http.method == "GET":
         file.seek(len(wav_header(rate)))
-        with closing(AsyncEncoder("mp3", rate)) as encoder:
-            while pcm := await asyncio.to_thread(file.read, _READ_BYTES):
-                await response.write(await encoder.push(pcm))
-            await response.write(await encoder.finish())
+        async with aclosing(encode_stream(_blocks(file), rate, "mp3")) as chunks:
+            async for chunk in chunks:
+                await response.write(chunk)
     return response
+
+
+async def _blocks(file: BinaryIO) -> AsyncIterator[bytes]:
+    while block := await asyncio.to_thread(file.read, _READ_BYTES):
+        yield block

@@ -1,10 +1,8 @@
 """Sending speech as it is made: as plain audio, or as server-sent events."""
 
-import asyncio
 import base64
 import json
-import threading
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import Mapping
 from contextlib import aclosing
 from dataclasses import replace
 from typing import Any
@@ -12,7 +10,7 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from wyoming_pockettts.audio.formats import FORMATS, Encoder, open_encoder
+from wyoming_pockettts.audio.formats import FORMATS, encode_stream
 from wyoming_pockettts.compat.qts.shapes import RATE_HEADER
 from wyoming_pockettts.servers.http.failures import explain
 from wyoming_pockettts.speech.request import Request
@@ -43,7 +41,7 @@ async def stream_speech(
     try:
         async with (
             service.speak(replace(request, paced=True)) as speech,
-            aclosing(_encoded(speech, format_name)) as chunks,
+            aclosing(encode_stream(speech, speech.sample_rate, format_name)) as chunks,
         ):
             async for chunk in chunks:
                 if not response.prepared:
@@ -87,53 +85,3 @@ def speech_headers(speech: Speech) -> dict[str, str]:
 
 def _delta(chunk: bytes) -> bytes:
     return event({"type": "speech.audio.delta", "audio": base64.b64encode(chunk).decode()})
-
-
-async def _encoded(speech: Speech, format_name: str) -> AsyncGenerator[bytes, None]:
-    """At least one chunk. Some may be empty."""
-    encoder = AsyncEncoder(format_name, speech.sample_rate)
-    try:
-        async for pcm in speech:
-            yield await encoder.push(pcm)
-        yield await encoder.finish()
-    finally:
-        encoder.close()
-
-
-class AsyncEncoder:
-    """Keeps compression off the event loop; the other formats are only a copy."""
-
-    def __init__(self, format_name: str, rate: int) -> None:
-        self._format_name = format_name
-        self._rate = rate
-        self._encoder: Encoder | None = None
-        self._turn = threading.Lock()
-        self._closed = False
-
-    async def push(self, pcm: bytes) -> bytes:
-        return await self._run(lambda encoder: encoder.push(pcm))
-
-    async def finish(self) -> bytes:
-        return await self._run(lambda encoder: encoder.finish())
-
-    def close(self) -> None:
-        """After a cancellation a thread may still be encoding. It then closes the encoder."""
-        self._closed = True
-        if self._turn.acquire(blocking=False) and self._encoder:
-            self._encoder.close()
-
-    async def _run(self, step: Callable[[Encoder], bytes]) -> bytes:
-        if self._format_name in {"pcm", "wav"}:
-            return self._step(step)
-        return await asyncio.to_thread(self._step, step)
-
-    def _step(self, step: Callable[[Encoder], bytes]) -> bytes:
-        if not self._turn.acquire(blocking=False):
-            return b""  # Closed before the thread began.
-        try:
-            self._encoder = self._encoder or open_encoder(self._format_name, self._rate)
-            return step(self._encoder)
-        finally:
-            self._turn.release()
-            if self._closed:
-                self.close()
