@@ -90,7 +90,8 @@ async def test_the_user_flow_gives_an_entity_with_our_voices_that_speaks_mp3(hom
     async with added(home, settings, tone, german) as (app, _, entity):
         assert entity == "tts.pockettts"
         engine = await home.ask("tts/engine/get", engine_id=entity)
-        assert sorted(engine["provider"]["supported_languages"]) == ["de", "en"]
+        offered = sorted(engine["provider"]["supported_languages"])
+        assert offered == ["de", "de_DE", "en", "en_GB", "en_US"]
         assert await voices_in(home, entity, "en") == {"alba", "marius"}
         assert await voices_in(home, entity, "de") == {"juergen"}
         for language, voice in (("en", "marius"), ("de", "juergen"), ("en", None)):

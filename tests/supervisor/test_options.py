@@ -75,7 +75,7 @@ async def test_every_choice_starts_the_server_and_asks_for_its_model(layout, moc
             await until(lambda: mock.offers and any(wanted in asked.path for asked in hub.requests))
             default = await addon.app.service.default_voice()
     language = base_language(options.language)
-    assert {code for voice in voices for code in voice.languages} == {language}
+    assert {base_language(code) for voice in voices for code in voice.languages} == {language}
     assert default.name == published.DEFAULT_VOICES[language]
 
 

@@ -71,8 +71,8 @@ async def test_describe_and_ping_are_answered_during_a_load_and_a_synthesis(sett
             program = await describe(uri_of(app))
             assert (program.installed, program.supports_synthesize_streaming) == (True, True)
             assert [(v.name, v.languages, v.attribution.name) for v in program.voices] == [
-                ("alba", ["en"], "The tests"),
-                ("marius", ["en"], "The tests"),
+                ("alba", ["en", "en_GB", "en_US"], "The tests"),
+                ("marius", ["en", "en_GB", "en_US"], "The tests"),
             ]
             await client.write_event(Event("select-program"))
             await client.write_event(Ping("there?").event())
