@@ -1,7 +1,7 @@
 """Holds audio back on a slow machine, so that a sentence which has begun plays through.
 
-The listener is taken to play what it gets at once. Holding back changes when bytes leave, and
-never which.
+The listener is taken to play what it gets at once. Holding back changes when speech leaves, and
+never its samples. Only a wait of several seconds adds silence.
 """
 
 import asyncio

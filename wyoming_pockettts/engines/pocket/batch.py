@@ -21,15 +21,16 @@ from wyoming_pockettts.engines.pocket.networks import MOST_DECODED_FRAMES, Backb
 from wyoming_pockettts.engines.pocket.pieces import MAX_PIECE_TOKENS, PieceMaker, frame_cap
 from wyoming_pockettts.engines.pocket.rows import RowTable
 from wyoming_pockettts.engines.pocket.voice_state import VoiceState
-from wyoming_pockettts.settings.speech import MAX_SPEED
 
 # Before speech starts, some voices' end logit crosses the threshold.
 FRAMES_BEFORE_END = 6
 PIECE_ROOM = MAX_PIECE_TOKENS + frame_cap(MAX_PIECE_TOKENS) + 1
 # Speech starts within these, so their passes take nothing along.
 _URGENT_FRAMES = 3
-# Work for later is taken along only by a piece that is this far ahead of its listener.
+# Work for later is taken along only by a piece that is this far ahead of its listener,
+# who may have asked for faster speech.
 _SPARE_SECONDS = 0.2
+_LISTENER_SPEED = 2
 
 
 @dataclass(eq=False)
@@ -53,7 +54,7 @@ class Piece:
         return self.done and self.stop is None
 
     def has_time(self) -> bool:
-        playing = self.made * FRAME_SECONDS / MAX_SPEED
+        playing = self.made * FRAME_SECONDS / _LISTENER_SPEED
         return playing - (time.monotonic() - (self.wanted_since or 0)) >= _SPARE_SECONDS
 
     def add(self, latent: Floats, row: Floats, *, ended: bool) -> None:
