@@ -2,6 +2,7 @@
 
 import asyncio
 
+import aiohttp
 import pytest
 
 from tests.support.server import running, speak, uri_of
@@ -97,3 +98,14 @@ async def test_an_absent_repository_silences_no_other_model(make_settings, tone)
         for voice in (None, "marius"):
             assert (await service.synthesize(Request(text="Hello.", voice=voice))).pcm
         assert "nobody/absent" in service.status().cause
+
+
+async def test_the_preview_of_a_text_is_in_the_language_that_would_read_it(
+    make_settings, tone, german
+):
+    async with (
+        running(make_settings(http="127.0.0.1:0"), [tone, german]) as app,
+        aiohttp.ClientSession(f"http://127.0.0.1:{app.http_port}") as http,
+        http.post("/v1/normalize", json={"input": GERMAN}) as reply,
+    ):
+        assert "einundzwanzig" in await reply.text()

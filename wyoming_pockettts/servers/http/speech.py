@@ -17,6 +17,7 @@ from wyoming_pockettts.servers.http.speech_body import Body, Name, SpeechBody
 from wyoming_pockettts.servers.http.streaming import AUDIO_TYPES, speech_headers, stream_speech
 from wyoming_pockettts.speech.plan import text_language
 from wyoming_pockettts.speech.reading import text_too_long
+from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
 
 
@@ -119,7 +120,7 @@ class SpeechRoutes:
         body = await self._bodies.json(http, NormalizeBody, limit)
         if len(body.input) > limit:
             raise text_too_long(limit)
-        voice = await self._service.find_voice(body.voice)
+        voice = await self._service.check(Request(text=body.input, voice=body.voice))
         spoken = await asyncio.to_thread(
             self._service.rules.preview,
             body.input,
