@@ -95,14 +95,14 @@ async def judge(args: argparse.Namespace, progress: dict) -> None:
         for text in (text for text in REPLIES if text not in judged):
             pcm, rate = await speak(f"tcp://127.0.0.1:{port}", text)
             heard = await Transcriber(uri).transcribe(Audio(pcm=pcm, sample_rate=rate), "en")
-            judged[text] = {"heard": heard, "take": await kind_of_take(service, text, pcm)}
+            judged[text] = {"heard": heard, "attempt": await kind_of_attempt(service, text, pcm)}
 
 
-async def kind_of_take(service: SpeechService, text: str, pcm: bytes) -> str:
+async def kind_of_attempt(service: SpeechService, text: str, pcm: bytes) -> str:
     """Whether the fault was planted in what is served, which is known here without listening."""
-    async with service.takes.open(text, Request(text="")) as plan:
+    async with service.attempts.open(Request(text=text)) as plan:
         for seed in range(first := zlib.crc32(text.encode()), first + Pace().tries):
-            if (await service.takes.speak(plan, seed)).pcm == pcm:
+            if (await service.attempts.speak(plan, seed)).pcm == pcm:
                 piece = replace(plan.pieces[0], seed=piece_seed(seed, 0, 0))
                 return "garbled" if is_garbled(piece) else "clean"
     return "not chosen"
@@ -123,10 +123,10 @@ async def replies(args: argparse.Namespace) -> int:
     judged = progress["judged"]
     wrong = {text: one for text, one in judged.items() if compare(text, one["heard"], "en").errors}
     for text, one in wrong.items():
-        print(f"{text!r} ({one['take']}) was heard as {one['heard'][:60]!r}")
-    kinds = [one["take"] for one in judged.values()]
+        print(f"{text!r} ({one['attempt']}) was heard as {one['heard'][:60]!r}")
+    kinds = [one["attempt"] for one in judged.values()]
     print("The chooser:", progress["chosen"])
-    print("Takes served:", {kind: kinds.count(kind) for kind in set(kinds)})
+    print("Attempts served:", {kind: kinds.count(kind) for kind in set(kinds)})
     print(f"The judge hears {len(judged) - len(wrong)} of {len(judged)} right.")
     return 0
 
@@ -144,9 +144,9 @@ async def speed(args: argparse.Namespace) -> int:
                         await asyncio.sleep(chance.uniform(0.1, 3) if kind == "checking" else 1)
                         times[kind].append((await timed_request(port, text)).first)
     async with serving(args.folder / "speed", None) as (service, port):
-        async with service.takes.open("Door closed.", Request(text="")) as plan:
-            take = await service.takes.speak(plan, 0)
-            service.takes.sentences.kept.put(plan.key, take.pcm)
+        async with service.attempts.open(Request(text="Door closed.")) as plan:
+            attempt = await service.attempts.speak(plan, 0)
+            service.attempts.sentences.kept.put(plan.key, attempt.pcm)
         await timed_request(port, "Door opened.")
         for _ in range(100):
             times["kept"].append((await timed_request(port, "Door closed.")).first)

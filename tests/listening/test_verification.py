@@ -135,8 +135,8 @@ async def test_precision_steps_down_as_far_as_words_are_lost(settings, reader):
 @pytest.mark.parametrize("lucky", [False, True])
 async def test_precision_stays_if_float_is_no_better_or_only_lucky(settings, reader, lucky):
     def says(utterance):
-        is_first_take = len(exact.utterances) < 12
-        return utterance.text if lucky and is_first_take else without_first_word(utterance.text)
+        is_first_attempt = len(exact.utterances) < 12
+        return utterance.text if lucky and is_first_attempt else without_first_word(utterance.text)
 
     model, exact = Quantized(needed=1), HummingModel(says=says)
     async with SpeechService(settings, [model]) as service:

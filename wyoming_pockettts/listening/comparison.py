@@ -18,7 +18,7 @@ class Comparison:
     errors: int  # At most `words`: given noise, a listener may write a page.
     lost: tuple[str, ...]
     invented: tuple[str, ...]
-    likeness: float  # Of the letters, from 0 to 1. It only ranks takes that are all wrong.
+    likeness: float  # Of the letters, from 0 to 1. It only ranks attempts that are all wrong.
 
 
 def words_of(text: str, language: str) -> list[str]:

@@ -17,11 +17,13 @@ _HOPELESS_AFTER = 3
 
 @dataclass(frozen=True)
 class Hearing:
-    """`manner` gives the voice, model and language. `on_phrase` is told of each that is done."""
+    """`on_phrase` is told of each phrase that is done."""
 
     service: SpeechService
     transcriber: Transcriber
-    manner: Request
+    model: str
+    voice: str
+    language: str
     on_phrase: Callable[[], None]
 
     async def hear(self, texts: Sequence[str], seed: int, *, short: bool = False) -> list[Line]:
@@ -35,15 +37,14 @@ class Hearing:
         return lines
 
     async def _hear(self, text: str, seed: int, *, short: bool) -> Line:
-        takes, language = self.service.takes, self.manner.language or ""
+        attempts, language = self.service.attempts, self.language
         heard, clip = "", None
-        async with takes.open(text, self.manner) as plan:
-            if plan.voice.model.name != self.manner.model:  # The standby must not pass for it.
-                raise ModelError(
-                    self.service.pool.failure(self.service.models[self.manner.model or ""])
-                )
+        request = Request(text=text, voice=self.voice, model=self.model, language=language)
+        async with attempts.open(request) as plan:
+            if plan.voice.model.name != self.model:  # The standby must not pass for it.
+                raise ModelError(self.service.pool.failure(self.service.models[self.model]))
             try:
-                audio = await takes.speak(plan, seed)
+                audio = await attempts.speak(plan, seed)
             except SynthesisError:
                 audio = None
         if audio and audio.pcm:

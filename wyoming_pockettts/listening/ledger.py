@@ -37,7 +37,7 @@ class Reply(BaseModel):
 
 
 class Outcome(BaseModel):
-    """`heard` is for the take that is kept, or else for the last."""
+    """`heard` is for the attempt that is kept, or else for the last."""
 
     text: str
     voice: str

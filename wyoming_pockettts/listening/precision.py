@@ -17,7 +17,7 @@ from wyoming_pockettts.threads import in_own_thread
 
 _LOGGER = logging.getLogger(__name__)
 
-# Two takes differ by chance, so a loss must be this share of the words, and with both seeds.
+# Two attempts differ by chance, so a loss must be this share of the words, and with both seeds.
 LEAST_LOSS = 0.05
 _SECOND_SEED = 1000
 _FLOAT_MEMORY_FACTOR = 3
@@ -52,7 +52,7 @@ class PrecisionCheck:
     async def run(self, lines: list[Line]) -> tuple[PrecisionVerdict, str, list[Line]]:
         """Given how the sentences were heard: the verdict, in words too, and how they are now."""
         service = self.hearing.service
-        model = service.models[self.hearing.manner.model or ""]
+        model = service.models[self.hearing.model]
         if error_share(lines) < LEAST_LOSS or not (
             isinstance(model, PrecisionLadder)
             and await asyncio.to_thread(model.can_lower_precision_limit)
@@ -89,13 +89,12 @@ class PrecisionCheck:
         changes = {"precision": "float", "cache": False, "standby": False}
         settings = self.hearing.service.settings.model_copy(update=changes)
         models = await asyncio.to_thread(self.make_models, settings)
-        if not (models := [each for each in models if each.name == self.hearing.manner.model]):
+        if not (models := [each for each in models if each.name == self.hearing.model]):
             raise ModelError("The model is no longer served.")
         # With one model, a voice needs no `@model` to tell it apart.
-        voice = (self.hearing.manner.voice or "").partition("@")[0]
-        manner = replace(self.hearing.manner, voice=voice)
+        voice = self.hearing.voice.partition("@")[0]
         async with SpeechService(settings, models, warm=False) as service:
-            hearing = replace(self.hearing, service=service, manner=manner)
+            hearing = replace(self.hearing, service=service, voice=voice)
             shares = [error_share(await hearing.hear(self.sentences, self.seed))]
             if ours - shares[0] >= LEAST_LOSS:
                 again = await hearing.hear(self.sentences, self.seed + _SECOND_SEED)

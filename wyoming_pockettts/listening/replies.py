@@ -1,4 +1,4 @@
-"""Has short replies heard while the house is quiet, and keeps a take of each that is right."""
+"""Has short replies heard while the house is quiet, and keeps the audio of each that is right."""
 
 import asyncio
 import logging
@@ -42,7 +42,7 @@ class _DayIsSpentError(Exception):
 
 
 @dataclass(frozen=True)
-class _Take:
+class _Attempt:
     audio: Audio
     heard: str
     comparison: Comparison
@@ -168,7 +168,7 @@ class ShortReplies:
         try:
             voice = await service.find_voice(reply.voice, reply.language)
             if service.pool.status(service.models[voice.model]).state == "ready":
-                async with service.takes.open(reply.text, reply.request()) as plan:
+                async with service.attempts.open(reply.request()) as plan:
                     yield plan if phrases_of(plan.utterance.language or "") else None
         except (RequestError, ModelError, SynthesisError) as error:
             _LOGGER.debug("Not checking %r: %s", reply.text, error)
@@ -193,8 +193,8 @@ class ShortReplies:
         phrases = phrases_of(language)
         for text in phrases.sentences[:_CONTROL_SENTENCES] if phrases else ():
             async with self._open(Reply(text=text, voice=voice, language=language)) as plan:
-                take = plan and await self._take(plan, 0, transcriber)
-                if take and take.comparison.errors * 2 <= take.comparison.words:
+                attempt = plan and await self._attempt(plan, 0, transcriber)
+                if attempt and attempt.comparison.errors * 2 <= attempt.comparison.words:
                     return
         raise TranscriberLanguageError(
             f"The listener at {transcriber.uri} does not understand whole sentences in {language}, "
@@ -203,19 +203,20 @@ class ShortReplies:
         )
 
     async def _check(self, plan: SentencePlan, transcriber: Transcriber) -> None:
-        text, language, takes = plan.sentence.text, plan.utterance.language or "", list[_Take]()
-        for attempt in range(self._pace.tries):
-            seed = zlib.crc32(text.encode(errors="replace")) + attempt
-            if take := await self._take(plan, seed, transcriber):
-                takes.append(take)
+        text, language = plan.sentence.text, plan.utterance.language or ""
+        attempts: list[_Attempt] = []
+        for number in range(self._pace.tries):
+            seed = zlib.crc32(text.encode(errors="replace")) + number
+            if attempt := await self._attempt(plan, seed, transcriber):
+                attempts.append(attempt)
                 # At temperature 0, all seeds sound the same.
-                if not take.comparison.errors or plan.utterance.sampling.temperature == 0:
+                if not attempt.comparison.errors or plan.utterance.sampling.temperature == 0:
                     break
-        best = await asyncio.to_thread(_best, takes, language)
-        key, kept = plan.key or "", self._service.takes.sentences.kept
+        best = await asyncio.to_thread(_best, attempts, language)
+        key, kept = plan.key or "", self._service.attempts.sentences.kept
         if best:
             await asyncio.to_thread(kept.put, key, best.audio.pcm)
-        shown = best or (takes[-1] if takes else None)
+        shown = best or (attempts[-1] if attempts else None)
         self.outcomes[key] = outcome = Outcome(
             text=text,
             voice=plan.voice.asked_for,
@@ -227,7 +228,9 @@ class ShortReplies:
         )
         self._ledger.note_outcome(key, outcome)
 
-    async def _take(self, plan: SentencePlan, seed: int, transcriber: Transcriber) -> _Take | None:
+    async def _attempt(
+        self, plan: SentencePlan, seed: int, transcriber: Transcriber
+    ) -> _Attempt | None:
         """None if the model fails with this seed."""
         if self.is_day_spent:
             raise _DayIsSpentError
@@ -235,17 +238,17 @@ class ShortReplies:
         language, began = plan.utterance.language or "", time.monotonic()
         self._ledger.clips += 1
         try:
-            audio = await self._service.takes.speak(plan, seed)
+            audio = await self._service.attempts.speak(plan, seed)
             heard = await transcriber.transcribe(audio, language)
         except SynthesisError:
             return None
         finally:
             self._ledger.seconds += (worked := time.monotonic() - began)
             self._rested_at = time.monotonic() + worked * self._pace.rest
-        return _Take(audio, heard, await asyncio.to_thread(compare_plan, plan, heard))
+        return _Attempt(audio, heard, await asyncio.to_thread(compare_plan, plan, heard))
 
     async def _kept(self, key: str) -> bool:
-        return bool(await asyncio.to_thread(self._service.takes.sentences.kept.get, key))
+        return bool(await asyncio.to_thread(self._service.attempts.sentences.kept.get, key))
 
     async def _save(self) -> None:
         if (content := self._ledger.model_dump_json()) != self._written:
@@ -253,21 +256,23 @@ class ShortReplies:
             self._written = content
 
 
-def _best(takes: list[_Take], language: str) -> _Take | None:
-    """The right take, or the nearest: a listener mishears too, and chance would choose worse.
+def _best(attempts: list[_Attempt], language: str) -> _Attempt | None:
+    """The right attempt, or the nearest: a listener mishears too, and chance would choose worse.
 
-    A wrong take that sounds like another reply, such as its opposite, is never kept.
+    A wrong attempt that sounds like another reply, such as its opposite, is never kept.
     """
     phrases = phrases_of(language)
     others = phrases.replies if phrases else []
     safe = [
-        take
-        for take in takes
-        if not take.comparison.errors
-        or all(compare(other, take.heard, language).errors for other in others)
+        attempt
+        for attempt in attempts
+        if not attempt.comparison.errors
+        or all(compare(other, attempt.heard, language).errors for other in others)
     ]
     return max(
-        safe, key=lambda take: (not take.comparison.errors, take.comparison.likeness), default=None
+        safe,
+        key=lambda attempt: (not attempt.comparison.errors, attempt.comparison.likeness),
+        default=None,
     )
 
 

@@ -68,12 +68,12 @@ class Listening:
     async def __aenter__(self) -> Self:
         service = self._service
         self._replies = await asyncio.to_thread(ShortReplies, service, self._pace, service.notify)
-        service.takes.sentences.observers.append(self._on_speech)
+        service.attempts.sentences.observers.append(self._on_speech)
         self._watching = asyncio.create_task(self._watch())
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._service.takes.sentences.observers.remove(self._on_speech)
+        self._service.attempts.sentences.observers.remove(self._on_speech)
         await _end(self._watching, self._round, self._verifying)
 
     @property

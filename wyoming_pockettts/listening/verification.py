@@ -70,15 +70,15 @@ class Verification:
     async def _hear(self, section: Section, phrases: Phrases, *, is_published: bool) -> None:
         service, language = self.service, section.language
         # The menu of a repository's model is known only once that is loaded.
-        async with service.takes.open(
-            "", Request(text="", model=section.model, language=language)
-        ) as plan:
+        first = Request(text=phrases.sentences[0], model=section.model, language=language)
+        async with service.attempts.open(first) as plan:
             voice = plan.voice.voice
             section.voice = plan.voice.asked_for
         is_own = voice.stored or not (is_published and voice.source.preset)
         section.public_voice = "an own voice" if is_own else voice.source.preset or ""
-        manner = Request(text="", voice=section.voice, model=section.model, language=language)
-        hearing = Hearing(service, self.transcriber, manner, self._count)
+        hearing = Hearing(
+            service, self.transcriber, section.model, section.voice, language, self._count
+        )
         seed = service.settings.seed or 0
         lines = await hearing.hear(phrases.sentences, seed)
         check = PrecisionCheck(hearing, phrases.sentences, seed, self.make_models)

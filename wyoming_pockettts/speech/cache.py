@@ -30,7 +30,7 @@ class AudioCache:
     """Blocking and thread-safe. A damaged, missing or unwritable file is only a miss."""
 
     def __init__(self, settings: Settings, *, kept: bool = False) -> None:
-        """The `kept` cache holds the takes that were checked. No other speech pushes them out."""
+        """The `kept` cache holds the audio that was checked. No other speech pushes it out."""
         self._folder = settings.cache_folder / ("kept" if kept else "audio")
         self._max_bytes = MAX_KEPT_BYTES if kept else settings.max_cache_mb * 2**20
         self._sizes: OrderedDict[str, int] = OrderedDict()

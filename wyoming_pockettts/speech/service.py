@@ -22,6 +22,7 @@ from wyoming_pockettts.files import check_writable, read_user_text
 from wyoming_pockettts.models.pool import ModelPool
 from wyoming_pockettts.models.served import ServedModels
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.speech.attempts import Attempts
 from wyoming_pockettts.speech.metrics import Metrics
 from wyoming_pockettts.speech.pace_report import PaceReport
 from wyoming_pockettts.speech.reading import TextReader
@@ -30,7 +31,6 @@ from wyoming_pockettts.speech.sentences import Sentences
 from wyoming_pockettts.speech.sequence import PartSequence
 from wyoming_pockettts.speech.status import Notices, Status, read_status
 from wyoming_pockettts.speech.stream import Speech
-from wyoming_pockettts.speech.takes import Takes
 from wyoming_pockettts.speech.warm_up import WarmUp
 from wyoming_pockettts.text.rules import TextRules
 from wyoming_pockettts.voices.catalog import VoiceCatalog, VoiceQuery
@@ -241,7 +241,7 @@ class SpeechService:
         self._loader = VoiceLoader(self.models, self._catalog, self._pool, preparer, self.first_use)
         self._editor = VoiceEditor(self.models, self.library, self._catalog, self._pool)
         self._sentences = Sentences(settings, self.rules, self.metrics)
-        self.takes = Takes(settings, self._loader, self._sentences)
+        self.attempts = Attempts(settings, self._loader, self._sentences)
         if self._warm and settings.cache and settings.cache_phrases:
             return read_user_text(settings.cache_phrases).splitlines()
         return []

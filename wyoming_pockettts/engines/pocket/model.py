@@ -24,7 +24,7 @@ from wyoming_pockettts.engines.pocket.manifest import STEPS_TO_FLOAT, Manifest, 
 from wyoming_pockettts.engines.pocket.processor import usable_cores
 from wyoming_pockettts.engines.pocket.sizes import smaller_size
 from wyoming_pockettts.errors import ModelError, VoiceError
-from wyoming_pockettts.languages import CODES_BY_NAME
+from wyoming_pockettts.languages import NAMES_BY_CODE
 from wyoming_pockettts.settings import Settings
 
 _LOGGER = logging.getLogger(__name__)
@@ -230,7 +230,7 @@ def language_of(voice: str) -> str | None:
 
 def recognise_name(name: str, settings: Settings) -> PocketModel | None:
     """A published model, by its name or its language's code."""
-    name = next((word for word, code in CODES_BY_NAME.items() if code == name), name)
+    name = NAMES_BY_CODE.get(name, name)
     if (release := published.releases().get(name)) is None:
         return None
     language, description = published.language_in(name) or "en", Description(**release.description)

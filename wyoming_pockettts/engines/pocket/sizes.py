@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from wyoming_pockettts.engines.pocket import published
-from wyoming_pockettts.languages import CODES_BY_NAME
+from wyoming_pockettts.languages import NAMES_BY_CODE
 
 STANDARD = "standard"
 
@@ -20,7 +20,7 @@ class Size:
 
 def sizes_of(language: str) -> list[Size]:
     """The largest first. A language that Pocket TTS does not speak has none."""
-    name = next((word for word, code in CODES_BY_NAME.items() if code == language), "")
+    name = NAMES_BY_CODE.get(language, "")
     if name not in published.releases():
         return []
     standard = Size(STANDARD, name, 1, 219_000_000)

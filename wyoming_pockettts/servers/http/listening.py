@@ -91,8 +91,8 @@ class ListeningRoutes:
 
     @route("GET /v1/listening/replies/{reply}", answer="audio/wav")
     async def _reply(self, http: web.Request) -> web.Response:
-        """Fetch the take that is kept of a misheard reply."""
-        key, kept = http.match_info["reply"], self._service.takes.sentences.kept
+        """Fetch the audio that is kept of a misheard reply."""
+        key, kept = http.match_info["reply"], self._service.attempts.sentences.kept
         outcome = self._listening.replies().misheard.get(key)
         with named_in_path():
             if not (outcome and (pcm := await asyncio.to_thread(kept.get, key))):

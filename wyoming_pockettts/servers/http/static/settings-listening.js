@@ -22,7 +22,7 @@ const status = element("p", { className: "hint", role: "status" });
 const [message, failure] = [messagePlace(), messagePlace()];
 const form = element("form", {}, element("label", { className: "check" }, on, "Check speech by listening"), field("Speech-to-text service", address), element("div", { className: "row" }, save));
 const [problems, misheard, results] = [element("div"), element("ul", { className: "list" }), element("div")];
-const misheardHelp = element("p", { className: "hint" }, "No take of these was heard right. If one sounds wrong to you too, respell it in the ", element("a", { href: "#lexicon" }, "lexicon"), ".");
+const misheardHelp = element("p", { className: "hint" }, "None of these was heard right. If one sounds wrong to you too, respell it in the ", element("a", { href: "#lexicon" }, "lexicon"), ".");
 const misheardBox = folded("", element("div", {}, misheardHelp, misheard));
 const run = button("Run the listening check", { onclick: () => attempt(message, async () => show(await call(state.running ? "DELETE" : "POST", "v1/listening/check"))) });
 const download = button("Save a report", { onclick: () => attempt(message, async () => saveFile(await fetchFile("report"), "listening-report.json")) });

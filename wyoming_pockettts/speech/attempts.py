@@ -1,8 +1,9 @@
-"""One sentence, spoken with chosen seeds and for nobody, so that a good take can be kept."""
+"""One sentence, spoken with chosen seeds and for nobody, so that a good attempt can be kept."""
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, replace
+from typing import cast
 
 from wyoming_pockettts.models.scheduler import Listener
 from wyoming_pockettts.settings import Settings
@@ -17,7 +18,7 @@ from wyoming_pockettts.voices.loader import VoiceLoader
 
 
 @dataclass
-class Takes:
+class Attempts:
     """All of it gives way to live speech, and none of it counts in the service's metrics."""
 
     settings: Settings
@@ -28,12 +29,13 @@ class Takes:
         self._metrics = Metrics()
 
     @asynccontextmanager
-    async def open(self, text: str, manner: Request) -> AsyncIterator[SentencePlan]:
-        """The plan that a live request like `manner` would get. Its model stays loaded."""
-        async with self.loader.open(manner.voice_query) as voice:
-            rate = manner.sample_rate or self.settings.sample_rate
+    async def open(self, request: Request) -> AsyncIterator[SentencePlan]:
+        """The plan that a live request for one sentence would get. Its model stays loaded."""
+        async with self.loader.open(request.voice_query) as voice:
+            rate = request.sample_rate or self.settings.sample_rate
             rate = rate or voice.loaded.engine.sample_rate
-            yield await self.sentences.plan(Sentence(text), voice, manner, rate, live=False)
+            sentence = Sentence(cast("str", request.text))
+            yield await self.sentences.plan(sentence, voice, request, rate, live=False)
 
     async def speak(self, plan: SentencePlan, seed: int) -> Audio:
         """What a request with that seed would sound like. Raises SynthesisError."""
