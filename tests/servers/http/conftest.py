@@ -1,6 +1,6 @@
 import asyncio
 import threading
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 import aiohttp
@@ -87,8 +87,9 @@ def form(**parts):
     return body
 
 
-@pytest.fixture
-async def serve(make_settings, tone):
+@asynccontextmanager
+async def servers(make_settings, tone):
+    """Yields a function that starts a server. All stop when the block ends."""
     async with AsyncExitStack() as outer:
 
         async def start(models=None, **changes):
@@ -98,6 +99,12 @@ async def serve(make_settings, tone):
             app = await stack.enter_async_context(running(settings, models or [tone]))
             return Server(app, client, stack, outer)
 
+        yield start
+
+
+@pytest.fixture
+async def serve(make_settings, tone):
+    async with servers(make_settings, tone) as start:
         yield start
 
 

@@ -4,9 +4,11 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 import pytest
+import pytest_asyncio
 from aiohttp import web
 from playwright.async_api import async_playwright, expect
 
+from tests.servers.http.conftest import servers
 from tests.support.tools import require_program
 from tests.support.voice_files import recording
 
@@ -20,34 +22,55 @@ OFFLINE_FLAGS = (
 expect.set_options(timeout=20_000)
 
 
-@pytest.fixture
-async def page(serve, tmp_path):
-    """Fails its test on a script's error or alert. Opened after `serve`, so closed before it."""
-    microphone, errors = tmp_path / "microphone.wav", []
+# Starting Chromium costs more than most tests, so they share one, and with it an event loop.
+shared_loop = pytest.mark.asyncio(loop_scope="session")
+
+
+@pytest_asyncio.fixture(scope="package", loop_scope="session")
+async def browser(tmp_path_factory):
+    microphone = tmp_path_factory.mktemp("browser") / "microphone.wav"
     microphone.write_bytes(recording(8, rate=48_000))
     fakes = (
         "--use-fake-device-for-media-stream",
         f"--use-file-for-fake-audio-capture={microphone}",
     )
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(
+        launched = await playwright.chromium.launch(
             executable_path=require_program("chromium"), args=[*OFFLINE_FLAGS, *fakes]
         )
-        opened = await browser.new_page(permissions=["microphone"])
+        yield launched
+        await launched.close()
 
-        async def answer(dialog):
-            errors.extend([dialog.message] if dialog.type == "alert" else [])
-            await dialog.accept()
 
-        def note(line):
-            if line.type == "error" and not line.text.startswith("Failed to load resource"):
-                errors.append(line.text)
+@pytest_asyncio.fixture(loop_scope="session")
+async def serve(make_settings, tone):
+    async with servers(make_settings, tone) as start:
+        yield start
 
-        opened.on("console", note)
-        opened.on("pageerror", lambda error: errors.append(error.message))
-        opened.on("dialog", answer)
-        yield opened
-        await browser.close()
+
+@pytest_asyncio.fixture(loop_scope="session")
+async def server(serve):
+    return await serve()
+
+
+@pytest_asyncio.fixture(loop_scope="session")
+async def page(browser, serve):
+    """Fails its test on a script's error or alert. Opened after `serve`, so closed before it."""
+    opened, errors = await browser.new_page(permissions=["microphone"]), []
+
+    async def answer(dialog):
+        errors.extend([dialog.message] if dialog.type == "alert" else [])
+        await dialog.accept()
+
+    def note(line):
+        if line.type == "error" and not line.text.startswith("Failed to load resource"):
+            errors.append(line.text)
+
+    opened.on("console", note)
+    opened.on("pageerror", lambda error: errors.append(error.message))
+    opened.on("dialog", answer)
+    yield opened
+    await opened.close()
     assert errors == []
 
 

@@ -3,9 +3,11 @@ import re
 from playwright.async_api import expect
 
 from tests.announce.home_assistant.mock import ANNOUNCE, PLAY, TOKEN, MockHomeAssistant
-from tests.servers.http.page.conftest import PHONE, button, expect_in_sight, look_again
+from tests.servers.http.page.conftest import PHONE, button, expect_in_sight, look_again, shared_loop
 from tests.support.satellite import SoundService
 from tests.support.tools import free_port
+
+pytestmark = shared_loop
 
 STUCK = {"den": "command:sleep 600"}
 
@@ -18,6 +20,7 @@ async def test_one_tap_or_two_announce_once_and_the_outcome_is_in_sight(serve, p
     async with SoundService() as den:
         server = await serve(target={"den": den.address})
         await page.set_viewport_size(PHONE)
+        await page.add_init_script("performance.now = () => 0")  # However slow this machine is.
         await page.goto(f"{server.url}/#announce")
         await page.get_by_label("Tell the house").fill("Go.")
         await page.get_by_role("checkbox", name="Urgent").check()

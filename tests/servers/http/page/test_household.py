@@ -8,10 +8,12 @@ import wave
 from playwright.async_api import expect
 
 from tests.servers.http.conftest import form
-from tests.servers.http.page.conftest import PREFIX, button, prefix_proxy
+from tests.servers.http.page.conftest import PREFIX, button, prefix_proxy, shared_loop
 from tests.support.server import until
 from tests.support.tone import ToneModel
 from tests.support.voice_files import recording
+
+pytestmark = shared_loop
 
 MARKUP = "<img src=x onerror=alert(1)>"
 

@@ -2,7 +2,9 @@ import random
 
 from playwright.async_api import expect
 
-from tests.servers.http.page.conftest import PHONE, button, expect_in_sight
+from tests.servers.http.page.conftest import PHONE, button, expect_in_sight, shared_loop
+
+pytestmark = shared_loop
 
 MERGE = "cases => import('./static/merge.js').then(({merge}) => cases.map(c => merge(...c)))"
 

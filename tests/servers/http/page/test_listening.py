@@ -1,9 +1,11 @@
 from playwright.async_api import expect
 
-from tests.servers.http.page.conftest import button, show
+from tests.servers.http.page.conftest import button, shared_loop, show
 from tests.support.hearing import HummingModel, PitchReader
 from wyoming_pockettts.listening import service
 from wyoming_pockettts.listening.replies import Pace
+
+pytestmark = shared_loop
 
 
 async def test_a_listener_is_set_and_what_it_mishears_can_be_played(page, serve, monkeypatch):

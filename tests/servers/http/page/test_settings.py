@@ -4,13 +4,15 @@ from contextlib import asynccontextmanager
 import pytest
 from playwright.async_api import expect
 
-from tests.servers.http.page.conftest import button, prefix_proxy, show, upload
+from tests.servers.http.page.conftest import button, prefix_proxy, shared_loop, show, upload
 from tests.supervisor.mock import MockSupervisor, running_addon
 from tests.support.humming_hub import humming_hub
 from tests.support.satellite import SoundService
 from tests.support.server import describe, speak, uri_of
 from tests.support.voice_files import recording
 from wyoming_pockettts.supervisor.options import Layout
+
+pytestmark = shared_loop
 
 
 @pytest.fixture

@@ -3,8 +3,10 @@ import wave
 
 from playwright.async_api import expect
 
-from tests.servers.http.page.conftest import button
+from tests.servers.http.page.conftest import button, shared_loop
 from tests.support.server import until
+
+pytestmark = shared_loop
 
 
 async def test_speech_that_began_before_the_voices_came_goes_on(serve, gate, page):

@@ -6,11 +6,13 @@ from pathlib import Path
 from playwright.async_api import expect
 
 import wyoming_pockettts
-from tests.servers.http.page.conftest import PHONE, button, look_again, show
+from tests.servers.http.page.conftest import PHONE, button, look_again, shared_loop, show
 from tests.support.server import PATIENCE
 from tests.support.tone import ToneModel
 from tests.support.tools import free_port
 from wyoming_pockettts.errors import ModelError
+
+pytestmark = shared_loop
 
 TERMS = "https://huggingface.co/kyutai/pocket-tts"
 PLAIN = "all => import('./static/words.js').then(({plain}) => all.map(plain))"

@@ -3,10 +3,12 @@ import threading
 from playwright.async_api import expect
 
 from tests.servers.http.conftest import form
-from tests.servers.http.page.conftest import PHONE, button, expect_in_sight, upload
+from tests.servers.http.page.conftest import PHONE, button, expect_in_sight, shared_loop, upload
 from tests.support.server import PATIENCE, until
 from tests.support.tone import ToneModel
 from tests.support.voice_files import recording
+
+pytestmark = shared_loop
 
 
 async def voices_of(server):

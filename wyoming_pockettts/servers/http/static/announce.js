@@ -85,7 +85,10 @@ function showOutcome() {
     stopped.length && `Stopped on ${on(stopped)}.`,
     failed.length && `Not played on ${on(failed)}. ${failed[0].reason ?? ""}`,
   ];
-  tell($("announce-outcome"), parts.filter(Boolean).join(" "), failed.length ? "bad" : "");
+  const place = $("announce-outcome");
+  const appears = place.hidden;
+  tell(place, parts.filter(Boolean).join(" "), failed.length ? "bad" : "");
+  if (appears && !place.hidden) place.scrollIntoView({ block: "center" });
 }
 
 function showMessages() {
@@ -139,7 +142,6 @@ async function announce() {
   fields.speaker_volume.value = "";
   fields.repeat.value = 1;
   await refresh();
-  $("announce-outcome").scrollIntoView({ block: "nearest" });
 }
 
 onSubmit(form, message, announce);
