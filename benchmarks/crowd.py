@@ -17,7 +17,7 @@ from tests.support.standin import pocket_standin
 
 CONNECTIONS = 256
 MOST_GROWTH_MB = 150
-TEXT = "Dinner. Come."
+TEXT = "Dinner."
 
 
 def event(kind: str, **data: str) -> bytes:
@@ -60,8 +60,8 @@ async def measure(flags: list[object]) -> bool:
         warm = resident_mb(server.pid)
         print(f"Warm: {warm:.0f} MB")
         for name, opening, rest in (
-            ("Whole texts", b"", event("synthesize", text=TEXT)),
             ("Streams that open first", event("synthesize-start"), streamed),
+            ("Whole texts", b"", event("synthesize", text=TEXT)),
         ):
             began, peak = time.perf_counter(), warm
             running = asyncio.create_task(crowd(port, opening, rest))
