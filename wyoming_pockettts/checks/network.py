@@ -2,7 +2,6 @@
 
 import asyncio
 import errno
-import logging
 import secrets
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -190,18 +189,11 @@ async def _broker(settings: Settings) -> Finding | None:
         broker = await asyncio.to_thread(Broker.from_settings, settings)
     except SettingsError:
         return None  # It is among the refusals.
-    version = aiomqtt.ProtocolVersion
     client = aiomqtt.Client(
-        broker.host,
-        broker.port,
-        username=broker.username,
-        password=broker.password,
-        tls_context=broker.tls,
+        **broker.client_arguments(settings.mqtt_version),
         # Under the server's own identifier, this would throw a running server off.
         identifier=f"doctor{secrets.token_hex(6)}",
-        protocol=version.V5 if settings.mqtt_version == "5" else version.V311,
         timeout=_PATIENCE_SECONDS,
-        logger=logging.Logger("mqtt", logging.CRITICAL),  # noqa: LOG001 (it stays out of the log)
     )
     try:
         async with client:

@@ -1,9 +1,10 @@
 """The broker's address and certificate, from the settings."""
 
+import logging
 import re
 import ssl
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 from urllib.parse import unquote
 
 from wyoming_pockettts.errors import SettingsError
@@ -55,6 +56,21 @@ class Broker:
             password=unquote(url["password"]) if url["password"] else None,
             tls=tls,
         )
+
+    def client_arguments(self, version: str) -> dict[str, Any]:
+        """What any aiomqtt client needs to connect."""
+        from aiomqtt import ProtocolVersion
+
+        return {
+            "hostname": self.host,
+            "port": self.port,
+            "username": self.username,
+            "password": self.password,
+            "tls_context": self.tls,
+            "protocol": ProtocolVersion.V5 if version == "5" else ProtocolVersion.V311,
+            # We report failures ourselves, once each; this one has no parent to print through.
+            "logger": logging.Logger("mqtt", logging.CRITICAL),  # noqa: LOG001
+        }
 
     def __str__(self) -> str:
         return join_address(self.host, self.port)

@@ -1,7 +1,6 @@
 """One connection to the broker: aiomqtt's client, with what it lacks."""
 
 import asyncio
-import logging
 import math
 import socket
 from collections.abc import Awaitable, Callable
@@ -51,19 +50,12 @@ class Connection(aiomqtt.Client):
             properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
             properties.SessionExpiryInterval = SESSION_SECONDS
             properties.MaximumPacketSize = MAX_PACKET_BYTES
-            protocol = aiomqtt.ProtocolVersion.V5
-            session = {"protocol": protocol, "clean_start": False, "properties": properties}
+            session = {"clean_start": False, "properties": properties}
         super().__init__(
-            broker.host,
-            broker.port,
-            username=broker.username,
-            password=broker.password,
-            tls_context=broker.tls,
+            **broker.client_arguments(version),
             identifier=topics.identifier,
             keepalive=KEEPALIVE_SECONDS,
             will=aiomqtt.Will(topics.status, "offline", qos=1, retain=True),
-            # We report failures ourselves, once each; this one has no parent to print through.
-            logger=logging.Logger("mqtt", logging.CRITICAL),  # noqa: LOG001
             **session,
         )
         self.refused = False  # The host was reached, and no broker listens there.
