@@ -119,7 +119,8 @@ sequence:
         {% set found = namespace(names=[]) %}
         {% for prefix, chosen in [("area:", areas), ("floor:", floors), ("label:", labels),
                                   ("", speakers | default([]))] %}
-          {% for name in ([chosen] if chosen is string else chosen if chosen is list else []) %}
+          {% for name in ([chosen] if chosen is string or chosen is number
+                          else chosen if chosen is iterable else []) %}
             {% set found.names = found.names + [prefix ~ name] %}
           {% endfor %}
         {% endfor %}
@@ -139,7 +140,7 @@ sequence:
               outcomes: "{{ wait.trigger.event.data.outcomes if wait.trigger else [] }}"
               result:
                 id: "{{ key }}"
-                said: "{{ outcomes | selectattr('status', 'eq', 'done') | list | count > 0 }}"
+                said: "{{ outcomes | selectattr('times_said') | list | count > 0 }}"
                 outcomes: "{{ outcomes }}"
           - stop: It has ended.
             response_variable: result
@@ -172,6 +173,7 @@ sequence:
                     target: null
                     label: null
                     status: failed
+                    times_said: 0
                     code: no_answer
                     reason: Pocket TTS did not answer. Check that it runs, with announcements on.
               - event: pockettts_event

@@ -285,3 +285,20 @@ async def test_changed_settings_apply_and_nothing_is_lost(start, make_settings, 
     await home.outcome("New")
     assert den.heard() == [await home.pcm("Held")]
     assert hall.heard() == [bytes(2 * RATE // 5) + await home.pcm("New")]
+
+
+async def test_a_message_that_comes_again_as_an_alarm_is_no_retry(start, den):
+    home = await start(quiet_hours=around_now(), quiet_mode="hold")
+    await home.submit({"text": "Leak", "id": "a"})
+    await home.submit({"text": "Leak", "id": "a", "priority": "urgent"})
+    assert home.target("den").queued == 2
+    assert (await home.final("a")).status == "done"
+
+
+async def test_an_alarm_is_said_without_its_wrong_fields(start, den):
+    home = await start()
+    wrong = {"areas": ["den"], "speaker_volume": 80, "repeat_every": 5, "expires": "soon"}
+    key = await home.submit({"text": "Fire", "priority": "urgent"} | wrong)
+    await home.announcer.outcomes(key)
+    assert den.heard() == [await home.pcm("Fire")]
+    assert {event.field for event in home.events if event.status == "failed"} == wrong.keys()

@@ -151,3 +151,34 @@ async def test_a_chime_can_end_it(start, den, short_alert):
     await home.outcome({"text": "Hi", "end_chime": "alert"})
     assert den.heard() == [await home.pcm("Hi") + home.service.chimes.load("alert", RATE)]
     assert (await home.outcome({"text": "Hi", "end_chime": "missing"})).field == "end_chime"
+
+
+@pytest.mark.parametrize("chime", [None, "alert"])
+async def test_an_alarm_does_not_wait_in_silence_for_its_last_word(
+    start, ha, short_alert, monkeypatch, chime
+):
+    monkeypatch.setattr("wyoming_pockettts.announce.audio.ALARM_CHIME_SECONDS", 0.7)
+    ha.add(SATELLITE, 1)
+    go_on = threading.Event()
+    tone = ToneModel(before_frame=lambda said, _: "Leave" in said.text and go_on.wait(60))
+    home = await start(tone, **ha.settings, **short_alert)
+    await home.pcm("Warm")
+    text = "There is a fire in the garage. Leave the house now."
+    key = await home.submit(ALARM | {"text": text, "chime": chime})
+    await until(lambda: ha.played)
+    go_on.set()
+    await home.final(key)
+    alert = home.service.chimes.load("alert", RATE) * (1 if chime else 2)
+    assert [pcm for _, pcm in ha.played] == [alert, await home.pcm(text)]
+
+
+async def test_a_model_that_hangs_in_an_alarm_is_given_up(start, den, short_alert, monkeypatch):
+    monkeypatch.setattr("wyoming_pockettts.announce.audio.ALARM_WORDS_SECONDS", 0.5)
+    go_on = threading.Event()
+    tone = ToneModel(before_frame=lambda said, _: "Leave" in said.text and go_on.wait(90))
+    home = await start(tone, **short_alert)
+    await home.pcm("Warm")
+    event = await home.outcome(ALARM | {"text": "Fire in here. Leave the house now."})
+    go_on.set()
+    assert "No model answered" in event.reason
+    assert den.heard()[0].endswith(home.service.chimes.load("alert", RATE))

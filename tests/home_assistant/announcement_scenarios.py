@@ -160,7 +160,12 @@ async def test_floors_labels_numbers_and_a_speaker_that_is_off(home, house):
 
 
 @pytest.mark.parametrize(
-    ("fields", "cause"), [({"areas": ["attic"]}, "no area"), ({"speaker_volume": 60}, "0.6")]
+    ("fields", "cause"),
+    [
+        ({"areas": ["attic"], "labels": None, "floors": []}, "no area"),
+        ({"floors": 3}, "no floor"),
+        ({"speaker_volume": 60}, "0.6"),
+    ],
 )
 async def test_a_mistake_is_in_the_response(home, house, fields, cause):
     response = await say(home, message="Hi", **fields)
@@ -184,6 +189,19 @@ async def test_a_repeated_message_stops_when_it_is_acknowledged(home, house):
     assert len(await noted(home, "start")) - times in {1, 2}  # One may have been on its way.
     last = [e for e in await noted(home, "pockettts_event") if e["id"] == "washing"][-1]
     assert (last["status"], last["finished"]) == ("cancelled", True)
+
+
+async def test_a_repeated_message_that_was_stopped_has_been_said(home, house):
+    fields = {"repeat": "5", "repeat_every": "600", "id": "bins", "occupied": "off", "voice": ""}
+    waiting = asyncio.create_task(say(home, message="Bins.", areas="buro", expires=None, **fields))
+
+    async def once():
+        return any(e["status"] == "done" for e in await noted(home, "pockettts_event"))
+
+    await eventually(once)
+    await home.post("events/pockettts_stop", id="bins")
+    response = await waiting
+    assert (response["said"], ended(response)) == (True, {DESK: "cancelled"})
 
 
 async def test_one_for_occupied_rooms_is_silent_in_an_empty_house(home, house):

@@ -78,3 +78,33 @@ async def test_a_token_that_will_not_do_is_reported(serve, ha, state):
     async with serve(**({"ha_token": "wrong"} if state == "token_refused" else {})) as app:
         await until(lambda: app.announcer.home_status().state == state)
         assert "--ha-token" in app.announcer.home_status().problem
+
+
+async def test_values_are_taken_as_templates_give_them(serve, ha, den):
+    texts = {"speed": "2", "speaker_volume": " 0.60", "repeat": "2.0", "repeat_every": "0.01"}
+    texts |= {"expires": "30", "chime": "off", "end_chime": "false", "occupied": "off"}
+    blanks = {"voice": "", "language": " ", "priority": "", "id": "", "volume": None, "targets": []}
+    async with serve() as app:
+        await listening(ha)
+        await ha.fire("pockettts_say", message="Hi", **texts, **blanks)
+        await finished(ha)
+        assert den.heard() == [(await app.service.synthesize(Request(text="Hi", speed=2))).pcm] * 2
+
+        # A list of rooms that has come out blank must not wake the whole house.
+        for fields in {"occupied": ""}, {"targets": ""}, {"speaker_volume": "unavailable"}:
+            await ha.fire("pockettts_say", message="Hi", **fields)
+        await ha.fire("pockettts_say", message="on", occupied="den")
+        ends = [(event["status"], event["field"]) for event in (await finished(ha, 5))[1:]]
+        refused = [("failed", field) for field in ("targets", "speaker_volume")]
+        assert ends == [("cancelled", None), *refused, ("done", None)]
+
+
+async def test_a_flood_leaves_room_for_an_alarm(serve, ha, monkeypatch):
+    monkeypatch.setattr("wyoming_pockettts.servers.home_assistant.MAX_WAITING", 2)
+    async with serve():
+        await listening(ha)
+        for _ in range(6):
+            await ha.fire("pockettts_say", message="Hi", targets="attic")
+        await ha.fire("pockettts_say", message="Fire", priority="urgent")
+        codes = [event["code"] for event in await finished(ha, 7)]
+        assert ("busy" in codes, ha.fired[-1]["status"]) == (True, "done")

@@ -28,7 +28,7 @@ from wyoming_pockettts.announce.message import (
     Message,
     Payload,
     given_id,
-    read_message,
+    read_despite_faults,
     read_payload,
 )
 from wyoming_pockettts.announce.names import fingerprint, folded, state_file
@@ -123,12 +123,14 @@ class Announcer:
         try:
             content = read_payload(payload, self._settings.max_text_chars)
             key = given_id(content) or key
-            message = read_message(content, self._settings.max_text_chars)
+            message, faults = read_despite_faults(content, self._settings.max_text_chars)
         except RequestError as error:
             self.refuse(error, key, target)
             raise
         names = [target] if target is not None else message.target_names
         identity = fingerprint(key, message.words, names or [EVERYWHERE])
+        if message.urgent:  # It is no retry of a normal message, which may be held all night.
+            identity = fingerprint(identity, message.priority)
         announcement = Announcement(key, message, self._deadline(message, age), identity)
         async with nullcontext() if message.urgent else self._in_order:
             result = await speakers_for(self._directory, message, names)
@@ -147,6 +149,7 @@ class Announcer:
             if not deliveries and not endings:
                 reason = "None of its rooms is occupied."
                 endings = [Event(key, None, "cancelled", reason, UnoccupiedError.code)]
+            endings += (Event.failure(key, None, fault) for fault in faults)
             busy = self._dispatcher.add(announcement, deliveries, endings)
         refusals: list[PocketTTSError] = [*result.errors.values(), *busy]
         if refusals and not announcement.deliveries:
@@ -306,7 +309,7 @@ class Announcer:
             endings += (Event.failure(entry.id, *failure) for failure in result.errors.items())
             for speaker in result.speakers.values():
                 deliveries.append(entry.delivery(announcement, speaker, name))
-                if name in entry.playing:
+                if name in entry.playing and deliveries[-1].repeats_left:
                     deliveries[-1].move_to_repeat(self._settings.announcement_expiry)
         if deliveries or endings:
             self._dispatcher.add(announcement, deliveries, endings)

@@ -21,7 +21,7 @@ _LOGGER = logging.getLogger(__name__)
 # A part is the longest that an alarm waits for a speaker that cannot be stopped.
 PART_SECONDS = 10.0
 ALARM_CHIME_SECONDS = 2.0  # An alarm whose words take longer starts without them.
-ALARM_WORDS_SECONDS = 30.0  # After that, its words are given up.
+ALARM_WORDS_SECONDS = 30.0  # After so long with no new audio, its words are given up.
 _ALERT = "alert"
 _CHIME_RATE = 24_000  # For a chime with no speech to take its rate from.
 _PAUSE_SECONDS = 0.1
@@ -54,6 +54,7 @@ class MessageAudio:
         self._error: Exception | None = None
         self._finished = False
         self._early_end = 0  # Of an alarm's chime that should not wait for the words.
+        self._prelude = b""  # For an alarm that has no chime, and whose words come slowly.
         self._task = asyncio.create_task(self._make(), name="announcement synthesis")
 
     @property
@@ -88,9 +89,17 @@ class MessageAudio:
             pass
         return bytes(self._pcm)
 
+    async def prelude(self) -> bytes:
+        """What to play while the first part is being made. Mostly, that is nothing."""
+        while self._lacks_part(0) and not self._early_end:
+            if self._prelude:
+                return self._prelude
+            await self._growth()
+        return b""
+
     async def part(self, start: int) -> bytes:
         """The rest from this offset, or as much of it as ends in a pause within PART_SECONDS."""
-        while not self._finished and self.size - start <= self._bytes(PART_SECONDS):
+        while self._lacks_part(start):
             if start < self._early_end:
                 return bytes(self._pcm[start : self._early_end])
             await self._growth()
@@ -101,6 +110,9 @@ class MessageAudio:
         # Neither this part nor the last one should be a scrap.
         first, last = (start + self._bytes(PART_SECONDS * share) for share in (0.3, 0.9))
         return bytes(self._pcm[start : first + pause_in(bytes(self._pcm[first:last]), self.rate)])
+
+    def _lacks_part(self, start: int) -> bool:
+        return not self._finished and self.size - start <= self._bytes(PART_SECONDS)
 
     async def _has_more_than(self, size: int) -> bool:
         while self.size <= size:
@@ -136,15 +148,22 @@ class MessageAudio:
     async def _make_alarm(self) -> None:
         """Whatever goes wrong, something is heard. The rate is fixed, as no model may tell it."""
         alert = await self._chime(_ALERT, "chime") * 2
-        self._pcm += await self._opening()
+        opening = await self._opening()
+        self._pcm += opening
         ending = await self._chime(self._message.end_chime, "end_chime")
 
         def start_without_words() -> None:
-            self._pcm += b"" if any(self._pcm) else alert
-            self._early_end = self.size
+            if opening:
+                self._early_end = len(opening)
+            elif any(self._pcm):  # Speakers that stream have begun, and those of files have not.
+                self._prelude = alert
+            else:
+                self._pcm += alert
+                self._early_end = self.size
             self._grown.set()
 
-        early = asyncio.get_running_loop().call_later(ALARM_CHIME_SECONDS, start_without_words)
+        loop = asyncio.get_running_loop()
+        early = loop.call_later(ALARM_CHIME_SECONDS, start_without_words)
         self._grown.set()
         try:
             if self._message.words.strip():
@@ -154,8 +173,7 @@ class MessageAudio:
                 ):
                     async for pcm in speech:
                         if any(pcm):  # A lead-in comes before the model has made anything.
-                            early.cancel()
-                            patience.reschedule(None)
+                            patience.reschedule(loop.time() + ALARM_WORDS_SECONDS)
                         self._add(pcm)
             self._end_with(ending)
         except Exception as error:

@@ -146,6 +146,7 @@ class Directory:
         return [
             *(name for name, _ in self._declared.values()),
             *(entity.entity_id for entity in self.house.speakers(None, {})),
+            *(entity.entity_id for entity in self._room_speakers().values()),
             *(name for name, _ in self._found.values()),
         ]
 
@@ -258,7 +259,7 @@ class Directory:
         """Any other group plays on its members itself."""
         for speaker in list(speakers.values()):
             group = self.house.entities.get(speaker.target.address)
-            for queue in map(self.queue_of, group.members if group else ()):
+            for queue in map(self.queue_of, group.members if group and group.available else ()):
                 if queue != speaker.queue and speaker.queue in speakers:
                     speakers.pop(queue, None)
 

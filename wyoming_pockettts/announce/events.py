@@ -30,6 +30,7 @@ class Outcome:
     status: Status
     reason: str | None
     code: str | None
+    times_said: int  # The status of a repeated message is only that of its last time.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Event:
     time: str = dataclasses.field(default_factory=_now)
     label: str | None = None
     repeats_left: int = 0
+    times_said: int = 0
     finished: bool = False
     outcomes: tuple[Outcome, ...] = ()
 
@@ -64,7 +66,9 @@ class Event:
 
     @property
     def outcome(self) -> Outcome:
-        return Outcome(self.target, self.label, self.status, self.reason, self.code)
+        return Outcome(
+            self.target, self.label, self.status, self.reason, self.code, self.times_said
+        )
 
     def as_last(self, earlier: Iterable[Outcome] = ()) -> Self:
         return dataclasses.replace(self, finished=True, outcomes=(*earlier, self.outcome))

@@ -201,6 +201,25 @@ def read_message(content: Mapping[str, Any] | str, max_text_chars: int) -> Messa
     return message
 
 
+def read_despite_faults(
+    content: Mapping[str, Any] | str, max_text_chars: int
+) -> tuple[Message, list[RequestError]]:
+    """Like `read_message`, but an alarm only loses its wrong fields. Returns their faults too."""
+    if isinstance(content, str) or content.get("priority") != "urgent":
+        return read_message(content, max_text_chars), []
+    fields = dict(content)
+    faults: list[RequestError] = []
+    for _ in Message.model_fields:  # No more faults than a message has fields.
+        try:
+            return read_message(fields, max_text_chars), faults
+        except RequestError as error:
+            if error.field not in fields or error.field in {"text", "message"}:
+                raise
+            del fields[error.field]
+            faults.append(RequestError(f"{error} The alarm goes on without it.", error.field))
+    return read_message(content, max_text_chars), []
+
+
 def given_id(content: Mapping[str, Any] | str) -> str | None:
     """The sender's id, if it can be used, even where another field is wrong."""
     if isinstance(content, str):

@@ -26,6 +26,9 @@ _AVAILABLE = "".join(
     "| map(attribute='entity_id') | sort }}"
     for domain in DOMAINS
 )
+_NUMBERS = {"speed", "volume", "speaker_volume", "expires", "repeat", "repeat_every"}
+_SWITCHES = {"chime", "end_chime", "occupied"}
+_ON_OFF = {"true": True, "on": True, "false": False, "off": False}
 _RECONNECT_SECONDS, _LONGEST_WAIT_SECONDS = 0.5, 30.0
 _GOODBYE_SECONDS = 0.3
 
@@ -36,7 +39,7 @@ class HomeAssistantEvents:
     def __init__(self, announcer: Announcer, home: Home) -> None:
         self.listening = asyncio.Event()
         self._announcer, self._home = announcer, home
-        self._commands: asyncio.Queue[tuple[str, Json]] = asyncio.Queue(MAX_WAITING)
+        self._commands: asyncio.Queue[tuple[str, Json]] = asyncio.Queue()
         self._unsent: deque[dict[str, Any]] = deque(maxlen=MAX_UNSENT)
         self._has_unsent, self._all_sent = asyncio.Event(), asyncio.Event()
         self._numbers: deque[int] = deque(maxlen=MAX_WAITING)  # Ids that were sent as numbers.
@@ -119,7 +122,8 @@ class HomeAssistantEvents:
     def _take(self, command: str, fields: Json) -> None:
         if isinstance(key := fields.get("id"), int) and key not in self._numbers:
             self._numbers.append(key)
-        if self._commands.full():
+        room = MAX_WAITING * (2 if fields.get("priority") == "urgent" else 1)
+        if self._commands.qsize() >= room:
             error = BusyError(f"{MAX_WAITING} messages are waiting to be read. Send fewer.")
             self._announcer.refuse(error, given_id(fields), None)
         else:
@@ -136,9 +140,8 @@ class HomeAssistantEvents:
                 _LOGGER.exception("The event %s failed unexpectedly", command)
 
     async def _say(self, fields: Json) -> None:
-        # Home Assistant turns a template's result into a number or list if it looks like one.
-        words = {k: _as_text(fields[k]) for k in ("text", "message") if k in fields}
-        await self._announcer.submit({**fields, **words}, retried=False)
+        meant = {name: _as_meant(name, value) for name, value in fields.items()}
+        await self._announcer.submit(meant, retried=False)
 
     async def _stop(self, fields: Json) -> None:
         try:
@@ -147,6 +150,23 @@ class HomeAssistantEvents:
             self._announcer.refuse(error, None, None)
         else:
             await self._announcer.stop(stop.key, stop.target)
+
+
+def _as_meant(name: str, value: object) -> object:
+    """A template gives a number or a list if its text looks like one, and else only text."""
+    if name in {"text", "message"}:
+        return _as_text(value)
+    if not isinstance(value, str) or name == "targets":  # Blank ones must not mean everywhere.
+        return value
+    word = value.strip()
+    if name in _SWITCHES and word.lower() in _ON_OFF:
+        return _ON_OFF[word.lower()]
+    if name == "occupied":
+        return [word] if word else []
+    if name in _NUMBERS:
+        with suppress(ValueError):
+            return float(word)
+    return value if word else None
 
 
 def _as_text(value: object) -> object:

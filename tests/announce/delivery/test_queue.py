@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from tests.announce.home_assistant.mock import ANNOUNCE, PAUSE, PLAY, STOP, VOLUME
-from tests.announce.support import open_home
+from tests.announce.support import LONG, open_home
 from tests.support.server import until
 from tests.support.tools import free_port
 from wyoming_pockettts.announce.announcer import TargetInfo
@@ -32,7 +32,7 @@ async def test_others_are_said_between_repeats_and_a_stop_ends_them(start, den):
     assert not home.target("den").speaking
     assert await home.stop(id="wash") == 1
     assert home.statuses("wash") == ["queued", "playing", "done", "queued", "cancelled"]
-    assert not home.announcer.is_open("wash")
+    assert [outcome.times_said for outcome in await home.announcer.outcomes("wash")] == [1]
 
 
 async def test_nothing_starts_just_before_an_alarm_is_repeated(start, den):
@@ -69,6 +69,21 @@ async def test_repeats_go_on_after_a_restart(make_settings, den):
     async with open_home(settings) as home:
         await home.final("a")
         assert len(den.sounds) == 3
+
+
+@pytest.mark.parametrize("crash", [False, True])
+async def test_repeats_do_not_begin_again_hours_later(make_settings, den, set_clock, crash):
+    settings = make_settings(target={"den": den.address})
+    async with open_home(settings) as home:
+        path = home.announcer.journal.path
+        await home.submit({"text": LONG, "id": "a", "priority": "urgent", "repeat": 10})
+        await until(lambda: path.exists() and '"playing":["den"]' in path.read_text())
+        at_the_crash = path.read_bytes()
+    if crash:
+        path.write_bytes(at_the_crash)
+    set_clock(9 * 3600)
+    async with open_home(settings) as home:
+        assert [(event.status, event.finished) for event in home.events] == [("expired", True)]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -41,7 +41,9 @@ class MockHomeAssistant:
         self.reads = self.listings = 0
         self.deaf = set()  # Entities that cannot reach the URL.
         self.lagging = set()  # Volumes that a player takes without reporting them.
+        self.failing = []  # Actions that fail, once for each time that they are listed.
         self.up = True
+        self.turned_away = 0  # Reads of a state while it was not up.
         self.may_finish = asyncio.Event()  # Cleared, a satellite goes on playing.
         self.may_finish.set()
         self._tasks = set()
@@ -101,10 +103,14 @@ class MockHomeAssistant:
     @web.middleware
     async def _guard(self, request, handler):
         if not self.up:
+            self.turned_away += request.path.startswith("/api/states")
             raise web.HTTPBadGateway  # As the Supervisor answers while Home Assistant starts.
         signed = request.headers.get("Authorization") == f"Bearer {TOKEN}"
         if request.path != "/api/websocket" and not signed:
             raise web.HTTPUnauthorized
+        if (action := request.match_info.get("action")) in self.failing:
+            self.failing.remove(action)
+            raise web.HTTPInternalServerError
         return await handler(request)
 
     async def _state(self, request):

@@ -164,3 +164,44 @@ async def test_an_earlier_messages_level_is_not_taken_for_someones_change(start,
     await home.submit(LOUD)
     await home.outcome(LOUD | {"speaker_volume": 0.8})
     assert levels(ha) == [0.6, 0.8, 0.2]
+
+
+async def test_an_alarm_does_not_wait_for_what_a_stop_puts_back(start, ha, monkeypatch):
+    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.restoring.SETTLE_SECONDS", 600)
+    home = await start(**ha.settings)
+    ha.lagging = {0.2}
+    await home.submit(LOUD | {"text": LONG})
+    await until(lambda: ha.played)
+    await home.stop()
+    await until(lambda: resumed(ha))
+    alarm = await home.submit({"text": "Fire", "priority": "urgent"})
+    await home.reaches(alarm, "playing")
+    ha.lagging = set()
+    await home.final(alarm)
+    assert levels(ha) == [0.6, 0.2, 0.8, 0.2]
+
+
+async def test_a_level_that_is_still_on_its_way_back_is_not_the_players(start, ha, monkeypatch):
+    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.restoring.SETTLE_SECONDS", 600)
+    home = await start(**ha.settings)
+    ha.lagging = {0.2}
+    await home.submit(LOUD)
+    plain = await home.submit("Plain")
+    await until(lambda: levels(ha) == [0.6, 0.2])
+    reads = ha.reads
+    await until(lambda: ha.reads > reads or "playing" in home.statuses(plain))
+    alarm = await home.submit({"text": "Fire", "priority": "urgent"})
+    await home.reaches(alarm, "playing")
+    ha.lagging = set()
+    await home.final(plain)
+    assert ha.attributes(PLAYER)["volume_level"] == 0.2
+
+
+@pytest.mark.parametrize(("action", "level"), [("media_pause", 0.8), ("volume_set", 0.2)])
+async def test_one_step_that_fails_does_not_keep_an_alarm_quiet(start, ha, action, level):
+    player, ha.failing = ha.attributes(PLAYER), [action]
+    player["is_volume_muted"] = True
+    home = await start(**ha.settings)
+    await home.submit({"text": LONG, "priority": "urgent"})
+    await until(lambda: ha.played)
+    assert (player["volume_level"], player["is_volume_muted"]) == (level, False)

@@ -129,3 +129,44 @@ async def test_shutdown_does_not_wait_for_a_satellite(make_settings, ha):
         key = await home.submit(LONG)
         await until(lambda: ha.played)
     assert home.statuses(key) == ["queued", "playing", "cancelled"]
+
+
+async def test_an_alarm_waits_for_a_home_assistant_that_restarts(start, ha):
+    home = await start(**ha.settings)
+    await until(lambda: home.announcer.targets_complete)
+    ha.up, ha.states[PLAYER]["state"] = False, "unavailable"
+    key = await home.submit({"text": "Fire", "priority": "urgent"}, target=PLAYER)
+    await until(lambda: ha.turned_away)
+    ha.up = True
+    await until(lambda: ha.reads or not home.announcer.is_open(key))
+    ha.states[PLAYER]["state"] = "idle"
+    assert (await home.final(key)).status == "done"
+
+
+async def test_an_alarm_does_not_wait_for_good(start, ha, monkeypatch):
+    alarm = {"text": "Fire", "priority": "urgent"}
+    ha.states[PLAYER]["state"] = "unavailable"
+    home = await start(**ha.settings)
+    assert "is unavailable" in (await home.outcome(alarm, PLAYER)).reason
+    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.target._ALARM_WAIT_SECONDS", 0.1)
+    ha.up = False
+    assert "502" in (await home.outcome(alarm, PLAYER)).reason
+
+
+@pytest.mark.parametrize(("entity", "action"), [(PLAYER, "play_media"), (SATELLITE, "announce")])
+@pytest.mark.parametrize(("priority", "status"), [("urgent", "done"), ("normal", "failed")])
+async def test_only_an_alarm_is_tried_twice(start, ha, entity, action, priority, status):
+    ha.failing = [action]
+    home = await start(**ha.settings)
+    assert (await home.outcome({"text": "Hi", "priority": priority}, entity)).status == status
+
+
+async def test_an_alarm_reaches_a_rooms_chosen_player_and_a_dead_groups_members(start, ha):
+    receiver, member, group = "media_player.amp", "media_player.one", "media_player.both"
+    ha.add_area("den", "Den")
+    ha.add(receiver, PLAY, device_class="receiver", ai="den")
+    ha.add(member, PLAY | ANNOUNCE)
+    members = {"mass_player_type": "group", "group_members": [member]}
+    ha.add(group, PLAY | ANNOUNCE, state="unavailable", attributes=members, pl="music_assistant")
+    home = await start(**ha.settings | {"target": {"both": group}}, room_speaker={"den": receiver})
+    assert {receiver, member} <= set(await home.rooms(priority="urgent"))

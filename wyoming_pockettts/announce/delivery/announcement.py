@@ -42,6 +42,7 @@ class Delivery:
     deadline: Deadline
     repeats_left: int  # After the time that is waiting or playing.
     due: Deadline = field(default_factory=lambda: Deadline.after(0))
+    times_said: int = 0
     next_due: Deadline | None = None  # Counted from the start of this time, once it has had one.
     held: bool = False
     playback: Playback | None = None  # While it has its turn.
@@ -81,7 +82,13 @@ class Delivery:
         self.deadline = self.message.deadline(-wait) or Deadline.after(wait + expiry)
 
     def event(self, status: Status, reason: str | None = None, code: str | None = None) -> Event:
-        key, speaker, left = self.announcement.id, self.speaker, self.repeats_left
         return Event(
-            key, speaker.name, status, reason, code, label=speaker.label, repeats_left=left
+            self.announcement.id,
+            self.speaker.name,
+            status,
+            reason,
+            code,
+            label=self.speaker.label,
+            repeats_left=self.repeats_left,
+            times_said=self.times_said,
         )

@@ -35,6 +35,7 @@ class _Repeats(_Stored):
     left: int
     due: float
     deadline: float
+    said: int = 0
 
 
 class Entry(_Stored):
@@ -61,7 +62,10 @@ class Entry(_Stored):
             serial=item.serial,
             repeats={
                 d.speaker.name: _Repeats(
-                    left=d.repeats_left, due=d.due.for_storing(), deadline=d.deadline.for_storing()
+                    left=d.repeats_left,
+                    due=d.due.for_storing(),
+                    deadline=d.deadline.for_storing(),
+                    said=d.times_said,
                 )
                 for d in item.deliveries
                 if item.message.repeat
@@ -79,7 +83,10 @@ class Entry(_Stored):
             # Its wait is cut to its interval, in case the clock now stands far back.
             wait = min(Deadline(repeats.due).remaining(), self.message.interval)
             due = Deadline.after(max(wait, 0))
-            return Delivery(item, speaker, Deadline(repeats.deadline), repeats.left, due)
+            # After a long power cut, even the last time is too late.
+            last = Deadline(repeats.deadline + repeats.left * self.message.interval)
+            left = 0 if last.passed() else repeats.left
+            return Delivery(item, speaker, Deadline(repeats.deadline), left, due, repeats.said)
         return Delivery(item, speaker, item.deadline, 0)
 
 

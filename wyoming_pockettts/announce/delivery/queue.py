@@ -187,7 +187,9 @@ class SpeakerQueue:
         if own and own.passed():
             delivery.repeats_left = 0
         delivery.finished = not delivery.repeats_left
-        self._report(delivery, replace(event, repeats_left=delivery.repeats_left))
+        delivery.times_said += event.status == "done"
+        event = replace(event, repeats_left=delivery.repeats_left, times_said=delivery.times_said)
+        self._report(delivery, event)
         if not delivery.finished:
             delivery.move_to_repeat(self._turns.settings.announcement_expiry)
             self._wait(delivery, "It will be repeated.", first=False)

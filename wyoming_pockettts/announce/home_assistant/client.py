@@ -13,7 +13,12 @@ from pydantic import SecretStr
 from wyoming_pockettts.announce.home_assistant.entity import DOMAINS, Entity, Json
 from wyoming_pockettts.announce.home_assistant.house import House
 from wyoming_pockettts.announce.home_assistant.registries import OCCUPANCY, Listings, read_house
-from wyoming_pockettts.announce.targets.base import TargetError, TokenError, describe_error
+from wyoming_pockettts.announce.targets.base import (
+    TargetError,
+    TokenError,
+    UnreachableError,
+    describe_error,
+)
 
 _MAX_REPLY_BYTES = 64 * 2**20
 _HEARTBEAT_SECONDS = 30.0
@@ -131,7 +136,7 @@ class HomeAssistant:
             ):
                 yield session
         except (OSError, aiohttp.ClientConnectionError) as error:
-            raise TargetError(
+            raise UnreachableError(
                 f"Home Assistant at {self._url} failed: {describe_error(error)}. "
                 "Check that it runs, and --ha-url."
             ) from error
@@ -147,7 +152,9 @@ def _check(response: aiohttp.ClientResponse, task: str) -> None:
     if response.status == HTTPStatus.UNAUTHORIZED:
         raise TokenError
     if response.status != HTTPStatus.OK:
-        raise TargetError(
+        # A proxy, such as the Supervisor, answers 502 to 504 for one that is down.
+        kind = UnreachableError if response.status >= HTTPStatus.BAD_GATEWAY else TargetError
+        raise kind(
             f"Home Assistant could not {task} (HTTP {response.status}). Its log has the cause."
         )
 

@@ -59,7 +59,7 @@ class _Changes:
     needed: bool = False  # By the next announcement, which will not wait for a slow player.
     putting_back: asyncio.Task[None] | None = None
     attempt: asyncio.Lock = field(default_factory=asyncio.Lock)
-    tried: asyncio.Event = field(default_factory=asyncio.Event)
+    failed: bool = False  # Putting back, which is being tried again.
 
 
 class Restorer:
@@ -100,18 +100,17 @@ class Restorer:
                 if changes.putting_back:
                     changes.putting_back.cancel()
                 changes.putting_back, changes.needed = None, False
-                changes.tried.set()
 
-    async def put_back(self, entity_id: str, *, soon_needed: bool) -> None:
-        """Return after one attempt. If that fails, or the caller is cancelled, it goes on."""
+    async def put_back(self, entity_id: str, is_followed: Callable[[], bool]) -> None:
+        """Return after one attempt, or once another announcement waits. It goes on by itself."""
         changes = self._players[entity_id]
         changes.needed = False
         if not (changes.media or changes.turned_on or changes.volume != _Volume()):
             del self._players[entity_id]
             return
-        self._start_putting_back(entity_id, _HOLD_SECONDS if soon_needed else 0)
-        if not soon_needed:
-            await changes.tried.wait()
+        task = self._start_putting_back(entity_id, _HOLD_SECONDS if is_followed() else 0)
+        while not (task.done() or changes.failed or is_followed()):
+            await asyncio.wait([task], timeout=POLL_SECONDS)
 
     def note_music(self, player: Entity, platform: str) -> None:
         """Remember what a player is playing, if Home Assistant could start it again."""
@@ -134,21 +133,25 @@ class Restorer:
         player = await self._api.entity(entity_id)
         if not _is_our_level(volume, player):
             volume.before, volume.ours = player.volume, None
-        muted = bool(player.attributes.get("is_volume_muted"))
         if level is None and not alarm:
-            await self._restore_volume(player, volume)
+            await self._await_level(entity_id, await self._restore_volume(player, volume))
             volume.ours = None
-        elif player.can(Feature.VOLUME_SET) and level is not None:
-            if player.state == "off" and volume.before is None and player.can(Feature.TURN_ON):
-                changes.turned_on = True  # Only a player that is on tells its volume.
-                await self._call("turn_on", entity_id)
-                player = await self._await(entity_id, lambda now: now.volume is not None)
-                volume.before, muted = player.volume, bool(player.attributes.get("is_volume_muted"))
-            if volume.before is not None or alarm:
+            return
+        if level is not None and player.state == "off" and player.can(Feature.TURN_ON):
+            changes.turned_on = True  # Only a player that is on tells its volume.
+            await self._call("turn_on", entity_id)
+            player = await self._await(entity_id, lambda now: now.volume is not None)
+            if not _is_our_level(volume, player):
+                volume.before = player.volume
+        try:
+            restorable = volume.before is not None
+            if level is not None and player.can(Feature.VOLUME_SET) and (restorable or alarm):
                 volume.replaced, volume.ours, volume.confirmed = player.volume, level, False
                 await self._store()
                 await self._call("volume_set", entity_id, volume_level=level)
-        if alarm and muted and player.can(Feature.VOLUME_MUTE):
+        except TargetError as error:
+            _LOGGER.warning("Announcing on %s at the volume that it has. %s", entity_id, error)
+        if alarm and player.attributes.get("is_volume_muted") and player.can(Feature.VOLUME_MUTE):
             volume.unmuted = True
             await self._store()
             await self._call("volume_mute", entity_id, is_volume_muted=False)
@@ -162,11 +165,12 @@ class Restorer:
                 if _near(player.volume, ours, _STEP) and player.volume != volume.replaced:
                     volume.ours, volume.confirmed = player.volume, True
 
-    def _start_putting_back(self, entity_id: str, delay: float) -> None:
+    def _start_putting_back(self, entity_id: str, delay: float) -> asyncio.Task[None]:
         changes = self._players[entity_id]
-        changes.tried.clear()
+        changes.failed = False
         job = self._put_back(entity_id, changes, delay)
         changes.putting_back = asyncio.create_task(job, name="putting a player back")
+        return changes.putting_back
 
     async def _put_back(self, entity_id: str, changes: _Changes, wait: float) -> None:
         give_up, resume_by = Deadline.after(_GIVE_UP_SECONDS), Deadline.after(_RESUME_SECONDS)
@@ -175,23 +179,25 @@ class Restorer:
                 async with asyncio.timeout(wait):
                     await self._closing.wait()
             async with changes.attempt:
+                if changes.putting_back is not asyncio.current_task():
+                    return  # A turn that ended within `keep` has started another.
                 if resume_by.passed():
                     changes.media, changes.turned_on = None, False
                 try:
                     await self._undo(entity_id, changes)
                 except TargetError as error:
-                    if not changes.tried.is_set():
+                    if not changes.failed:
                         _LOGGER.warning("Cannot put %s back as it was yet. %s", entity_id, error)
-                    changes.tried.set()
+                    changes.failed = True
                     if isinstance(error, TokenError) or self._closing.is_set():
                         return
                     if not give_up.passed():
                         wait = min(max(2 * wait, RETRY_SECONDS), 60)
                         continue
-                if not changes.needed and self._players.get(entity_id) is changes:
+                latest = changes.putting_back is asyncio.current_task()
+                if latest and not changes.needed and self._players.get(entity_id) is changes:
                     del self._players[entity_id]
                     await self._store()
-                changes.tried.set()
                 return
 
     async def _undo(self, entity_id: str, changes: _Changes) -> None:
@@ -207,7 +213,11 @@ class Restorer:
                 await self._resume(entity_id, changes.media, changes.position)
             elif changes.turned_on and player.can(Feature.TURN_OFF):
                 await self._call("turn_off", entity_id)
-        if level is not None:  # The next announcement must not take our level for the player's.
+        await self._await_level(entity_id, level)
+
+    async def _await_level(self, entity_id: str, level: float | None) -> None:
+        """Or else the next announcement would take our level for the player's own."""
+        if level is not None:
             await self._await(entity_id, lambda now: _near(now.volume or level, level, _STEP / 2))
 
     async def _restore_volume(self, player: Entity, volume: _Volume) -> float | None:

@@ -9,7 +9,12 @@ from typing import TYPE_CHECKING, Any
 from wyoming_pockettts.announce.deadline import Deadline
 from wyoming_pockettts.announce.home_assistant.clips import Clip
 from wyoming_pockettts.announce.home_assistant.entity import MUSIC_ASSISTANT, Entity, Feature
-from wyoming_pockettts.announce.targets.base import Playback, TargetError
+from wyoming_pockettts.announce.targets.base import (
+    Playback,
+    TargetError,
+    TokenError,
+    UnreachableError,
+)
 
 if TYPE_CHECKING:
     from wyoming_pockettts.announce.home_assistant.home import Home
@@ -18,7 +23,8 @@ _LOGGER = logging.getLogger(__name__)
 START_UP_SECONDS = 1.0  # What a player may need between fetching a clip and its first sound.
 _STOP_SECONDS = 2.0
 _POLL_SECONDS = 0.25
-_ALARM_BUSY_SECONDS = 120  # For a satellite that plays someone else's announcement.
+# For a Home Assistant that restarts, or a satellite that plays someone else's announcement.
+_ALARM_WAIT_SECONDS = 120
 # Integrations that take an announcement's own volume, in percent. To some, 0 means none given.
 _OWN_VOLUME: Mapping[str, Callable[[int], dict[str, float]]] = {
     "sonos": lambda percent: {"volume": percent},
@@ -40,14 +46,26 @@ class EntityTarget:
 
     async def play(self, playback: Playback) -> None:
         await playback.ready()
+        entity = await self._reach(_ALARM_WAIT_SECONDS if playback.urgent else 0)
         house = await self._home.known_house()
-        entity = await self._home.api.entity(self.address)
         listed = house.entities.get(self.address, entity)
         mixer = house.volume_control(self.address) if entity.satellite else entity
         turn = _Turn(self._home, playback, entity, listed, mixer.entity_id if mixer else None)
         async with AsyncExitStack() as stack:
             await turn.run(stack)
             playback.heard = True
+
+    async def _reach(self, seconds: float) -> Entity:
+        """Wait so long for a Home Assistant that is down. Its entities come back after it."""
+        give_up, was_down = Deadline.after(seconds), False
+        while True:
+            try:
+                return await self._home.api.entity(self.address)
+            except TargetError as error:
+                was_down |= isinstance(error, UnreachableError)
+                if not was_down or give_up.passed() or isinstance(error, TokenError):
+                    raise
+            await asyncio.sleep(2 * _POLL_SECONDS)
 
 
 class _Turn:
@@ -83,8 +101,7 @@ class _Turn:
                 await self._prepare(self._mixer, stack)
             with self._home.clips.offer(wav) as clip:
                 playback.start(stoppable=self._stoppable)
-                play = self._announce if self._entity.satellite else self._play_media
-                await play(clip, f"{base_url}/{clip.name}", seconds)
+                await self._play(clip, f"{base_url}/{clip.name}", seconds)
                 if not clip.fetched.is_set():
                     raise TargetError(
                         f"{self._entity.entity_id} never fetched its audio from {base_url}. Open "
@@ -103,9 +120,7 @@ class _Turn:
 
     async def _prepare(self, mixer: str, stack: AsyncExitStack) -> None:
         restorer, playback = self._restorer, self._playback
-        stack.push_async_callback(
-            lambda: restorer.put_back(mixer, soon_needed=playback.is_followed())
-        )
+        stack.push_async_callback(restorer.put_back, mixer, playback.is_followed)
         await restorer.keep(mixer)
         try:
             if not self._entity.announces:
@@ -113,32 +128,37 @@ class _Turn:
                 restorer.note_music(player, self._listed.platform)
                 louder = self._level is not None and self._level > (player.volume or 0)
                 if louder and player.state == "playing" and player.can(Feature.PAUSE):
-                    await self._api.call("media_player.media_pause", self._chosen)
+                    with suppress(TargetError):  # Some streams cannot be paused.
+                        await self._api.call("media_player.media_pause", self._chosen)
             await restorer.set_volume(mixer, self._level, alarm=playback.urgent)
         except TargetError as error:
             _LOGGER.warning("Announcing on %s at the volume that it has. %s", mixer, error)
         stack.callback(asyncio.create_task(restorer.confirm_volume(mixer)).cancel)
 
-    async def _await_satellite(self, busy: set[str], seconds: float | None = None) -> bool:
-        """Whether it was busy. Some stay in a busy state for good, so the wait has an end."""
-        give_up, waited = Deadline.after(seconds or self._home.timeout), False
+    async def _await_satellite(self, busy: set[str], seconds: float | None = None) -> None:
+        """Some stay in a busy state for good, so the wait has an end."""
+        give_up = Deadline.after(seconds or self._home.timeout)
         while (await self._api.entity(self._entity.entity_id)).state in busy:
-            waited = True
             if give_up.passed():
                 break
             await asyncio.sleep(_POLL_SECONDS)
-        return waited
 
-    async def _announce(self, _: Clip, url: str, seconds: float) -> None:
-        """A satellite drops a conversation for us, but refuses during another announcement."""
-        fields = {**self._chosen, "media_id": url, "preannounce": False}
+    async def _play(self, clip: Clip, url: str, seconds: float) -> None:
+        """An alarm that is refused is tried once more."""
+        play = self._announce if self._entity.satellite else self._play_media
         try:
-            await self._api.call("assist_satellite.announce", fields, lasts=seconds)
+            await play(clip, url, seconds)
         except TargetError:
             if not self._playback.urgent:
                 raise
-            await self._await_satellite({"responding"}, _ALARM_BUSY_SECONDS)
-            await self._api.call("assist_satellite.announce", fields, lasts=seconds)
+            # A satellite drops a conversation for us, but refuses during another announcement.
+            await self._await_satellite({"responding"}, _ALARM_WAIT_SECONDS)
+            clip.fetched.clear()
+            await play(clip, url, seconds)
+
+    async def _announce(self, _: Clip, url: str, seconds: float) -> None:
+        fields = {**self._chosen, "media_id": url, "preannounce": False}
+        await self._api.call("assist_satellite.announce", fields, lasts=seconds)
 
     async def _play_media(self, clip: Clip, url: str, seconds: float) -> None:
         fields = {"media_content_id": url, "media_content_type": "music", "announce": True}

@@ -22,6 +22,10 @@ class TargetError(PocketTTSError):
     code = "target_failed"
 
 
+class UnreachableError(TargetError):
+    """Home Assistant itself does not answer, as while it restarts."""
+
+
 class TokenError(TargetError):
     """Home Assistant does not accept our token."""
 
@@ -91,10 +95,12 @@ class Playback:
 
     async def parts(self) -> AsyncGenerator[tuple[bytes, float], None]:
         """Like `wav`, in short files. Between two, even a speaker that cannot be stopped can."""
-        position = 0
-        while pcm := await self.audio.part(position):
-            yield self._file(pcm, 0 if position else self.lead_in)
-            position += len(pcm)
+        position, lead_in = 0, self.lead_in
+        prelude = await self.audio.prelude()
+        while pcm := prelude or await self.audio.part(position):
+            yield self._file(pcm, lead_in)
+            position += 0 if prelude else len(pcm)
+            prelude, lead_in = b"", 0
             self.stoppable = True
             if self.cut_short and not self.audio.ends_at(position):
                 raise asyncio.CancelledError

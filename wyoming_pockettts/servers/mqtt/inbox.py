@@ -30,7 +30,7 @@ class Inbox:
     ) -> None:
         self._topics, self._announcer, self._set_voice = topics, announcer, set_voice
         self._max_chars = max_text_chars
-        self._waiting: asyncio.Queue[tuple[Incoming, float]] = asyncio.Queue(MAX_WAITING)
+        self._waiting: asyncio.Queue[tuple[Incoming, float]] = asyncio.Queue()
 
     def put(self, message: Incoming, age: float) -> None:
         """`age` is how many seconds ago the message may have been published."""
@@ -46,7 +46,8 @@ class Inbox:
             if message.redelivered and journal.knows(key):
                 return
             journal.remember(key, SESSION_SECONDS)
-        if self._waiting.full():
+        # What may be an alarm has room of its own.
+        if self._waiting.qsize() >= MAX_WAITING * (2 if b'"urgent"' in payload else 1):
             error = BusyError(f"{MAX_WAITING} messages are waiting to be read. Send fewer.")
             self._announcer.refuse(error, None, None)
         else:
