@@ -219,7 +219,10 @@ async def _design(args: argparse.Namespace, settings: Settings) -> None:
             instructions=None,
         )
         sample = await speak_sample(service, designer, wish, text, language)
-        voice = await service.add_voice(args.name, sample, details, replace=args.replace)
+        # A model made the sample, so advice about microphones and rooms does not apply.
+        voice = await service.add_voice(
+            args.name, sample, details, replace=args.replace, check_speech=False
+        )
     _report(args, "Replaced" if replaced else "Added", voice, sounds_different=replaced)
 
 

@@ -168,9 +168,12 @@ class SpeechService:
         details: VoiceDetails,
         *,
         replace: bool = False,
+        check_speech: bool = True,
     ) -> Voice:
         """Store a voice, once a served model has shown that it can be it."""
-        return await self._editor.add(name, source, details, replace=replace)
+        return await self._editor.add(
+            name, source, details, replace=replace, check_speech=check_speech
+        )
 
     async def update_voice(self, name: str, details: VoiceDetails) -> Voice:
         return await self._editor.update(name, details)

@@ -29,7 +29,13 @@ class VoiceEditor:
     pool: ModelPool
 
     async def add(
-        self, name: str, file: Path | bytes | None, details: VoiceDetails, *, replace: bool
+        self,
+        name: str,
+        file: Path | bytes | None,
+        details: VoiceDetails,
+        *,
+        replace: bool,
+        check_speech: bool,
     ) -> Voice:
         """After an error, or if this is cancelled, an old voice of that name is as it was."""
         loop, abandoned = asyncio.get_running_loop(), threading.Event()
@@ -52,7 +58,9 @@ class VoiceEditor:
 
         def store() -> StoredVoice:
             try:
-                return self.library.add(name, file, details, replace=replace, vet=vet)
+                return self.library.add(
+                    name, file, details, replace=replace, check_speech=check_speech, vet=vet
+                )
             except CancelledError:
                 self.library.forget_the_departed()  # Its state may just have been made.
                 raise

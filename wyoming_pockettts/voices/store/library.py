@@ -64,13 +64,14 @@ class VoiceLibrary:
                 voices = self.index.voices()
         return voices
 
-    def add(
+    def add(  # noqa: PLR0913
         self,
         name: str,
         source: Path | bytes | None,
         details: VoiceDetails,
         *,
         replace: bool = False,
+        check_speech: bool = True,
         vet: Vet | None = None,
     ) -> StoredVoice:
         """Store a copy of a recording or state, or with no source a restyled or designed voice.
@@ -84,7 +85,7 @@ class VoiceLibrary:
             # Before the slow part, and again after it.
             details = _with_old_details(details, self._make_room(name, replace=replace))
             copy = None if source is None else self._copy(source, draft, name)
-            warnings = self._checks.listen(copy) if copy else []
+            warnings = self._checks.listen(copy) if copy and check_speech else []
             if vet is not None:
                 vet(self._inherit(stored_voice(name, copy, details)))
             (draft / f"{name}{DETAILS_SUFFIX}").write_bytes(format_details(details))
