@@ -205,3 +205,18 @@ async def test_one_step_that_fails_does_not_keep_an_alarm_quiet(start, ha, actio
     await home.submit({"text": LONG, "priority": "urgent"})
     await until(lambda: ha.played)
     assert (player["volume_level"], player["is_volume_muted"]) == (level, False)
+
+
+async def test_our_level_is_not_the_players_if_it_is_reported_after_a_stop(start, ha, monkeypatch):
+    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.restoring.SETTLE_SECONDS", 600)
+    home = await start(**ha.settings)
+    ha.lagging = {0.6}
+    key = await home.submit(LOUD | {"text": LONG})
+    await until(lambda: ha.played)
+    await home.stop()
+    await until(lambda: resumed(ha))
+    reads = ha.reads
+    await until(lambda: ha.reads > reads + 2 or not home.announcer.is_open(key))
+    ha.attributes(PLAYER)["volume_level"], ha.lagging = 0.6, set()
+    await home.outcome(LOUD | {"speaker_volume": 0.8})
+    assert levels(ha) == [0.6, 0.2, 0.8, 0.2]

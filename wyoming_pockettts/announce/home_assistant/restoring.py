@@ -213,6 +213,8 @@ class Restorer:
                 await self._resume(entity_id, changes.media, changes.position)
             elif changes.turned_on and player.can(Feature.TURN_OFF):
                 await self._call("turn_off", entity_id)
+        if level is not None and player.volume == changes.volume.replaced:
+            await self._await_level(entity_id, changes.volume.ours)  # Its report is still to come.
         await self._await_level(entity_id, level)
 
     async def _await_level(self, entity_id: str, level: float | None) -> None:
