@@ -107,3 +107,21 @@ async def test_a_stream_is_counted_when_its_text_comes(make_settings, tone):
                 await stream
             assert (await service.synthesize(Request(text="Fire!", urgent=True))).pcm
             assert (await service.synthesize(Request(text="Dinner.", patient=True))).pcm
+
+
+async def test_streams_whose_texts_come_together_do_not_pass_the_limit(make_settings, tone):
+    opened, go = [], asyncio.Event()
+
+    async def late():
+        opened.append(True)
+        await go.wait()
+        yield "Hello."
+
+    async with SpeechService(make_settings(max_requests=2), [tone]) as service:
+        streams = []
+        for count in range(1, 7):
+            streams.append(asyncio.create_task(service.synthesize(Request(text=late()))))
+            await until(lambda count=count: len(opened) == count)
+        go.set()
+        outcomes = await asyncio.gather(*streams, return_exceptions=True)
+    assert sum(isinstance(outcome, BusyError) for outcome in outcomes) == 4

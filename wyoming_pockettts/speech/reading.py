@@ -46,7 +46,7 @@ class TextReader:
 
     @property
     def is_waiting(self) -> bool:
-        """Whether the request can do nothing until more text comes."""
+        """Whether the request can do nothing until more text comes, and none has of late."""
         return self._listening and self.needed.is_set()
 
     @property
@@ -107,10 +107,10 @@ class TextReader:
             arrival = asyncio.ensure_future(anext(source, None))
             stall = asyncio.create_task(self._stall())
             try:
-                await self._wait(arrival, stall)
+                await self._wait(arrival, stall, idle=not self.length)
                 if not arrival.done():
                     yield None
-                    await self._wait(arrival)
+                    await self._wait(arrival, idle=True)
             finally:
                 stall.cancel()
                 if not arrival.cancel() and not arrival.cancelled():
@@ -126,8 +126,8 @@ class TextReader:
         await self.needed.wait()
         await asyncio.sleep(STALL_SECONDS)
 
-    async def _wait(self, *events: asyncio.Future[Any]) -> None:
-        began, self._listening = time.monotonic(), True
+    async def _wait(self, *events: asyncio.Future[Any], idle: bool) -> None:
+        began, self._listening = time.monotonic(), idle
         await asyncio.wait(events, return_when=asyncio.FIRST_COMPLETED)
         self._listening = False
         self._waited_seconds += time.monotonic() - began
