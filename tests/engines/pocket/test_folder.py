@@ -92,6 +92,17 @@ def test_the_language_is_told_from_its_names_or_its_card(
     assert list(settings.models_folder.rglob("casual.wav"))
 
 
+def test_its_own_files_win_over_an_address_that_was_left_as_kyutais(hub, pocket_folder, settings):
+    files = {
+        name: pocket_folder / name
+        for name in ("config.yaml", "model.safetensors", "tokenizer.json")
+    }
+    hub.add("a/voice", files | {"README.md": b"---\nlanguage: sv\n---", "me.wav": recording(2)})
+    (model := find_model("a/voice", settings)).download(Progress())
+    assert model.languages == ("sv",)
+    assert not [asked for asked in hub.requests if "kyutai" in asked.path]
+
+
 def test_the_smallest_of_several_is_taken_unless_one_is_named(hub, config, settings):
     files = {"tokenizer.json": b"{}", "6.safetensors": bytes(600), "24.safetensors": bytes(2400)}
     for layers in (24, 6):

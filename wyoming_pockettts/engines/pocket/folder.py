@@ -147,10 +147,13 @@ def read_folder(path: Path, settings: Settings) -> FolderModel | None:
     if tokenizer is None:
         raise ModelError(f"{folder} has no tokenizer. Put tokenizer.json or tokenizer.model there.")
     name = (repo.partition("/")[2] if repo else folder.name).replace("@", "-")
-    clues = [config_file.stem if config_file else "", config.weights, name]
-    told = filter(None, map(published.language_in, [name, *clues] if repo else clues))
+    stem = config_file.stem if config_file else ""
+    # A model that was trained on from Kyutai's may still have the address of their weights.
     languages = (
-        [*told][:1] or _languages_of_card(folder) or [base_language(settings.language or "en")]
+        _language_in(*([name, stem] if repo else [stem]))
+        or _languages_of_card(folder)
+        or _language_in(config.weights, name)
+        or [base_language(settings.language or "en")]
     )
     return FolderModel(
         name=name,
@@ -191,8 +194,12 @@ def _locate(address: str, folder: Path, repo: str | None, usual: Place | None) -
     inside = [name.name] if name.is_absolute() or ".." in name.parts else [str(name), name.name]
     if remote and repo:
         is_own = remote.repo.lower() == repo.lower()
-        return (is_own and _first_file(folder, inside[0])) or remote
+        return (is_own and _first_file(folder, inside[0])) or usual or remote
     return _first_file(folder, *inside) or usual or remote
+
+
+def _language_in(*names: str) -> list[str]:
+    return [*filter(None, map(published.language_in, names))][:1]
 
 
 def _languages_of_card(folder: Path) -> list[str]:
