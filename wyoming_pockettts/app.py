@@ -79,7 +79,7 @@ async def run_app(
         parts = _Parts()
         stack.push_async_callback(parts.stop)
         wyoming = await parts.start(WyomingServer(service))
-        announcer = await parts.start(Announcer(settings, service))
+        announcer = await parts.start(Announcer(settings, service, live.given))
         live.follow(announcer.apply_settings)
         live.follow(service.apply_settings)
         listening = await parts.start(Listening(service))

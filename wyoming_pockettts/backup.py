@@ -21,7 +21,13 @@ from wyoming_pockettts.engines.registry import state_formats
 from wyoming_pockettts.errors import LimitError, RequestError, SettingsError
 from wyoming_pockettts.files import MAX_USER_FILE_BYTES, replacing
 from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.settings.stored import MAX_FILE_BYTES, Values, format_stored, parse_stored
+from wyoming_pockettts.settings.stored import (
+    MAX_FILE_BYTES,
+    DamagedError,
+    Values,
+    format_stored,
+    parse_stored,
+)
 from wyoming_pockettts.voices.store.details import name_key
 from wyoming_pockettts.voices.store.folder import (
     AUDIO_SUFFIXES,
@@ -79,6 +85,8 @@ def open_backup(path: Path) -> Iterator["Backup"]:
     with _BoundedReads(io.FileIO(path)) as file:
         try:
             backup = Backup(zipfile.ZipFile(file))
+        except DamagedError as error:
+            raise RequestError(_NOT_A_BACKUP) from error
         except SettingsError as error:
             raise RequestError(str(error)) from error
         # zipfile tells of a damaged or encrypted file in all these ways.

@@ -96,12 +96,25 @@ async def test_an_entry_that_cannot_be_used_is_left_out_and_kept(settings):
     live = live_with(settings, {"target": targets, "of_a_later_release": 1})
     assert live.current.target.keys() == {"house", "den"}
     assert [entry.key or entry.name for entry, _ in live.left_out] == ["tv", "of_a_later_release"]
+    assert "cannot be used" in live.problems[0]
     await live.change({"quiet_mode": "hold"})
     assert live_with(settings).stored["target"] == targets
 
 
-@pytest.mark.parametrize("text", ["{", "[]", '{"version": 2, "settings": {}}'])
-async def test_a_file_that_cannot_be_read_is_reported_and_never_written_over(settings, text):
+@pytest.mark.parametrize("text", ["{", "[]", "\0" * 99])
+async def test_a_damaged_file_is_reported_and_kept_beside_the_next(settings, text):
+    live = live_with(settings, text)
+    assert "restore a backup" in live.problems[0]
+    await live.change({"quiet_mode": "hold"})
+    assert live.problems == []
+    assert (settings.data_dir / "settings.json.damaged").read_text() == text
+    stored_file(settings).write_text(text)
+    await live.change({"quiet_volume": 0.5})
+    assert live_with(settings).stored == {"quiet_mode": "hold", "quiet_volume": 0.5}
+
+
+@pytest.mark.parametrize("text", ['{"version": 2}', '{"version": 2, "settings": {}}'])
+async def test_a_newer_file_is_reported_and_never_written_over(settings, text):
     live = live_with(settings, text)
     assert "settings.json" in live.problems[0]
     with pytest.raises(RequestError, match=r"settings\.json"):

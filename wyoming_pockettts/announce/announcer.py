@@ -61,14 +61,19 @@ class Announcer:
     Raises SettingsError for a target that cannot be used.
     """
 
-    def __init__(self, settings: Settings, service: SpeechService) -> None:
+    def __init__(
+        self, settings: Settings, service: SpeechService, given: Settings | None = None
+    ) -> None:
+        """`given` are the settings without what the Settings screen has stored."""
         self.broker = BrokerLink()
         self.clips = Clips(settings)
         self._settings = settings
         self._events = EventLog()
         self._rows = Rows()
         self._watchers: Listeners[[]] = Listeners()
-        self._directory = Directory(settings, self.broker, self.clips, self._on_targets)
+        self._directory = Directory(
+            settings, self.broker, self.clips, self._on_targets, (given or settings).target
+        )
         self.home = self._directory.home
         self._turns = Turns(settings, service, self._directory)
         self._dispatcher = Dispatcher(self._turns, self._on_event, self._watchers.call)
@@ -222,7 +227,7 @@ class Announcer:
                 listed.kind,
                 *self._dispatcher.state(speaker.queue for speaker in listed.speakers),
                 label=listed.label,
-                speakers=tuple(speaker.name for speaker in listed.speakers),
+                speakers=listed.members,
                 has_volume=listed.has_volume,
             )
             for listed in self._directory.listed

@@ -1,7 +1,7 @@
 """From a name in a message to the speakers that it means."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -59,6 +59,7 @@ class Listed:
     kind: str
     speakers: tuple[Speaker, ...]
     has_volume: bool
+    members: tuple[str, ...]  # With all of a room that is set to use one.
 
 
 class Directory:
@@ -68,9 +69,15 @@ class Directory:
     """
 
     def __init__(
-        self, settings: Settings, link: BrokerLink, clips: Clips, on_change: Callable[[], None]
+        self,
+        settings: Settings,
+        link: BrokerLink,
+        clips: Clips,
+        on_change: Callable[[], None],
+        given: Collection[str] | None = None,
     ) -> None:
-        """Raises SettingsError."""
+        """`given` names the targets that were declared at start. Raises SettingsError."""
+        self._given = set(settings.target if given is None else given)
         self.listed: list[Listed] = []
         self.home: Home | None = None
         self._link, self._clips, self._on_change = link, clips, on_change
@@ -231,9 +238,12 @@ class Directory:
         raise self.not_found(f"There is no target {quoted(name)}. {cure}")
 
     def _everywhere(self) -> Group:
-        """Whoever declares speakers has chosen those. A group only gives some a second name."""
+        """Whoever declares speakers at start has chosen those.
+
+        A group only gives some a second name, and a satellite added on the page is one more.
+        """
         names = [name for name, _ in self._declared.values()]
-        if not self._names:
+        if self._given.isdisjoint(self._names.values()):
             entities = self.house.speakers(None, self._room_speakers())
             names += [e.entity_id for e in entities] or [name for name, _ in self._found.values()]
         if not names:
@@ -318,6 +328,8 @@ class Directory:
                 mixers = (house.volume_control(speaker.target.address) for speaker in speakers)
                 volume = any(mixer and mixer.can(Feature.VOLUME_SET) for mixer in mixers)
                 kind = self._entry(name)[1].kind
-                item = Listed(name, self._label(name), kind, speakers, volume)
+                whole = self.resolve([name], whole_rooms=True).speakers.values()
+                members = tuple(speaker.name for speaker in whole)
+                item = Listed(name, self._label(name), kind, speakers, volume, members)
                 listed.setdefault(folded(name), item)
         self.listed = list(listed.values())

@@ -11,6 +11,7 @@ from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.stored import (
     Check,
     Combined,
+    DamagedError,
     Entry,
     Values,
     combine,
@@ -22,6 +23,8 @@ from wyoming_pockettts.settings.stored import (
 )
 
 _LOGGER = logging.getLogger(__name__)
+
+_LEFT_OUT = "Some stored settings cannot be used. The Settings screen lists them at its top."
 
 Follower = Callable[[Settings], Awaitable[None]]
 
@@ -50,6 +53,8 @@ class LiveSettings:
         self._unreadable: list[str] = []
         try:
             self.stored = read_stored(stored_file(given))
+        except DamagedError as error:
+            self._unreadable = [f"{error} Choose your settings again, or restore a backup."]
         except SettingsError as error:
             self._unreadable = [str(error)]
         self._combined = combine(given, self.stored, check)
@@ -68,7 +73,17 @@ class LiveSettings:
     @property
     def problems(self) -> list[str]:
         """What is wrong with the files of settings."""
-        return [*self.notes.problems, *self._unreadable]
+        unused = [_LEFT_OUT] if self.left_out else []
+        return [*self.notes.problems, *self._unreadable, *unused]
+
+    def read(self) -> Values:
+        """What a change starts from: the file as it is now. Blocks, and raises RequestError."""
+        try:
+            return read_stored(stored_file(self.given))
+        except DamagedError:
+            return self.stored  # Whoever has only the page cannot mend the file.
+        except SettingsError as error:
+            raise RequestError(str(error)) from error
 
     def follow(self, apply: Follower) -> None:
         """Have `apply` called with each change. It may refuse one with SettingsError."""
@@ -93,8 +108,7 @@ class LiveSettings:
     ) -> None:
         async with self._changing:
             path = stored_file(self.given)
-            # Read again, so that a file that we cannot read is never written over.
-            old = await asyncio.to_thread(read_stored, path)
+            old = await asyncio.to_thread(self.read)
             values = patched(old, changes(old) if callable(changes) else changes)
             format_stored(values)
             combined = await asyncio.to_thread(combine, self.given, values, self._check)

@@ -33,6 +33,10 @@ Values = dict[str, Any]
 Check = Callable[[Settings], object]
 
 
+class DamagedError(SettingsError):
+    """No release could read these stored settings."""
+
+
 @dataclass(frozen=True)
 class Entry:
     """What is used or left out as one: a plain setting, or one item of a table or list."""
@@ -58,18 +62,28 @@ def stored_file(settings: Settings) -> Path:
 
 def read_stored(path: Path) -> Values:
     """Raises SettingsError."""
-    return parse_stored(read_user_text(path), str(path)) if path.is_file() else {}
+    if not path.is_file():
+        return {}
+    try:
+        text = read_user_text(path)
+    except SettingsError as error:
+        if isinstance(error.__cause__, OSError):
+            raise
+        text = ""  # A power cut can leave a file full of zeros.
+    return parse_stored(text, str(path))
 
 
 def parse_stored(text: str, source: str) -> Values:
     """Raises SettingsError."""
     try:
         content = json.loads(text)
-        version, values = content["version"], dict(content["settings"])
+        if content["version"] != FORMAT_VERSION:
+            raise SettingsError(
+                f"{source} is not of version {FORMAT_VERSION}. Upgrade this program."
+            )
+        values = dict(content["settings"])
     except (ValueError, LookupError, TypeError, RecursionError):
-        raise SettingsError(f"{source} is damaged. Mend it or delete it.") from None
-    if version != FORMAT_VERSION:
-        raise SettingsError(f"{source} is not of version {FORMAT_VERSION}. Upgrade this program.")
+        raise DamagedError(f"{source} is damaged.") from None
     format_stored(values)
     return values
 
@@ -86,7 +100,11 @@ def format_stored(values: Values) -> bytes:
 
 
 def write_stored(path: Path, values: Values) -> None:
-    """Raises SettingsError or OSError."""
+    """A damaged file is kept beside the new one. Raises SettingsError or OSError."""
+    try:
+        read_stored(path)
+    except DamagedError:
+        path.replace(path.with_suffix(".json.damaged"))
     write_atomically(path, format_stored(values))
 
 

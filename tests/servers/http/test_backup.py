@@ -80,6 +80,17 @@ async def test_settings_that_this_server_must_not_or_cannot_use_are_reported(ser
     assert (server.app.live.current.target, server.app.live.current.quiet_mode) == ({}, "hold")
 
 
+async def test_it_mends_damaged_settings_but_leaves_newer_ones(server):
+    path = server.app.service.settings.data_dir / "settings.json"
+    content = zipped({"lexicon.txt": "a = b"}, {"quiet_mode": "hold"})
+    path.write_text('{"version": 2}')
+    assert "Upgrade" in (await restore(server, content, 400))["error"]["message"]
+    assert own_files(server) == {"settings.json": b'{"version": 2}'}
+    path.write_text("{")
+    await restore(server, content)
+    assert server.app.live.current.quiet_mode == "hold"
+
+
 async def test_a_file_that_is_no_backup_of_ours_changes_nothing(server, monkeypatch):
     monkeypatch.setattr(backups, "MAX_MB", 1)
     good = {"voices/a.wav": "sound"}

@@ -15,7 +15,7 @@ from wyoming_pockettts.errors import ConflictError, RequestError
 from wyoming_pockettts.servers.http.bodies import Bodies
 from wyoming_pockettts.servers.http.routes import Multipart, route
 from wyoming_pockettts.settings.live import LiveSettings
-from wyoming_pockettts.settings.stored import format_stored, patched, read_stored, stored_file
+from wyoming_pockettts.settings.stored import format_stored, patched
 from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.threads import in_own_thread
 
@@ -102,7 +102,7 @@ class BackupRoutes:
 
         def unpack() -> Backup:
             settings = self._live.current
-            stored = read_stored(stored_file(settings))
+            stored = self._live.read()
             with open_backup(path) as backup:
                 format_stored(patched(stored, backup.changes(stored)))
                 replaced = backup.replaces(settings, stored)

@@ -62,6 +62,7 @@ const alarmForm = element(
 const editor = $("speaker-form").elements;
 let editedGroup = null;
 let editedSpeaker = null;
+let shownValues = [];
 
 const percent = (factor) => (factor == null ? "" : Math.round(factor * 1000) / 10);
 const membersOf = (name) =>
@@ -79,9 +80,26 @@ async function test(name, place) {
   tell(place, why || "It played a chime.", why ? "bad" : "");
 }
 
+/** The changes that end a name. Its settings and its places in groups go to `newName`, if there is one. */
+async function withoutName(name, newName) {
+  await stored.refresh();
+  const changes = { target: { [name]: null } };
+  for (const table of TABLES) {
+    changes[table] = { [name]: null, ...(newName && { [newName]: stored.own[table]?.[name] ?? null }) };
+  }
+  for (const group of Object.keys(stored.own.target ?? {})) {
+    if (group === name || !membersOf(group)?.includes(name)) continue;
+    const rest = membersOf(group).flatMap((member) => (member === name ? (newName ?? []) : member));
+    if (!rest.length) throw new Error(`${name} is the only member of ${group}. Change or remove that group first.`);
+    changes.target[group] = `group:${rest.join(",")}`;
+  }
+  return changes;
+}
+
 async function remove(name) {
+  const changes = await withoutName(name);
   if (!confirm(`Remove ${name}? Automations that name it will fail.`)) return;
-  await stored.change(Object.fromEntries(["target", ...TABLES].map((table) => [table, { [name]: null }])));
+  await stored.change(changes);
   $("speaker-dialog").close();
   await speakers.refresh();
 }
@@ -113,6 +131,7 @@ function editSpeaker(name, own) {
     editor[setting].disabled = Boolean(override);
     editor[setting].nextElementSibling.textContent = override ?? editor[setting].dataset.hint;
   }
+  shownValues = TABLES.map((table) => editor[table].value);
   tell($("speaker-message"), null);
   $("speaker-dialog").showModal();
 }
@@ -134,7 +153,12 @@ function row({ name, label, about, own, group }) {
   );
 }
 
-const candidates = () => speakers.targets.filter(({ name }) => name !== editedGroup && !name.includes(","));
+/** A member that is not listed just now, as Home Assistant is restarting, must not drop out. */
+function candidates() {
+  const listed = speakers.targets.filter(({ name }) => name !== editedGroup && !name.includes(","));
+  const away = (membersOf(editedGroup) ?? []).filter((member) => !listed.some(({ name }) => name === member));
+  return [...listed, ...away.map((name) => ({ name, label: name }))];
+}
 
 function show() {
   if (!stored.values.target) return;
@@ -162,11 +186,8 @@ async function add(form, name, address, renamed) {
   if (!name || name.includes(",")) throw new Error("Type a name, with no comma.");
   if (speakers.targets.some((target) => same(target.name)))
     throw new Error(`The name ${name} is taken. Choose another.`);
-  const changes = { target: { ...(renamed && { [renamed]: null }), [name]: address } };
-  for (const table of renamed && renamed !== name ? TABLES : []) {
-    changes[table] = { [renamed]: null, [name]: stored.own[table]?.[renamed] ?? null };
-  }
-  await stored.change(changes);
+  const changes = renamed && renamed !== name ? await withoutName(renamed, name) : {};
+  await stored.change({ ...changes, target: { ...changes.target, [name]: address } });
   form.reset();
   form.parentElement.open = false;
   await speakers.refresh();
@@ -186,6 +207,7 @@ onSubmit(satelliteForm, message, () => {
 });
 onSubmit(alarmForm, message, async () => {
   await stored.change({ alarm_volume: alarm.value / 100 });
+  alarmForm.reset();
   alarmNote.textContent = "Saved";
 });
 onSubmit($("speaker-form"), $("speaker-message"), async () => {
@@ -194,9 +216,10 @@ onSubmit($("speaker-form"), $("speaker-message"), async () => {
     speaker_lead_in: Number(editor.speaker_lead_in.value),
     room_speaker: editor.room_speaker.value,
   };
-  const open = TABLES.filter((table) => !editor[table].disabled);
+  // The others may have been changed in another tab meanwhile.
+  const changed = TABLES.filter((table, index) => editor[table].value !== shownValues[index]);
   await stored.change(
-    Object.fromEntries(open.map((table) => [table, { [editedSpeaker]: editor[table].value ? typed[table] : null }])),
+    Object.fromEntries(changed.map((table) => [table, { [editedSpeaker]: editor[table].value ? typed[table] : null }])),
   );
   $("speaker-dialog").close();
 });
@@ -205,11 +228,16 @@ stored.addEventListener("change", () => {
   finding.checked = finding.defaultChecked = stored.values.find_targets;
   findingNote.textContent = stored.overriddenBy("find_targets") ?? "";
   finding.disabled = Boolean(findingNote.textContent);
-  alarm.value = percent(stored.values.alarm_volume);
-  alarmNote.textContent = stored.overriddenBy("alarm_volume") ?? "";
-  for (const control of alarmForm.elements) control.disabled = Boolean(alarmNote.textContent);
+  alarm.defaultValue = percent(stored.values.alarm_volume); // What is being typed stays.
+  const override = stored.overriddenBy("alarm_volume");
+  if (override) alarmNote.textContent = override;
+  for (const control of alarmForm.elements) control.disabled = Boolean(override);
 });
-finding.addEventListener("change", () => attempt(message, () => stored.change({ find_targets: finding.checked })));
+alarmForm.addEventListener("input", () => (alarmNote.textContent = "Not saved yet"));
+finding.addEventListener("change", async () => {
+  await attempt(message, () => stored.change({ find_targets: finding.checked }));
+  finding.checked = stored.values.find_targets;
+});
 $("speaker-remove").addEventListener("click", () => attempt($("speaker-message"), () => remove(editedSpeaker)));
 speakers.addEventListener("change", show);
 

@@ -1,16 +1,19 @@
 // The Settings view: the stored settings, and a card for each section. Every section has a file.
 
 import { call } from "./api.js";
-import { $, attempt, element, hint, iconButton, note, showRows } from "./dom.js";
+import { $, attempt, element, hint, iconButton, note, repeat, showRows } from "./dom.js";
 
-/** Sends "change" whenever the server has told its settings. */
+/** Sends "change" when the server tells of other settings, which another tab may have made. */
 class Stored extends EventTarget {
   values = {};
   own = {};
   #overrides = {};
+  #shown = "";
 
   async refresh() {
-    this.#take(await call("GET", "v1/settings"));
+    const before = this.#shown;
+    const answer = await call("GET", "v1/settings");
+    if (this.#shown === before) this.#take(answer); // Otherwise it may be older than a change.
   }
 
   /** Null removes a setting, or one key of a table. */
@@ -24,7 +27,10 @@ class Stored extends EventTarget {
     return origin && (key === undefined || keys?.includes(key)) ? `Set by ${origin}` : undefined;
   }
 
-  #take({ values, stored, overrides, left_out: leftOut }) {
+  #take(answer) {
+    if (this.#shown === JSON.stringify(answer)) return;
+    this.#shown = JSON.stringify(answer);
+    const { values, stored, overrides, left_out: leftOut } = answer;
     [this.values, this.own, this.#overrides] = [values, stored, overrides];
     showRows($("left-out"), leftOut, leftOutRow);
     $("left-out").parentElement.hidden = !leftOut.length;
@@ -33,6 +39,7 @@ class Stored extends EventTarget {
 }
 
 export const stored = new Stored();
+const POLL_MS = 3000;
 const openers = [];
 
 function leftOutRow({ name, key, reason }) {
@@ -76,6 +83,7 @@ export const reopen = () => dispatchEvent(new HashChangeEvent("hashchange"));
 export function openSettings(signal) {
   return attempt($("settings-message"), async () => {
     await stored.refresh();
+    repeat(signal, POLL_MS, () => stored.refresh().catch(() => {}));
     await Promise.all(openers.map((open) => open(signal)));
   });
 }
