@@ -82,7 +82,7 @@ function showOutcome() {
     playing.length && `Playing on ${on(playing)}.`,
     waiting.length && `Waiting for ${on(waiting)}.`,
     done.length && `Played on ${on(done)}.`,
-    stopped.length && `Stopped on ${on(stopped)}. ${stopped[0].reason ?? ""}`,
+    stopped.length && `${on(stopped)}: ${stopped[0].reason ?? "It was stopped."}`,
     failed.length && `Not played on ${on(failed)}. ${failed[0].reason ?? ""}`,
   ];
   const place = $("announce-outcome");
