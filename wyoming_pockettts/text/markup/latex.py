@@ -23,7 +23,7 @@ def plain_text(formula: str) -> str:
     text = _DEGREE.sub("°", _LAYOUT.sub(" ", _STYLE.sub("", formula.replace("{,}", ","))))
     for _ in range(_MAX_DEPTH):
         text = _FRACTION.sub(_fraction, text)
-    text = regex.sub(r"\\sqrt\[(\d+)\]\{([^{}]*)\}", r"\2^ 1⁄\1", text).replace("\\sqrt", " √")
+    text = regex.sub(r"\\sqrt\[(\d+)\]\{([^{}]*)\}", r"\2^1⁄\1", text).replace("\\sqrt", " √")
     text = _COMMAND.sub(lambda found: f" {_SIGNS.get(found[1], found[1])} ", text)
     text = regex.sub(r"[{}\\]", "", text.replace("\\\\", ", ").replace("_", " "))
     text = regex.sub(r"(?<=[\d)!]|\b\d*\p{L}) ?- ?(?=[\w(√])", " − ", text)

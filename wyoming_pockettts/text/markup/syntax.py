@@ -44,7 +44,7 @@ INLINE_CODE = regex.compile(r"`(?P<code>[^`\n]+)`")
 HEADING_END = regex.compile(r"(?P<mark>#+) *\n")
 ESCAPE = regex.compile(r"\\(?P<mark>[\\`*_{}\[\]()<>#+.!|~&$%\n-])")
 ENTITY = regex.compile(r"&(?:[A-Za-z][A-Za-z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});")
-FOOTNOTE = regex.compile(r"(?P<mark>\[\^\w{1,20}\])")
+FOOTNOTE = regex.compile(r"(?P<mark>\[\^\w{1,20}\^?\])")
 LINK = regex.compile(
     r"!?\[(?P<label>(?:[^\[\]\n]|\[[^\[\]\n]{0,100}\]){0,200})\]"
     r"""\([^\s()/.:#]*[/.:#](?:[^\s()]|\([^\s()]*\))*(?: "[^"\n]*")?\)"""
@@ -105,6 +105,7 @@ HIDDEN_ELEMENTS = frozenset(
     {"pre", "script", "style", "desc"}
     | {"think", "thinking", "thought", "thoughts", "reasoning", "reflection", "scratchpad"}
     | {"analysis", "inner_monologue", "seed:think", "code_interpreter", "invoke"}
+    | {"tool", "tools", "toolcall", "functioncall", "observation", "search_results"}
     | {
         f"{kind}_{part}"
         for kind in ("tool", "function")
@@ -133,6 +134,8 @@ _HIDDEN_BLOCKS = (
     (r"<\|channel\|>(?:analysis|commentary)", r"<\|channel\|>final<\|message\|>"),
     (r"\[THINK\]", r"\[/THINK\]"),
     (r"\[TOOL_RESULTS?\]", r"\[(?:/|END_)TOOL_RESULTS?\]"),
+    (r"<\|tool_(?:call|response)\|>", r"<\|/tool_(?:call|response)\|>"),
+    (r"\[TOOL_CALLS\]", r"\}\]"),
     (r"\[TOOL_REQUEST\]", r"\[END_TOOL_REQUEST\]"),
 )
 # The number of the group that matched is that of the closer, counted from one.

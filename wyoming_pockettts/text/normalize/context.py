@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 # A rule sees this many characters to each side, so that time stays linear in the text's length.
 _WINDOW = 80
 _BESIDE = 2.0  # What a cue directly beside a match weighs. One n words away weighs 1/n.
+_PAST_HEDGE = frozenset({Meaning.DURATION, Meaning.SECONDS})
 _WORD = re.compile(r"[^\W\d_²³]+")
 _NEXT_WORDS = re.compile(r"[ -]([^\W\d_²³]{1,40})(?: ([^\W\d_²³]{1,40}))?")
 _CLAUSE_START = re.compile(r"[\d,;!?]")
@@ -72,9 +73,18 @@ class MatchContext:
     def beside(self, meaning: Meaning) -> bool:
         """Whether the word directly before or after is a cue for `meaning` there."""
         meanings = self.language.evidence.meanings
-        return meaning in meanings("before", self.previous) or meaning in meanings(
-            "after", self.following.lower()
+        return (
+            meaning in meanings("before", self.previous)
+            or meaning in meanings("after", self.following.lower())
+            or (meaning in _PAST_HEDGE and meaning in meanings("before", self.before_hedge))
         )
+
+    @property
+    def before_hedge(self) -> str:
+        """The word before, or the one before that if it is a word such as "about"."""
+        nearest, earlier = [*self.before(2), "", ""][:2]
+        is_hedge = Meaning.HEDGE in self.language.evidence.meanings("before", nearest)
+        return earlier if is_hedge else self.previous
 
     def near(self, meaning: Meaning) -> float:
         """The weight of the nearest cue for `meaning` that may stand anywhere, or 0."""
@@ -90,6 +100,10 @@ class MatchContext:
         """Whether such a cue is among the last `reach` words, with no number or comma since."""
         earlier = _WORD.findall(_CLAUSE_START.split(self.left.lower())[-1])[-reach:]
         return any(meaning in self.language.evidence.meanings("near", word) for word in earlier)
+
+    def is_asked_for(self, reach: int) -> bool:
+        """Whether a verb that takes an amount is among the last `reach` words."""
+        return self.led_by(Meaning.COUNT, reach) or self.led_by(Meaning.OBJECT, reach)
 
     def evidence(self, meaning: Meaning) -> float:
         """How strongly the sentence speaks for `meaning`: 0 if not at all."""

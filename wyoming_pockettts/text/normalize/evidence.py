@@ -23,10 +23,13 @@ _KEPT_WORDS = 4096
 class Meaning(StrEnum):
     """What the words around a number can say of it."""
 
+    HEDGE = auto()  # about 5: a cue may stand before this word
     COUNT = auto()  # buy 1 apple
     OBJECT = auto()  # the same, in the German accusative
     LABEL = auto()  # zone 1
     DESIGNATION = auto()  # seat 23A, flight 1549
+    NAME = auto()  # take the 38L
+    PLACE = auto()  # a label that also holds things: put in the box 1 apple
     REFERENCE = auto()  # order 48213
     CODE = auto()
     PHONE = auto()
@@ -41,6 +44,7 @@ class Meaning(StrEnum):
     DURATION = auto()
     HOURS = auto()  # 1:30 of a flight
     MINUTES = auto()  # 1:30 of a song
+    SECONDS = auto()  # for 90s
     VERSE = auto()  # Psalm 23:10
 
     VALUE = auto()  # a price or a sensor's state

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from .amounts import Amount, parse_amount
@@ -34,6 +34,11 @@ def _dotted(forms: Iterable[str]) -> frozenset[str]:
     """The forms that end in a dot, also with spaces inside: z.b. and z. b."""
     dotted = {form.lower() for form in forms if form.endswith(".")}
     return frozenset(dotted | {form.replace(".", ". ").rstrip() for form in dotted})
+
+
+@lru_cache(maxsize=1024)  # The library is slow, and a home's numbers recur.
+def _spelled(engine: "RbnfEngine", number: int, rules: str) -> str:
+    return "".join(engine.iter_format_number(number, rules)).replace("\xad", "")
 
 
 class Language:
@@ -178,7 +183,7 @@ class Language:
 
     def spell(self, number: int, rules: str) -> str:
         """`number` by one of CLDR's rule sets."""
-        return "".join(self._engine.iter_format_number(number, rules)).replace("\xad", "")
+        return _spelled(self._engine, number, rules)
 
     def cardinal(self, number: int) -> str:
         return self.spell(number, self.counting_rules)
@@ -256,7 +261,10 @@ class Language:
             return None
         if unit := self.unit_names.get(lower):
             return Noun(word, word, unit.gender)
-        return None if context.beside(Meaning.LABEL) else Noun(word, word, self.gender(lower))
+        is_label = context.beside(Meaning.LABEL) and not (
+            context.beside(Meaning.PLACE) and context.is_asked_for(5)
+        )
+        return None if is_label else Noun(word, word, self.gender(lower))
 
     def counted_by(self, amount: Amount, context: MatchContext) -> Noun | None:  # noqa: ARG002
         """The same for a number that may as well be a name, as in "sensor 1 detects"."""

@@ -12,12 +12,14 @@ from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, tab
 _DATIVE = words("mit nach bei seit von zu aus in vor an ab unter außer binnen zwischen neben")
 _ACCUSATIVE = words("für um durch gegen ohne auf über")
 _BECOMES = words("ist war wird wurde wurden")
-_ADVERBS = words("ca etwa circa ungefähr genau nur noch knapp rund mindestens höchstens fast gut")
 _WEAK_EN = words("""
     am im vom zum beim zur dem den des einem einen einer eines meinem meinen meiner deinem deinen
     deiner seinem seinen seiner ihrem ihren ihrer unserem unseren unserer jedem jeden diesem diesen
 """)
 _WEAK_E = words("der die das ins ans aufs eine meine deine seine ihre unsere jede jeder jedes")
+_BEFORE_ORDINAL = _WEAK_EN - {"einer"} | words("""
+    als ins mein dein sein ihr unser euer omas opas mamas papas muttis vatis
+""")
 
 _AMONG = re.compile(r" (?:der|von \d+) ([A-ZÄÖÜ]\w+)")
 _EARLIER_AMOUNTS = re.compile(r"(?:\d+ \w+(?:,| und) )+$")
@@ -142,15 +144,9 @@ class German(Language):
         is_last_day = previous in {"am", "vom", "zum", "dem", "den", "der"}
         is_rank = context.near(Meaning.RANK) and not _BECOMES.isdisjoint(context.before(2))
         # "Eine 2" is a mark and "die 5" a bus, unless an ordinal came before.
-        stands_alone = previous in _WEAK_EN - {"einer"} | {
-            "als",
-            "ins",
-            "mein",
-            "dein",
-            "sein",
-            "ihr",
-            "unser",
-        } or (previous in _WEAK_E and re.search(r"\d\. ", context.left))
+        stands_alone = previous in _BEFORE_ORDINAL or (
+            previous in _WEAK_E and re.search(r"\d\. ", context.left)
+        )
         if not (
             goes_on or is_last_day or is_rank or stands_alone or re.match(r"[-–,]", context.right)
         ):
@@ -230,9 +226,8 @@ class German(Language):
             return counted
         if previous in self.function_words or context.left.split()[-1].islower():
             return counted
-        is_asked = context.led_by(Meaning.COUNT, 7) or context.led_by(Meaning.OBJECT, 7)
-        is_command = self._follows_command(context)
-        return counted if is_asked or is_command or context.beside(Meaning.COUNT) else None
+        is_asked = context.is_asked_for(7) or self._follows_command(context)
+        return counted if is_asked or context.beside(Meaning.COUNT) else None
 
     def ordinal_before(self, number: int, context: MatchContext) -> str | None:
         """Im II. Weltkrieg."""
@@ -250,7 +245,8 @@ class German(Language):
         """The case's initial: d for the dative, a for the accusative, else n."""
         # One preposition governs all of "in 1 Stunde und 1 Minute".
         left = _EARLIER_AMOUNTS.sub("", context.left.lower()) if context else ""
-        earlier = [word for word in re.findall(r"[^\W\d]+", left)[::-1] if word not in _ADVERBS]
+        meanings, written = self.evidence.meanings, re.findall(r"[^\W\d]+", left)[::-1]
+        earlier = [word for word in written if Meaning.HEDGE not in meanings("before", word)]
         if earlier and not re.search(r"[\d,:] ?$", left):
             if earlier[0] in _DATIVE:
                 return "d"
@@ -258,17 +254,14 @@ class German(Language):
                 return "a"
         # The verb comes before, or last as in a recipe: 1 Apfel schälen.
         last = [word for word in context.after(12)[-1:] if word.endswith("n")] if context else []
-        verbs = (self.evidence.meanings("near", word) for word in earlier + last)
-        takes_object = any(Meaning.OBJECT in meanings for meanings in verbs)
+        takes_object = any(Meaning.OBJECT in meanings("near", word) for word in earlier + last)
         return "a" if takes_object or (context and self._follows_command(context)) else "n"
 
     def _follows_command(self, context: MatchContext) -> bool:
         """Whether the one word before looks like "Verrühre"."""
         word = context.previous
         is_first = len(context.before(2)) == 1 and word not in self.function_words
-        return (
-            is_first and len(word) < 10 and word.endswith("e") and not context.beside(Meaning.LABEL)
-        )
+        return is_first and word.endswith("e") and not context.beside(Meaning.LABEL)
 
     def agreeing(self, number: int, counted: Noun, context: MatchContext | None) -> str:
         if number != 1:

@@ -11,7 +11,10 @@ from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, tab
 
 _IRREGULAR_PLURALS = words("people feet children lux")
 _DETERMINERS = words("the this that my your his her our their")
-_NUMBERS = words("one two three four five six seven eight nine ten twelve dozen")
+_NUMBERS = words("""
+    one two three four five six seven eight nine ten eleven twelve fifteen twenty dozen several
+    another each every both
+""")
 _STREET = r"(?:St|Street|Ave|Avenue|Rd|Road|Dr|Drive|Blvd|Boulevard|Ln|Lane|Way)\b"
 _MEASURES = words("cup teaspoon tablespoon pint quart tank turn")
 
@@ -226,11 +229,13 @@ class English(Language):
 
     def noun_form(self, amount: Amount, unit: Noun, context: MatchContext | None) -> str:
         # "A 5 min timer" is a five minute timer.
+        if context and context.beside(Meaning.SIZE):
+            return unit.one
         if context and self.counted(context):
             # But not in "the 5 kWh used today".
             names_thing = not context.following.endswith(("ed", "ing", "left"))
             is_counted = context.previous in _NUMBERS or re.search(r"\d (?:x )?$", context.left)
-            if context.previous in {"a", "an"} or context.beside(Meaning.SIZE):
+            if context.previous in {"a", "an"}:
                 return unit.one
             if names_thing and (context.previous in _DETERMINERS or is_counted):
                 return unit.one

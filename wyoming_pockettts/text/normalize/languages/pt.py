@@ -11,7 +11,7 @@ from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, tab
 
 from .romance import Romance, is_marked_first
 
-_TELL_TIME = words("é são era eram da até quase")
+_TELL_TIME = words("é são era eram será serão seria seriam da até marca marcava")
 _MINUTES = re.compile(r" (?:e (?:[0-5]?\d(?![.,]?\d)|meia|um quarto|pouco)|menos \d\d?|às \d\d?)")
 _OF_DAY = re.compile(r" (?:(?:e \w+ )?da (?:manhã|tarde|noite|madrugada)|em ponto)")
 _MORE_ORDINALS = re.compile(r"(?:(?:,| e| ou| a| à) (?:n?a )?\d\.?ª){1,5}")
@@ -126,7 +126,7 @@ class Portuguese(Romance):
 
     def _hour(self, context: MatchContext) -> str | None:
         """An hour is feminine, though the word is not said: são duas e dez."""
-        is_told = context.previous in _TELL_TIME and _MINUTES.match(context.right)
+        is_told = context.before_hedge in _TELL_TIME and _MINUTES.match(context.right)
         if (
             context.previous in {"à", "às", "as", "das", "pelas"}
             or is_told

@@ -58,7 +58,7 @@ class Romance(Language):
             return counted
         if amount.whole > 1 and counted.one:
             return counted if word.endswith(("s", "x", "z")) else None
-        if context.previous in {"", *self.function_words} or context.led_by(Meaning.COUNT, 7):
+        if context.previous in {"", *self.function_words} or context.is_asked_for(7):
             return counted
         follows_noun = not self.articles.isdisjoint(context.before(2)[1:])
         return None if follows_noun or context.follows_name else counted

@@ -9,7 +9,7 @@ from wyoming_pockettts.text.normalize.language import Language
 from .arithmetic import is_sum
 from .measures import has_clock_word, has_unit
 
-_AFTER_STATE = re.compile(r"(?:[a-z],? [A-Z]{2}|[a-z], [A-Z][a-z]+(?: [A-Z][a-z]+)?),? $")
+_AFTER_STATE = re.compile(r"(?:[a-z],? [A-Z]\.?[A-Z]\.?|[a-z], [A-Z][a-z]+(?: [A-Z][a-z]+)?),? $")
 _EMERGENCY = frozenset({"110", "112", "911", "999"})
 
 
@@ -112,7 +112,8 @@ def _postal_code(context: MatchContext) -> str | None:
         return None
     if language.code == "en":
         is_placed = _AFTER_STATE.search(context.left) or (
-            context.follows_name and context.near(Meaning.POSTAL)
+            (context.follows_name or context.beside(Meaning.POSTAL))
+            and context.near(Meaning.POSTAL)
         )
         is_code = is_placed and not _counts_things(context)
     else:

@@ -121,14 +121,16 @@ def _is_day_with_dash(context: MatchContext, first: int, second: int) -> bool:
     if not first or is_label or context.near(Meaning.SCORE):
         return False
     is_named = _follows_weekday(context) or bool(context.near(Meaning.DATE))
-    is_shown = is_named or context.beside(Meaning.DATE)
+    is_shown = is_named or (context.beside(Meaning.DATE) and not context.near(Meaning.VALUE))
+    is_time = context.near(Meaning.TIME) > context.near(Meaning.DATE)
     if context["second"][0] == "0":
-        return is_shown or first > 12
+        return is_shown or first > 12 or (context["first"][0] == "0" and not is_time)
     if context["first"][0] == "0":
-        return is_shown and not context.near(Meaning.TIME)
+        return is_shown and not is_time
     if context.language.code == "nl":
         counts = context.following.endswith(("en", "s")) and context.language.counted(context)
-        return is_shown if first > second else (is_named or context.previous == "op") and not counts
+        is_placed = is_named or context.previous == "op"
+        return is_shown and (first > second or (is_placed and not counts))
     return is_shown and first > 12 and context.language.code != "en"
 
 

@@ -17,7 +17,11 @@ _AFTER_MEASURE = words("""
     thick high fell expected
 """)
 # Letters that name a bus or a seat as often as they are a unit, with what shows the unit.
-_UNIT_SHOWN_BY = {"A": Meaning.ELECTRIC, "C": Meaning.TEMPERATURE, "F": Meaning.TEMPERATURE}
+_UNIT_SHOWN_BY: dict[str, tuple[Meaning, ...]] = {
+    "A": (Meaning.ELECTRIC,),
+    "C": (Meaning.TEMPERATURE,),
+    "F": (Meaning.TEMPERATURE,),
+}
 _WORD_GOES_ON = re.compile(r"-[^\W\d]{2}")
 _SHORT_DOT = re.compile(r"\.(?= [a-zà-ÿ]|[,;:)])")
 
@@ -103,28 +107,36 @@ def _is_meant(context: MatchContext, symbol: str, gap: str) -> bool:
 
 
 def _is_unit_letter(context: MatchContext, letter: str, gap: str) -> bool:
+    """The sentence decides, and failing that what the letter usually is."""
     if re.match(r"\.[A-Z]\b", context.right):
         return False  # 120 A.D.
-    if meaning := _UNIT_SHOWN_BY.get(letter):
-        if likeliest := context.likeliest(meaning, Meaning.DESIGNATION):
-            return likeliest is meaning
+    if letter.isupper() and letter not in "BKSJ" and (not gap or letter in "ACF"):
+        shown_by = _UNIT_SHOWN_BY.get(letter, (Meaning.ELECTRIC, Meaning.SIZE, Meaning.PART))
+        if not gap and _stands_alone(context) and max(map(context.evidence, shown_by)) < 1 / 6:
+            return False
+        if likeliest := context.likeliest(Meaning.DESIGNATION, *shown_by):
+            return likeliest is not Meaning.DESIGNATION
+    return _is_usually_unit(context, letter, gap)
+
+
+def _stands_alone(context: MatchContext) -> bool:
+    """Whether it is "the 38L" by itself, and not "the 2L kettle"."""
+    is_verb = context.language.code == "en" and re.fullmatch("[a-z]+[^s]s", context.following)
+    return context.beside(Meaning.NAME) and bool(is_verb or not context.language.counted(context))
+
+
+def _is_usually_unit(context: MatchContext, letter: str, gap: str) -> bool:
+    is_label = context.beside(Meaning.LABEL)
+    if letter in _UNIT_SHOWN_BY:
         starts_name = context.following.istitle() and context.language.code != "de"
-        is_measured = bool(gap) or (letter != "A" and context.beside(Meaning.MEASURE))
-        return is_measured and not starts_name and not context.beside(Meaning.LABEL)
-    is_label = letter in "BKSJdwy" and context.beside(Meaning.LABEL)
-    if is_label or gap or letter in "mhu":
-        return not is_label
+        is_measured = gap or (letter != "A" and context.evidence(Meaning.MEASURE))
+        return bool(is_measured) and not (starts_name or is_label)
+    if is_label and letter in "BKSJdwy":
+        return False
     if letter in "BKSJ":
-        return letter == "K" and len(context[0]) == 4
-    return not _is_designation(context, letter)
-
-
-def _is_designation(context: MatchContext, letter: str) -> bool:
-    """Whether a letter that is usually a unit is none here: the 38L bus, iPhone 6s."""
-    if letter.isupper():
-        rivals = (Meaning.ELECTRIC, Meaning.SIZE, Meaning.PART)
-        return context.likeliest(Meaning.DESIGNATION, *rivals) is Meaning.DESIGNATION
-    if context.beside(Meaning.DESIGNATION):
-        return not context.beside(Meaning.PART)
-    is_model = letter == "s" and context.beside(Meaning.LABEL)
-    return is_model and not context.evidence(Meaning.DURATION)
+        return bool(gap) or (letter == "K" and len(context[0]) == 4)
+    if gap or letter in "mhu" or letter.isupper():
+        return True
+    if context.beside(Meaning.DESIGNATION) or (letter == "d" and _stands_alone(context)):
+        return context.beside(Meaning.PART)
+    return not (letter == "s" and is_label) or bool(context.evidence(Meaning.DURATION))  # iPhone 6s

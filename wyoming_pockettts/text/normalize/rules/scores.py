@@ -11,10 +11,10 @@ def _is_score(context: MatchContext, first: int, second: int) -> bool:
     sign, language = context["sign"], context.language
     rivals = (Meaning.TIME, Meaning.DURATION, Meaning.RATIO) if sign == ":" else ()
     is_told = context.likeliest(Meaning.SCORE, *rivals) is Meaning.SCORE
-    in_game = bool(context.near(Meaning.GAME)) and not context.beside(Meaning.TIME)
+    in_game = bool(context.evidence(Meaning.GAME)) and not context.beside(Meaning.TIME)
     if sign == ":":
-        # A game starts at a round time.
-        return is_told or (in_game and second % 5 > 0)
+        # A game starts at a round time, and Portuguese writes its result with an x.
+        return language.code != "pt" and (is_told or (in_game and second % 5 > 0))
     if sign in "xX×":
         between_teams = context.previous and context.following.istitle()
         is_shown = is_told or in_game or between_teams or not (first and second)

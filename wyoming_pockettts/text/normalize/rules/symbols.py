@@ -61,7 +61,8 @@ def _slash(context: MatchContext) -> str | None:
     )
     is_unit = word in language.units or word.lower() in language.unit_names
     if re.search(r"\d(?: [^\W\d_]{2,30})? ?$", context.left):
-        is_rate = is_named or (is_unit and not (word.isupper() and len(word) == 1))
+        may_be_size = word.isupper() and len(word) == 1 and not re.search(r"[.,]\d+$", context.left)
+        is_rate = is_named or (is_unit and not may_be_size)
     else:
         is_rate = word in UNMISTAKABLE or (word.lower() in periods and " " not in context[0])
         is_rate = is_rate and context.previous not in language.unit_names

@@ -15,7 +15,9 @@ _SPANS = table("w=w; d=d; h hr hrs u std=h; m min mins mn=min; s sec secs sek se
 _SPAN = r"(\d{1,4}) ?(w|d|hrs?|h|u|[Ss]td\.?|[Mm]ins?\.?|mn|m|secs?|[Ss]e[kg]\.?|s)(?![^\W\d]|/)"
 _HALF_DAY = r"(?P<half>(?i:[ap]\.m\.|[ap]\. m\.|[ap]\.?m\b))"
 _HOUR_MARK = re.compile(r" ?h\b")
-_PACE = re.compile(r" ?(?:[Mm]in)?(?=/[^\W\d]| (?:per|pro|par|por|al) (?:km|[Kk]il|quil|chil|mi))")
+_PACE = re.compile(
+    r" ?(?:[Mm]in)?(?=/[^\W\d]| a mile| (?:per|pro|par|por|al) (?:km|[Kk]il|quil|chil|mi))"
+)
 _DOTTED = r"(?:[01]?\d|2[0-4])\.[0-5]\d"
 _RANGE_END = re.compile(rf" ?(?:[-–]|[^\W\d]{{1,5}}) ?({_DOTTED})(?![.,]?\d)")
 _RANGE_START = re.compile(rf"(?<![\d.,€$£])({_DOTTED}) ?(?:[-–]|[^\W\d]{{1,5}}) ?$")
@@ -74,6 +76,9 @@ def _is_unmarked_duration(context: MatchContext, hour: int) -> bool:
         return hour == 0 or bool(re.search(r"\d days?, $", context.left)) or _lasts(context)
     if context.following in {context.language.units[unit].many for unit in ("h", "min")}:
         return True
+    is_told = context.beside(Meaning.DURATION) or context.near(Meaning.DURATION) >= 1 / 2
+    if context["minute"] == "00" and not (is_told or _units_of_duration(context, "")):
+        return False
     # Late hours are more often times of day than a word such as "still" is about how long.
     is_short = hour < 10 or context.beside(Meaning.DURATION) or context.near(Meaning.MINUTES)
     return bool(is_short) and _lasts(context)
@@ -157,7 +162,7 @@ def _is_range_of_times(context: MatchContext) -> bool:
         return context.near(Meaning.TIME) > context.near(Meaning.VALUE)
     # A template would not end a number with a zero.
     is_round = {start[-2:], end[-2:]} <= {"00", "15", "30", "45"} and "0" in start[-1] + end[-1]
-    return is_round and float(start) + 1 <= float(end)
+    return is_round and float(start) + (1 if float(start) < 6 else 0.1) <= float(end)
 
 
 def _is_time_with_dot(context: MatchContext) -> bool:
@@ -227,12 +232,15 @@ def _decade(context: MatchContext) -> str | None:
     """80s is seconds only with evidence, or if it is a usual length of time."""
     digits = context[1]
     if len(digits) == 2 and not (context[2] or context.left.endswith(("'", "’"))):
-        meaning = context.likeliest(Meaning.DECADE, Meaning.DURATION)
+        lasts = max(map(context.evidence, (Meaning.DURATION, Meaning.SECONDS)))
+        beside_name = context.following.istitle() if context.following else context.follows_name
+        in_title = beside_name and context.language.code != "de"
+        lead = lasts - context.evidence(Meaning.DECADE) - 2 * in_title
         in_series = re.search(r"0s\W{1,3}(?:\w{1,4} )?$", context.left) or re.match(
             r"(?:[-–/]|, | \w{1,3} )\d0s\b", context.right
         )
         is_usual_length = digits in {"10", "20", "30", "60"} and not in_series
-        if meaning is Meaning.DURATION or (meaning is None and is_usual_length):
+        if lead > 0 or (lead == 0 and is_usual_length):
             return None
     return context.language.decade(digits)
 
