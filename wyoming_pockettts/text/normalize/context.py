@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 # A rule sees this many characters to each side, so that time stays linear in the text's length.
 _WINDOW = 80
 _BESIDE = 2.0  # What a cue directly beside a match weighs. One n words away weighs 1/n.
-_PAST_HEDGE = frozenset({Meaning.DURATION, Meaning.SECONDS})
+_PAST_HEDGE = frozenset({Meaning.DURATION, Meaning.SECONDS, Meaning.SCORE})
 _WORD = re.compile(r"[^\W\d_²³]+")
 _NEXT_WORDS = re.compile(r"[ -]([^\W\d_²³]{1,40})(?: ([^\W\d_²³]{1,40}))?")
 _CLAUSE_START = re.compile(r"[\d,;!?]")

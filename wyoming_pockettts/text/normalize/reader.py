@@ -25,6 +25,7 @@ from .units import UNMISTAKABLE
 _TOKEN = re.compile(r"(?P<w>[^\W\d_²³]+)|(?P<d>\d+)|(?P<s>\S)")
 # A word is looked at only if one of these follows, or if it is a known short form.
 _WORD_GOES_ON = re.compile(r"[\d_@/$°²³+]|![a-z]|[-–:]\S|\.|,? [-–]?\d")
+_CANDIDATE = re.compile(f"{compass.CANDIDATE.pattern}|{numerals.CANDIDATE.pattern}")
 _LAST_DOT = re.compile(r"(?:[.,?]|(?<!\d)!)(?:\s|$)")
 
 
@@ -60,7 +61,7 @@ class Reader:
         word = token[0].lower()
         if token.lastgroup == "d" or word in self._short_words or word.endswith("str"):
             return False
-        if compass.CANDIDATE.fullmatch(token[0]) or numerals.CANDIDATE.fullmatch(token[0]):
+        if _CANDIDATE.fullmatch(token[0]):
             return False
         if _LAST_DOT.match(token.string, token.end()) and token.string[token.end()] == ".":
             return True

@@ -163,7 +163,10 @@ class Splitter:
 
     def _begin_word(self, word: NextWord, style: Style) -> None:
         """Release the sentence if `word` starts another. Nothing changes if that is undecided."""
-        if self._text:
+        after_plain_word = self._space is Space.BLANK and self._text[-1:].isalpha()
+        if after_plain_word and style is self._style and len(self._text) < LONG_SENTENCE_CHARS:
+            self._text += self._separator  # The fast path: nothing ends between two such words.
+        elif self._text:
             space = self._space if style == self._style else max(self._space, Space.BLANK)
             if self._boundaries().ends_sentence(self._text, space, word, listing=self._listing):
                 self._end_sentence(SENTENCE_GAP)

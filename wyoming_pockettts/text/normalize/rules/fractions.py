@@ -1,5 +1,7 @@
 """Two numbers with a slash that are no date: fractions, ratings and pairs of readings."""
 
+from dataclasses import replace
+
 from wyoming_pockettts.text.normalize.context import MatchContext, Rule
 from wyoming_pockettts.text.normalize.evidence import Meaning
 
@@ -53,7 +55,8 @@ def _ratio(context: MatchContext) -> str | None:
 def _rating(context: MatchContext) -> str | None:
     """The 4.5 of 4.5/5."""
     language, amount = context.language, context.language.parse(context[1])
-    if amount is None or amount.whole >= int(context[2]):
+    is_price = has_unit(replace(context, end=context.match.end(2)))  # 2.20/100 g
+    if amount is None or amount.whole >= int(context[2]) or is_price:
         return None
     return f"{language.amount(amount)} {language.terms['out_of']}"
 

@@ -108,7 +108,7 @@ IN_NAMES = (
 
 BETWEEN_NUMBERS = (
     Rule("s", r"[-–] ?(?=-?{{currency}}?\d)", _dash),
-    Rule("ws", r"[x*·:/](?= ?-?\d)|[*·](?= ?\()|\*(?= \w)", _operator),
+    Rule("ws", r"(?!/100 ?(?:g|m[lL]|km)\b)[x*·:/](?= ?-?\d)|[*·](?= ?\()|\*(?= \w)", _operator),
 )
 
 RULES = (
