@@ -101,6 +101,12 @@ async def test_an_entry_that_cannot_be_used_is_left_out_and_kept(settings):
     assert live_with(settings).stored["target"] == targets
 
 
+async def test_a_folder_is_not_stored_by_its_relative_path(settings, pocket_folder, monkeypatch):
+    monkeypatch.chdir(pocket_folder.parent.parent)
+    with pytest.raises(RequestError, match="only at start"):
+        await live_with(settings).change({"extra_model": ["/".join(pocket_folder.parts[-2:])]})
+
+
 @pytest.mark.parametrize("text", ["{", "[]", "\0" * 99])
 async def test_a_damaged_file_is_reported_and_kept_beside_the_next(settings, text):
     live = live_with(settings, text)

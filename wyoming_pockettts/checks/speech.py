@@ -33,7 +33,8 @@ async def check_speech(service: SpeechService, *, load: bool) -> list[Finding]:
         if load and finding.status == "ok" and not _is_large(model):
             working.add(model.name)
         if isinstance(model, PocketModel):
-            findings += await asyncio.to_thread(list, _pocket(model))
+            own = await asyncio.to_thread(list, _pocket(model))
+            findings += [each for each in own if each not in findings]  # One token serves all.
     stored = await asyncio.to_thread(service.library.scan)
     menu = await asyncio.to_thread(VoiceMenu, service.models, stored)
     findings += [finding async for finding in _voices(service, menu, working)]

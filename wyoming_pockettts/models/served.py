@@ -83,6 +83,12 @@ class ServedModels(Mapping[str, Model]):
                 return []
             new = [name for name in settings.extra_model if name not in self._settings.extra_model]
             asked = await asyncio.to_thread(_find, new, settings)
+            for model in asked:
+                # Two owners' repositories can have one name.
+                if model.name not in self:
+                    self._ever[model.name] = model
+                elif model.attribution != self[model.name].attribution:
+                    raise SettingsError(f"Another model is named {model.name}. Remove it first.")
             await self._select(
                 self._at_start.model_copy(update={"extra_model": settings.extra_model})
             )

@@ -1,6 +1,7 @@
 """The file of the Settings screen, and how it combines with the settings given at start."""
 
 import json
+import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -178,5 +179,11 @@ def _check_storable(entry: Entry) -> None:
         raise SettingsError(f"{entry.name[:80]} cannot be set on the Settings screen.")
     if entry.name == "target" and text.startswith("command:"):
         raise SettingsError("A target that runs a program can be given only at start.")
-    if entry.name == "extra_model" and (text.startswith(("/", "~", ".")) or ".." in text):
+    if entry.name == "extra_model" and _is_path(text):
         raise SettingsError("A model in a folder can be given only at start.")
+
+
+def _is_path(text: str) -> bool:
+    """A relative path looks like a repository, and would be tried first."""
+    relative = "/" in text and os.path.exists(text)  # noqa: PTH110 (never raises)
+    return relative or text.startswith(("/", "~", ".")) or ".." in text

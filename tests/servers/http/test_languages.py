@@ -29,3 +29,16 @@ async def test_a_model_is_added_stored_and_removed_though_the_hub_is_down(serve)
         await server.ask("DELETE", f"{MODELS}/tone", 400)
         await server.ask("DELETE", f"{MODELS}/klingon", 404)
         await server.ask("PUT", f"{MODELS}/klingon", 400)
+
+
+async def test_a_mistyped_owner_can_be_corrected_without_a_restart(serve):
+    with MockHub() as hub:
+        server = await serve()
+        await server.ask("PUT", f"{MODELS}/typo/pocket-tts-czech")
+        await server.poll("/health", lambda health: health["cause"])
+        refusal = await server.ask("PUT", f"{MODELS}/right/pocket-tts-czech", 400)
+        assert "Remove it first" in refusal["error"]["message"]
+        await server.ask("DELETE", f"{MODELS}/pocket-tts-czech")
+        await server.ask("PUT", f"{MODELS}/right/pocket-tts-czech")
+        await server.poll("/health", lambda health: health["cause"])
+        assert any("right/pocket-tts-czech" in asked.path for asked in hub.requests)

@@ -122,6 +122,13 @@ async def test_an_addon_is_set_up_backed_up_and_restored_under_ingress(addon_pag
             await button(page, "Remove").click()
             await expect(button(page, "Test Downstairs")).to_have_count(0)
 
+            await page.get_by_text("Add a community model").click()
+            await page.get_by_label("Its name on Hugging Face").fill("nobody/pocket-tts-czech")
+            await button(page, "Add model").click()
+            await expect(card(page, "Languages")).to_contain_text("Cannot download nobody/")
+            await button(page, "Remove pocket-tts-czech").click()
+            await expect(card(page, "Languages")).not_to_contain_text("Cannot download")
+
             await button(page, "Remove German").click()
             await expect(button(page, "Remove German")).to_have_count(0)
             assert list(app.service.models) == ["english"]
@@ -131,13 +138,15 @@ async def test_an_addon_is_set_up_backed_up_and_restored_under_ingress(addon_pag
 async def test_it_says_what_overrides_it_and_what_is_mistyped(addon_page, page, tmp_path):
     (tmp_path / "config").mkdir()
     (tmp_path / "config" / "settings.toml").write_text('quiet_hours = "23-6"\nquiet_mod = "hold"')
-    async with addon_page(tmp_path):
+    async with addon_page(tmp_path) as app:
+        await app.live.change({"extra_model": ["german"]})
         await expect(page.get_by_label("From")).to_have_value("23:00")
         await expect(page.get_by_label("From")).to_be_disabled()
         await expect(card(page, "Quiet hours")).to_contain_text("Set by settings.toml")
         await expect(page.locator("#banner")).to_contain_text("did you mean quiet_mode")
         await button(page, "Run the checks").click()
         await expect(card(page, "Checks")).to_contain_text(re.compile("data folder", re.IGNORECASE))
+        await expect(card(page, "Checks").get_by_text("Cloning needs")).to_have_count(1)
         await show(page, "Speak")
         await button(page, "Speak").click()
         await expect(page.locator("#spoken-by")).to_contain_text("english")
