@@ -4,13 +4,29 @@ import pytest
 
 from tests.support.standin import pocket_standin
 from tests.support.tone import ToneModel
+from wyoming_pockettts.engines.pocket import choice
+from wyoming_pockettts.models import speed
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.speech import pace_report, pacing
 
 
 def pytest_configure():
     for name in list(os.environ):
         if name.startswith("POCKETTTS_") or name == "SUPERVISOR_TOKEN":
             del os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def _fast_machine(monkeypatch):
+    """However loaded the machine is, `auto` is the standard size and no reply counts as slow.
+
+    A file that tests those on a clock of its own overrides this.
+    """
+    monkeypatch.setattr(choice, "LEAST_REAL_TIME_FACTOR", 0)
+    monkeypatch.setattr(choice, "_TIMING_SECONDS", 0.001)
+    monkeypatch.setattr(pacing, "FILL_AFTER_SECONDS", 3600)
+    monkeypatch.setattr(speed, "SLOW_SPEED", 0)
+    monkeypatch.setattr(pace_report, "SLOW_SPEED", 0)
 
 
 @pytest.fixture

@@ -1,7 +1,9 @@
 """The size `auto`, models that come and go, and what they leave on disk."""
 
 import json
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from tests.support.hub import MockHub
@@ -12,7 +14,7 @@ from wyoming_pockettts.engines import registry
 from wyoming_pockettts.engines.base import Progress
 from wyoming_pockettts.engines.pocket import choice
 from wyoming_pockettts.engines.pocket.manifest import Verdict
-from wyoming_pockettts.engines.pocket.model import PocketModel
+from wyoming_pockettts.engines.pocket.model import LEAST_REAL_TIME_FACTOR, PocketModel
 from wyoming_pockettts.engines.pocket.published import GATED_REPO, OPEN_REPO, releases
 from wyoming_pockettts.errors import NotFoundError, RequestError, SynthesisError
 from wyoming_pockettts.speech.request import Request
@@ -31,7 +33,10 @@ def hub():
 def machine(monkeypatch):
     """Sets what the quick timing and each model's build find."""
 
-    def set_speeds(quick, built=None):
+    monkeypatch.setattr(choice, "LEAST_REAL_TIME_FACTOR", LEAST_REAL_TIME_FACTOR)
+
+    def set_speeds(quick, built=None, free=1):
+        monkeypatch.setattr(choice, "free_share", lambda: free)
         monkeypatch.setattr(choice, "estimate_speed", lambda: quick)
         monkeypatch.setattr(
             PocketModel, "verdict", lambda m: Verdict({}, (built or {}).get(m.name, 9))
@@ -98,8 +103,36 @@ async def test_a_slow_choice_stays_if_the_smaller_cannot_be_had(settings, hub, m
         assert service.status().state == "ready"
 
 
-def test_the_quick_timing_gives_a_speed():
-    assert 0.001 < choice.estimate_speed() < 1000
+async def test_a_build_that_other_programs_slowed_replaces_nothing(settings, hub, machine):
+    machine(9, {"english": 0.6}, free=0.2)
+    file = settings.models_folder / "choice.json"
+    async with SpeechService(settings) as service:
+        await until(lambda: json.loads(file.read_bytes())["models"]["en"]["settled"])
+        assert await speaker(service) == "english"
+    assert fetched(hub) == {"english"}
+
+
+def test_the_quick_timing_counts_a_quota_but_not_other_programs(monkeypatch):
+    def timed(got, quota):
+        """A product takes a second of the processor, of which this thread gets a share."""
+        products = SimpleNamespace(done=0)
+
+        class Matrix(np.ndarray):
+            def __matmul__(self, _):
+                products.done += 1
+
+        arrays = SimpleNamespace(ones=lambda *how: np.ones(*how).view(Matrix), float32=np.float32)
+        clocks = SimpleNamespace(
+            perf_counter=lambda: products.done / got, thread_time=lambda: products.done
+        )
+        monkeypatch.setattr(choice, "np", arrays)
+        monkeypatch.setattr(choice, "time", clocks)
+        monkeypatch.setattr(choice, "core_share", lambda: quota)
+        return choice.estimate_speed(), choice.free_share()
+
+    speed, _ = timed(1, 1)
+    assert timed(0.125, 1) == pytest.approx((speed, 0.125))
+    assert timed(0.125, 0.125) == pytest.approx((speed / 8, 1))
 
 
 async def test_a_language_is_added_and_removed_while_it_speaks(make_settings, hub, machine):

@@ -1,6 +1,13 @@
 """The running measure of a model."""
 
+import pytest
+
 from wyoming_pockettts.models.speed import SpeedMeasure
+
+
+@pytest.fixture
+def _fast_machine():
+    """These tests set the speed themselves."""
 
 
 def test_a_slowdown_counts_at_once_and_a_recovery_by_degrees():

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from wyoming_pockettts.engines.pocket.model import LEAST_REAL_TIME_FACTOR, recognise_name
+from wyoming_pockettts.engines.pocket.processor import core_share
 from wyoming_pockettts.engines.pocket.sizes import Size, sizes_of, smaller_size
 from wyoming_pockettts.files import write_atomically
 from wyoming_pockettts.settings import Settings
@@ -21,7 +22,7 @@ _VERSION = 1
 # many multiplications.
 _BYTES_PER_SECOND = 12.5 * 85e6
 _PRODUCTS_PER_SECOND = 12.5 * 330e6
-# Long enough to feel a container's quota, which is dealt out ten times a second.
+# Longer than a container's quota takes to be dealt out, which is ten times a second.
 _TIMING_SECONDS = 0.2
 _TIMINGS = 3
 
@@ -71,7 +72,8 @@ def step_down(language: str, settings: Settings) -> str | None:
     if model is None or (verdict := model.verdict()) is None:
         return None
     smaller = smaller_size(model.name, language)
-    if smaller and verdict.real_time_factor < LEAST_REAL_TIME_FACTOR:
+    # The choice is for good, and a first start often falls among the box's other start-ups.
+    if smaller and verdict.real_time_factor / free_share() < LEAST_REAL_TIME_FACTOR:
         return smaller.model
     remember(language, Choice(model.name, settled=True), settings)
     return None
@@ -84,19 +86,29 @@ def remember(language: str, choice: Choice, settings: Settings) -> None:
 
 
 def estimate_speed() -> float:
-    """The standard size's speed in times real time, from arithmetic of the same kinds."""
+    """The standard size's speed in times real time, from arithmetic of the same kinds.
+
+    It goes by processor time, so that other programs do not make a fast machine seem slow.
+    """
     weights, square = np.ones((8192, 1024), np.float32), np.ones((192, 192), np.float32)
     reading = _seconds_for(weights, weights[0]) / weights.nbytes
     multiplying = _seconds_for(square, square) / len(square) ** 3
-    return 1 / (reading * _BYTES_PER_SECOND + multiplying * _PRODUCTS_PER_SECOND)
+    return core_share() / (reading * _BYTES_PER_SECOND + multiplying * _PRODUCTS_PER_SECOND)
+
+
+def free_share() -> float:
+    """How much of a core, or of the quota, other programs leave to this one just now."""
+    square, began, used = np.ones((192, 192), np.float32), time.perf_counter(), time.thread_time()
+    _seconds_for(square, square)
+    return min((time.thread_time() - used) / (time.perf_counter() - began) / core_share(), 1)
 
 
 def _seconds_for(left: np.ndarray, right: np.ndarray) -> float:
-    began, count = time.perf_counter(), 0
-    while (spent := time.perf_counter() - began) < _TIMING_SECONDS or not count:
+    began, used, count = time.perf_counter(), time.thread_time(), 0
+    while time.perf_counter() - began < _TIMING_SECONDS or time.thread_time() == used:
         left @ right
         count += 1
-    return spent / count
+    return (time.thread_time() - used) / count
 
 
 def _candidates(language: str) -> list[Size]:

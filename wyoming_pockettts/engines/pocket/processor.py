@@ -35,6 +35,11 @@ def usable_cores(root: Path = Path("/")) -> int:
     return max(1, math.floor(min([cores or 1, *_quotas(root)]) + 0.5))
 
 
+def core_share(root: Path = Path("/")) -> float:
+    """How much of one core a container's quota allows, up to all of it."""
+    return min([1.0, *_quotas(root)])
+
+
 def _quotas(root: Path) -> list[float]:
     groups, own, quotas = root / "sys/fs/cgroup", Path(), []
     with suppress(OSError, StopIteration):
