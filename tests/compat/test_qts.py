@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pytest
 
@@ -6,10 +8,13 @@ from tests.support.tone import ToneModel
 from wyoming_pockettts.compat.qts.modes import apply_fields, fixed_voice
 from wyoming_pockettts.compat.qts.shapes import QtsFields
 from wyoming_pockettts.engines.base import VoiceSource
+from wyoming_pockettts.engines.qwen import voicing
 from wyoming_pockettts.engines.qwen.model import recognise_path
-from wyoming_pockettts.engines.qwen.prompt import ClonePrompt, serialize_prompt
+from wyoming_pockettts.engines.qwen.prompt import ClonePrompt, read_prompt, serialize_prompt
 from wyoming_pockettts.errors import RequestError, SettingsError, VoiceError
+from wyoming_pockettts.servers.http.speech_body import SpeechBody
 from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.speech.service import SpeechService
 
 
 @pytest.fixture
@@ -171,3 +176,18 @@ def test_a_language_id_works_without_a_qwen_model_too(ask, settings):
     assert request.language == "fr"
     with pytest.raises(RequestError, match="no language with the id 2061"):
         ask(language_id=2061, speaker="ryan")
+
+
+async def test_a_prompt_is_never_read_on_the_event_loop(models, settings, voices, monkeypatch):
+    threads = []
+
+    def read(path):
+        threads.append(threading.current_thread())
+        return read_prompt(path)
+
+    monkeypatch.setattr(voicing, "read_prompt", read)
+    body = SpeechBody(input="Hi.", qts_conditioning={"prompt_path": "anna.pb"})
+    async with SpeechService(settings, list(models.values()), warm=False) as service:
+        assert (await service.check(await body.to_request(service))).model == "base"
+    assert threads
+    assert threading.current_thread() not in threads
