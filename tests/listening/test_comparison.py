@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from wyoming_pockettts.listening.comparison import compare, words_of
+from wyoming_pockettts.listening.comparison import compare, may_mislead, words_of
 from wyoming_pockettts.listening.phrases import phrases_of
 from wyoming_pockettts.listening.replies import MAX_WORDS
 from wyoming_pockettts.text.normalize import LANGUAGES
@@ -74,3 +74,23 @@ def test_any_dropped_word_is_found(language):
         assert compare(sentence, " ".join(words), language).errors == 0
         dropped = words.pop(chance.randrange(len(words)))
         assert compare(sentence, " ".join(words), language).lost == (dropped,)
+
+
+@pytest.mark.parametrize(
+    ("language", "meant", "heard", "misleads"),
+    [
+        ("en", "Front door locked.", "Front door unlocked.", True),
+        ("en", "Alarm disarmed.", "Alarm armed.", True),
+        ("en", "Oven on.", "Oven off.", True),
+        ("en", "Window not shut.", "Window shut.", True),
+        ("en", "It is 15 degrees.", "It is 50 degrees.", True),
+        ("en", "Turned on the light", "Turn off the light", True),
+        ("fr", "Alarme activée.", "Alarme désactivée.", True),
+        ("de", "Heizung eingeschaltet.", "Heizung ausgeschaltet.", True),
+        ("en", "It is 15 degrees.", "It is fifteen degrees.", False),
+        ("en", "Done", "Dome", False),
+        ("en", "Coffee is ready.", "Copy is ready.", False),
+    ],
+)
+def test_a_near_miss_is_told_from_another_message(language, meant, heard, misleads):
+    assert may_mislead(meant, heard, compare(meant, heard, language), language) == misleads

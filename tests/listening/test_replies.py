@@ -9,12 +9,14 @@ from tests.support.garbling import is_garbled
 from tests.support.hearing import HummingModel, PitchReader, read_pitch
 from tests.support.server import PATIENCE, until
 from tests.support.tools import free_port
+from tests.support.voice_files import recording
 from wyoming_pockettts.listening import replies, transcriber
 from wyoming_pockettts.listening.phrases import Phrases, phrases_of
 from wyoming_pockettts.listening.replies import Pace
 from wyoming_pockettts.listening.service import Listening
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.voices.store.details import VoiceDetails
 
 STOCK = phrases_of("en").replies
 
@@ -114,6 +116,32 @@ async def test_a_reply_that_is_never_right_is_listed_until_the_lexicon_mends_it(
         service.settings.lexicon_file.write_text("Unlocking = un locking\n")
         await until(lambda: listening.replies().right == 2)
         assert [one.text for one in listening.replies().misheard.values()] == ["Done"]
+
+
+async def test_the_opposite_of_what_the_house_said_is_never_kept(house, few):
+    model = HummingModel(says=lambda said: said.text.replace("Gate locked", "Gate unlocked"))
+    async with house(model) as (service, listening):
+        await said(service, "Gate locked.")
+        listed = (await quiet(listening)).misheard.values()
+    assert [(one.heard, one.kept) for one in listed] == [("Gate unlocked.", False)]
+
+
+async def test_a_voice_that_is_deleted_while_it_is_heard_leaves_no_audio(house, reader, few):
+    async with house(HummingModel()) as (service, listening):
+        await quiet(listening)
+        before = set(service.settings.cache_folder.rglob("*.pcm"))
+
+        def delete_meanwhile(text):
+            if text == "Call me.":
+                service.library.remove("oma")
+            return text
+
+        reader.hears = delete_meanwhile
+        await service.add_voice("oma", recording(2), VoiceDetails())
+        await said(service, "Call me.", voice="oma")
+        await until(lambda: ("en", "Call me.") in reader.clips)
+        await quiet(listening)
+        assert set(service.settings.cache_folder.rglob("*.pcm")) == before
 
 
 async def test_live_speech_ends_a_check_at_once(house, reader, few):

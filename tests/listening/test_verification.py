@@ -7,6 +7,7 @@ from tests.support.commands import run_command
 from tests.support.hearing import HummingModel, PitchReader, read_pitch
 from tests.support.piper import voice_file
 from tests.support.server import until
+from tests.support.voice_files import recording
 from tests.support.whisper_service import whisper_service
 from wyoming_pockettts.checks.network import check_connections
 from wyoming_pockettts.engines.registry import find_model
@@ -82,6 +83,17 @@ async def test_each_language_is_judged_and_wrong_words_are_named(settings, reade
     assert ("noise" in de.summary, len(de.lines)) == (True, 3)
     assert "does not know the language fr" in fr.summary
     assert Report.read(settings) == report
+
+
+async def test_the_clips_of_a_clone_go_with_it(settings, reader):
+    async with SpeechService(settings, [HummingModel()]) as service:
+        await service.add_voice("oma", recording(2), VoiceDetails())
+        await service.add_voice("opa", recording(2, pitch=200), VoiceDetails())
+        await service.set_default_voice("oma")
+        await verify(service, reader)
+        for name, left in (("opa", 20), ("oma", 0)):
+            await service.remove_voice(name)
+            assert len(list(clips_folder(settings).iterdir())) == left
 
 
 async def test_an_english_whisper_is_not_asked_for_german(settings):

@@ -58,6 +58,23 @@ def compare_plan(plan: SentencePlan, heard: str) -> Comparison:
     return min((compare(text, heard, language) for text in meant), key=lambda each: each.errors)
 
 
+def may_mislead(meant: str, heard: str, found: Comparison, language: str) -> bool:
+    """Whether it could pass for another message. An opposite is often the nearest in letters."""
+    if not found.errors:
+        return False
+    if not (found.lost and found.invented) or re.search(r"\d", meant):
+        return True  # It may be a "not", or a number.
+    phrases = phrases_of(language)
+    replies = phrases.replies if phrases else []
+    texts = [*replies, *phrases.sentences] if phrases else []
+    common = {word for text in texts for word in words_of(text, language)}
+    return any(not compare(reply, heard, language).errors for reply in replies) or any(
+        {ours, theirs} <= common or ours.endswith(theirs) or theirs.endswith(ours)
+        for ours in found.lost
+        for theirs in found.invented
+    )
+
+
 def _sound(word: str, language: str) -> str:
     phrases = phrases_of(language)
     for pattern, same in phrases.spellings if phrases else ():

@@ -48,8 +48,8 @@ class Hearing:
             except SynthesisError:
                 audio = None
         if audio and audio.pcm:
+            clip = await asyncio.to_thread(store_clip, self.service.settings, plan, audio)
             heard = await self.transcriber.transcribe(audio, language)
-            clip = await asyncio.to_thread(store_clip, self.service.settings, audio)
         found = await asyncio.to_thread(compare_plan, plan, heard)
         if found.errors:  # Named in our own words, as the lexicon's are private.
             found = await asyncio.to_thread(compare, text, heard, language)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from wyoming_pockettts.errors import ModelError, RequestError, SynthesisError
-from wyoming_pockettts.listening.comparison import Comparison, compare, compare_plan
+from wyoming_pockettts.listening.comparison import Comparison, compare_plan, may_mislead
 from wyoming_pockettts.listening.ledger import Ledger, Outcome, Reply, ledger_file, write_ledger
 from wyoming_pockettts.listening.phrases import phrases_of
 from wyoming_pockettts.listening.transcriber import Transcriber, TranscriberLanguageError
@@ -212,10 +212,10 @@ class ShortReplies:
                 # At temperature 0, all seeds sound the same.
                 if not attempt.comparison.errors or plan.utterance.sampling.temperature == 0:
                     break
-        best = await asyncio.to_thread(_best, attempts, language)
-        key, kept = plan.key or "", self._service.attempts.sentences.kept
+        best = await asyncio.to_thread(_best, attempts, text, language)
+        key = plan.key or ""
         if best:
-            await asyncio.to_thread(kept.put, key, best.audio.pcm)
+            await self._service.attempts.sentences.keep(plan, best.audio.pcm)
         shown = best or (attempts[-1] if attempts else None)
         self.outcomes[key] = outcome = Outcome(
             text=text,
@@ -256,18 +256,10 @@ class ShortReplies:
             self._written = content
 
 
-def _best(attempts: list[_Attempt], language: str) -> _Attempt | None:
-    """The right attempt, or the nearest: a listener mishears too, and chance would choose worse.
-
-    A wrong attempt that sounds like another reply, such as its opposite, is never kept.
-    """
-    phrases = phrases_of(language)
-    others = phrases.replies if phrases else []
+def _best(attempts: list[_Attempt], text: str, language: str) -> _Attempt | None:
+    """The right attempt, or the nearest: a listener mishears too, and chance would choose worse."""
     safe = [
-        attempt
-        for attempt in attempts
-        if not attempt.comparison.errors
-        or all(compare(other, attempt.heard, language).errors for other in others)
+        each for each in attempts if not may_mislead(text, each.heard, each.comparison, language)
     ]
     return max(
         safe,

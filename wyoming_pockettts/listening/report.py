@@ -13,7 +13,9 @@ from wyoming_pockettts.errors import SettingsError
 from wyoming_pockettts.files import write_atomically
 from wyoming_pockettts.listening.ledger import listening_folder
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.speech.plan import SentencePlan
 from wyoming_pockettts.speech.request import Audio
+from wyoming_pockettts.speech.sentences import voice_prefix
 from wyoming_pockettts.version import VERSION
 
 Verdict = Literal["understood", "not_understood", "failed", "skipped"]
@@ -106,9 +108,13 @@ def clips_folder(settings: Settings) -> Path:
     return listening_folder(settings) / "clips"
 
 
-def store_clip(settings: Settings, audio: Audio) -> str:
-    """Returns the file's name. Raises SettingsError."""
-    name = f"{hashlib.sha256(audio.pcm).hexdigest()[:12]}.wav"
+def store_clip(settings: Settings, plan: SentencePlan, audio: Audio) -> str | None:
+    """Returns the file's name, unless the voice has been deleted. Raises SettingsError."""
+    try:
+        prefix = voice_prefix(plan)
+    except OSError:
+        return None
+    name = f"{prefix}{hashlib.sha256(audio.pcm).hexdigest()[:12]}.wav"
     _write(clips_folder(settings) / name, encode(audio.pcm, audio.sample_rate, "wav"))
     return name
 

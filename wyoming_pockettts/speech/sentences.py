@@ -114,12 +114,11 @@ class Sentences:
         repeatable = plan.seed is not None or plan.utterance.sampling.temperature == 0
         sound = rendering.faults <= ({"capped"} if repeatable else set())
         if key and sound and 0 < len(kept) <= MAX_SENTENCE_BYTES:
-            await asyncio.to_thread(self._store, plan, key, bytes(kept))
+            await asyncio.to_thread(_store, self._cache, plan, bytes(kept))
 
-    def _store(self, plan: SentencePlan, key: str, pcm: bytes) -> None:
-        with suppress(OSError):
-            if _key(plan) == key:  # Else its voice was replaced or deleted meanwhile.
-                self._cache.put(key, pcm)
+    async def keep(self, plan: SentencePlan, pcm: bytes) -> None:
+        """From now on the sentence is this audio, which no other speech pushes out."""
+        await asyncio.to_thread(_store, self.kept, plan, pcm)
 
     def _read(self, key: str) -> bytes | None:
         return (key in self.kept and self.kept.get(key)) or self._cache.get(key)
@@ -131,10 +130,21 @@ def hand_out(pcm: bytes, listener: Listener) -> Iterator[bytes]:
     return (pcm[start : start + _CHUNK_BYTES] for start in range(0, len(pcm), _CHUNK_BYTES))
 
 
+def voice_prefix(plan: SentencePlan) -> str:
+    """How the name of any audio in its voice begins, so that it goes with that. Raises OSError."""
+    return audio_prefix(plan.utterance.source.file if plan.voice.voice.stored else None)
+
+
+def _store(cache: AudioCache, plan: SentencePlan, pcm: bytes) -> None:
+    with suppress(OSError):
+        if (key := _key(plan)) == plan.key:  # Else its voice was replaced or deleted meanwhile.
+            cache.put(key, pcm)
+
+
 def _key(plan: SentencePlan) -> str:
     source = plan.utterance.source
     files = [path.stat() for path in (source.sample, source.state) if path]
-    return audio_prefix(source.file if plan.voice.voice.stored else None) + cache_key(
+    return voice_prefix(plan) + cache_key(
         plan.voice.loaded.engine.fingerprint,
         replace(plan.utterance, seed=-1 if plan.seed is None else plan.seed),
         (plan.speed, plan.volume, plan.sample_rate),

@@ -78,7 +78,7 @@ class ListeningRoutes:
                 raise NotFoundError("There is no report yet. Run the listening check.")
         return web.json_response(report.public())
 
-    @route(r"GET /v1/listening/clips/{clip:[0-9a-f]+\.wav}", answer="audio/wav")
+    @route(r"GET /v1/listening/clips/{clip:[0-9a-f-]+\.wav}", answer="audio/wav")
     async def _clip(self, http: web.Request) -> web.Response:
         """Fetch a clip of the latest check."""
         path = clips_folder(self._service.settings) / http.match_info["clip"]

@@ -32,9 +32,10 @@ class DerivedFiles:
         self._digests: dict[VoiceFile, str] = {}
 
     def keep_only_those_of(self, files: Sequence[VoiceFile]) -> None:
-        """Delete every other voice state, of any model, and every other cached sentence."""
+        """Delete every other voice state, of any model, and every other sentence and clip."""
         prefixes = (audio_prefix(None), *map(_prefix, files))
-        audio = self._settings.cache_folder.glob("*/*.pcm")
+        cache = self._settings.cache_folder
+        audio = [*cache.glob("*/*.pcm"), *cache.glob("*/clips/*.wav")]
         unwanted = [path for path in audio if not path.name.startswith(prefixes)]
         finders = [family.derived_states for family in FAMILIES if family.derived_states]
         if states := [path for find in finders for path in find(self._settings)]:
