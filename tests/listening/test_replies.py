@@ -134,6 +134,7 @@ async def test_a_voice_that_is_deleted_while_it_is_heard_leaves_no_audio(house, 
         def delete_meanwhile(text):
             if text == "Call me.":
                 service.library.remove("oma")
+                service.library.forget_the_departed = lambda: None  # The answer outlasts that.
             return text
 
         reader.hears = delete_meanwhile
