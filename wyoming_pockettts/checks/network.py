@@ -128,7 +128,8 @@ async def _discovery(settings: Settings, *, running: bool) -> Finding:
     host, port = split_address(address)
     if not settings.wants_discovery(host):
         only = " Only this machine can connect." if is_loopback(host) else ""
-        return Finding("discovery", "ok", f"Off: {_BY_HAND}.{only}")
+        detail = f"Off. An add-on is found without it; otherwise, {_BY_HAND}.{only}"
+        return Finding("discovery", "ok", detail)
     try:
         return await _announcement(host, port, running=running)
     except (OSError, RuntimeError, ZeroconfError) as error:
