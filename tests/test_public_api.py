@@ -36,8 +36,8 @@ assert not heavy & set(sys.modules), heavy & set(sys.modules)
 
 def test_the_wheel_has_every_file_and_speaks_without_heavy_imports(pocket_folder, tmp_path):
     package = tmp_path / "source" / "wyoming_pockettts"
-    copytree(ROOT / package.name, package, ignore=ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
+    copytree(ROOT / package.name, package, ignore=ignore_patterns("__pycache__", "*.so"))
+    for name in ("setup.py", "pyproject.toml", "README.md", "LICENSE"):
         copy(ROOT / name, package.parent)
     files = {str(p.relative_to(package.parent)) for p in package.rglob("*") if p.is_file()}
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path]

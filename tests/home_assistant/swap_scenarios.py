@@ -9,7 +9,7 @@ from tests.home_assistant.home import eventually, home_assistant
 from tests.support.piper import VOICE, real_server
 from tests.support.server import COMMAND, PATIENCE, describe
 from tests.voices.test_first_use import leave_voice
-from wyoming_pockettts.audio.samples import decode
+from wyoming_pockettts.audio.decoding import decode
 
 assert os.environ.get("IN_OWN_NETWORK"), "Run test_in_namespace.py, which gives these a network."
 

@@ -120,7 +120,8 @@ async def test_the_users_own_broker_and_address_are_kept(layout, mock, tone, tmp
 async def test_without_announcements_it_asks_for_nothing_else(layout, mock, tone):
     async with running_addon(layout, mock, [tone], announcements=False):
         await until(lambda: mock.offers)
-    assert mock.asked == ["/discovery"]
+    # Looking for a listener has nothing to do with announcements.
+    assert [path for path in mock.asked if "whisper" not in path] == ["/discovery"]
 
 
 @pytest.mark.parametrize(

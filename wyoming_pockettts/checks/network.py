@@ -15,6 +15,7 @@ from zeroconf import InterfaceChoice
 from zeroconf.asyncio import AsyncServiceBrowser, AsyncZeroconf
 
 from wyoming_pockettts.announce.home_assistant.client import HomeAssistant
+from wyoming_pockettts.binding import listen
 from wyoming_pockettts.checks.finding import Finding, from_message
 from wyoming_pockettts.errors import PocketTTSError, SettingsError
 from wyoming_pockettts.listening.transcriber import Transcriber, TranscriberError
@@ -23,7 +24,6 @@ from wyoming_pockettts.network import (
     is_loopback,
     is_wildcard,
     join_address,
-    listen,
     reachable_addresses,
     split_address,
 )

@@ -13,7 +13,8 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
-from wyoming_pockettts.network import is_within, listen
+from wyoming_pockettts.binding import listen
+from wyoming_pockettts.network import is_within
 from wyoming_pockettts.servers.connections import hang_up, one_too_many, set_option
 from wyoming_pockettts.servers.http.failures import HttpError
 from wyoming_pockettts.settings import Settings

@@ -6,8 +6,9 @@ import socket
 from pathlib import Path
 from typing import Self
 
+from wyoming_pockettts.binding import listen
 from wyoming_pockettts.errors import BusyError, StoppingError
-from wyoming_pockettts.network import join_address, listen, split_address
+from wyoming_pockettts.network import join_address, split_address
 from wyoming_pockettts.servers.connections import one_too_many, set_option
 from wyoming_pockettts.servers.wyoming.connection import Connection
 from wyoming_pockettts.servers.wyoming.stdio import StdioBridge

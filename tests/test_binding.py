@@ -6,8 +6,8 @@ import pytest
 from tests.support.server import running
 from tests.support.tone import ToneModel
 from tests.support.tools import free_port
+from wyoming_pockettts.binding import listen
 from wyoming_pockettts.errors import SettingsError
-from wyoming_pockettts.network import listen
 
 
 @pytest.fixture
