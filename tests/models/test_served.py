@@ -35,8 +35,8 @@ def machine(monkeypatch):
 
     monkeypatch.setattr(choice, "LEAST_REAL_TIME_FACTOR", LEAST_REAL_TIME_FACTOR)
 
-    def set_speeds(quick, built=None, free=1):
-        monkeypatch.setattr(choice, "free_share", lambda: free)
+    def set_speeds(quick, built=None, quota=1):
+        monkeypatch.setattr(choice, "core_share", lambda: quota)
         monkeypatch.setattr(choice, "estimate_speed", lambda: quick)
         monkeypatch.setattr(
             PocketModel, "verdict", lambda m: Verdict({}, (built or {}).get(m.name, 9))
@@ -103,13 +103,14 @@ async def test_a_slow_choice_stays_if_the_smaller_cannot_be_had(settings, hub, m
         assert service.status().state == "ready"
 
 
-async def test_a_build_that_other_programs_slowed_replaces_nothing(settings, hub, machine):
-    machine(9, {"english": 0.6}, free=0.2)
+@pytest.mark.parametrize(("quota", "model"), [(1, "english"), (0.25, MEDIUM)])
+async def test_the_builds_timing_counts_a_quota(quota, model, settings, hub, machine):
+    machine(9, {"english": 4}, quota)
     file = settings.models_folder / "choice.json"
     async with SpeechService(settings) as service:
         await until(lambda: json.loads(file.read_bytes())["models"]["en"]["settled"])
-        assert await speaker(service) == "english"
-    assert fetched(hub) == {"english"}
+        assert await speaker(service) == model
+    assert fetched(hub) == {"english", model}
 
 
 def test_the_quick_timing_counts_a_quota_but_not_other_programs(monkeypatch):
@@ -128,11 +129,11 @@ def test_the_quick_timing_counts_a_quota_but_not_other_programs(monkeypatch):
         monkeypatch.setattr(choice, "np", arrays)
         monkeypatch.setattr(choice, "time", clocks)
         monkeypatch.setattr(choice, "core_share", lambda: quota)
-        return choice.estimate_speed(), choice.free_share()
+        return choice.estimate_speed()
 
-    speed, _ = timed(1, 1)
-    assert timed(0.125, 1) == pytest.approx((speed, 0.125))
-    assert timed(0.125, 0.125) == pytest.approx((speed / 8, 1))
+    speed = timed(1, 1)
+    assert timed(0.125, 1) == pytest.approx(speed)
+    assert timed(0.125, 0.125) == pytest.approx(speed / 8)
 
 
 async def test_a_language_is_added_and_removed_while_it_speaks(make_settings, hub, machine):

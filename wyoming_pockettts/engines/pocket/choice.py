@@ -72,8 +72,8 @@ def step_down(language: str, settings: Settings) -> str | None:
     if model is None or (verdict := model.verdict()) is None:
         return None
     smaller = smaller_size(model.name, language)
-    # The choice is for good, and a first start often falls among the box's other start-ups.
-    if smaller and verdict.real_time_factor / free_share() < LEAST_REAL_TIME_FACTOR:
+    # The build goes by processor time too, so it knows nothing of a container's quota.
+    if smaller and verdict.real_time_factor * core_share() < LEAST_REAL_TIME_FACTOR:
         return smaller.model
     remember(language, Choice(model.name, settled=True), settings)
     return None
@@ -94,13 +94,6 @@ def estimate_speed() -> float:
     reading = _seconds_for(weights, weights[0]) / weights.nbytes
     multiplying = _seconds_for(square, square) / len(square) ** 3
     return core_share() / (reading * _BYTES_PER_SECOND + multiplying * _PRODUCTS_PER_SECOND)
-
-
-def free_share() -> float:
-    """How much of a core, or of the quota, other programs leave to this one just now."""
-    square, began, used = np.ones((192, 192), np.float32), time.perf_counter(), time.thread_time()
-    _seconds_for(square, square)
-    return min((time.thread_time() - used) / (time.perf_counter() - began) / core_share(), 1)
 
 
 def _seconds_for(left: np.ndarray, right: np.ndarray) -> float:
