@@ -17,8 +17,8 @@ _LOGGER = logging.getLogger(__name__)
 # A sentence waits while this much of it is unread: about 2.7 s at 24 kHz.
 MAX_UNREAD_BYTES = 128 * 1024
 # A gap is worse than a late start: a new request waits, for so long, on those about to run dry.
-_MARGIN_SECONDS = 0.05
-_PATIENCE_SECONDS = 0.25
+_MARGIN_SECONDS = 0.1
+_PATIENCE_SECONDS = 0.75
 _SAFE_LEAD_SECONDS = 0.5
 # An engine that cannot interleave is kept free for so long, for a live reply's next sentence.
 RESERVED_SECONDS = 1.0

@@ -3,6 +3,7 @@
 import json
 import threading
 import weakref
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -30,7 +31,9 @@ class _Cache:
     """Keeps alive the arrays that `piece` points to."""
 
     piece: layout.Piece
-    arrays: tuple[NDArray[Any], ...]
+    shared: NDArray[np.float16]
+    own: NDArray[np.float16]
+    states: NDArray[np.uint8]
 
 
 class _Program:
@@ -68,7 +71,7 @@ class _Program:
         states = np.zeros(self.facts["state_bytes"], np.uint8)
         addresses = (array.ctypes.data for array in (shared, own, states))
         piece = layout.Piece(*addresses, len(shared), len(own), position)
-        return _Cache(piece, (shared, own, states))
+        return _Cache(piece, shared, own, states)
 
     def run(
         self,
@@ -111,17 +114,23 @@ class NativeBackbone:
         self.width: int = program.views["x"].width
         self.latent_size: int = program.views["noise"].width
         self._voice_blocks = lru_cache(_VOICES_KEPT)(partial(_read_voice, program))
+        # New pages take milliseconds to touch. What a used cache still holds is never attended to.
+        self._spares: deque[NDArray[np.float16]] = deque(maxlen=1)
 
     def open(self, voice: VoiceState | None, room: int) -> _Cache:
         length = voice.length if voice else 0
         blocks = self._voice_blocks(voice) if voice else self._program.blocks(0)
         shared, begun = blocks[: length // PANEL], blocks[length // PANEL :]
-        own = self._program.blocks(length % PANEL + room)
+        positions = length % PANEL + room
+        if self._spares and len(self._spares[-1]) * PANEL >= positions:
+            own = self._spares.pop()
+        else:
+            own = self._program.blocks(positions + PANEL)
         own[: len(begun)] = begun
         return self._program.cache(shared, own, length)
 
     def release(self, cache: _Cache) -> None:
-        """A new cache costs next to nothing."""
+        self._spares.append(cache.own)
 
     def step(self, caches: Sequence[_Cache], rows: Sequence[Floats], noise: Floats) -> Step:
         return Step(*self._program.run(caches, rows, {"noise": noise}, Step._fields))
