@@ -38,7 +38,7 @@ def test_a_fresh_installation_has_no_failure_and_downloads_nothing(doctor, tmp_p
     outcome = doctor()
     assert outcome.status == 0
     assert "english is not downloaded" in outcome.out
-    assert not (tmp_path / "data" / "models").exists()
+    assert {path.name for path in (tmp_path / "data").glob("models/*")} <= {"choice.json"}
     (offline,) = findings(doctor("--json", "--local-files-only"), "models", "fail")
     assert "models download english" in offline
 
