@@ -68,6 +68,13 @@ def test_graphs_of_old_versions_precisions_and_weights_are_removed(
     assert not rebuilt.parent.exists()
 
 
+def test_another_precision_leaves_the_graphs_of_a_long_running_server(pocket_folder, built):
+    (automatic,) = built.cache_folder.glob("pocket/*/auto-*")
+    os.utime(automatic, (0, 0))
+    with loaded(pocket_folder, built.model_copy(update={"precision": "float"})):
+        assert (automatic / "manifest.json").exists()
+
+
 def test_a_cancelled_build_leaves_nothing(pocket_folder, settings):
     class CancelWhileBuilding(Progress):
         def report(self, *stage):

@@ -76,9 +76,12 @@ class GraphCache:
     def _remove_outdated(self) -> None:
         remove_graphs(self._settings, self._owner, but=self.root)
         for folder in self.root.parent.glob("*/*-*"):
-            is_other_precision = folder.parent == self.root and folder.stem != self.folder.name
-            if folder.name.startswith("auto") and self._settings.precision != "auto":
-                is_other_precision = False  # A running server may be comparing itself with float.
+            # Never `auto`, whose server may be comparing itself with float. A build replaces it.
+            is_other_precision = (
+                folder.parent == self.root
+                and folder.stem != self.folder.name
+                and not folder.name.startswith("auto")
+            )
             if not folder.stem.endswith(self._machine) or (
                 is_other_precision and time.time() - folder.stat().st_mtime > _UNUSED_SECONDS
             ):
