@@ -35,13 +35,13 @@ FROM python:3.13-slim-trixie AS installed
 COPY --from=build /opt/venv /opt/venv
 ENV PATH=/opt/venv/bin:$PATH PYTHONUNBUFFERED=1
 HEALTHCHECK --interval=30s --timeout=30s --start-period=10m \
-    CMD ["python", "-P", "-m", "wyoming_pockettts.supervisor.health"]
+    CMD ["python", "-P", "-m", "wyoming_pockettts.cli.health"]
 
 
 FROM installed AS image-addon
 
 # It stays root, as the Supervisor's /data and /share belong to root.
-CMD ["python", "-P", "-m", "wyoming_pockettts.supervisor"]
+CMD ["python", "-P", "-m", "wyoming_pockettts.cli.addon"]
 
 
 FROM installed AS image

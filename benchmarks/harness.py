@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from wyoming_pockettts.engines.pocket.processor import features
+from wyoming_pockettts.system.machine import features
 
 TEXT = "The washing machine has finished, and the back door is still open."
 BYTES_PER_SECOND = 48000

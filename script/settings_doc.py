@@ -1,12 +1,12 @@
 #!/usr/bin/env python3
-"""Writes the tables of docs/settings.md from the settings' own descriptions."""
+"""Writes the tables of docs/reference/settings.md from the settings' own descriptions."""
 
 from pathlib import Path
 
 from wyoming_pockettts.cli.flags import describe, title_of
 from wyoming_pockettts.settings import SERVER_GROUPS, SPEECH_GROUPS
 
-PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
+PAGE = Path(__file__).parents[1] / "docs" / "reference" / "settings.md"
 MARK = "<!-- script/settings-doc writes the rest of this page from wyoming_pockettts/settings/. -->"
 
 

@@ -93,7 +93,7 @@ def on_x86_cpu(cpu, *arguments):
     "start",
     [
         COMMAND[1:],
-        ("-m", "wyoming_pockettts.supervisor"),
+        ("-m", "wyoming_pockettts.cli.addon"),
         ("-c", "from wyoming_pockettts import open_service"),
     ],
     ids=["server", "add-on", "library"],

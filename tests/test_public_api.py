@@ -51,7 +51,7 @@ def test_the_wheel_has_every_file_and_speaks_without_heavy_imports(pocket_folder
 
 def test_every_export_exists_and_every_error_is_under_the_root():
     assert all(hasattr(wyoming_pockettts, name) for name in wyoming_pockettts.__all__)
-    for _, error in inspect.getmembers(errors, inspect.isclass):
+    for error in (kind for name, kind in inspect.getmembers(errors) if name.endswith("Error")):
         assert issubclass(error, wyoming_pockettts.PocketTTSError)
 
 

@@ -44,7 +44,7 @@ os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 def __getattr__(name: str) -> Any:
     # On demand, so that child processes and quick commands do not load the whole service.
     if name in __all__:
-        from wyoming_pockettts.cpu import require_supported_cpu
+        from wyoming_pockettts.system.machine import require_supported_cpu
 
         require_supported_cpu()
         return getattr(importlib.import_module("wyoming_pockettts.api"), name)

@@ -12,6 +12,7 @@ from wyoming_pockettts.announce.announcer import Announcer
 from wyoming_pockettts.api import make_service
 from wyoming_pockettts.engines.base import Model
 from wyoming_pockettts.listening.service import Listening
+from wyoming_pockettts.problems import Problems
 from wyoming_pockettts.servers.discovery import Discovery
 from wyoming_pockettts.servers.wyoming.server import WyomingServer
 from wyoming_pockettts.settings import Settings
@@ -38,6 +39,7 @@ class App:
     http_port: int | None
     live: LiveSettings
     listening: Listening
+    problems: Problems
 
 
 class _Parts:
@@ -69,6 +71,7 @@ async def run_app(
 ) -> AsyncIterator[App]:
     """Serve for the length of the block. Every port is open before any model is ready."""
     _allow_open_files()
+    problems = Problems()
     await asyncio.to_thread(upgrade_text_files, settings)
     live = await asyncio.to_thread(LiveSettings, settings, check_settings, notes)
     settings = live.current
@@ -85,8 +88,8 @@ async def run_app(
         listening = await parts.start(Listening(service))
         live.follow(listening.apply_settings)
         if announcer.home:
+            from wyoming_pockettts.home_assistant.events import HomeAssistantEvents
             from wyoming_pockettts.servers.clips import serving_clips
-            from wyoming_pockettts.servers.home_assistant import HomeAssistantEvents
 
             await parts.start(serving_clips(settings, announcer.clips))
             await parts.start(HomeAssistantEvents(announcer, announcer.home))
@@ -105,4 +108,4 @@ async def run_app(
         if wyoming.host and settings.wants_discovery(wyoming.host):
             await parts.start(Discovery(settings, wyoming.host, wyoming.port))
         _LOGGER.info("wyoming-pockettts %s has started", VERSION)
-        yield App(service, announcer, wyoming, http_port, live, listening)
+        yield App(service, announcer, wyoming, http_port, live, listening, problems)

@@ -19,7 +19,6 @@ from wyoming_pockettts.audio.chimes import SUFFIXES as CHIME_SUFFIXES
 from wyoming_pockettts.audio.chimes import Chimes
 from wyoming_pockettts.engines.registry import state_formats
 from wyoming_pockettts.errors import LimitError, RequestError, SettingsError
-from wyoming_pockettts.files import MAX_USER_FILE_BYTES, replacing
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.stored import (
     MAX_FILE_BYTES,
@@ -28,6 +27,7 @@ from wyoming_pockettts.settings.stored import (
     format_stored,
     parse_stored,
 )
+from wyoming_pockettts.system.files import MAX_USER_FILE_BYTES, replacing
 from wyoming_pockettts.voices.store.details import name_key
 from wyoming_pockettts.voices.store.folder import (
     AUDIO_SUFFIXES,
@@ -119,12 +119,14 @@ class Backup:
                 raise RequestError(_NOT_A_BACKUP)
         manifest = json.loads(self._text(_MANIFEST))
         if manifest["version"] != FORMAT_VERSION:
-            raise RequestError("A newer version made this backup. Upgrade this program.")
+            raise RequestError("A newer version made this backup.", "Upgrade this program.")
         self.default_voice = str(manifest["default_voice"] or "")
         self.stored = parse_stored(self._text(_SETTINGS), "The backup's settings.json")
         self._files = {entry.filename: entry for entry in entries if entry.filename not in own}
         if stray := next((name for name in self._files if not _belongs(name)), None):
-            raise RequestError(f"A backup cannot hold {stray[:80]!r}. Choose one as it was saved.")
+            raise RequestError(
+                f"A backup cannot hold {stray[:80]!r}.", "Choose one as it was saved."
+            )
         for entry in self._files.values():
             with archive.open(entry) as content:
                 _checksum(content)  # zipfile checks it at the end.
@@ -235,8 +237,8 @@ def _replaces(old: Any, new: Any) -> bool:
 def _check_limits(sizes: list[int]) -> None:
     if len(sizes) > MAX_FILES or sum(sizes) > MAX_MB * 2**20:
         raise LimitError(
-            f"A backup may hold {MAX_FILES:,} files of {MAX_MB:,} MiB in all. "
-            "Remove some voices, or copy their folder by hand."
+            f"A backup may hold {MAX_FILES:,} files of {MAX_MB:,} MiB in all.",
+            "Remove some voices, or copy their folder by hand.",
         )
 
 

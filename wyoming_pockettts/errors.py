@@ -1,15 +1,53 @@
 """Every error that this package raises, divided by what a caller would do about it."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
 
+def flag_of(setting: str) -> str:
+    """How the command line spells a setting."""
+    return f"--{setting.replace('_', '-')}"
+
+
+def on_command_line(setting: str) -> str:
+    """Where a setting is for someone who starts the server."""
+    return f"The setting is {flag_of(setting)}."
+
+
+_locate: Callable[[str], str] = on_command_line
+
+
+def locate_settings_with(locate: Callable[[str], str]) -> None:
+    """Called by a way of starting whose user has no command line, such as the add-on."""
+    global _locate  # noqa: PLW0603 (a process is started in one way)
+    _locate = locate
+
+
+def where_is(setting: str | None) -> str:
+    """A sentence that tells this process's user where to change a setting."""
+    return _locate(setting) if setting else ""
+
+
 class PocketTTSError(Exception):
-    """The root of all errors. The message names the cause and the cure."""
+    """The root of all errors. `cause` and `cure` are whole sentences.
+
+    Neither names a setting, as its name depends on the reader: `setting` does, and the error's
+    text ends with where that is. `field` is the part of a request that is at fault.
+    """
 
     code = "error"
+
+    def __init__(
+        self, cause: str, cure: str = "", *, setting: str | None = None, field: str | None = None
+    ) -> None:
+        super().__init__(cause)
+        self.cause, self.cure, self.setting, self.field = cause, cure, setting, field
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.cause, self.cure, where_is(self.setting))))
 
 
 class SettingsError(PocketTTSError):
@@ -19,13 +57,9 @@ class SettingsError(PocketTTSError):
 
 
 class RequestError(PocketTTSError):
-    """The request is wrong and would fail again. `field` names the part, where one is at fault."""
+    """The request is wrong and would fail again."""
 
     code = "invalid_request"
-
-    def __init__(self, message: str, field: str | None = None) -> None:
-        super().__init__(message)
-        self.field = field
 
 
 class NotFoundError(RequestError):
@@ -62,7 +96,7 @@ class StoppingError(BusyError):
     """The server is shutting down."""
 
     def __init__(self) -> None:
-        super().__init__("The server is stopping. Try again when it is back.")
+        super().__init__("The server is stopping.", "Try again when it is back.")
 
 
 class ModelError(PocketTTSError):

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from wyoming_pockettts.announce.directory import Directory
-from wyoming_pockettts.announce.home_assistant.clips import Clips
 from wyoming_pockettts.announce.targets.topic import BrokerLink
 from wyoming_pockettts.engines.registry import find_model
 from wyoming_pockettts.errors import ModelError, SettingsError
-from wyoming_pockettts.files import check_writable, read_user_text
-from wyoming_pockettts.network import is_loopback
+from wyoming_pockettts.home_assistant.clips import Clips
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.broker import Broker
+from wyoming_pockettts.system.files import check_writable, read_user_text
+from wyoming_pockettts.system.network import is_loopback
 
 
 def refusals(settings: Settings) -> Iterator[tuple[str, SettingsError]]:
@@ -20,7 +20,7 @@ def refusals(settings: Settings) -> Iterator[tuple[str, SettingsError]]:
     It blocks, but uses no network.
     """
     for subject, wanted, check in (
-        ("data folder", True, lambda: check_writable(settings.data_dir, "--data-dir")),
+        ("data folder", True, lambda: check_writable(settings.data_dir, "data_dir")),
         ("phrases", settings.cache, lambda: _check_phrases(settings)),
         ("ports", settings.http, lambda: check_http_access(settings)),
         ("targets", True, lambda: _check_targets(settings)),
@@ -48,8 +48,8 @@ def check_http_access(settings: Settings) -> None:
     host, _ = settings.http_address
     if not (settings.api_key or settings.http_without_key or is_loopback(host)):
         raise SettingsError(
-            f"Other machines can reach HTTP on {host}. Set --api-key, "
-            "or let them all in with --http-without-key."
+            f"Other machines can reach HTTP on {host}.",
+            "Set --api-key, or let them all in with --http-without-key.",
         )
 
 

@@ -124,7 +124,7 @@ async def test_a_new_area_is_found_but_unknown_names_cannot_flood(start, house):
 
 
 async def test_home_assistant_may_start_after_us(start, house, den, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.listing.RETRY_SECONDS", 0.05)
+    monkeypatch.setattr("wyoming_pockettts.home_assistant.listing.RETRY_SECONDS", 0.05)
     house.up = False
     home = await start(**house.settings | {"target": {"den": den.address, "up": "area:study"}})
     finals = await home.finals(await home.submit("Hi"), 2)

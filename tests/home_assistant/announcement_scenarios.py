@@ -20,8 +20,8 @@ from tests.support.server import until
 from tests.support.tone import ToneModel
 from wyoming_pockettts.announce.audio import PART_SECONDS
 from wyoming_pockettts.errors import BusyError
+from wyoming_pockettts.home_assistant.addon.options import Layout
 from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.supervisor.options import Layout
 
 assert os.environ.get("IN_OWN_NETWORK"), "Run test_in_namespace.py, which gives these a network."
 

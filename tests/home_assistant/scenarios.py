@@ -34,10 +34,10 @@ from tests.support.tone import ToneModel
 from tests.support.voice_files import recording
 from wyoming_pockettts.audio.decoding import decode
 from wyoming_pockettts.audio.pcm import from_pcm
+from wyoming_pockettts.cli.health import problem_at
 from wyoming_pockettts.errors import SynthesisError
+from wyoming_pockettts.home_assistant.addon.options import INGRESS_PEER, Layout
 from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.supervisor.health import problem_at
-from wyoming_pockettts.supervisor.options import INGRESS_PEER, Layout
 from wyoming_pockettts.voices.store.library import VoiceDetails
 
 assert os.environ.get("IN_OWN_NETWORK"), "Run test_in_namespace.py, which gives these a network."
@@ -165,7 +165,7 @@ async def test_the_addon_as_its_container_runs_it(home, tmp_path, pocket_folder)
     layout.settings_file.write_text(f'model = "{pocket_folder}"\nprecision = "float"\nseed = 1')
     async with MockSupervisor(home) as mock:
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-m", "wyoming_pockettts.supervisor"),
+            *(sys.executable, "-m", "wyoming_pockettts.cli.addon"),
             *("--root", tmp_path, "--supervisor", mock.url),
             env=os.environ | {"SUPERVISOR_TOKEN": TOKEN},
         )
@@ -320,7 +320,7 @@ async def test_sensors_tell_of_a_slow_machine(home, house):
 
 
 async def test_the_manuals_automations_are_valid(home, house):
-    for example in examples("docs/announcements.md"):
+    for example in examples("docs/reference/announcements.md"):
         parts = {
             key: example[key] for key in example.keys() & {"triggers", "conditions", "actions"}
         }

@@ -6,8 +6,8 @@ import aiohttp
 import pytest
 
 from wyoming_pockettts.announce.announcer import Announcer
-from wyoming_pockettts.announce.home_assistant.clips import MAX_KEPT_CLIPS
 from wyoming_pockettts.errors import SettingsError
+from wyoming_pockettts.home_assistant.clips import MAX_KEPT_CLIPS
 from wyoming_pockettts.servers.clips import serving_clips
 
 WAV = bytes(range(256)) * 1000

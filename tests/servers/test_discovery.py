@@ -10,8 +10,8 @@ import pytest
 from tests.support.server import PATIENCE, running, speak
 from tests.support.tone import ToneModel
 from tests.support.tools import missing, require_program
-from wyoming_pockettts.network import SERVICE_TYPE
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system.network import SERVICE_TYPE
 
 ADDRESS = "192.0.2.7"
 NETWORK = (

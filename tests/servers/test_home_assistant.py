@@ -12,8 +12,8 @@ from wyoming_pockettts.speech.request import Request
 
 @pytest.fixture
 def serve(make_settings, ha, den, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.servers.home_assistant._RECONNECT_SECONDS", 0.01)
-    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.listing.RETRY_SECONDS", 0.02)
+    monkeypatch.setattr("wyoming_pockettts.home_assistant.events._RECONNECT_SECONDS", 0.01)
+    monkeypatch.setattr("wyoming_pockettts.home_assistant.listing.RETRY_SECONDS", 0.02)
     settings = ha.settings | {"target": {"den": den.address}}
     return lambda **changes: running(make_settings(**settings | changes), [ToneModel()])
 
@@ -64,7 +64,7 @@ async def test_outcomes_wait_for_a_home_assistant_that_restarts(serve, ha):
 
 
 async def test_a_new_speaker_appears_by_itself(serve, ha, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.listing.FRESH_SECONDS", 600)
+    monkeypatch.setattr("wyoming_pockettts.home_assistant.listing.FRESH_SECONDS", 600)
     async with serve() as app:
         await listening(ha)
         ha.add("media_player.new", PLAY | ANNOUNCE, attributes={"friendly_name": "Porch"})
@@ -100,7 +100,7 @@ async def test_values_are_taken_as_templates_give_them(serve, ha, den):
 
 
 async def test_a_flood_leaves_room_for_an_alarm(serve, ha, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.servers.home_assistant.MAX_WAITING", 2)
+    monkeypatch.setattr("wyoming_pockettts.home_assistant.events.MAX_WAITING", 2)
     async with serve():
         await listening(ha)
         for _ in range(6):

@@ -5,11 +5,12 @@ import pytest
 
 from tests.support.commands import run_command
 from tests.support.server import running
-from wyoming_pockettts import files, open_service
+from wyoming_pockettts import open_service
 from wyoming_pockettts.errors import SettingsError
-from wyoming_pockettts.files import read_user_text
 from wyoming_pockettts.settings.sources import load_settings
 from wyoming_pockettts.settings.upgrade import upgrade_text_files
+from wyoming_pockettts.system import files
+from wyoming_pockettts.system.files import read_user_text
 from wyoming_pockettts.text.lexicon import Lexicon
 
 OLD_ENCODINGS = ["cp1252", "utf-16", "utf-16-be"]

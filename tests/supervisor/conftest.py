@@ -1,7 +1,7 @@
 import pytest
 
 from tests.supervisor.mock import MockSupervisor
-from wyoming_pockettts.supervisor.options import Layout
+from wyoming_pockettts.home_assistant.addon.options import Layout
 
 
 @pytest.fixture

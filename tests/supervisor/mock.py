@@ -11,9 +11,9 @@ from aiohttp import web
 from pydantic import SecretStr
 
 from tests.support.server import until
-from wyoming_pockettts.supervisor.addon import Addon
-from wyoming_pockettts.supervisor.client import Supervisor
-from wyoming_pockettts.supervisor.options import Options, settings_for
+from wyoming_pockettts.home_assistant.addon.addon import Addon
+from wyoming_pockettts.home_assistant.addon.client import Supervisor
+from wyoming_pockettts.home_assistant.addon.options import Options, settings_for
 
 ADDON = Path(__file__).parents[2] / "addon"
 CONFIG = yaml.safe_load((ADDON.parent / "config.yaml").read_text())

@@ -12,7 +12,7 @@ from tests.support.broker import Broker
 from tests.support.server import PATIENCE, describe, speak, until, uri_of
 from tests.support.tone import ToneModel
 from tests.support.tools import require_program
-from wyoming_pockettts.supervisor.client import Supervisor, SupervisorError
+from wyoming_pockettts.home_assistant.addon.client import Supervisor, SupervisorError
 
 
 def clip_url(addon):

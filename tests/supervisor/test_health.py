@@ -7,11 +7,11 @@ import threading
 
 from tests.support.server import running
 from tests.support.tone import ToneModel
-from wyoming_pockettts.supervisor.health import problem_at
+from wyoming_pockettts.cli.health import problem_at
 
 
 def run_check(uri):
-    command = sys.executable, "-X", "importtime", "-m", "wyoming_pockettts.supervisor.health"
+    command = sys.executable, "-X", "importtime", "-m", "wyoming_pockettts.cli.health"
     environment = os.environ | {"POCKETTTS_URI": uri}
     return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
 

@@ -11,8 +11,8 @@ from tests.support.hub import MockHub
 from tests.support.server import describe, speak, until, uri_of
 from wyoming_pockettts.engines.pocket import published
 from wyoming_pockettts.errors import SettingsError
-from wyoming_pockettts.languages import base_language
-from wyoming_pockettts.supervisor.options import Layout, Options, settings_for
+from wyoming_pockettts.home_assistant.addon.options import Layout, Options, settings_for
+from wyoming_pockettts.system.languages import base_language
 
 HOME = "http://supervisor/core", SecretStr("secret")
 
@@ -183,7 +183,7 @@ async def test_a_fault_in_the_file_is_shown_and_the_addon_speaks(
 async def test_a_key_opens_the_api_to_the_network_and_ingress_needs_none(
     layout, mock, tone, monkeypatch, key, peer, sent, status
 ):
-    monkeypatch.setattr("wyoming_pockettts.supervisor.options.INGRESS_PEER", "127.0.0.2")
+    monkeypatch.setattr("wyoming_pockettts.home_assistant.addon.options.INGRESS_PEER", "127.0.0.2")
     async with (
         running_addon(layout, mock, [tone], api_key=key) as addon,
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(local_addr=(peer, 0))) as client,

@@ -4,16 +4,16 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from wyoming_pockettts.announce.home_assistant.entity import DOMAINS
-from wyoming_pockettts.announce.home_assistant.house import PLACE_KINDS, PlaceKind
 from wyoming_pockettts.announce.names import MAX_NAME_CHARS, folded
 from wyoming_pockettts.announce.targets.base import Target
 from wyoming_pockettts.announce.targets.command import CommandTarget
 from wyoming_pockettts.announce.targets.topic import BrokerLink, TopicTarget
 from wyoming_pockettts.errors import SettingsError
-from wyoming_pockettts.network import split_address
+from wyoming_pockettts.home_assistant.entity import DOMAINS
+from wyoming_pockettts.home_assistant.house import PLACE_KINDS, PlaceKind
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.announce import check_topic
+from wyoming_pockettts.system.network import split_address
 
 NEEDS_ACCESS = "needs Home Assistant: set --ha-url and --ha-token"
 _FORMS = (

@@ -22,8 +22,6 @@ from wyoming_pockettts.announce.delivery.rows import Row, Rows, row_key
 from wyoming_pockettts.announce.delivery.turns import Turns, UnoccupiedError
 from wyoming_pockettts.announce.directory import EVERYWHERE, Directory
 from wyoming_pockettts.announce.events import Event, EventLog, Listeners, Outcome
-from wyoming_pockettts.announce.home_assistant.clips import Clips
-from wyoming_pockettts.announce.home_assistant.status import HomeStatus
 from wyoming_pockettts.announce.message import (
     Message,
     Payload,
@@ -34,6 +32,8 @@ from wyoming_pockettts.announce.message import (
 from wyoming_pockettts.announce.names import fingerprint, folded, state_file
 from wyoming_pockettts.announce.targets.topic import BrokerLink
 from wyoming_pockettts.errors import PocketTTSError, RequestError, StoppingError
+from wyoming_pockettts.home_assistant.clips import Clips
+from wyoming_pockettts.home_assistant.status import HomeStatus
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.service import SpeechService
 

@@ -49,7 +49,7 @@ def _is_everywhere(directory: Directory, names: list[str]) -> bool:
 
 def _choose(directory: Directory, message: Message, names: list[str]) -> Resolution:
     if message.occupied is True and not directory.home:
-        error = NotFoundError(f"occupied: true {NEEDS_ACCESS}, or give a list.", "occupied")
+        error = NotFoundError(f"occupied: true {NEEDS_ACCESS}, or give a list.", field="occupied")
         return Resolution(errors={"occupied": error})
     rooms = message.occupied if isinstance(message.occupied, list) else None
     if message.urgent and (not names or _is_everywhere(directory, names)):

@@ -213,7 +213,7 @@ class MessageAudio:
     def _end_with(self, chime: bytes) -> None:
         self._add(chime)
         if not self._pcm:
-            raise RequestError("The text has nothing that can be spoken.", "text")
+            raise RequestError("The text has nothing that can be spoken.", field="text")
 
     async def _opening(self) -> bytes:
         chime = await self._chime(self._message.chime, "chime")
@@ -238,9 +238,9 @@ class MessageAudio:
         limit = self._service.settings.max_announcement_seconds
         if self.size + len(pcm) > 2 * limit * self.rate:
             raise LimitError(
-                f"The announcement is longer than {limit:g} s. "
+                f"The announcement is longer than {limit:g} s.",
                 "Shorten it, or raise --max-announcement-seconds.",
-                "text",
+                field="text",
             )
         self._pcm += pcm
         self._grown.set()

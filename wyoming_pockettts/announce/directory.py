@@ -14,17 +14,17 @@ from wyoming_pockettts.announce.addresses import (
     read_place,
     read_targets,
 )
-from wyoming_pockettts.announce.home_assistant.clips import Clips
-from wyoming_pockettts.announce.home_assistant.entity import Entity, Feature
-from wyoming_pockettts.announce.home_assistant.house import PLACE_KINDS, House, Place
 from wyoming_pockettts.announce.names import folded, printable, quoted
 from wyoming_pockettts.announce.targets.base import Target
 from wyoming_pockettts.announce.targets.topic import BrokerLink
 from wyoming_pockettts.errors import NotFoundError, SettingsError
+from wyoming_pockettts.home_assistant.clips import Clips
+from wyoming_pockettts.home_assistant.entity import Entity, Feature
+from wyoming_pockettts.home_assistant.house import PLACE_KINDS, House, Place
 from wyoming_pockettts.settings import Settings
 
 if TYPE_CHECKING:
-    from wyoming_pockettts.announce.home_assistant.home import Home
+    from wyoming_pockettts.home_assistant.home import Home
 
 _LOGGER = logging.getLogger(__name__)
 EVERYWHERE = "all"
@@ -84,11 +84,11 @@ class Directory:
         self._found: dict[str, tuple[str, Target]] = {}  # By zeroconf name.
         self._warned: set[str] = set()
         if settings.ha_access:
-            from wyoming_pockettts.announce.home_assistant import home
+            from wyoming_pockettts.home_assistant import home
 
             self.home = home.Home(settings, clips, self._changed)
         elif settings.ha_url or settings.ha_token:
-            raise SettingsError("--ha-url and --ha-token go together. Give both, or neither.")
+            raise SettingsError("--ha-url and --ha-token go together.", "Give both, or neither.")
         self._declare(settings)
         self._list()
         if not (self.home or settings.find_targets) and (problem := next(self._problems(), None)):
@@ -171,7 +171,7 @@ class Directory:
 
     def not_found(self, reason: str) -> NotFoundError:
         problem = self.home and self.home.listing.problem
-        return NotFoundError(f"{reason} {problem}" if problem else reason, "targets")
+        return NotFoundError(f"{reason} {problem}" if problem else reason, field="targets")
 
     def add_found(self, service: str, name: str, target: Target) -> None:
         if service in self._found:
@@ -225,7 +225,7 @@ class Directory:
         place = read_place(name)
         if place or is_entity_id(key):
             if not self.home:
-                raise NotFoundError(f"The target {quoted(name)} {NEEDS_ACCESS}.", "targets")
+                raise NotFoundError(f"The target {quoted(name)} {NEEDS_ACCESS}.", field="targets")
             return (name, place) if place else (key, self._entity(key))
         places = [p for kind in PLACE_KINDS if self.place(p := PlaceName(kind, name))]
         found = [entry for entry in self._found.values() if folded(entry[0]) == key]

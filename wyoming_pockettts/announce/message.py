@@ -50,7 +50,9 @@ class _Fields(BaseModel):
             if name not in cls.model_fields:
                 choices = ", ".join(cls.model_fields)
                 raise RequestError(
-                    f"There is no field {quoted(name)}. Use: {choices}.", printable(str(name))
+                    f"There is no field {quoted(name)}.",
+                    f"Use: {choices}.",
+                    field=printable(str(name)),
                 )
         try:
             return cls.model_validate(dict(fields))
@@ -58,7 +60,7 @@ class _Fields(BaseModel):
             name = first_fault(error)[0].partition(".")[0]
             expected = cls.model_fields[name].description
             raise RequestError(
-                f"{name} must be {expected}, not {quoted(fields[name])}.", name
+                f"{name} must be {expected}, not {quoted(fields[name])}.", field=name
             ) from None
 
 
@@ -129,7 +131,7 @@ class Message(_Fields):
                 raise RequestError(
                     "expires must be a number of seconds, or a time such as "
                     f"2030-01-31T18:00:00+01:00, not {quoted(self.expires)}.",
-                    "expires",
+                    field="expires",
                 ) from None
         if self.expires is None:
             return None
@@ -155,16 +157,17 @@ def read_payload(payload: Payload, max_text_chars: int) -> Mapping[str, Any] | s
         return payload
     if len(payload) > max_payload_bytes(max_text_chars):
         raise LimitError(
-            f"The payload is over {max_payload_bytes(max_text_chars):,} bytes. "
+            f"The payload is over {max_payload_bytes(max_text_chars):,} bytes.",
             "Shorten it, or raise --max-text-chars.",
-            "payload",
+            field="payload",
         )
     try:
         text = payload if isinstance(payload, str) else payload.decode()
     except UnicodeDecodeError as error:
         raise RequestError(
-            f"The payload is not valid UTF-8 at byte {error.start}. Send text or JSON in UTF-8.",
-            "payload",
+            f"The payload is not valid UTF-8 at byte {error.start}.",
+            "Send text or JSON in UTF-8.",
+            field="payload",
         ) from None
     text = text.removeprefix("\ufeff").strip()
     if not text.startswith("{"):
@@ -177,7 +180,7 @@ def read_payload(payload: Payload, max_text_chars: int) -> Mapping[str, Any] | s
         raise RequestError(
             f"The payload starts with {{ but is not valid JSON ({cause}). "
             "In a template, add | to_json.",
-            "payload",
+            field="payload",
         ) from None
     return fields
 
@@ -186,17 +189,19 @@ def read_message(content: Mapping[str, Any] | str, max_text_chars: int) -> Messa
     """Check what `read_payload` gave. Raises RequestError."""
     message = Message.from_fields({"text": content} if isinstance(content, str) else content)
     if message.text and message.message:
-        raise RequestError("Give text or message, not both.", "message")
+        raise RequestError("Give text or message, not both.", field="message")
     if not message.words.strip() and not (message.chime or message.end_chime):
-        raise RequestError("There is nothing to announce. Give a text or a chime.", "text")
+        raise RequestError("There is nothing to announce.", "Give a text or a chime.", field="text")
     if len(message.words) > max_text_chars:
         raise LimitError(
-            f"The text has {len(message.words):,} characters, and the limit is "
-            f"{max_text_chars:,}. Shorten it, or raise --max-text-chars.",
-            "text",
+            f"The text has {len(message.words):,} characters, and the limit is {max_text_chars:,}.",
+            "Shorten it, or raise --max-text-chars.",
+            field="text",
         )
     if message.repeat_every and not message.repeat:
-        raise RequestError("repeat_every needs repeat: how many times in all.", "repeat_every")
+        raise RequestError(
+            "repeat_every needs repeat: how many times in all.", field="repeat_every"
+        )
     message.deadline()
     return message
 
@@ -216,7 +221,7 @@ def read_despite_faults(
             if error.field not in fields or error.field in {"text", "message"}:
                 raise
             del fields[error.field]
-            faults.append(RequestError(f"{error} The alarm goes on without it.", error.field))
+            faults.append(RequestError(f"{error} The alarm goes on without it.", field=error.field))
     return read_message(content, max_text_chars), []
 
 

@@ -17,7 +17,7 @@ from wyoming_pockettts.errors import (
     RequestError,
     VoiceError,
 )
-from wyoming_pockettts.files import write_atomically
+from wyoming_pockettts.system.files import write_atomically
 
 DEFAULT_CHIME = "default"
 MAX_CHIME_SECONDS = 30.0
@@ -63,9 +63,10 @@ class Chimes:
         if wanted in _TUNES:
             return built_in_chime(wanted, rate)
         raise NotFoundError(
-            f"There is no chime {wanted[:80]!r}. Use {', '.join(self.names())}, "
+            f"There is no chime {wanted[:80]!r}.",
+            f"Use {', '.join(self.names())}, "
             "or put a sound file of that name in the chimes folder.",
-            "chime",
+            field="chime",
         )
 
     def add(self, name: str, source: Path, *, replace: bool) -> None:
@@ -73,12 +74,12 @@ class Chimes:
         name = unicodedata.normalize("NFC", name).strip().casefold()
         if not _NAME.fullmatch(name):
             raise RequestError(
-                "A chime's name has 1 to 50 letters, digits, spaces or dashes.", "name"
+                "A chime's name has 1 to 50 letters, digits, spaces or dashes.", field="name"
             )
         if name in self.names() and not replace:
-            raise ConflictError(f"There is a chime named {name!r} already.", "name")
+            raise ConflictError(f"There is a chime named {name!r} already.", field="name")
         if len(self.files().keys() - {name}) >= MAX_CHIMES:
-            raise LimitError(f"There are {MAX_CHIMES} chimes of your own. Delete one first.")
+            raise LimitError(f"There are {MAX_CHIMES} chimes of your own.", "Delete one first.")
         path = self._folder / f"{name}.wav"
         write_atomically(path, encode(_read(source, name, _STORED_RATE), _STORED_RATE, "wav"))
         for other in self._paths():
@@ -88,7 +89,9 @@ class Chimes:
     def remove(self, name: str) -> None:
         """Raises NotFoundError or OSError."""
         if name.casefold() not in self.files():
-            raise NotFoundError(f"You have no chime of your own named {name[:80]!r}.", "chime")
+            raise NotFoundError(
+                f"You have no chime of your own named {name[:80]!r}.", field="chime"
+            )
         for path in self._paths():
             if path.stem.casefold() == name.casefold():
                 path.unlink()
@@ -113,12 +116,12 @@ def _read(path: Path, name: str, rate: int) -> bytes:
         return to_pcm(decode(path, rate, max_seconds=MAX_CHIME_SECONDS))
     except LimitError as error:
         raise RequestError(
-            f"Cannot play the chime {name}. It is too large, or longer than "
-            f"{MAX_CHIME_SECONDS:g} seconds. Shorten it.",
-            "chime",
+            f"Cannot play the chime {name}.",
+            f"It is too large, or longer than {MAX_CHIME_SECONDS:g} seconds. Shorten it.",
+            field="chime",
         ) from error
     except VoiceError as error:
-        raise RequestError(f"Cannot play the chime {name}. {error}", "chime") from error
+        raise RequestError(f"Cannot play the chime {name}. {error}", field="chime") from error
 
 
 def built_in_chime(name: str, rate: int) -> bytes:

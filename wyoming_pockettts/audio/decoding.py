@@ -60,7 +60,7 @@ def read_recording(source: Path | bytes, rate: int, max_seconds: float) -> Recor
     try:
         with _open(source) as file:
             if not file.read(1):
-                raise VoiceError("The file is empty. Copy or record it again.")
+                raise VoiceError("The file is empty.", "Copy or record it again.")
             recording = _read_by_soundfile(file, rate, max_seconds)
             return recording or _read_by_ffmpeg(file, rate, max_seconds)
     except OSError as error:
@@ -71,7 +71,7 @@ def _open(source: Path | bytes) -> BinaryIO:
     if not isinstance(source, Path):
         return io.BytesIO(source)
     if source.exists() and not source.is_file():  # Opening a pipe would wait for ever.
-        raise VoiceError(f"{source.name} is not a plain file. Give a recording.")
+        raise VoiceError(f"{source.name} is not a plain file.", "Give a recording.")
     return source.open("rb")
 
 
@@ -111,7 +111,9 @@ def _read_by_ffmpeg(file: BinaryIO, rate: int, max_seconds: float) -> Recording:
     try:
         with _container(file) as container:
             if not container.streams.audio:
-                raise VoiceError("The file has no sound, or is truncated. Use a whole recording.")
+                raise VoiceError(
+                    "The file has no sound, or is truncated.", "Use a whole recording."
+                )
             declared = _declared_seconds(container)
             _check_length(container, declared, max_seconds)
         with _container(file) as container:
@@ -132,8 +134,8 @@ def _container(file: BinaryIO) -> Any:
 
 def _too_long(max_seconds: float) -> LimitError:
     return LimitError(
-        f"The recording is longer than the limit of {max_seconds:g} seconds. "
-        "Shorten it, or raise max_upload_seconds."
+        f"The recording is longer than the limit of {max_seconds:g} seconds.",
+        "Shorten it, or raise max_upload_seconds.",
     )
 
 
@@ -161,7 +163,7 @@ def _mix(
     resampler = Resampler(rate, rate)
     for channels, frame_rate in batches:
         if not _MIN_RATE <= frame_rate <= _MAX_RATE:
-            raise VoiceError(f"A rate of {frame_rate} Hz is not sound. Export it again.")
+            raise VoiceError(f"A rate of {frame_rate} Hz is not sound.", "Export it again.")
         seconds += len(channels) / frame_rate
         values, width = values + channels.size, channels.shape[1]
         if seconds > max_seconds:
@@ -170,7 +172,7 @@ def _mix(
             raise LimitError(_TOO_DENSE)
         peak = np.abs(channels).max(initial=0)
         if not peak < _MAX_SANE_PEAK:
-            raise VoiceError("The recording holds values that are not sound. Export it again.")
+            raise VoiceError("The recording holds values that are not sound.", "Export it again.")
         if peak >= _CLIPPED_AT:
             clipped_seconds += (np.abs(channels) >= _CLIPPED_AT).sum(axis=0).max() / frame_rate
         if frame_rate != source_rate:
@@ -181,7 +183,7 @@ def _mix(
         raise VoiceError(_TRUNCATED)
     if not seconds:
         raise VoiceError(
-            "The recording is empty or truncated: it has a header and no sound. Record it again."
+            "The recording is empty or truncated: it has a header and no sound.", "Record it again."
         )
     parts.append(resampler.push(no_samples(), last=True))
     return Recording(np.concatenate(parts), clipped_seconds)

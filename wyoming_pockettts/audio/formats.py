@@ -106,7 +106,9 @@ class Encoder:
 def open_encoder(format: str, rate: int) -> Encoder:  # noqa: A002
     """Start a stream whose length is not known. The first compressed one imports FFmpeg."""
     if format not in FORMATS:
-        raise RequestError(f"There is no format {format!r}. Use {', '.join(FORMATS)}.", "format")
+        raise RequestError(
+            f"There is no format {format!r}.", f"Use {', '.join(FORMATS)}.", field="format"
+        )
     if codec := FORMATS[format].codec:
         return _Compressor(codec, rate)
     return Encoder(wav_header(rate) if format == "wav" else b"")

@@ -42,7 +42,8 @@ def read_voice_sample(
     if clipped > _MOST_CLIPPED_SHARE:
         raise VoiceError(
             f"The recording is clipped: {clipped:.0%} of it is at full scale, and a clone would "
-            "copy the distortion. Record again with less gain, or further from the microphone."
+            "copy the distortion.",
+            "Record again with less gain, or further from the microphone.",
         )
     if keep_seconds is not None and len(samples) > keep_seconds * rate:
         samples = _cut_at_pause(samples[: int(keep_seconds * rate)], window, rate)
@@ -55,7 +56,8 @@ def read_voice_sample(
 def _too_short(seconds: float) -> VoiceError:
     return VoiceError(
         f"The recording is too short: it has {seconds:.2f} s of sound, and cloning needs at least "
-        f"{MIN_SPEECH_SECONDS:g} s. Record 10 to 30 seconds of speech."
+        f"{MIN_SPEECH_SECONDS:g} s.",
+        "Record 10 to 30 seconds of speech.",
     )
 
 
@@ -69,14 +71,14 @@ def _trimmed(samples: Samples, window: int) -> Samples:
     powers = _window_powers(samples, window)
     loud = np.sort(powers)[-5]  # Not the very loudest, which may be the click of a button.
     if loud < power_of(_SILENT_DB):
-        raise VoiceError("The recording is silent. Check the microphone and record again.")
+        raise VoiceError("The recording is silent.", "Check the microphone and record again.")
     sounding = powers > loud * power_of(_PAUSE_DB)
     if (seconds := np.count_nonzero(sounding) * _WINDOW_SECONDS) < MIN_SPEECH_SECONDS:
         raise _too_short(float(seconds))
     # Speech lasts, and a click does not.
     lasting = np.flatnonzero(np.convolve(sounding, np.ones(3), "valid") == 3)
     if not len(lasting):
-        raise VoiceError("The recording has only clicks. Record 10 to 30 seconds of speech.")
+        raise VoiceError("The recording has only clicks.", "Record 10 to 30 seconds of speech.")
     first, end = int(lasting[0]), int(lasting[-1]) + 3
     if len(powers) - end > _LONG_QUIET:
         samples = samples[: (end + _KEPT_QUIET) * window]

@@ -32,8 +32,8 @@ def check_speech(sample: Path, max_seconds: float) -> list[str]:
     speaking = np.array([detector(to_pcm(window)) > _LIKELY for window in windows])
     if speaking.sum() * _WINDOW / _RATE < _LEAST_SPEECH_SECONDS:
         raise VoiceError(
-            "The recording has no speech in its first 30 seconds, only noise or music. "
-            "Check the microphone, and record 10 to 30 seconds of one person speaking."
+            "The recording has no speech in its first 30 seconds, only noise or music.",
+            "Check the microphone, and record 10 to 30 seconds of one person speaking.",
         )
     powers = windows.var(axis=1)
     loud = powers > np.percentile(powers[speaking], 90) * power_of(_BACKGROUND_DB)

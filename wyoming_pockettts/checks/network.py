@@ -14,12 +14,14 @@ from zeroconf import Error as ZeroconfError
 from zeroconf import InterfaceChoice
 from zeroconf.asyncio import AsyncServiceBrowser, AsyncZeroconf
 
-from wyoming_pockettts.announce.home_assistant.client import HomeAssistant
-from wyoming_pockettts.binding import listen
 from wyoming_pockettts.checks.finding import Finding, from_message
 from wyoming_pockettts.errors import PocketTTSError, SettingsError
+from wyoming_pockettts.home_assistant.client import HomeAssistant
 from wyoming_pockettts.listening.transcriber import Transcriber, TranscriberError
-from wyoming_pockettts.network import (
+from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.settings.broker import Broker
+from wyoming_pockettts.system.binding import listen
+from wyoming_pockettts.system.network import (
     SERVICE_TYPE,
     is_loopback,
     is_wildcard,
@@ -27,8 +29,6 @@ from wyoming_pockettts.network import (
     reachable_addresses,
     split_address,
 )
-from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.settings.broker import Broker
 from wyoming_pockettts.version import PROGRAM_NAME
 
 _PATIENCE_SECONDS = 3.0
@@ -40,11 +40,11 @@ async def check_network(settings: Settings) -> list[Finding]:
     """The ports are opened together, as `serve` opens them. One that it holds already is fine."""
     ports = []
     if settings.uri != "stdio://":
-        ports.append(("Wyoming", settings.uri, "--uri"))
+        ports.append(("Wyoming", settings.uri, "uri"))
     if settings.ha_access:
-        ports.append(("clips", settings.clip_address, "--clip-address"))
+        ports.append(("clips", settings.clip_address, "clip_address"))
     if settings.http:
-        ports.append(("HTTP", join_address(*settings.http_address), "--http"))
+        ports.append(("HTTP", join_address(*settings.http_address), "http"))
     findings, running = [], False
     with ExitStack() as held:
         for purpose, address, flag in ports:

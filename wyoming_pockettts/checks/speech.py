@@ -8,13 +8,13 @@ from pathlib import Path
 from wyoming_pockettts.checks.finding import Finding, from_message
 from wyoming_pockettts.engines.base import ANY_RECORDING, Model
 from wyoming_pockettts.engines.pocket.model import PocketModel
-from wyoming_pockettts.engines.pocket.processor import features, usable_cores
 from wyoming_pockettts.engines.registry import family_of
 from wyoming_pockettts.errors import ModelError, PocketTTSError
-from wyoming_pockettts.files import format_size
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.system.files import format_size
+from wyoming_pockettts.system.machine import features, usable_cores
 from wyoming_pockettts.voices.menu import VoiceMenu
 
 _ROOM_FOR_A_MODEL = 10**9

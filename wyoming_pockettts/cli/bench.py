@@ -8,11 +8,11 @@ import time
 
 from wyoming_pockettts.api import make_service
 from wyoming_pockettts.cli import output
-from wyoming_pockettts.engines.pocket.processor import features, usable_cores
 from wyoming_pockettts.errors import RequestError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.system.machine import features, usable_cores
 
 _TEXT = "The washing machine has finished, and the back door is still open."
 
@@ -61,7 +61,7 @@ async def _measure(service: SpeechService, request: Request) -> tuple[float, flo
             first = first or time.perf_counter() - began
             byte_count += len(pcm)
     if not byte_count:
-        raise RequestError("The text has nothing to say. Give another with --text.")
+        raise RequestError("The text has nothing to say.", "Give another with --text.")
     seconds = byte_count / 2 / speech.sample_rate
     wall, cpu = time.perf_counter() - began, time.process_time() - cpu_began
     return first, seconds / wall, cpu / seconds

@@ -11,12 +11,12 @@ from contextlib import suppress
 from types import MappingProxyType
 
 from wyoming_pockettts.cli.flags import Parser, flag_parser, given_settings
-from wyoming_pockettts.cpu import require_supported_cpu
 from wyoming_pockettts.errors import PocketTTSError, SettingsError
 from wyoming_pockettts.settings import SERVER_GROUPS, SPEECH_GROUPS, Settings
 from wyoming_pockettts.settings.sources import load_settings
 from wyoming_pockettts.settings.stored import combine, read_stored, stored_file
 from wyoming_pockettts.settings.upgrade import upgrade_text_files
+from wyoming_pockettts.system.machine import require_supported_cpu
 from wyoming_pockettts.version import VERSION
 
 _LOGGER = logging.getLogger(__name__)
@@ -102,7 +102,7 @@ def start_logging(settings: Settings, level: int) -> None:
     try:
         logging.basicConfig(level=logging.WARNING, format=settings.log_format)
     except ValueError as error:
-        raise SettingsError(f"--log-format: {error}. Try %(levelname)s %(message)s.") from error
+        raise SettingsError(f"--log-format: {error}.", "Try %(levelname)s %(message)s.") from error
     logging.getLogger("wyoming_pockettts").setLevel(logging.DEBUG if settings.debug else level)
 
 

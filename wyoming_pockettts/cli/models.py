@@ -14,9 +14,9 @@ from wyoming_pockettts.engines.registry import (
     served_models,
 )
 from wyoming_pockettts.errors import SettingsError
-from wyoming_pockettts.files import check_writable, format_size
 from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.threads import in_own_thread
+from wyoming_pockettts.system.files import check_writable, format_size
+from wyoming_pockettts.system.threads import in_own_thread
 
 
 def add_arguments(parser: argparse.ArgumentParser, shared: argparse.ArgumentParser) -> None:
@@ -66,7 +66,7 @@ async def _list(args: argparse.Namespace, settings: Settings) -> None:
 
 
 async def _download(args: argparse.Namespace, settings: Settings) -> None:
-    check_writable(settings.data_dir, "--data-dir")
+    check_writable(settings.data_dir, "data_dir")
     if not args.names:
         await in_own_thread(lambda: choose_size(settings))
     models = await in_own_thread(lambda: _named(args, settings) or served_models(settings))
@@ -102,7 +102,7 @@ async def _remove(args: argparse.Namespace, settings: Settings) -> None:
             await asyncio.to_thread(model.remove)
         except OSError as error:
             raise SettingsError(
-                f"Cannot delete {error.filename}: {error.strerror}. Check its permissions."
+                f"Cannot delete {error.filename}: {error.strerror}.", "Check its permissions."
             ) from error
         removed.append(_as_json(model, after := model.disk_bytes()))
         if after:

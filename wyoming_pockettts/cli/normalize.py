@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from wyoming_pockettts.errors import LimitError, RequestError
-from wyoming_pockettts.languages import is_language
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system.languages import is_language
 from wyoming_pockettts.text.rules import TextRules
 
 _MAX_BYTES_PER_CHAR = 12  # Two \u escapes.
@@ -72,7 +72,7 @@ def _decoded(content: bytes, limit: int) -> str:
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise RequestError("The input is not UTF-8. Save or convert it as UTF-8.") from error
+        raise RequestError("The input is not UTF-8.", "Save or convert it as UTF-8.") from error
 
 
 def _parsed(line: str) -> tuple[str, str | None]:
@@ -80,9 +80,9 @@ def _parsed(line: str) -> tuple[str, str | None]:
         fields = json.loads(line)
     except (ValueError, RecursionError) as error:
         reason = error.msg if isinstance(error, json.JSONDecodeError) else "it is too large"
-        raise RequestError(f'Not JSON ({reason}). Write a line as {{"text": "Hello"}}.') from error
+        raise RequestError(f"Not JSON ({reason}).", 'Write a line as {"text": "Hello"}.') from error
     if not isinstance(fields, dict) or not isinstance(fields.get("text"), str):
-        raise RequestError('There is no "text" string. Write a line as {"text": "Hello"}.')
+        raise RequestError('There is no "text" string.', 'Write a line as {"text": "Hello"}.')
     language = fields.get("language")
     return fields["text"], None if language in (None, "") else _checked_language(language)
 
@@ -96,7 +96,7 @@ def _checked_language(language: object) -> str:
 
 
 def _too_long() -> LimitError:
-    return LimitError("The text is longer than max_job_chars. Split it, or raise that limit.")
+    return LimitError("The text is longer than max_job_chars.", "Split it, or raise that limit.")
 
 
 def _print(line: str) -> None:

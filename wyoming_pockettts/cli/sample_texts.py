@@ -2,7 +2,7 @@
 
 from types import MappingProxyType
 
-from wyoming_pockettts.languages import base_language
+from wyoming_pockettts.system.languages import base_language
 
 _PASSAGES = MappingProxyType(
     {

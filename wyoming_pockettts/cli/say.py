@@ -14,11 +14,11 @@ from wyoming_pockettts.api import make_service
 from wyoming_pockettts.audio.formats import FORMATS, encode, encode_stream
 from wyoming_pockettts.cli.output import show_progress
 from wyoming_pockettts.errors import SettingsError
-from wyoming_pockettts.files import write_atomically
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
-from wyoming_pockettts.threads import in_own_thread
+from wyoming_pockettts.system.files import write_atomically
+from wyoming_pockettts.system.threads import in_own_thread
 
 
 def add_arguments(parser: argparse.ArgumentParser, shared: argparse.ArgumentParser) -> None:  # noqa: ARG001

@@ -6,7 +6,7 @@ import logging
 
 from wyoming_pockettts.app import run_app
 from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.signals import begin_serving, exit_soon
+from wyoming_pockettts.system.signals import begin_serving, exit_soon
 
 _LOGGER = logging.getLogger(__name__)
 

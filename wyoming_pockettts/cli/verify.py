@@ -27,8 +27,8 @@ async def run(args: argparse.Namespace, settings: Settings) -> int:
     """Exit with 1 unless speech is understood."""
     if not settings.listener or settings.listener == "off":
         raise SettingsError(
-            "This needs a speech-to-text service, such as the Whisper that Assist uses. "
-            "Name it with --listener tcp://HOST:PORT."
+            "This needs a speech-to-text service, such as the Whisper that Assist uses.",
+            "Name it with --listener tcp://HOST:PORT.",
         )
     alone = settings.model_copy(update={"standby": False})
     async with make_service(alone, warm=False) as service:

@@ -5,10 +5,10 @@ from wyoming_pockettts.cli import output
 from wyoming_pockettts.engines.base import ANY_RECORDING, Model, VoiceSource
 from wyoming_pockettts.engines.registry import known_models, served_models
 from wyoming_pockettts.errors import ModelError, VoiceError
-from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.system.languages import base_language
 
 
 def design_models(settings: Settings, wish: VoiceSource) -> tuple[Model, Model]:
@@ -18,7 +18,7 @@ def design_models(settings: Settings, wish: VoiceSource) -> tuple[Model, Model]:
     designer = next((model for model in able if model in served or model.disk_bytes()), None)
     if designer is None:
         raise ModelError(
-            f"Designing a voice needs a Qwen3 VoiceDesign model. Add --model {able[0].name}."
+            "Designing a voice needs a Qwen3 VoiceDesign model.", f"Add --model {able[0].name}."
         )
     unnamed = settings.model_copy(update={"model": (), "model_dir": None, "mode": None})
     pockets = [model for model in served if model.kind == "pocket"] or [
@@ -30,7 +30,7 @@ def design_models(settings: Settings, wish: VoiceSource) -> tuple[Model, Model]:
             if refusal := pocket.refusal(ANY_RECORDING):
                 raise VoiceError(refusal)
             return designer, pocket
-    raise ModelError(f"No served Pocket model speaks {language!r}. See `models list`.")
+    raise ModelError(f"No served Pocket model speaks {language!r}.", "See `models list`.")
 
 
 async def speak_sample(

@@ -17,11 +17,11 @@ from wyoming_pockettts.cli.voice_design import design_models, speak_sample
 from wyoming_pockettts.engines.base import Model, VoiceSource
 from wyoming_pockettts.engines.registry import family_of
 from wyoming_pockettts.errors import RequestError, SettingsError
-from wyoming_pockettts.files import write_atomically
-from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.system.files import write_atomically
+from wyoming_pockettts.system.languages import base_language
 from wyoming_pockettts.voices.menu import Voice, VoiceMenu
 from wyoming_pockettts.voices.store.library import RECLONE_HINT, VoiceDetails, VoiceLibrary
 
@@ -177,7 +177,7 @@ async def _export(args: argparse.Namespace, settings: Settings) -> None:
 async def _preview(args: argparse.Namespace, settings: Settings) -> None:
     kind = (args.output and args.output.suffix[1:].lower()) or "wav"
     if kind not in FORMATS:
-        raise RequestError(f"Cannot write .{kind} files. Choose from: {', '.join(FORMATS)}.")
+        raise RequestError(f"Cannot write .{kind} files.", f"Choose from: {', '.join(FORMATS)}.")
     language = getattr(args, "language", None)
     async with _service(settings) as service:
         voice = await service.find_voice(args.name, language)
@@ -192,7 +192,7 @@ async def _preview(args: argparse.Namespace, settings: Settings) -> None:
     try:
         await asyncio.to_thread(write_atomically, path, content)
     except OSError as error:
-        raise SettingsError(f"Cannot write {path}: {error.strerror}. See --output.") from error
+        raise SettingsError(f"Cannot write {path}: {error.strerror}.", "See --output.") from error
     output.print_result(
         args,
         f"Wrote {path}: {audio.seconds:.1f} s of {voice.name} on the model {voice.model}.",

@@ -7,10 +7,10 @@ from pathlib import Path
 from wyoming_pockettts.engines.piper import model as piper
 from wyoming_pockettts.engines.piper import names
 from wyoming_pockettts.errors import ModelError, SettingsError
-from wyoming_pockettts.languages import base_language
-from wyoming_pockettts.network import is_loopback, join_address
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.speech import MAX_SPEED, MIN_SPEED
+from wyoming_pockettts.system.languages import base_language
+from wyoming_pockettts.system.network import is_loopback, join_address
 
 _NOISE = "Use --temperature to change how much the delivery varies."
 _OMNIVOICE = "There is no OmniVoice here; clone a voice with `voices add`."

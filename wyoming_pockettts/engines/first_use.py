@@ -13,8 +13,8 @@ from wyoming_pockettts.engines.piper import names
 from wyoming_pockettts.engines.pocket import choice
 from wyoming_pockettts.engines.pocket import model as pocket
 from wyoming_pockettts.errors import ModelError
-from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system.languages import base_language
 
 
 class FirstUseModels:

@@ -17,9 +17,9 @@ from wyoming_pockettts.engines.pocket.state_check import check_state
 from wyoming_pockettts.engines.qwen import model as qwen
 from wyoming_pockettts.engines.qwen.prompt import read_prompt
 from wyoming_pockettts.errors import ModelError, SettingsError
-from wyoming_pockettts.files import expand_home
-from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system.files import expand_home
+from wyoming_pockettts.system.languages import base_language
 
 AUTO = "auto"
 
@@ -116,12 +116,12 @@ def find_model(reference: str, settings: Settings) -> Model:
             return _recognise_path(Path(os.path.abspath(path)), settings)  # noqa: PTH100
     except OSError as error:
         raise SettingsError(
-            f"Cannot read the model {reference[:200]!r}: {error.strerror}. Check its path."
+            f"Cannot read the model {reference[:200]!r}: {error.strerror}.", "Check its path."
         ) from error
     if match := _REPOSITORY.fullmatch(reference):
         return _repository_model(match["repo"], match["revision"], match["file"] or "", settings)
     raise SettingsError(
-        f"There is no model or folder {reference!r}. `wyoming-pockettts models` lists the names."
+        f"There is no model or folder {reference!r}.", "`wyoming-pockettts models` lists the names."
     )
 
 
@@ -154,7 +154,7 @@ def served_models(settings: Settings, given: Sequence[Model] | None = None) -> l
     # `auto` may turn out to be a model that is named too.
     explicit = [model.name for model in given or named_models(settings)]
     if twice := next((name for name in explicit if explicit.count(name) > 1), None):
-        raise SettingsError(f"Two models are both named {twice}. Rename or drop one.")
+        raise SettingsError(f"Two models are both named {twice}.", "Rename or drop one.")
     extras = [find_model(reference, settings) for reference in reversed(settings.extra_model)]
     default, *others = named or [_default_model(settings)]
     first = [default]
@@ -204,8 +204,8 @@ def _repository_model(repo: str, revision: str | None, file: str, settings: Sett
         model = pocket.recognise_name(base_language(settings.language or "en"), settings)
         if revision or file or model is None:
             raise SettingsError(
-                f"{repo} holds many models. Name one, such as english or german_24l; "
-                "`wyoming-pockettts models` lists them."
+                f"{repo} holds many models.",
+                "Name one, such as english or german_24l; `wyoming-pockettts models` lists them.",
             )
         return model
     if language := published.language_in(repo.partition("/")[2]):
@@ -242,8 +242,9 @@ def _auto_model(settings: Settings) -> Model:
         model = piper.default_model(language, settings)
     if model is None:
         raise SettingsError(
-            f"No model speaks the language {language!r}. Pocket TTS has en, de, fr, es, it, pt "
-            "and nl; the extra [piper] adds about forty more."
+            f"No model speaks the language {language!r}.",
+            "Pocket TTS has en, de, fr, es, it, pt "
+            "and nl; the extra [piper] adds about forty more.",
         )
     return model
 

@@ -42,7 +42,7 @@ class Hearing:
         request = Request(text=text, voice=self.voice, model=self.model, language=language)
         async with attempts.open(request) as plan:
             if plan.voice.model.name != self.model:  # The standby must not pass for it.
-                raise ModelError(self.service.pool.failure(self.service.models[self.model]))
+                raise ModelError(self.service.pool.failure(self.service.models[self.model]) or "")
             try:
                 audio = await attempts.speak(plan, seed)
             except SynthesisError:

@@ -7,9 +7,9 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from wyoming_pockettts.files import write_atomically
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.system.files import write_atomically
 
 _LOGGER = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
-from wyoming_pockettts.languages import base_language
+from wyoming_pockettts.system.languages import base_language
 
 
 @dataclass(frozen=True)

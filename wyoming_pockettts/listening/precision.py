@@ -8,12 +8,12 @@ from typing import Protocol, runtime_checkable
 
 from wyoming_pockettts.engines.base import Model, Progress
 from wyoming_pockettts.errors import ModelError
-from wyoming_pockettts.files import format_size
 from wyoming_pockettts.listening.hearing import Hearing, error_share
 from wyoming_pockettts.listening.report import Line, PrecisionVerdict
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.service import SpeechService
-from wyoming_pockettts.threads import in_own_thread
+from wyoming_pockettts.system.files import format_size
+from wyoming_pockettts.system.threads import in_own_thread
 
 _LOGGER = logging.getLogger(__name__)
 

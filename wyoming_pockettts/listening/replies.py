@@ -198,8 +198,9 @@ class ShortReplies:
                     return
         raise TranscriberLanguageError(
             f"The listener at {transcriber.uri} does not understand whole sentences in {language}, "
-            "so short replies stay unchecked. Either it is set to another language, or the voice "
-            "is unclear. Run the listening check to hear which."
+            "so short replies stay unchecked.",
+            "Either it is set to another language, or the voice "
+            "is unclear. Run the listening check to hear which.",
         )
 
     async def _check(self, plan: SentencePlan, transcriber: Transcriber) -> None:

@@ -10,12 +10,12 @@ from pydantic import BaseModel, ValidationError
 
 from wyoming_pockettts.audio.formats import encode
 from wyoming_pockettts.errors import SettingsError
-from wyoming_pockettts.files import write_atomically
 from wyoming_pockettts.listening.ledger import listening_folder
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.plan import SentencePlan
 from wyoming_pockettts.speech.request import Audio
 from wyoming_pockettts.speech.sentences import voice_prefix
+from wyoming_pockettts.system.files import write_atomically
 from wyoming_pockettts.version import VERSION
 
 Verdict = Literal["understood", "not_understood", "failed", "skipped"]
@@ -128,5 +128,5 @@ def _write(path: Path, content: bytes) -> None:
         write_atomically(path, content, durable=False)
     except OSError as error:
         raise SettingsError(
-            f"Cannot write to {path.parent}: {error.strerror}. Check its free space and owner."
+            f"Cannot write to {path.parent}: {error.strerror}.", "Check its free space and owner."
         ) from error

@@ -111,7 +111,7 @@ class Listening:
     def verify(self) -> None:
         """Start the listening check, unless it is running. Raises ConflictError."""
         if not self.uri:
-            raise ConflictError("No speech-to-text service is set. Name one with --listener.")
+            raise ConflictError("No speech-to-text service is set.", "Name one with --listener.")
         if not self.verification:
             check = Verification(self._service, Transcriber(self.uri), self._current_models)
             self.verification, self.verification_error = check, None

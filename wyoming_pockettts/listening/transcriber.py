@@ -14,10 +14,10 @@ from wyoming.info import Describe, Info
 
 from wyoming_pockettts.audio.pcm import SAMPLE_BYTES, Resampler, from_pcm, silence, to_pcm
 from wyoming_pockettts.errors import PocketTTSError, RequestError
-from wyoming_pockettts.languages import base_language
-from wyoming_pockettts.network import split_address
 from wyoming_pockettts.speech.request import Audio
-from wyoming_pockettts.wire import encode, optional, read_event
+from wyoming_pockettts.system.languages import base_language
+from wyoming_pockettts.system.network import split_address
+from wyoming_pockettts.system.wire import encode, optional, read_event
 
 DESCRIBE_SECONDS = 10.0
 TRANSCRIBE_SECONDS = 120.0  # A Raspberry Pi can take a minute.
@@ -65,7 +65,8 @@ class Transcriber:
         if base_language(language) not in known:
             raise TranscriberLanguageError(
                 f"The listener at {self.uri} does not know the language {language}, only "
-                f"{', '.join(sorted(known))[:100]}. Give it a model for {language}."
+                f"{', '.join(sorted(known))[:100]}.",
+                f"Give it a model for {language}.",
             )
         return known[base_language(language)]
 
@@ -107,8 +108,8 @@ class Transcriber:
 
     def _failure(self, what: str, cure: str) -> TranscriberError:
         return TranscriberError(
-            f"The listener at {self.uri} {what}. {cure}, or change --listener. "
-            "Speech goes on unchecked."
+            f"The listener at {self.uri} {what}. {cure}, or change --listener.",
+            "Speech goes on unchecked.",
         )
 
 

@@ -16,7 +16,7 @@ from wyoming_pockettts.errors import ModelError, PocketTTSError, StoppingError
 from wyoming_pockettts.models.scheduler import Scheduler
 from wyoming_pockettts.models.speed import SpeedMeasure
 from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.threads import in_own_thread
+from wyoming_pockettts.system.threads import in_own_thread
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -198,7 +198,7 @@ class ModelPool:
         if self._closed:
             raise StoppingError
         if slot.loaded is None:
-            raise ModelError(slot.error)
+            raise ModelError(slot.error or "")
         return slot.loaded
 
     async def _load(self, slot: _Slot) -> None:

@@ -224,5 +224,5 @@ class Scheduler:
             job.error = error
         except Exception as error:
             _LOGGER.exception("The engine failed")
-            job.error = SynthesisError(f"The engine failed ({error!r}). Try again; see the log.")
+            job.error = SynthesisError(f"The engine failed ({error!r}).", "Try again; see the log.")
         return None

@@ -88,7 +88,7 @@ class ServedModels(Mapping[str, Model]):
                 if model.name not in self:
                     self._ever[model.name] = model
                 elif model.attribution != self[model.name].attribution:
-                    raise SettingsError(f"Another model is named {model.name}. Remove it first.")
+                    raise SettingsError(f"Another model is named {model.name}.", "Remove it first.")
             await self._select(
                 self._at_start.model_copy(update={"extra_model": settings.extra_model})
             )
@@ -110,13 +110,15 @@ class ServedModels(Mapping[str, Model]):
     async def find_removable(self, name: str) -> Model:
         """Raises RequestError for a model that is unknown, named at start or the default."""
         if name in await asyncio.to_thread(self._fixed):
-            raise RequestError(f"{name} was chosen at start. Change --model to remove it.", "model")
+            raise RequestError(
+                f"{name} was chosen at start.", "Change --model to remove it.", field="model"
+            )
         if name in self._ever:
             return self[name]
         for model in await asyncio.to_thread(registry.known_models, self._settings):
             if model.name == name:
                 return model
-        raise NotFoundError(f"There is no model {name[:100]!r}.", "model")
+        raise NotFoundError(f"There is no model {name[:100]!r}.", field="model")
 
     async def references_to(self, model: Model) -> list[str]:
         """The entries of `extra_model` that mean it, such as `de` for `german`."""
@@ -134,7 +136,9 @@ class ServedModels(Mapping[str, Model]):
         async with self._changing:
             model = await self.find_removable(name)
             if await self.references_to(model):
-                raise RequestError(f"{name} is named by --extra-model. Remove it there.", "model")
+                raise RequestError(
+                    f"{name} is named by --extra-model.", "Remove it there.", field="model"
+                )
             await self._remove(model)
 
     async def review_size(self) -> None:

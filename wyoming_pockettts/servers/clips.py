@@ -9,7 +9,7 @@ from functools import partial
 
 from aiohttp import web
 
-from wyoming_pockettts.announce.home_assistant.clips import Clips
+from wyoming_pockettts.home_assistant.clips import Clips
 from wyoming_pockettts.servers.http.connections import serving
 from wyoming_pockettts.servers.http.ranges import select_range
 from wyoming_pockettts.settings import Settings
@@ -22,7 +22,7 @@ async def serving_clips(settings: Settings, clips: Clips) -> AsyncIterator[int]:
     """Serve for the block, and yield the port. Raises SettingsError if it cannot."""
     app = web.Application()
     app.router.add_get("/{path:.*}", partial(_send, clips))  # A proxy may keep clip_url's path.
-    async with serving(app, settings, settings.clip_address, "--clip-address") as port:
+    async with serving(app, settings, settings.clip_address, "clip_address") as port:
         clips.served_at(port)
         yield port
 

@@ -9,9 +9,9 @@ import socket
 from contextlib import suppress
 from typing import Self
 
-from wyoming_pockettts.files import write_atomically
-from wyoming_pockettts.network import SERVICE_TYPE, is_wildcard, reachable_addresses
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system.files import write_atomically
+from wyoming_pockettts.system.network import SERVICE_TYPE, is_wildcard, reachable_addresses
 
 _LOGGER = logging.getLogger(__name__)
 

@@ -25,4 +25,4 @@ class Settings(
     HttpSettings,
     AnnounceSettings,
 ):
-    """Every setting. docs/settings.md lists them."""
+    """Every setting. docs/reference/settings.md lists them."""

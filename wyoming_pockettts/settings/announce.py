@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator
 
-from wyoming_pockettts.network import split_address
 from wyoming_pockettts.settings.base import SettingsGroup, UserPath
+from wyoming_pockettts.system.network import split_address
 
 _SUPERVISOR_URL = "http://supervisor/core"
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from wyoming_pockettts.files import expand_home
+from wyoming_pockettts.system.files import expand_home
 
 # `--name [VALUE]` and `--no-name`: on with its default, on with a value, or off.
 Switchable = Annotated[bool | str, Field(union_mode="left_to_right")]

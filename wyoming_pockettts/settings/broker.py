@@ -8,8 +8,8 @@ from typing import Any, Self
 from urllib.parse import unquote
 
 from wyoming_pockettts.errors import SettingsError
-from wyoming_pockettts.network import join_address
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system.network import join_address
 
 # Not urlsplit: passwords are often pasted with their / ? # and @ unescaped.
 _URL = re.compile(
@@ -38,13 +38,15 @@ class Broker:
             raise SettingsError("--mqtt must be mqtt[s]://[USER:PASSWORD@]HOST[:PORT].")
         secure = url["scheme"].lower() == "mqtts"
         if settings.mqtt_ca and not secure:
-            raise SettingsError("--mqtt-ca needs TLS. Start the address of --mqtt with mqtts://.")
+            raise SettingsError(
+                "--mqtt-ca needs TLS.", "Start the address of --mqtt with mqtts://."
+            )
         try:
             tls = ssl.create_default_context(cafile=settings.mqtt_ca) if secure else None
         except OSError as error:
             raise SettingsError(
-                f"Cannot use {settings.mqtt_ca} as --mqtt-ca: {error.strerror}. "
-                "Give a certificate in PEM form."
+                f"Cannot use {settings.mqtt_ca} as --mqtt-ca: {error.strerror}.",
+                "Give a certificate in PEM form.",
             ) from error
         if tls and settings.mqtt_ca:
             # Python 3.13 began to demand extensions that home-made authorities rarely have.

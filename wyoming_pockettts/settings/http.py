@@ -5,8 +5,8 @@ import re
 
 from pydantic import Field, SecretStr, field_validator
 
-from wyoming_pockettts.network import split_address
 from wyoming_pockettts.settings.base import SettingsGroup, Switchable
+from wyoming_pockettts.system.network import split_address
 
 DEFAULT_HTTP_ADDRESS = "127.0.0.1:10201"
 _HOST_NAME = r"[a-z0-9_.-]+"

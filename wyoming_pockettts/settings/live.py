@@ -43,7 +43,9 @@ class LiveSettings:
     `check` raises SettingsError for settings that the server could not start with.
     """
 
-    def __init__(self, given: Settings, check: Check, notes: StartNotes | None = None) -> None:
+    def __init__(
+        self, given: Settings, check: Check = lambda _: None, notes: StartNotes | None = None
+    ) -> None:
         self.given = given
         self.notes = notes or StartNotes()
         self.stored: Values = {}
@@ -115,7 +117,7 @@ class LiveSettings:
             known = [entry for entry, _ in self.left_out]
             for entry, why in combined.left_out if strict else ():
                 if entry not in known:
-                    raise RequestError(why, entry.name)
+                    raise RequestError(why, field=entry.name)
             await self._apply(combined, lambda: write_stored(path, values))
             self.stored, self._combined, self._unreadable = values, combined, []
 

@@ -11,9 +11,9 @@ from typing import Any, get_origin
 from pydantic import ValidationError
 
 from wyoming_pockettts.errors import SettingsError, first_fault
-from wyoming_pockettts.files import expand_home, read_user_text
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.upgrade import convert_to_utf8
+from wyoming_pockettts.system.files import expand_home, read_user_text
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -91,11 +91,11 @@ def read_file(path: Path) -> dict[str, Any]:
         table = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise SettingsError(
-            f'{path} is not valid TOML: {error}. Write lines like voice = "alba" or speed = 1.1.'
+            f"{path} is not valid TOML: {error}.", 'Write lines like voice = "alba" or speed = 1.1.'
         ) from error
     values = {key.lower().replace("-", "_"): value for key, value in table.items()}
     if str(values.pop("version", FILE_VERSION)) != str(FILE_VERSION):
-        raise SettingsError(f"{path} is not of version {FILE_VERSION}. Upgrade this program.")
+        raise SettingsError(f"{path} is not of version {FILE_VERSION}.", "Upgrade this program.")
     return values
 
 

@@ -6,9 +6,9 @@ from typing import Literal
 
 from pydantic import Field, SecretStr, field_validator
 
-from wyoming_pockettts.memory import default_budget_mb
-from wyoming_pockettts.network import split_address
 from wyoming_pockettts.settings.base import SettingsGroup, UserPath
+from wyoming_pockettts.system.machine import default_budget_mb
+from wyoming_pockettts.system.network import split_address
 
 MIN_SPEED, MAX_SPEED = 0.25, 4.0
 MAX_VOLUME = 4.0

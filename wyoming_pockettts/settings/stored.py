@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from wyoming_pockettts.errors import SettingsError
-from wyoming_pockettts.files import read_user_text, write_atomically
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.sources import make_settings
+from wyoming_pockettts.system.files import read_user_text, write_atomically
 
 FORMAT_VERSION = 1
 MAX_ENTRIES = 200
@@ -80,7 +80,7 @@ def parse_stored(text: str, source: str) -> Values:
         content = json.loads(text)
         if content["version"] != FORMAT_VERSION:
             raise SettingsError(
-                f"{source} is not of version {FORMAT_VERSION}. Upgrade this program."
+                f"{source} is not of version {FORMAT_VERSION}.", "Upgrade this program."
             )
         values = dict(content["settings"])
     except (ValueError, LookupError, TypeError, RecursionError):
@@ -94,8 +94,8 @@ def format_stored(values: Values) -> bytes:
     content = json.dumps({"version": FORMAT_VERSION, "settings": values}, indent=2).encode()
     if len(content) > MAX_FILE_BYTES or len(list(_entries(values))) > MAX_ENTRIES:
         raise SettingsError(
-            f"The stored settings may have {MAX_ENTRIES} entries in {MAX_FILE_BYTES // 1024} KiB. "
-            "Remove some."
+            f"The stored settings may have {MAX_ENTRIES} entries in {MAX_FILE_BYTES // 1024} KiB.",
+            "Remove some.",
         )
     return content
 

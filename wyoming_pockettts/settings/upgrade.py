@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from wyoming_pockettts import files
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system import files
 
 _LOGGER = logging.getLogger(__name__)
 

@@ -2,8 +2,8 @@
 
 from pydantic import Field, field_validator
 
-from wyoming_pockettts.network import is_loopback, split_address
 from wyoming_pockettts.settings.base import SettingsGroup, Switchable
+from wyoming_pockettts.system.network import is_loopback, split_address
 
 
 class WyomingSettings(SettingsGroup):

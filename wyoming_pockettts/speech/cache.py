@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from wyoming_pockettts.audio.finishing import FINISHING_VERSION
-from wyoming_pockettts.files import remove_abandoned, write_atomically
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system.files import remove_abandoned, write_atomically
 from wyoming_pockettts.version import VERSION
 
 _LOGGER = logging.getLogger(__name__)

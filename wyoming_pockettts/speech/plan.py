@@ -10,10 +10,10 @@ from typing import TypeVar
 from wyoming_pockettts.engines.base import Engine, Sampling, Utterance
 from wyoming_pockettts.engines.registry import family_of
 from wyoming_pockettts.errors import SynthesisError
-from wyoming_pockettts.languages import base_language, language_tag
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.speech import MAX_SPEED, MAX_VOLUME, MIN_SPEED
 from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.system.languages import base_language, language_tag
 from wyoming_pockettts.text.normalize import LANGUAGES
 from wyoming_pockettts.text.rules import TextRules
 from wyoming_pockettts.text.scripts import readable
@@ -152,7 +152,9 @@ def _pieces(engine: Engine, utterance: Utterance) -> tuple[Utterance, ...]:
     try:
         texts = engine.split(utterance.text)
     except Exception as error:
-        raise SynthesisError(f"The engine cannot read this text ({error!r}). Reword it.") from error
+        raise SynthesisError(
+            f"The engine cannot read this text ({error!r}).", "Reword it."
+        ) from error
     return tuple(
         replace(
             utterance,

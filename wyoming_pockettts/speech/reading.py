@@ -10,10 +10,10 @@ from wyoming_pockettts.errors import LimitError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.plan import text_language
 from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.system.surrogates import without_surrogates
 from wyoming_pockettts.text.identify import is_enough_to_identify
 from wyoming_pockettts.text.segmenter import Segmenter
 from wyoming_pockettts.text.segments import NO_GAP, Segment, Sentence
-from wyoming_pockettts.text.surrogates import without_surrogates
 from wyoming_pockettts.voices.menu import Voice
 
 # After this long without text, a sentence that looks finished is taken to be.
@@ -142,6 +142,7 @@ class TextReader:
 def text_too_long(limit: int, limit_name: str = "max_text_chars") -> LimitError:
     """The refusal of a text past its limit."""
     return LimitError(
-        f"The text is longer than {limit:,} characters. Send it in parts, or raise {limit_name}.",
-        "text",
+        f"The text is longer than {limit:,} characters.",
+        f"Send it in parts, or raise {limit_name}.",
+        field="text",
     )

@@ -57,7 +57,7 @@ class Rendering:
                 _LOGGER.debug("A piece was %s on try %d: %r", fault, attempt + 1, piece.text)
                 if not finisher.heard and not again:
                     raise SynthesisError(
-                        f"The model stayed silent in {MAX_TRIES} tries. Try another voice."
+                        f"The model stayed silent in {MAX_TRIES} tries.", "Try another voice."
                     )
                 if not again:
                     self.faults.add(fault)
@@ -104,4 +104,4 @@ def _check(frame: Frame, rate: int, count: int) -> None:
         fault = "samples that are not numbers"
     else:
         return
-    raise SynthesisError(f"The engine returned {fault}. Try again, or use another model.")
+    raise SynthesisError(f"The engine returned {fault}.", "Try again, or use another model.")

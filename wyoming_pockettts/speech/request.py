@@ -66,7 +66,7 @@ class Request:
             value = getattr(self, name)
             if value is not None and not low <= value <= high:
                 allowed = f"at least {low}" if high == math.inf else f"from {low} to {high}"
-                raise RequestError(f"{name} must be {allowed}, not {value}.", name)
+                raise RequestError(f"{name} must be {allowed}, not {value}.", field=name)
 
     @property
     def voice_query(self) -> VoiceQuery:

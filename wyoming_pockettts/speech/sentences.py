@@ -13,9 +13,9 @@ from wyoming_pockettts.speech.metrics import Metrics
 from wyoming_pockettts.speech.plan import SentencePlan, plan_clauses, plan_sentence
 from wyoming_pockettts.speech.rendering import Rendering
 from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.system.threads import Workers
 from wyoming_pockettts.text.rules import TextRules
 from wyoming_pockettts.text.segments import Sentence
-from wyoming_pockettts.threads import Workers
 from wyoming_pockettts.voices.loader import LoadedVoice
 from wyoming_pockettts.voices.store.derived import audio_prefix
 

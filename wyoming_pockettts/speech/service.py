@@ -18,7 +18,6 @@ from wyoming_pockettts.errors import (
     PocketTTSError,
     SynthesisError,
 )
-from wyoming_pockettts.files import check_writable, read_user_text
 from wyoming_pockettts.models.pool import ModelPool
 from wyoming_pockettts.models.served import ServedModels
 from wyoming_pockettts.settings import Settings
@@ -32,6 +31,7 @@ from wyoming_pockettts.speech.sequence import PartSequence
 from wyoming_pockettts.speech.status import Notices, Status, read_status
 from wyoming_pockettts.speech.stream import Speech
 from wyoming_pockettts.speech.warm_up import WarmUp
+from wyoming_pockettts.system.files import check_writable, read_user_text
 from wyoming_pockettts.text.rules import TextRules
 from wyoming_pockettts.voices.catalog import VoiceCatalog, VoiceQuery
 from wyoming_pockettts.voices.editing import VoiceEditor
@@ -226,7 +226,7 @@ class SpeechService:
     def _open(self) -> list[str]:
         """Make the parts, which blocks. Returns the phrases to cache."""
         settings = self.settings
-        check_writable(settings.data_dir, "--data-dir")
+        check_writable(settings.data_dir, "data_dir")
         self._pool = ModelPool(settings, lambda: self._catalog.refresh_soon())  # noqa: PLW0108
         self.served = ServedModels(settings, self._given_models, self._pool, self._refresh_voices)
         self.models: Mapping[str, Model] = self.served
@@ -275,8 +275,8 @@ class SpeechService:
         others = sum(not text.is_waiting for text in self._open_texts if text is not own)
         if others >= self.settings.max_requests:
             raise BusyError(
-                f"{self.settings.max_requests} requests are already speaking or waiting. "
-                "Try again shortly, or raise max_requests."
+                f"{self.settings.max_requests} requests are already speaking or waiting.",
+                "Try again shortly, or raise max_requests.",
             )
 
     def _begin(self, request: Request, text: TextReader, voice: LoadedVoice) -> Speech:

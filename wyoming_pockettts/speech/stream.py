@@ -175,7 +175,9 @@ class Speech:
                 pcm = await asyncio.to_thread(load, None)
         self._tagged_seconds += len(pcm) / 2 / self.sample_rate
         if self._tagged_seconds > _MAX_TAGGED_SECONDS and not self._request.background:
-            raise LimitError("The pauses and chimes add up to over an hour. Use fewer.", "text")
+            raise LimitError(
+                "The pauses and chimes add up to over an hour.", "Use fewer.", field="text"
+            )
         for chunk in hand_out(self._opening(0) + pcm, self._listener):
             yield chunk
             await asyncio.sleep(0)

@@ -7,7 +7,7 @@ from typing import Any
 
 import regex
 
-from wyoming_pockettts.languages import base_language
+from wyoming_pockettts.system.languages import base_language
 from wyoming_pockettts.text.sentences import cues
 
 _MAX_CHARS = 300  # More would only take longer.

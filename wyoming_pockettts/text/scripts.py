@@ -7,7 +7,7 @@ from types import MappingProxyType
 
 import regex
 
-from wyoming_pockettts.languages import base_language
+from wyoming_pockettts.system.languages import base_language
 
 # Every other language is taken to be written in Latin letters, which every model has seen.
 _LANGUAGES_BY_SCRIPT = MappingProxyType(

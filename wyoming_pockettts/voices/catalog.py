@@ -10,10 +10,10 @@ from functools import partial
 
 from wyoming_pockettts.engines.base import Model, VoiceSource
 from wyoming_pockettts.errors import NotFoundError, RequestError, VoiceError
-from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system.languages import base_language
+from wyoming_pockettts.system.threads import in_own_thread
 from wyoming_pockettts.text.identify import identify_language
-from wyoming_pockettts.threads import in_own_thread
 from wyoming_pockettts.voices.menu import UnknownChoiceError, Voice, VoiceMenu, make_voice
 from wyoming_pockettts.voices.store.details import name_key
 from wyoming_pockettts.voices.store.library import StoredVoice, VoiceLibrary
@@ -151,7 +151,9 @@ class VoiceCatalog:
         if query.model is not None and query.model not in self._models:
             choices = ", ".join(self._models)
             raise NotFoundError(
-                f"There is no model {query.model[:100]!r}. Choose from: {choices}.", "model"
+                f"There is no model {query.model[:100]!r}.",
+                f"Choose from: {choices}.",
+                field="model",
             )
         if query.source is not None:
             voice = await asyncio.to_thread(self._unnamed, query.source, query)
@@ -226,7 +228,7 @@ class VoiceCatalog:
         for model in models:
             if model.refusal(source) is None:
                 return make_voice(source.preset or "custom", model, source, language)
-        raise VoiceError(str(models[0].refusal(source)), "voice")
+        raise VoiceError(str(models[0].refusal(source)), field="voice")
 
     async def _rescan(self) -> None:
         while read := self._next_menu:

@@ -11,7 +11,7 @@ from pathlib import Path
 from wyoming_pockettts.engines.base import Model
 from wyoming_pockettts.errors import SettingsError
 from wyoming_pockettts.models.pool import ModelPool
-from wyoming_pockettts.threads import in_own_thread
+from wyoming_pockettts.system.threads import in_own_thread
 from wyoming_pockettts.voices.catalog import VoiceCatalog, VoiceQuery
 from wyoming_pockettts.voices.menu import Voice, VoiceMenu
 from wyoming_pockettts.voices.store.library import StoredVoice, VoiceDetails, VoiceLibrary

@@ -8,10 +8,10 @@ from dataclasses import replace
 from wyoming_pockettts.engines.base import Model, VoiceSource
 from wyoming_pockettts.engines.first_use import FirstUseModels
 from wyoming_pockettts.errors import ModelError
-from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.models.pool import ModelPool
 from wyoming_pockettts.models.served import ServedModels
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system.languages import base_language
 from wyoming_pockettts.voices.catalog import VoiceCatalog, VoiceQuery
 from wyoming_pockettts.voices.menu import Voice, make_voice
 

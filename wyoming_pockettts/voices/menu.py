@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from wyoming_pockettts.engines.base import Attribution, Model, Preset, VoiceSource
 from wyoming_pockettts.engines.registry import standby_language
 from wyoming_pockettts.errors import NotFoundError, VoiceError
-from wyoming_pockettts.languages import base_language
+from wyoming_pockettts.system.languages import base_language
 from wyoming_pockettts.voices.store.details import VoiceDetails, name_key
 from wyoming_pockettts.voices.store.voice import StoredVoice
 
@@ -17,7 +17,7 @@ class UnknownChoiceError(NotFoundError):
     """`problem` is the message without the choices, for a notice that says who speaks instead."""
 
     def __init__(self, problem: str, choices: str, field: str) -> None:
-        super().__init__(f"{problem} {choices}", field)
+        super().__init__(problem, choices, field=field)
         self.problem = problem
 
 
@@ -98,7 +98,7 @@ class VoiceMenu:
         if key is None:
             if plain in self.refusals:
                 raise VoiceError(
-                    f"The voice {plain!r} cannot speak. {self.refusals[plain]}", "voice"
+                    f"The voice {plain!r} cannot speak. {self.refusals[plain]}", field="voice"
                 )
             if its_language := standby_language(name):
                 return self.default_for(its_language, model)
@@ -120,7 +120,7 @@ class VoiceMenu:
         voices = [voice for voice in self._all() if model in {None, voice.model}]
         if not voices:
             reason = " ".join(self.refusals.values()) or "Add one with `voices add`."
-            raise NotFoundError(f"The model has no voice to speak in. {reason}", "voice")
+            raise NotFoundError(f"The model has no voice to speak in. {reason}", field="voice")
         order = list(self._models)
         able = [voice for voice in voices if language is None or language in voice.languages]
         if not able:
@@ -204,7 +204,7 @@ class VoiceMenu:
             if refusals[model.name] is None
         ]
         if not variants:
-            raise VoiceError(str(next(iter(refusals.values()))), "voice")
+            raise VoiceError(str(next(iter(refusals.values()))), field="voice")
         return _named(variants)
 
 

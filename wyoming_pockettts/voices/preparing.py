@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from wyoming_pockettts.engines.base import Model
 from wyoming_pockettts.errors import ModelError, PocketTTSError, SynthesisError, VoiceError
 from wyoming_pockettts.models.pool import FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS, ModelPool
-from wyoming_pockettts.threads import in_own_thread
+from wyoming_pockettts.system.threads import in_own_thread
 from wyoming_pockettts.voices.menu import Voice
 from wyoming_pockettts.voices.store.index import VoiceIndex
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from wyoming_pockettts.engines.registry import family_of
 from wyoming_pockettts.errors import NotFoundError
-from wyoming_pockettts.threads import in_own_thread
+from wyoming_pockettts.system.threads import in_own_thread
 from wyoming_pockettts.voices.loader import VoiceLoader
 from wyoming_pockettts.voices.menu import Voice
 from wyoming_pockettts.voices.store.folder import VoiceFile

@@ -91,7 +91,7 @@ async def test_whatever_happens_each_message_ends_once_and_volumes_go_back(
     start, ha, den, monkeypatch, seed
 ):
     monkeypatch.setattr("wyoming_pockettts.announce.audio.PART_SECONDS", 0.4)
-    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.restoring._HOLD_SECONDS", 0.2)
+    monkeypatch.setattr("wyoming_pockettts.home_assistant.restoring._HOLD_SECONDS", 0.2)
     ha.add("assist_satellite.one", 1, di="pe")
     levels = {"media_player.pe": PLAY | ANNOUNCE, "media_player.cast": PLAY | STOP | PAUSE}
     for name, features in levels.items():

@@ -12,7 +12,7 @@ LOUD = {"text": "Hi", "speaker_volume": 0.6}
 
 @pytest.fixture(autouse=True)
 def cast(ha, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.restoring.RETRY_SECONDS", 0.05)
+    monkeypatch.setattr("wyoming_pockettts.home_assistant.restoring.RETRY_SECONDS", 0.05)
     now = {"volume_level": 0.2, "media_content_id": RADIO}
     features = PLAY | STOP | PAUSE | VOLUME | MUTE
     ha.add(PLAYER, features, state="playing", device_class="speaker", attributes=now, pl="cast")
@@ -145,7 +145,7 @@ async def test_it_is_put_back_at_shutdown_and_after_a_crash(make_settings, ha, f
 
 
 async def test_an_alarm_does_not_wait_for_a_player_that_is_slow_to_go_back(start, ha, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.restoring.SETTLE_SECONDS", 600)
+    monkeypatch.setattr("wyoming_pockettts.home_assistant.restoring.SETTLE_SECONDS", 600)
     home = await start(**ha.settings)
     ha.lagging = {0.2}
     key = await home.submit(LOUD)
@@ -167,7 +167,7 @@ async def test_an_earlier_messages_level_is_not_taken_for_someones_change(start,
 
 
 async def test_an_alarm_does_not_wait_for_what_a_stop_puts_back(start, ha, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.restoring.SETTLE_SECONDS", 600)
+    monkeypatch.setattr("wyoming_pockettts.home_assistant.restoring.SETTLE_SECONDS", 600)
     home = await start(**ha.settings)
     ha.lagging = {0.2}
     await home.submit(LOUD | {"text": LONG})
@@ -182,7 +182,7 @@ async def test_an_alarm_does_not_wait_for_what_a_stop_puts_back(start, ha, monke
 
 
 async def test_a_level_that_is_still_on_its_way_back_is_not_the_players(start, ha, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.restoring.SETTLE_SECONDS", 600)
+    monkeypatch.setattr("wyoming_pockettts.home_assistant.restoring.SETTLE_SECONDS", 600)
     home = await start(**ha.settings)
     ha.lagging = {0.2}
     await home.submit(LOUD)
@@ -208,7 +208,7 @@ async def test_one_step_that_fails_does_not_keep_an_alarm_quiet(start, ha, actio
 
 
 async def test_our_level_is_not_the_players_if_it_is_reported_after_a_stop(start, ha, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.restoring.SETTLE_SECONDS", 600)
+    monkeypatch.setattr("wyoming_pockettts.home_assistant.restoring.SETTLE_SECONDS", 600)
     home = await start(**ha.settings)
     ha.lagging = {0.6}
     key = await home.submit(LOUD | {"text": LONG})

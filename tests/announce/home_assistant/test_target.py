@@ -112,7 +112,7 @@ async def test_a_conversation_is_not_cut_off(start, ha):
 
 
 async def test_the_clips_address_expires(start, ha, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.clips.KEEP_SECONDS", 0.01)
+    monkeypatch.setattr("wyoming_pockettts.home_assistant.clips.KEEP_SECONDS", 0.01)
     home = await start(**ha.settings)
     await home.outcome("Hi")
     await home.outcome("Hi")
@@ -148,7 +148,7 @@ async def test_an_alarm_does_not_wait_for_good(start, ha, monkeypatch):
     ha.states[PLAYER]["state"] = "unavailable"
     home = await start(**ha.settings)
     assert "is unavailable" in (await home.outcome(alarm, PLAYER)).reason
-    monkeypatch.setattr("wyoming_pockettts.announce.home_assistant.target._ALARM_WAIT_SECONDS", 0.1)
+    monkeypatch.setattr("wyoming_pockettts.home_assistant.target._ALARM_WAIT_SECONDS", 0.1)
     ha.up = False
     assert "502" in (await home.outcome(alarm, PLAYER)).reason
 

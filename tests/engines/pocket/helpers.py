@@ -11,8 +11,8 @@ import pytest
 from tests.support.tools import missing
 from wyoming_pockettts.engines.base import Progress, Sampling, Utterance, VoiceSource
 from wyoming_pockettts.engines.pocket.native.library import kernel
-from wyoming_pockettts.engines.pocket.processor import features
 from wyoming_pockettts.engines.registry import find_model
+from wyoming_pockettts.system.machine import features
 
 ALBA = VoiceSource(preset="alba")
 

@@ -10,7 +10,6 @@ from tests.engines.pocket.helpers import altered, loaded, say, utterance, zero_e
 from tests.support.standin import pocket_standin
 from wyoming_pockettts.engines.base import Progress
 from wyoming_pockettts.engines.pocket import model as pocket
-from wyoming_pockettts.engines.pocket import processor
 from wyoming_pockettts.engines.registry import find_model
 from wyoming_pockettts.errors import BusyError, ModelError
 from wyoming_pockettts.settings import Settings
@@ -115,23 +114,3 @@ def test_a_broken_folder_is_named(file, content, message, pocket_folder, setting
     (folder / file).write_bytes(content)
     with pytest.raises(ModelError, match=message):
         find_model(str(folder), settings).load(Progress())
-
-
-@pytest.mark.parametrize(
-    ("files", "cores"),
-    [
-        ({"cpu.max": "max 100000"}, 8),
-        ({"cpu.max": "200000 100000"}, 2),
-        ({"cpu.max": "10000 100000"}, 1),
-        ({"outer/cpu.max": "300000 100000", "outer/inner/cpu.max": "max 100000"}, 3),
-        ({"cpu/cpu.cfs_quota_us": "400000", "cpu/cpu.cfs_period_us": "100000"}, 4),
-        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
-    ],
-)
-def test_threads_follow_a_containers_quota(files, cores, tmp_path, monkeypatch):
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8), raising=False)
-    contents = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
-    for name, text in (contents | {"proc/self/cgroup": "0::/outer/inner\n"}).items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    assert processor.usable_cores(tmp_path) == cores

@@ -20,6 +20,7 @@ from wyoming_pockettts.engines.pocket.build.weights import Weights
 from wyoming_pockettts.engines.pocket.description import Description
 from wyoming_pockettts.engines.pocket.networks import Step, open_backbone
 from wyoming_pockettts.engines.registry import find_model
+from wyoming_pockettts.system.machine import features
 
 
 def trials_of(folder, scratch):
@@ -27,7 +28,7 @@ def trials_of(folder, scratch):
     sentence = selfcheck.CheckSentence(
         description=Description(), voice=None, text_rows=input_rows(weights)[-12:]
     )
-    levels = processor.weight_levels(processor.features())
+    levels = processor.weight_levels(features())
     source = Source(
         weights=weights, description=Description(), weight_levels=levels, scratch=scratch
     )

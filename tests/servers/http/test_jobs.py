@@ -24,7 +24,7 @@ KEYS_OF_QTS = {
 }
 KILLED_MID_JOB = """
 import os, sys
-from wyoming_pockettts.jobs.store import JobStore
+from wyoming_pockettts.compat.qts.jobs.store import JobStore
 from wyoming_pockettts.settings import Settings
 record, claim = JobStore(Settings(data_dir=sys.argv[1])).create(100, None)
 claim.audio.write_bytes(b"RIFF and half of the audio")

@@ -22,8 +22,8 @@ from tests.support.server import (
     until,
     uri_of,
 )
-from wyoming_pockettts import wire
 from wyoming_pockettts.errors import RequestError
+from wyoming_pockettts.system import wire
 
 START = b'{"type": "synthesize-start"}\n'
 

@@ -27,7 +27,7 @@ from tests.support.server import (
 )
 from tests.support.tone import ToneModel
 from wyoming_pockettts import Request, SettingsError, open_service
-from wyoming_pockettts.wire import encode
+from wyoming_pockettts.system.wire import encode
 
 TEXT = "It is 19.5 °C. Dr. Lee is **in**!"
 LONG = "This sentence goes on for a while. " * 500

@@ -91,12 +91,12 @@ class Dispatcher:
         """Each priority has its own room, so that a flood cannot keep an alarm out."""
         key, limit = delivery.speaker.queue, self._turns.settings.max_announcements
         if key not in busy and len(busy) >= MAX_QUEUES * (2 if delivery.urgent else 1):
-            return BusyError(f"{len(busy)} targets are busy. Send the announcement later.")
+            return BusyError(f"{len(busy)} targets are busy.", "Send the announcement later.")
         waiting = self._queues[key].waiting if key in self._queues else []
         if sum(other.urgent == delivery.urgent for other in waiting) >= limit:
             return BusyError(
-                f"The queue of {delivery.speaker.name} is full: {limit} announcements "
-                "are waiting. Send fewer, or raise --max-announcements."
+                f"The queue of {delivery.speaker.name} is full: {limit} announcements are waiting.",
+                "Send fewer, or raise --max-announcements.",
             )
         return None
 

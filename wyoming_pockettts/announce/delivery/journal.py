@@ -16,7 +16,7 @@ from wyoming_pockettts.announce.delivery.rows import Row
 from wyoming_pockettts.announce.directory import Speaker
 from wyoming_pockettts.announce.message import Message
 from wyoming_pockettts.errors import SettingsError
-from wyoming_pockettts.files import remove_abandoned, write_atomically
+from wyoming_pockettts.system.files import remove_abandoned, write_atomically
 
 _LOGGER = logging.getLogger(__name__)
 VERSION = 2  # Version 1 is the same without the fields that have a default.
@@ -157,7 +157,8 @@ class Journal:
         fields = json.loads(self.path.read_bytes())
         if fields["version"] > VERSION:
             raise SettingsError(
-                f"{self.path} was written by a newer release. Upgrade again, or delete that file."
+                f"{self.path} was written by a newer release.",
+                "Upgrade again, or delete that file.",
             )
         return _Content.model_validate(fields)
 

@@ -205,7 +205,7 @@ def _outcome(delivery: Delivery, task: asyncio.Task[None]) -> Event:
         return delivery.event("cancelled", str(error), error.code)
     if not isinstance(error, PocketTTSError):
         _LOGGER.error("An announcement failed unexpectedly", exc_info=error)
-        error = PocketTTSError("An unexpected error occurred. The server's log has the details.")
+        error = PocketTTSError("An unexpected error occurred.", "The server's log has the details.")
     if isinstance(error, RequestError):
         delivery.repeats_left = 0  # It would fail each time.
     failure = Event.failure(delivery.announcement.id, delivery.speaker.name, error)

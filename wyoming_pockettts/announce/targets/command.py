@@ -43,8 +43,8 @@ class CommandTarget:
             await _end(player)
         if status or not took_all:
             raise TargetError(
-                f"{program} ended {'' if took_all else 'early '}with status {status}. "
-                "It must play its standard input; the server's log has its own message."
+                f"{program} ended {'' if took_all else 'early '}with status {status}.",
+                "It must play its standard input; the server's log has its own message.",
             )
         await playback.played()
 

@@ -11,8 +11,8 @@ from zeroconf.asyncio import AsyncServiceBrowser, AsyncServiceInfo, AsyncZerocon
 
 from wyoming_pockettts.announce.names import printable
 from wyoming_pockettts.announce.targets.wyoming import WyomingTarget, connect, read_reply
-from wyoming_pockettts.network import SERVICE_TYPE, is_loopback
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system.network import SERVICE_TYPE, is_loopback
 
 _LOGGER = logging.getLogger(__name__)
 MAX_SERVICES = 128

@@ -49,7 +49,7 @@ class TopicTarget:
                 await publish(self._topic, wav)
         except (TimeoutError, ConnectionError) as error:
             raise TargetError(
-                f"The broker did not take the audio for {self._topic}. Check that it runs, and "
-                f"allows a message of {len(wav):,} bytes."
+                f"The broker did not take the audio for {self._topic}.",
+                f"Check that it runs, and allows a message of {len(wav):,} bytes.",
             ) from error
         await asyncio.sleep(seconds)

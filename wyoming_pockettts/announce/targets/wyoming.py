@@ -16,7 +16,7 @@ from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.event import Event, async_write_event
 
 from wyoming_pockettts.announce.targets.base import Playback, TargetError, describe_error
-from wyoming_pockettts.network import join_address
+from wyoming_pockettts.system.network import join_address
 
 _MAX_REPLY_BYTES = 2**20
 _HELD_AFTER_SECONDS = 3.0  # A satellite may first run its own start-up commands.
@@ -78,8 +78,8 @@ class WyomingTarget:
                 await _Exchange(self.address, reader, writer, self._timeout).run(playback)
         except OSError as error:
             raise TargetError(
-                f"Cannot play at {self.address}: {describe_error(error)}. "
-                "Check that the satellite or sound service runs there."
+                f"Cannot play at {self.address}: {describe_error(error)}.",
+                "Check that the satellite or sound service runs there.",
             ) from error
 
 
@@ -110,12 +110,14 @@ class _Exchange:
             if self._descriptions == 1:
                 raise TargetError(
                     f"The satellite at {self._address} ignores us, because another program holds "
-                    f"it. If that is Home Assistant, {_WAY_ROUND}."
+                    f"it.",
+                    f"If that is Home Assistant, {_WAY_ROUND}.",
                 ) from error
             if self._sent_all and isinstance(error, TimeoutError):
                 raise TargetError(
-                    f"{self._address} never confirmed the audio. Check that it is a satellite or "
-                    f"sound service; if Home Assistant holds it, {_WAY_ROUND}."
+                    f"{self._address} never confirmed the audio.",
+                    f"Check that it is a satellite or "
+                    f"sound service; if Home Assistant holds it, {_WAY_ROUND}.",
                 ) from error
             raise
         finally:

@@ -60,7 +60,9 @@ def apply_fields(
     if mode is None:
         return _with_language(request, language_id, models)
     if mode == "design" and not (_text(request.instructions) or _text(settings.instructions)):
-        raise RequestError("Mode design needs a description of the voice in instruct.", _FIELD)
+        raise RequestError(
+            "Mode design needs a description of the voice in instruct.", field=_FIELD
+        )
     if mode == "custom":
         source = _custom_source(given, settings, models)
     elif mode == "clone":
@@ -83,12 +85,12 @@ def apply_fields(
 def _mode_of(given: QtsConditioning, upload: Path | None, settings: Settings) -> str | None:
     if given.type is not None and given.type not in get_args(Mode):
         choices = ", ".join(get_args(Mode))
-        raise RequestError(f"The type must be one of {choices}, not {given.type!r}.", _FIELD)
+        raise RequestError(f"The type must be one of {choices}, not {given.type!r}.", field=_FIELD)
     if settings.mode and given.type not in (None, settings.mode):
         raise RequestError(
-            f"This server is fixed to mode {settings.mode}, and the request asks for "
-            f"{given.type}. Start it with that mode, or with none fixed.",
-            _FIELD,
+            f"This server is fixed to mode {settings.mode}, and the request asks for {given.type}.",
+            "Start it with that mode, or with none fixed.",
+            field=_FIELD,
         )
     if mode := settings.mode or given.type:
         return mode
@@ -123,13 +125,13 @@ def _custom_source(
     asked = _text(given.speaker)
     if settings.mode is None:
         if asked is None:
-            raise RequestError("Mode custom needs a speaker.", _FIELD)
+            raise RequestError("Mode custom needs a speaker.", field=_FIELD)
         return VoiceSource(preset=asked)
     fixed = _startup_source(settings)
     find = _choose_model(fixed, None, settings, models).traits.find_speaker
     if asked and find(asked) != find(fixed.preset or ""):
         raise RequestError(
-            f"This server is fixed to the speaker {fixed.preset}, not {asked!r}.", _FIELD
+            f"This server is fixed to the speaker {fixed.preset}, not {asked!r}.", field=_FIELD
         )
     return fixed
 
@@ -147,7 +149,7 @@ def _cloned_source(given: QtsConditioning, upload: Path | None, settings: Settin
         return replace(fixed, transcript=transcript or fixed.transcript)
     if fixed.state:
         return fixed
-    raise RequestError("Mode clone needs an upload, a prompt_path or a wav_path.", _FIELD)
+    raise RequestError("Mode clone needs an upload, a prompt_path or a wav_path.", field=_FIELD)
 
 
 def _voice_file(name: str, settings: Settings) -> Path:
@@ -159,7 +161,9 @@ def _voice_file(name: str, settings: Settings) -> Path:
             return path
     except (OSError, ValueError, RuntimeError):
         pass
-    raise VoiceError(f"{name!r} is not a file in the voices folder. Put it there first.", _FIELD)
+    raise VoiceError(
+        f"{name!r} is not a file in the voices folder.", "Put it there first.", field=_FIELD
+    )
 
 
 def _choose_model(
@@ -174,8 +178,9 @@ def _choose_model(
     candidates = [model for model in candidates if model.name == named] or candidates
     if not candidates:
         raise RequestError(
-            f"No Qwen3 model is served. Start with --model-dir or --model {KNOWN_MODELS[0]}.",
-            "model",
+            "No Qwen3 model is served.",
+            f"Start with --model-dir or --model {KNOWN_MODELS[0]}.",
+            field="model",
         )
     # In mode clone, even a server without a reference of its own needs a model that can clone.
     lacks_reference = settings.mode == "clone" and source.preset == UNCONDITIONED
@@ -186,7 +191,7 @@ def _choose_model(
         if refusal is None:
             return model
         refusals.append(refusal)
-    raise VoiceError(" ".join(refusals), _FIELD)
+    raise VoiceError(" ".join(refusals), field=_FIELD)
 
 
 def _with_language(
@@ -206,9 +211,9 @@ def _language(language_id: int | None, model: QwenModel | None) -> str | None:
     code = traits.find_language(language_id)
     if code is None:
         raise RequestError(
-            f"There is no language with the id {language_id}. "
+            f"There is no language with the id {language_id}.",
             f"Choose from {traits.describe_languages()}.",
-            "language_id",
+            field="language_id",
         )
     return code
 

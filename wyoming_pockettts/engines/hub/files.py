@@ -17,9 +17,9 @@ from urllib.parse import quote
 from wyoming_pockettts.engines.base import Progress
 from wyoming_pockettts.engines.hub.partials import partials_of
 from wyoming_pockettts.errors import ModelError
-from wyoming_pockettts.files import write_atomically
 from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.threads import start_thread
+from wyoming_pockettts.system.files import write_atomically
+from wyoming_pockettts.system.threads import start_thread
 
 if TYPE_CHECKING:
     from wyoming_pockettts.engines.hub.transfer import Remote
@@ -76,7 +76,7 @@ class Hub:
             commit, listed = remote.list_files(revision)
             names = [name for name in listed if name.endswith(_MODEL_SUFFIXES)]
             if not names:
-                raise ModelError(f"{repo} holds no model files. Check its name.")
+                raise ModelError(f"{repo} holds no model files.", "Check its name.")
             names += sorted(filter(_COMPANIONS.fullmatch, listed))[:_MOST_COMPANIONS]
             remote.download(commit, {name: _inside(folder, name) for name in names})
             write_atomically(folder / _MANIFEST, "\n".join(names).encode())
@@ -109,7 +109,7 @@ class Hub:
 
     def _folder(self, repo: str, revision: str) -> Path:
         if not _REPO.fullmatch(repo):
-            raise ModelError(f"{repo!r} is not a repository's name. Write it as owner/name.")
+            raise ModelError(f"{repo!r} is not a repository's name.", "Write it as owner/name.")
         return _inside(self._settings.models_folder / repo, quote(revision, safe=""))
 
     def _token(self) -> str | None:
@@ -132,8 +132,8 @@ class Hub:
         if offline or self._settings.local_files_only:
             switch = "HF_HUB_OFFLINE" if offline else "--local-files-only"
             raise ModelError(
-                f"{repo}: {what} is not downloaded, and {switch} forbids downloads. "
-                "Run once without it, or give the model's folder with --model."
+                f"{repo}: {what} is not downloaded, and {switch} forbids downloads.",
+                "Run once without it, or give the model's folder with --model.",
             )
         progress.report("downloading")
 
@@ -155,5 +155,5 @@ class Hub:
 
 def _inside(folder: Path, name: str) -> Path:
     if any(part in ("", ".", "..") for part in name.split("/")) or re.search(r"[\\\0\n]", name):
-        raise ModelError(f"{name!r} cannot be a file or revision of a model. Check its name.")
+        raise ModelError(f"{name!r} cannot be a file or revision of a model.", "Check its name.")
     return folder / name

@@ -7,8 +7,8 @@ from pathlib import Path
 from wyoming_pockettts.engines.base import Attribution, Engine, Model, Preset, Progress, VoiceSource
 from wyoming_pockettts.engines.hub.files import Hub
 from wyoming_pockettts.errors import ModelError
-from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system.languages import base_language
 
 UNKNOWN_KIND = "unknown"
 

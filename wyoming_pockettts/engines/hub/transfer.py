@@ -26,7 +26,7 @@ from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 from wyoming_pockettts.engines.base import Progress
 from wyoming_pockettts.engines.hub.partials import partial_of, partials_of
 from wyoming_pockettts.errors import AccessError, ModelError
-from wyoming_pockettts.files import size_or_zero
+from wyoming_pockettts.system.files import size_or_zero
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def run_remotely(
     """Do `work`, and turn whatever goes wrong into a ModelError with its cause and cure."""
     endpoint = (os.getenv("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
     if token and not re.fullmatch(r"[!-~]+", token):  # The client's own error would quote it.
-        raise AccessError("The Hugging Face token has spaces or odd characters. Copy it again.")
+        raise AccessError("The Hugging Face token has spaces or odd characters.", "Copy it again.")
     try:
         try:
             work(Remote(endpoint, repo, token, store, progress))
@@ -53,18 +53,20 @@ def run_remotely(
     except httpx.HTTPError as error:
         raise _network_error(error, endpoint, repo, has_token=bool(token)) from error
     except HFValidationError as error:
-        raise ModelError(f"{repo!r} is not a repository's name. Write it as owner/name.") from error
+        raise ModelError(
+            f"{repo!r} is not a repository's name.", "Write it as owner/name."
+        ) from error
     except (httpx.InvalidURL, ImportError, ValueError, KeyError, TypeError) as error:
         raise ModelError(
-            f"Cannot download {repo}: {endpoint} does not answer as a model hub ({error}). "
-            "Check HF_ENDPOINT and any proxy."
+            f"Cannot download {repo}: {endpoint} does not answer as a model hub ({error}).",
+            "Check HF_ENDPOINT and any proxy.",
         ) from error
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise _disk_full(repo, store) from error
         raise ModelError(
-            f"Cannot store {repo} in {store}: {error.strerror or error}. "
-            "Make that folder writable, or choose another with --data-dir."
+            f"Cannot store {repo} in {store}: {error.strerror or error}.",
+            "Make that folder writable, or choose another with --data-dir.",
         ) from error
 
 
@@ -164,7 +166,8 @@ class Remote:
             file.partial.unlink()
             raise ModelError(
                 f"{file.name} of {self._repo} arrived damaged: its hash is not the hub's, so it "
-                "was deleted. Try again; if it keeps happening, check any proxy or mirror."
+                "was deleted.",
+                "Try again; if it keeps happening, check any proxy or mirror.",
             )
         file.partial.replace(file.path)
 
@@ -234,8 +237,8 @@ def _status(error: httpx.HTTPError) -> int | None:
 
 def _disk_full(what: str, store: Path) -> ModelError:
     return ModelError(
-        f"The disk is too full to download {what} to {store}. "
-        "Free some space, or choose another place with --data-dir."
+        f"The disk is too full to download {what} to {store}.",
+        "Free some space, or choose another place with --data-dir.",
     )
 
 
@@ -250,21 +253,23 @@ def _network_error(
             else "set HF_TOKEN to a token of that account"
         )
         return AccessError(
-            f"{start} the hub refused access ({status}). If it is gated, accept its terms at "
-            f"{endpoint}/{repo} and {cure}. If not, check its name and any proxy or firewall."
+            f"{start} the hub refused access ({status}).",
+            f"If it is gated, accept its terms at "
+            f"{endpoint}/{repo} and {cure}. If not, check its name and any proxy or firewall.",
         )
     if status == HTTPStatus.NOT_FOUND:
         asked = error.response.url.path  # type: ignore[attr-defined]
-        return ModelError(f"{start} the hub has no {asked} (404). Check the name and revision.")
+        return ModelError(f"{start} the hub has no {asked} (404).", "Check the name and revision.")
     if status == HTTPStatus.TOO_MANY_REQUESTS:
         return ModelError(
-            f"{start} the hub has had too many requests from here (429). Try again in a few "
-            f"minutes{'' if has_token else '; setting HF_TOKEN raises the limit'}."
+            f"{start} the hub has had too many requests from here (429).",
+            f"Try again in a few "
+            f"minutes{'' if has_token else '; setting HF_TOKEN raises the limit'}.",
         )
     if status:
-        return ModelError(f"{start} the hub failed ({status}). Try again later.")
+        return ModelError(f"{start} the hub failed ({status}).", "Try again later.")
     return ModelError(
         f"{start} the connection to {endpoint} failed or was cut "
-        f"({str(error) or type(error).__name__}). Check the network; the next try goes on from "
-        "where this one stopped."
+        f"({str(error) or type(error).__name__}).",
+        "Check the network; the next try goes on from where this one stopped.",
     )

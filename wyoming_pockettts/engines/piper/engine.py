@@ -17,9 +17,9 @@ from piper import PiperConfig, PiperVoice
 from wyoming_pockettts.audio.loudness import levelled
 from wyoming_pockettts.audio.pcm import Samples
 from wyoming_pockettts.engines.base import FRAME_SECONDS, Frame, Utterance, VoiceSource
-from wyoming_pockettts.engines.pocket.processor import usable_cores
 from wyoming_pockettts.errors import ModelError, SynthesisError, VoiceError
-from wyoming_pockettts.files import remove_abandoned, write_atomically
+from wyoming_pockettts.system.files import remove_abandoned, write_atomically
+from wyoming_pockettts.system.machine import usable_cores
 
 _GRAPH_VERSION = 1
 # The graph reads its noise from a ring of this length. A prime, so that no two rows line up.
@@ -47,8 +47,8 @@ def seeded_graph(weights: Path, folder: Path) -> Path:
             write_atomically(graph, _with_noise_input(weights))
     except OSError as error:
         raise ModelError(
-            f"Cannot prepare {weights} in {folder}: {error.strerror}. "
-            "Check the file, the free space and the folder's permissions."
+            f"Cannot prepare {weights} in {folder}: {error.strerror}.",
+            "Check the file, the free space and the folder's permissions.",
         ) from error
     return graph
 
@@ -61,7 +61,9 @@ def _with_noise_input(weights: Path) -> bytes:
     try:
         model = onnx.load_model_from_string(weights.read_bytes())
     except DecodeError as error:
-        raise ModelError(f"{weights} is damaged, or is no ONNX file. Download it again.") from error
+        raise ModelError(
+            f"{weights} is damaged, or is no ONNX file.", "Download it again."
+        ) from error
     graph = model.graph
     graph.input.append(make_tensor_value_info("noise", onnx.TensorProto.FLOAT, [_NOISE_LENGTH]))
     draws = [at for at, node in enumerate(graph.node) if node.op_type == "RandomNormalLike"]
@@ -118,8 +120,9 @@ class PiperEngine:
         except Exception as error:  # ONNX Runtime's errors share no narrower class.
             graph.unlink(missing_ok=True)
             raise ModelError(
-                f"Cannot load the Piper voice: {error}. Check that its .onnx and .onnx.json files "
-                "belong together, or download them again."
+                f"Cannot load the Piper voice: {error}.",
+                "Check that its .onnx and .onnx.json files "
+                "belong together, or download them again.",
             ) from error
         self.memory_bytes = 2 * graph.stat().st_size
         identity = json.dumps([graph.parent.name, graph.name, config, version("piper-tts")])
@@ -127,7 +130,7 @@ class PiperEngine:
 
     def prepare(self, source: VoiceSource) -> None:
         if reason := self._refusal(source):
-            raise VoiceError(reason, "voice")
+            raise VoiceError(reason, field="voice")
 
     def split(self, text: str) -> Sequence[str]:
         pieces, start = [], 0
@@ -154,7 +157,7 @@ class PiperEngine:
             yield Frame(samples=frame, sample_rate=self.sample_rate, offset=offset)
 
     def export(self, source: VoiceSource, path: Path) -> None:  # noqa: ARG002
-        raise VoiceError("A Piper voice has no state to export. Copy its .onnx and .json files.")
+        raise VoiceError("A Piper voice has no state to export.", "Copy its .onnx and .json files.")
 
     def close(self) -> None:
         self.__dict__.pop("_voice", None)

@@ -14,8 +14,8 @@ from wyoming_pockettts.engines.base import Attribution, Engine, Preset, Progress
 from wyoming_pockettts.engines.hub.files import Hub
 from wyoming_pockettts.engines.piper import names
 from wyoming_pockettts.errors import ModelError
-from wyoming_pockettts.languages import base_language
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system.languages import base_language
 
 REPO = "rhasspy/piper-voices"
 KNOWN_MODELS: Sequence[str] = names.DEFAULT_VOICES
@@ -67,7 +67,7 @@ def recognise_path(path: Path, settings: Settings) -> "PiperModel | None":
         voices = sorted(each for each in path.glob("*.onnx") if names.config_file(each).is_file())
         if len(voices) > 1:
             raise ModelError(
-                f"{path} holds {len(voices)} Piper voices. Name one, as in --model {voices[0]}."
+                f"{path} holds {len(voices)} Piper voices.", f"Name one, as in --model {voices[0]}."
             )
         return recognise_path(voices[0], settings) if voices else None
     if path.suffix != ".onnx" or not path.is_file():
@@ -143,14 +143,15 @@ class PiperModel:
             )
         except ImportError as error:  # A few languages need extras of Piper's own.
             raise ModelError(
-                f"The Piper voice {self.name} needs the package {error.name}. Install it."
+                f"The Piper voice {self.name} needs the package {error.name}.", "Install it."
             ) from error
 
     def _fetch(self, progress: Progress) -> Path:
         if not is_installed():
             raise ModelError(
-                f"{self.name} is a Piper voice, and Piper is not installed. Install it with "
-                "`pip install 'wyoming-pockettts[piper]'` (Piper is under the GPL)."
+                f"{self.name} is a Piper voice, and Piper is not installed.",
+                "Install it with "
+                "`pip install 'wyoming-pockettts[piper]'` (Piper is under the GPL).",
             )
         if isinstance(self._place, Path):
             return self._place

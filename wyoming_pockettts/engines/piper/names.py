@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from wyoming_pockettts.errors import ModelError
-from wyoming_pockettts.files import size_or_zero
-from wyoming_pockettts.languages import base_language
+from wyoming_pockettts.system.files import size_or_zero
+from wyoming_pockettts.system.languages import base_language
 
 # The default voice of each language.
 DEFAULT_VOICES = (

@@ -52,8 +52,8 @@ def _failure(status: int, output: str) -> errors.PocketTTSError:
             "Free some, or use a smaller model such as english_18m_2026-10."
         )
     last_line = output.strip().rpartition("\n")[2]
-    with suppress(ValueError, AttributeError):
-        kind, message = json.loads(last_line)
-        error: errors.PocketTTSError = getattr(errors, kind)(message)
+    with suppress(ValueError, AttributeError, TypeError):
+        kind, fields = json.loads(last_line)
+        error: errors.PocketTTSError = getattr(errors, kind)(**fields)
         return error
     return errors.ModelError(f"Preparing the model failed: {last_line or 'is the disk full?'}")

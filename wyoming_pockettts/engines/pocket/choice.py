@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from wyoming_pockettts.engines.pocket.model import LEAST_REAL_TIME_FACTOR, recognise_name
-from wyoming_pockettts.engines.pocket.processor import core_share
 from wyoming_pockettts.engines.pocket.sizes import Size, sizes_of, smaller_size
-from wyoming_pockettts.files import write_atomically
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system.files import write_atomically
+from wyoming_pockettts.system.machine import core_share
 
 _LOGGER = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from wyoming_pockettts.errors import ModelError, SettingsError
-from wyoming_pockettts.files import read_user_text
+from wyoming_pockettts.system.files import read_user_text
 
 SAMPLE_RATE = 24000
 FRAME_SAMPLES = 1920
@@ -95,7 +95,9 @@ def read_config(path: Path) -> Config:
         }
         str.maketrans(values.get("replace_characters", {}))
     except (yaml.YAMLError, TypeError, ValueError, SettingsError) as error:
-        raise ModelError(f"{path} is not a Pocket TTS configuration: {error}. Mend it.") from error
+        raise ModelError(
+            f"{path} is not a Pocket TTS configuration: {error}.", "Mend it."
+        ) from error
     for key, only in _FIXED:
         if _look_up(config, key) not in (None, only):
             raise ModelError(f"{path}: only {only} is supported for {key}.")
@@ -103,8 +105,9 @@ def read_config(path: Path) -> Config:
         raise ModelError(f"{path}: flow_lm.flow.type must be one of {', '.join(FLOWS)}.")
     if _look_up(config, "mimi.weights_path") and not path.with_name("model.safetensors").exists():
         raise ModelError(
-            f"{path}: weights in two files are not supported. Have pocket-tts save them as one, "
-            "by loading the model with POCKET_TTS_SAVE_WEIGHTS=1."
+            f"{path}: weights in two files are not supported.",
+            "Have pocket-tts save them as one, "
+            "by loading the model with POCKET_TTS_SAVE_WEIGHTS=1.",
         )
     addresses = ("weights_path", "flow_lm.lookup_table.tokenizer_path")
     return Config(Description(**values), *(str(_look_up(config, key) or "") for key in addresses))

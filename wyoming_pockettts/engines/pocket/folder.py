@@ -15,8 +15,8 @@ from wyoming_pockettts.engines.pocket import published
 from wyoming_pockettts.engines.pocket.description import Config, Description, read_config
 from wyoming_pockettts.engines.pocket.files import HOW_TO_CLONE, has_encoder
 from wyoming_pockettts.errors import ModelError
-from wyoming_pockettts.languages import base_language, is_language
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system.languages import base_language, is_language
 
 _CONFIG_SUFFIXES = (".yaml", ".yml")
 _HUB_ADDRESS = re.compile(
@@ -141,11 +141,14 @@ def read_folder(path: Path, settings: Settings) -> FolderModel | None:
     tokenizer = _locate(config.tokenizer, folder, repo, tokenizer)
     if weights is None:
         raise ModelError(
-            f"{folder} has no weights. Put them there in one file, as model.safetensors or under "
-            "the name in the configuration's weights_path."
+            f"{folder} has no weights.",
+            "Put them there in one file, as model.safetensors or under "
+            "the name in the configuration's weights_path.",
         )
     if tokenizer is None:
-        raise ModelError(f"{folder} has no tokenizer. Put tokenizer.json or tokenizer.model there.")
+        raise ModelError(
+            f"{folder} has no tokenizer.", "Put tokenizer.json or tokenizer.model there."
+        )
     name = (repo.partition("/")[2] if repo else folder.name).replace("@", "-")
     stem = config_file.stem if config_file else ""
     # A model that was trained on from Kyutai's may still have the address of their weights.

@@ -16,9 +16,9 @@ from wyoming_pockettts.engines.pocket.child import run_in_child
 from wyoming_pockettts.engines.pocket.description import Description
 from wyoming_pockettts.engines.pocket.manifest import GRAPH_VERSION, Manifest, checksums
 from wyoming_pockettts.engines.pocket.native.library import kernel_version
-from wyoming_pockettts.engines.pocket.processor import features, usable_cores
-from wyoming_pockettts.files import PARTIAL_SUFFIX, write_atomically
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system.files import PARTIAL_SUFFIX, write_atomically
+from wyoming_pockettts.system.machine import features, usable_cores
 
 _LOGGER = logging.getLogger(__name__)
 

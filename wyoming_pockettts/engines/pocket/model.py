@@ -21,11 +21,11 @@ from wyoming_pockettts.engines.pocket.files import STORED_STATES, HubFiles, Mode
 from wyoming_pockettts.engines.pocket.folder import read_folder
 from wyoming_pockettts.engines.pocket.graphs import GraphCache, remove_graphs
 from wyoming_pockettts.engines.pocket.manifest import STEPS_TO_FLOAT, Manifest, Verdict
-from wyoming_pockettts.engines.pocket.processor import usable_cores
 from wyoming_pockettts.engines.pocket.sizes import smaller_size
 from wyoming_pockettts.errors import ModelError, VoiceError
-from wyoming_pockettts.languages import NAMES_BY_CODE
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system.languages import NAMES_BY_CODE
+from wyoming_pockettts.system.machine import usable_cores
 
 _LOGGER = logging.getLogger(__name__)
 

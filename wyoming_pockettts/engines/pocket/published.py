@@ -10,7 +10,7 @@ from types import MappingProxyType
 from typing import Any
 
 from wyoming_pockettts.engines.base import Preset
-from wyoming_pockettts.languages import CODES_BY_NAME
+from wyoming_pockettts.system.languages import CODES_BY_NAME
 
 GATED_REPO = "kyutai/pocket-tts"
 OPEN_REPO = "kyutai/pocket-tts-without-voice-cloning"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from wyoming_pockettts.engines.pocket import published
-from wyoming_pockettts.languages import NAMES_BY_CODE
+from wyoming_pockettts.system.languages import NAMES_BY_CODE
 
 STANDARD = "standard"
 

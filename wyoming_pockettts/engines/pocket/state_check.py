@@ -14,10 +14,10 @@ def check_state(path: Path) -> None:
             names = tensors.keys()
     except (SafetensorError, OSError, TypeError) as error:
         raise VoiceError(
-            "The voice state is cut short or damaged. Copy or export it again."
+            "The voice state is cut short or damaged.", "Copy or export it again."
         ) from error
     if not any(name.endswith("self_attn/cache") for name in names):
         raise VoiceError(
-            "This is not a Pocket TTS voice state. Export one with `pocket-tts export-voice`, "
-            "or use the recording itself."
+            "This is not a Pocket TTS voice state.",
+            "Export one with `pocket-tts export-voice`, or use the recording itself.",
         )

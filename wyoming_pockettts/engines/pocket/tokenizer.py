@@ -30,5 +30,5 @@ class Tokenizer:
                 self.size = pieces.vocab_size()
         except Exception as error:  # Both libraries raise the bare class.
             raise ModelError(
-                f"The tokenizer {path} is damaged ({error}). Fetch it again."
+                f"The tokenizer {path} is damaged ({error}).", "Fetch it again."
             ) from error

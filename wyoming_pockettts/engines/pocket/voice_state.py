@@ -13,7 +13,7 @@ from safetensors.numpy import save
 
 from wyoming_pockettts.engines.pocket.arrays import Floats
 from wyoming_pockettts.errors import VoiceError
-from wyoming_pockettts.files import write_atomically
+from wyoming_pockettts.system.files import write_atomically
 
 MAX_LENGTH = 1024
 FORMAT_VERSION = "1"
@@ -111,4 +111,4 @@ def _layers(path: Path) -> Generator[Floats, None, None]:
 
 
 def _unusable(path: Path, problem: str) -> VoiceError:
-    return VoiceError(f"The voice state {path.name} {problem}.", "voice")
+    return VoiceError(f"The voice state {path.name} {problem}.", field="voice")

@@ -18,7 +18,7 @@ from wyoming_pockettts.engines.pocket.files import (
 from wyoming_pockettts.engines.pocket.manifest import Manifest
 from wyoming_pockettts.engines.pocket.voice_state import VoiceState, check_state
 from wyoming_pockettts.errors import VoiceError
-from wyoming_pockettts.files import remove_abandoned
+from wyoming_pockettts.system.files import remove_abandoned
 
 _MOST_REMEMBERED = 1024
 # A recording that came with one request is no stored voice, so nothing else removes its state.
@@ -50,7 +50,9 @@ class VoiceStates:
                     return state
             state = self._find(source)
         except FileNotFoundError as error:
-            raise VoiceError(f"The voice's file {error.filename} is gone.", "voice") from error
+            raise VoiceError(
+                f"The voice's file {error.filename} is gone.", field="voice"
+            ) from error
         with self._remembering:
             self._known[source] = source_stamp, state
             if len(self._known) > _MOST_REMEMBERED:
@@ -70,7 +72,9 @@ class VoiceStates:
             if sample.stem == source.sample.stem:
                 with suppress(VoiceError, OSError):
                     return self._checked(self._path_for(sample))
-        raise VoiceError("The voice was changed or removed while it spoke. Try again.", "voice")
+        raise VoiceError(
+            "The voice was changed or removed while it spoke.", "Try again.", field="voice"
+        )
 
     def _find(self, source: VoiceSource) -> VoiceState:
         if source.sample:
@@ -78,7 +82,7 @@ class VoiceStates:
         if source.state:
             return self._checked(source.state, self.manifest.voice_signature)
         if not source.preset or source.preset not in self.files.voices():
-            raise VoiceError(f"This model has no voice {source.preset!r}.", "voice")
+            raise VoiceError(f"This model has no voice {source.preset!r}.", field="voice")
         file = self.files.voice(source.preset, self.progress)
         return self._derive(file) if self.files.is_recording(source.preset) else self._checked(file)
 
@@ -113,10 +117,10 @@ class VoiceStates:
                 raise _ChangedError
 
         if reason := self.files.why_no_cloning():
-            raise VoiceError(reason, "voice")
+            raise VoiceError(reason, field="voice")
         weights = self.files.cloning_weights(self.progress)
         if not has_encoder(weights):
-            raise VoiceError(f"These weights have no encoder. {HOW_TO_CLONE}", "voice")
+            raise VoiceError(f"These weights have no encoder. {HOW_TO_CLONE}", field="voice")
         path.parent.mkdir(parents=True, exist_ok=True)
         remove_abandoned(path.parent)
         uploads = sorted(self.root.glob("uploads/*.safetensors"), key=lambda p: p.stat().st_atime)

@@ -52,7 +52,7 @@ def find_checkpoint(path: Path, *, prefer_gguf: bool = False) -> Checkpoint | No
     if not is_qwen:
         return None
     if not has_weights:
-        raise ModelError(f"{path} has no model.safetensors. Download the whole model again.")
+        raise ModelError(f"{path} has no model.safetensors.", "Download the whole model again.")
     return Checkpoint(traits=_traits_of(config, path), talker=path, vocoder=_find_vocoder(path))
 
 
@@ -81,7 +81,8 @@ def _traits_of(config: dict[str, Any], folder: Path) -> Traits:
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise ModelError(
             f"The config.json in {folder} is not that of a Base, CustomVoice or VoiceDesign "
-            f"model ({error!r}). Download the model again."
+            f"model ({error!r}).",
+            "Download the model again.",
         ) from error
 
 
@@ -94,8 +95,8 @@ def _find_vocoder(folder: Path) -> Path:
             if _is_vocoder(candidate):
                 return candidate
     raise ModelError(
-        f"{folder} has no vocoder ({VOCODER_FOLDER}/), and neither has a folder beside it. "
-        "Download Qwen/Qwen3-TTS-Tokenizer-12Hz into a folder beside it."
+        f"{folder} has no vocoder ({VOCODER_FOLDER}/), and neither has a folder beside it.",
+        "Download Qwen/Qwen3-TTS-Tokenizer-12Hz into a folder beside it.",
     )
 
 
@@ -108,7 +109,9 @@ def _choose_talker(files: list[Path]) -> Path:
     talkers = [path for path in files if _GGUF_KIND_KEY in read_metadata(path)]
     if len(talkers) > 1:
         names = ", ".join(path.name for path in talkers)
-        raise ModelError(f"{files[0].parent} holds several models: {names}. Name one of the files.")
+        raise ModelError(
+            f"{files[0].parent} holds several models: {names}.", "Name one of the files."
+        )
     return (talkers or files)[0]
 
 
@@ -130,7 +133,8 @@ def _read_gguf_pair(talker: Path) -> Checkpoint:
     except (LookupError, TypeError, ValueError) as error:
         raise ModelError(
             f"{talker.name} is not a talker in the GGUF layout of qwentts.cpp (the files of the "
-            f"qts server have another layout). These work: {GGUF_FILES}."
+            f"qts server have another layout).",
+            f"These work: {GGUF_FILES}.",
         ) from error
     return Checkpoint(traits=traits, talker=talker, vocoder=_find_gguf_vocoder(talker))
 
@@ -146,5 +150,6 @@ def _find_gguf_vocoder(talker: Path) -> Path:
             except ModelError:
                 continue
     raise ModelError(
-        f"{talker.name} has no vocoder beside it or in a sibling folder. These work: {GGUF_FILES}."
+        f"{talker.name} has no vocoder beside it or in a sibling folder.",
+        f"These work: {GGUF_FILES}.",
     )

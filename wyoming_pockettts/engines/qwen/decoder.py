@@ -57,7 +57,8 @@ class StreamingDecoder:
         if len(audio) != (sent + new) * FRAME_SAMPLES:
             raise SynthesisError(
                 f"The vocoder's audio shrank or slipped: {len(audio)} samples for "
-                f"{sent + new} frames. Check that it is the 12 Hz vocoder."
+                f"{sent + new} frames.",
+                "Check that it is the 12 Hz vocoder.",
             )
         self._decoded += new
         return audio[sent * FRAME_SAMPLES :]

@@ -15,7 +15,7 @@ import numpy as np
 
 from wyoming_pockettts.engines.qwen.prompt import Context
 from wyoming_pockettts.errors import VoiceError
-from wyoming_pockettts.files import remove_abandoned, write_atomically
+from wyoming_pockettts.system.files import remove_abandoned, write_atomically
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -54,7 +54,9 @@ class Anchor:
         try:
             stored = json.loads(self._path.read_bytes())
             if stored["version"] > FORMAT_VERSION:
-                raise VoiceError(f"{self._path} was written by a newer version. Upgrade this one.")
+                raise VoiceError(
+                    f"{self._path} was written by a newer version.", "Upgrade this one."
+                )
             context = Context(text=stored["text"], codes=np.array(stored["codes"], np.int32))
         except (FileNotFoundError, NotADirectoryError):
             return None

@@ -45,9 +45,9 @@ from wyoming_pockettts.errors import (
     SynthesisError,
     VoiceError,
 )
-from wyoming_pockettts.files import write_atomically
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.qwen import MAX_FRAMES
+from wyoming_pockettts.system.files import write_atomically
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -185,9 +185,9 @@ class QwenEngine:
         code = self._traits.find_language(language)
         if code is None:
             raise RequestError(
-                f"{self._name} does not speak {language!r}. "
+                f"{self._name} does not speak {language!r}.",
                 f"It speaks {self._traits.describe_languages()}.",
-                "language",
+                field="language",
             )
         return code
 
@@ -208,7 +208,7 @@ class QwenEngine:
         )
         spoken = yield from self._run(job, Spoken)
         if spoken.capped or spoken.codes is None:
-            raise SynthesisError(f"{self._name} rambles with this description. Reword it.")
+            raise SynthesisError(f"{self._name} rambles with this description.", "Reword it.")
         context = Context(text=anchor.sentence, codes=spoken.codes)
         anchor.write(context)
         return context
@@ -246,7 +246,8 @@ class QwenEngine:
         if len(samples) > limit or len(transcript) > MAX_TRANSCRIPT_CHARS:
             raise VoiceError(
                 f"A recording with a transcript may have {limit // SAMPLE_RATE} s and "
-                f"{MAX_TRANSCRIPT_CHARS} characters. Shorten both, or leave the transcript out."
+                f"{MAX_TRANSCRIPT_CHARS} characters.",
+                "Shorten both, or leave the transcript out.",
             )
         return Encode(samples=samples, transcript=transcript or None)
 
@@ -294,7 +295,8 @@ def _checked(instructions: str | None) -> str:
     if len(text) > MAX_INSTRUCTION_CHARS:
         raise LimitError(
             f"An instruction or description may have {MAX_INSTRUCTION_CHARS} characters, "
-            f"not {len(text)}. Shorten it.",
-            "instructions",
+            f"not {len(text)}.",
+            "Shorten it.",
+            field="instructions",
         )
     return text

@@ -26,12 +26,13 @@ class GgmlBackend:
         if self.name not in devices:
             raise ModelError(
                 f"--backend {self.name} was asked for, but this build of qwentts.cpp finds only "
-                f"{', '.join(devices)}. Check the driver, or name a build with that backend in "
-                "QWENTTS_CPP_LIBRARY."
+                f"{', '.join(devices)}.",
+                "Check the driver, or name a build with that backend in QWENTTS_CPP_LIBRARY.",
             )
         if job.vocoder_backend not in ("auto", self.name):
             raise ModelError(
-                f"A GGUF vocoder runs where its talker does ({self.name}). Leave --vocoder-ep out."
+                f"A GGUF vocoder runs where its talker does ({self.name}).",
+                "Leave --vocoder-ep out.",
             )
         os.environ["GGML_BACKEND"] = devices[self.name]
         self._tts = QwenTTS(job.checkpoint.talker, job.checkpoint.vocoder, log_level="warning")

@@ -31,7 +31,7 @@ def read_metadata(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise ModelError(f"Cannot read {path}: {error.strerror}.") from error
     except (struct.error, LookupError, ValueError, RecursionError) as error:
-        raise ModelError(f"{path} is damaged or cut short. Download it again.") from error
+        raise ModelError(f"{path} is damaged or cut short.", "Download it again.") from error
 
 
 def _read_value(file: BinaryIO, value_type: int) -> Any:

@@ -73,13 +73,14 @@ class QwenModel(ABC):
                 )
         elif self._settings.backend == "vulkan":
             raise ModelError(
-                f"--backend vulkan runs only GGUF files, which {self.name} is not. "
-                f"These work: {GGUF_FILES}."
+                f"--backend vulkan runs only GGUF files, which {self.name} is not.",
+                f"These work: {GGUF_FILES}.",
             )
         elif importlib.util.find_spec("faster_qwen3_tts") is None:
             raise ModelError(
-                f"{self.name} needs the Qwen3 libraries. In this project's folder, run "
-                "`pip install '.[qwen]'`, or start with `EXTRAS=piper,qwen script/run`."
+                f"{self.name} needs the Qwen3 libraries.",
+                "In this project's folder, run "
+                "`pip install '.[qwen]'`, or start with `EXTRAS=piper,qwen script/run`.",
             )
 
     @abstractmethod
@@ -128,7 +129,9 @@ class _PublishedModel(QwenModel):
     def _checkpoint_in(self, folder: Path) -> Checkpoint:
         checkpoint = find_checkpoint(folder)
         if checkpoint is None:
-            raise ModelError(f"{folder} is not a Qwen3 model. Remove {self.name} and try again.")
+            raise ModelError(
+                f"{folder} is not a Qwen3 model.", f"Remove {self.name} and try again."
+            )
         return checkpoint
 
 

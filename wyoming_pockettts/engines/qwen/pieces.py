@@ -2,7 +2,7 @@
 
 import re
 
-from wyoming_pockettts.text.surrogates import without_surrogates
+from wyoming_pockettts.system.surrogates import without_surrogates
 
 # In bytes of UTF-8, which follow speaking time across scripts better than characters do.
 MAX_PIECE_BYTES = 300

@@ -67,13 +67,14 @@ def parse_prompt(content: bytes, name: str = "The file") -> ClonePrompt:
         if message.schema_version > SCHEMA_VERSION:
             raise VoiceError(
                 f"{name} is a clone prompt of version {message.schema_version}, and this program "
-                f"reads version {SCHEMA_VERSION}. Upgrade it."
+                f"reads version {SCHEMA_VERSION}.",
+                "Upgrade it.",
             )
         return _prompt_of(message)
     except (DecodeError, ValueError) as error:
         reason = "it is not in that format" if isinstance(error, DecodeError) else error
         raise VoiceError(
-            f"{name} is not a usable Qwen3 clone prompt: {reason}. Make it again from the audio."
+            f"{name} is not a usable Qwen3 clone prompt: {reason}.", "Make it again from the audio."
         ) from error
 
 

@@ -181,7 +181,9 @@ class _Graphs:
         model.talker.rope_deltas = None
         room = _GRAPH_POSITIONS - prompt.shape[1]
         if room < 1:
-            raise SynthesisError("The instructions and the reference are too long. Shorten them.")
+            raise SynthesisError(
+                "The instructions and the reference are too long.", "Shorten them."
+            )
         for codes, _ in fast_generate_streaming(
             model.talker,
             prompt,
@@ -206,8 +208,8 @@ def _choose_device(asked: str, flag: str) -> str:
     if asked in ("auto", "cpu"):
         return "cpu"
     raise ModelError(
-        f"{flag} {asked} was asked for, but PyTorch {torch.__version__} finds no such device. "
-        f"Check the driver and PyTorch's build, or use {flag} cpu."
+        f"{flag} {asked} was asked for, but PyTorch {torch.__version__} finds no such device.",
+        f"Check the driver and PyTorch's build, or use {flag} cpu.",
     )
 
 

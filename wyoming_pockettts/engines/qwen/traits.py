@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from types import MappingProxyType
 
-from wyoming_pockettts.languages import CODES_BY_ID, NAMES_BY_CODE
+from wyoming_pockettts.system.languages import CODES_BY_ID, NAMES_BY_CODE
 
 SAMPLE_RATE = 24_000
 FRAME_SAMPLES = 1920

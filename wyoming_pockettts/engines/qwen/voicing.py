@@ -60,15 +60,16 @@ def check_source(source: VoiceSource, traits: Traits, model: str) -> None:
         needed, ability = Kind.CUSTOM_VOICE, f"be the speaker {source.preset!r}"
     if traits.kind is not needed:
         raise VoiceError(
-            f"{model} is a {traits.kind.label} model and cannot {ability}. "
-            f"That takes a Qwen3 {needed.label} model."
+            f"{model} is a {traits.kind.label} model and cannot {ability}.",
+            f"That takes a Qwen3 {needed.label} model.",
         )
     # An embedding is as wide as the talker that it was made for.
     if source.state and (width := len(read_prompt(source.state).embedding)) != traits.width:
         raise VoiceError(
             f"{source.state.name} was made for another model size: its embedding has {width} "
-            f"values, and {model} takes {traits.width}. Clone the recording with this model."
+            f"values, and {model} takes {traits.width}.",
+            "Clone the recording with this model.",
         )
     if needed is Kind.CUSTOM_VOICE and traits.find_speaker(source.preset or "") is None:
         choices = ", ".join(f"{name} ({id_})" for name, id_ in traits.speaker_ids.items())
-        raise VoiceError(f"{model} has no speaker {source.preset!r}. It has {choices}.")
+        raise VoiceError(f"{model} has no speaker {source.preset!r}.", f"It has {choices}.")

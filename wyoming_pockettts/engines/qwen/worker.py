@@ -137,7 +137,9 @@ def _failure(error: Exception) -> Failed:
         reason = f"It ran out of memory. Free some, or use a smaller model. ({detail})"
         return Failed(reason=reason, fatal=True)
     if isinstance(error, ImportError | OSError):
-        detail = f"A library or file did not load; see docs/qwen3.md on installing. ({detail})"
+        detail = (
+            f"A library or file did not load; see docs/reference/qwen3.md on installing. ({detail})"
+        )
     # After an error on a card, every later call in the same process fails too.
     return Failed(reason=detail, fatal=isinstance(error, RuntimeError))
 

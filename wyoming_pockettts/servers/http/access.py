@@ -11,9 +11,9 @@ from http import HTTPStatus
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from wyoming_pockettts.network import is_within
 from wyoming_pockettts.servers.http.failures import HttpError
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system.network import is_within
 from wyoming_pockettts.validation import check_http_access
 
 # The page must load before it can ask for the key, and health probes have none.

@@ -8,9 +8,9 @@ from aiohttp import web
 from wyoming_pockettts.announce.announcer import Announcer, TargetInfo
 from wyoming_pockettts.announce.delivery.rows import Row
 from wyoming_pockettts.announce.events import Event, Outcome
-from wyoming_pockettts.announce.home_assistant.status import HomeStatus
 from wyoming_pockettts.announce.message import Message, Stop
 from wyoming_pockettts.errors import LimitError, RequestError
+from wyoming_pockettts.home_assistant.status import HomeStatus
 from wyoming_pockettts.servers.http.bodies import Bodies, parse
 from wyoming_pockettts.servers.http.routes import route
 from wyoming_pockettts.servers.http.speech_body import AnyFields
@@ -72,7 +72,7 @@ class AnnouncementRoutes:
         """Queue an announcement. With `wait=true`, answer once it has been said."""
         wait = http.query.get("wait", "false").lower()
         if wait not in {"true", "false"}:
-            raise RequestError("wait must be true or false.", "wait")
+            raise RequestError("wait must be true or false.", field="wait")
         payload = await self._bodies.read(http, self._service.settings.max_text_chars)
         key = await self._announcer.submit(payload)
         return Said(key, await self._announcer.outcomes(key)) if wait == "true" else Queued(key)

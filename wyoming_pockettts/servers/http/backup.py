@@ -17,7 +17,7 @@ from wyoming_pockettts.servers.http.routes import Multipart, route
 from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.settings.stored import format_stored, patched
 from wyoming_pockettts.speech.service import SpeechService
-from wyoming_pockettts.threads import in_own_thread
+from wyoming_pockettts.system.threads import in_own_thread
 
 _READ_BYTES = 2**18
 _NAMED_CONFLICTS = 12
@@ -75,7 +75,7 @@ class BackupRoutes:
         limit = MAX_MB + _OVERHEAD_MB
         async with self._turn, self._bodies.form(http, "backup", max_mb=limit) as form:
             if form.upload is None:
-                raise RequestError("The form needs a file in a part named backup.", "backup")
+                raise RequestError("The form needs a file in a part named backup.", field="backup")
             # Once it has begun it ends, also for a client that leaves.
             replace = form.fields.get("replace") == "true"
             return await asyncio.shield(self._restore_file(form.upload, replace=replace))

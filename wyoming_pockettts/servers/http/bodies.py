@@ -14,9 +14,9 @@ from aiohttp.http import HttpProcessingError
 from pydantic import BaseModel, ValidationError
 
 from wyoming_pockettts.errors import RequestError, first_fault
-from wyoming_pockettts.files import PARTIAL_SUFFIX, remove_abandoned
 from wyoming_pockettts.servers.http.failures import HttpError, too_large
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system.files import PARTIAL_SUFFIX, remove_abandoned
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
@@ -158,7 +158,7 @@ def parse(content: bytes | str, shape: type[Shape]) -> Shape:
         return shape.model_validate_json(content, strict=True)
     except ValidationError as error:
         field, reason = first_fault(error)
-        raise RequestError(f"{field or 'The body'}: {reason}.", field or None) from None
+        raise RequestError(f"{field or 'The body'}: {reason}.", field=field or None) from None
 
 
 @contextmanager
@@ -174,7 +174,7 @@ def _malformed() -> Iterator[None]:
         HttpProcessingError,
         web.RequestPayloadError,
     ) as error:
-        raise RequestError("The body is malformed or cut short. Send it again.") from error
+        raise RequestError("The body is malformed or cut short.", "Send it again.") from error
 
 
 def _byte_limit(characters: int) -> int:

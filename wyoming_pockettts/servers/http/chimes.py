@@ -12,7 +12,7 @@ from wyoming_pockettts.errors import RequestError
 from wyoming_pockettts.servers.http.bodies import Bodies
 from wyoming_pockettts.servers.http.failures import named_in_path
 from wyoming_pockettts.servers.http.routes import Multipart, route
-from wyoming_pockettts.threads import in_own_thread
+from wyoming_pockettts.system.threads import in_own_thread
 
 _RATE = 48_000
 
@@ -60,7 +60,7 @@ class ChimeRoutes:
         async with self._bodies.form(http, "audio") as form:
             name, replace = form.fields.get("name", ""), form.fields.get("replace") == "true"
             if (upload := form.upload) is None:
-                raise RequestError("The form needs a file in a part named audio.", "audio")
+                raise RequestError("The form needs a file in a part named audio.", field="audio")
             await in_own_thread(lambda: self._chimes.add(name, upload, replace=replace))
         return await self._list(http)
 

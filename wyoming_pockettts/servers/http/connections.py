@@ -13,11 +13,11 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
-from wyoming_pockettts.binding import listen
-from wyoming_pockettts.network import is_within
 from wyoming_pockettts.servers.connections import hang_up, one_too_many, set_option
 from wyoming_pockettts.servers.http.failures import HttpError
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system.binding import listen
+from wyoming_pockettts.system.network import is_within
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -30,7 +30,11 @@ _SHUTDOWN_SECONDS = 0.4
 
 @asynccontextmanager
 async def serving(
-    app: web.Application, settings: Settings, address: str, flag: str, allowed: Sequence[str] = ()
+    app: web.Application,
+    settings: Settings,
+    address: str,
+    setting: str,
+    allowed: Sequence[str] = (),
 ) -> AsyncIterator[int]:
     """Serve `app` for the block, to the `allowed` networks or to all, and yield the port."""
     app.middlewares.insert(0, _track_answers)
@@ -46,7 +50,7 @@ async def serving(
     await runner.setup()
     connections = Connections(settings, cast("web.Server", runner.server), allowed)
     try:
-        with closing(await listen(connections, address, flag)) as listener:
+        with closing(await listen(connections, address, setting)) as listener:
             yield listener.sockets[0].getsockname()[1]
     finally:
         connections.abort()

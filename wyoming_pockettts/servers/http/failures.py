@@ -11,6 +11,7 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from wyoming_pockettts.compat.qts.jobs.queue import UnknownJobError
 from wyoming_pockettts.compat.qts.shapes import QTS_PREFIX, QtsErrorAnswer
 from wyoming_pockettts.errors import (
     BusyError,
@@ -21,7 +22,6 @@ from wyoming_pockettts.errors import (
     PocketTTSError,
     RequestError,
 )
-from wyoming_pockettts.jobs.queue import UnknownJobError
 
 _LOGGER = logging.getLogger(__name__)
 

@@ -13,10 +13,10 @@ from pydantic import Field
 
 from wyoming_pockettts.audio.decoding import decode
 from wyoming_pockettts.audio.formats import FORMATS, encode_stream, wav_header
+from wyoming_pockettts.compat.qts.jobs.queue import JobQueue
+from wyoming_pockettts.compat.qts.jobs.store import JobRecord
 from wyoming_pockettts.compat.qts.shapes import FRAMES_HEADER, JOBS_PATH, RATE_HEADER
 from wyoming_pockettts.errors import ConflictError, RequestError
-from wyoming_pockettts.jobs.queue import JobQueue
-from wyoming_pockettts.jobs.store import JobRecord
 from wyoming_pockettts.servers.http.bodies import Bodies, parse
 from wyoming_pockettts.servers.http.ranges import select_range
 from wyoming_pockettts.servers.http.routes import Multipart, route
@@ -24,7 +24,7 @@ from wyoming_pockettts.servers.http.speech_body import SpeechBody
 from wyoming_pockettts.settings.speech import MIN_SAMPLE_RATE
 from wyoming_pockettts.speech.reading import text_too_long
 from wyoming_pockettts.speech.service import SpeechService
-from wyoming_pockettts.threads import in_own_thread
+from wyoming_pockettts.system.threads import in_own_thread
 
 _JOB = f"{JOBS_PATH}/{{job_id}}"
 _READ_BYTES = 2**18
@@ -75,13 +75,15 @@ class JobRoutes:
         """Submit a long text with a recording to clone."""
         async with self._bodies.form(http, "ref_wav", self._settings.max_job_chars) as form:
             if "request" not in form.fields:
-                raise RequestError("The form needs a part named request, with the JSON.", "request")
+                raise RequestError(
+                    "The form needs a part named request, with the JSON.", field="request"
+                )
             return await self._submit(parse(form.fields["request"], SpeechBody), form.upload)
 
     async def _submit(self, body: SpeechBody, upload: Path | None) -> JobCreated:
         if body.response_format not in {None, "wav", "pcm", "mp3"}:
             message = "A job's response_format must be wav, pcm or mp3."
-            raise RequestError(message, "response_format")
+            raise RequestError(message, field="response_format")
         if len(body.words) > self._settings.max_job_chars:
             raise text_too_long(self._settings.max_job_chars, "max_job_chars")
         if upload:
@@ -123,7 +125,7 @@ class JobRoutes:
         """Fetch a finished job's audio, as WAV (also in ranges) or MP3."""
         format_name = http.query.get("response_format", "wav")
         if format_name not in {"wav", "mp3"}:
-            raise RequestError("Choose the format wav or mp3.", "response_format")
+            raise RequestError("Choose the format wav or mp3.", field="response_format")
         record = await self._queue.find(http.match_info["job_id"])
         if record.status == "failed":
             raise RequestError(record.error or "The job failed.")

@@ -8,12 +8,12 @@ from http import HTTPStatus
 
 from aiohttp import ETag, web
 
-from wyoming_pockettts.files import MAX_USER_FILE_BYTES
 from wyoming_pockettts.servers.http.bodies import Bodies
 from wyoming_pockettts.servers.http.failures import HttpError
 from wyoming_pockettts.servers.http.routes import json_answer, route
 from wyoming_pockettts.servers.http.speech_body import Body
 from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.system.files import MAX_USER_FILE_BYTES
 
 # A body has room for twelve bytes a character, so this admits the largest file even if escaped.
 _LEXICON_CHARS = MAX_USER_FILE_BYTES // 4

@@ -75,7 +75,7 @@ class ListeningRoutes:
         """Fetch the latest check without private text, for a bug report."""
         with named_in_path():
             if not (report := await asyncio.to_thread(Report.read, self._service.settings)):
-                raise NotFoundError("There is no report yet. Run the listening check.")
+                raise NotFoundError("There is no report yet.", "Run the listening check.")
         return web.json_response(report.public())
 
     @route(r"GET /v1/listening/clips/{clip:[0-9a-f-]+\.wav}", answer="audio/wav")

@@ -7,9 +7,8 @@ from typing import Self
 from aiohttp import web
 
 from wyoming_pockettts.announce.announcer import Announcer
-from wyoming_pockettts.jobs.queue import JobQueue
+from wyoming_pockettts.compat.qts.jobs.queue import JobQueue
 from wyoming_pockettts.listening.service import Listening
-from wyoming_pockettts.network import join_address
 from wyoming_pockettts.servers.http.access import ACCESS, Access
 from wyoming_pockettts.servers.http.announcements import AnnouncementRoutes
 from wyoming_pockettts.servers.http.backup import BackupRoutes
@@ -29,6 +28,7 @@ from wyoming_pockettts.servers.http.status import StatusRoutes
 from wyoming_pockettts.servers.http.voices import VoiceRoutes
 from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.system.network import join_address
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ class HttpServer:
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(self._jobs)
             self.port = await stack.enter_async_context(
-                serving(self.app, settings, address, "--http", settings.http_allow)
+                serving(self.app, settings, address, "http", settings.http_allow)
             )
             self._stack = stack.pop_all()
         _LOGGER.info("The web page and API are at http://%s/", join_address(self._host, self.port))

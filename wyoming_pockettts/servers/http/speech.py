@@ -85,7 +85,7 @@ class SpeechRoutes:
                 raise text_too_long(limit)
         except PocketTTSError as error:
             if error.code == LimitError.code:
-                error.args = (f"{error} A long text can be a job: POST it to {JOBS_PATH}.",)
+                error.cure += f" A long text can be a job: POST it to {JOBS_PATH}."
             raise
         request = await body.to_request(self._service)
         if body.stream_format is None and body.wants_whole_file(body.response_format):
@@ -109,7 +109,9 @@ class SpeechRoutes:
         name, models = http.match_info["model"], self._service.models
         if name not in models:
             choices = ", ".join(models)
-            raise NotFoundError(f"There is no model {name!r}. Choose from: {choices}.", "model")
+            raise NotFoundError(
+                f"There is no model {name!r}.", f"Choose from: {choices}.", field="model"
+            )
         return await asyncio.to_thread(_model_info, models[name])
 
     @route("POST /v1/normalize", body=NormalizeBody)

@@ -75,7 +75,7 @@ class SpeechBody(QtsFields, Body):
         self, service: SpeechService, *, background: bool = False, upload: Path | None = None
     ) -> Request:
         if not self.words.strip():
-            raise RequestError("There is no text to speak. Send it as input.", "input")
+            raise RequestError("There is no text to speak.", "Send it as input.", field="input")
         model = self.model or None
         if model and model not in service.models and OPENAI_MODELS.fullmatch(model):
             model = None

@@ -7,15 +7,20 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from wyoming_pockettts.announce.announcer import Announcer
-from wyoming_pockettts.announce.home_assistant.status import HomeStatus
-from wyoming_pockettts.jobs.queue import JobQueue
-from wyoming_pockettts.network import is_loopback, is_wildcard, reachable_addresses, split_address
+from wyoming_pockettts.compat.qts.jobs.queue import JobQueue
+from wyoming_pockettts.home_assistant.status import HomeStatus
 from wyoming_pockettts.servers.http.access import is_keyless
 from wyoming_pockettts.servers.http.routes import route
 from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.speech.metrics import Timing
 from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.speech.status import Status
+from wyoming_pockettts.system.network import (
+    is_loopback,
+    is_wildcard,
+    reachable_addresses,
+    split_address,
+)
 from wyoming_pockettts.version import VERSION
 
 _PROMETHEUS_TYPE = "text/plain; version=0.0.4; charset=utf-8"

@@ -129,7 +129,7 @@ class VoiceRoutes:
             name = fields.pop("name", "")
             replace = fields.pop("replace", "false").lower()
             if replace not in {"true", "false"}:
-                raise RequestError("replace must be true or false.", "replace")
+                raise RequestError("replace must be true or false.", field="replace")
             # What OpenAI's client sends: its prompt is our design, and the rest tells us nothing.
             if "prompt" in fields:
                 fields["design"] = fields.pop("prompt")
@@ -173,7 +173,9 @@ class VoiceRoutes:
         """Speak a sample sentence."""
         format_name = http.query.get("response_format", "wav")
         if format_name not in FORMATS:
-            raise RequestError(f"Choose a format from: {', '.join(FORMATS)}.", "response_format")
+            raise RequestError(
+                f"Choose a format from: {', '.join(FORMATS)}.", field="response_format"
+            )
         name = http.match_info["voice"]
         with named_in_path():
             voice = await self._service.find_voice(name)

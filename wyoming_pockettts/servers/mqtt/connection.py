@@ -15,7 +15,7 @@ from paho.mqtt.properties import Properties
 
 from wyoming_pockettts.servers.mqtt.topics import Topics
 from wyoming_pockettts.settings.broker import Broker
-from wyoming_pockettts.threads import start_thread
+from wyoming_pockettts.system.threads import start_thread
 
 KEEPALIVE_SECONDS = 30
 SESSION_SECONDS = 86_400

@@ -48,7 +48,7 @@ class Inbox:
             journal.remember(key, SESSION_SECONDS)
         # What may be an alarm has room of its own.
         if self._waiting.qsize() >= MAX_WAITING * (2 if b'"urgent"' in payload else 1):
-            error = BusyError(f"{MAX_WAITING} messages are waiting to be read. Send fewer.")
+            error = BusyError(f"{MAX_WAITING} messages are waiting to be read.", "Send fewer.")
             self._announcer.refuse(error, None, None)
         else:
             self._waiting.put_nowait((replace(message, payload=payload), age))
@@ -92,5 +92,7 @@ class Inbox:
 def _read_switch(payload: bytes) -> bool:
     word = payload.strip().upper()
     if word not in {b"ON", b"OFF"}:
-        raise RequestError(f"The quiet switch takes ON or OFF, not {quoted(payload)}.", "payload")
+        raise RequestError(
+            f"The quiet switch takes ON or OFF, not {quoted(payload)}.", field="payload"
+        )
     return word == b"ON"

@@ -13,14 +13,14 @@ from wyoming.event import Event
 from wyoming.ping import Pong
 from wyoming.tts import SynthesizeStopped
 
-from wyoming_pockettts import wire
 from wyoming_pockettts.errors import BusyError, LimitError, PocketTTSError, RequestError
 from wyoming_pockettts.servers.connections import hang_up
 from wyoming_pockettts.servers.wyoming.info import describe
 from wyoming_pockettts.speech.reading import text_too_long
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
-from wyoming_pockettts.text.surrogates import without_surrogates
+from wyoming_pockettts.system import wire
+from wyoming_pockettts.system.surrogates import without_surrogates
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -121,7 +121,9 @@ class Connection:
             if self._speak_after_eof or len(self._requests) > (self._incoming is not None):
                 self.last_active = time.monotonic()
             elif time.monotonic() - self.last_active >= limit:
-                self.end(BusyError(f"Nothing came for {limit:g} s (idle_timeout). Connect again."))
+                self.end(
+                    BusyError(f"Nothing came for {limit:g} s (idle_timeout).", "Connect again.")
+                )
 
     async def _read(self) -> None:
         count = 0
@@ -133,7 +135,9 @@ class Connection:
         if self._speak_after_eof and self._speaking and not self._incoming:
             await asyncio.wait([self._speaking])
         elif self._requests:
-            raise BusyError("The client closed its side first. Keep it open until the audio ends.")
+            raise BusyError(
+                "The client closed its side first.", "Keep it open until the audio ends."
+            )
 
     async def _handle(self, event: Event) -> None:
         match event.type:
@@ -149,7 +153,7 @@ class Connection:
                     self._stream(event).add(_text(event))
             case "synthesize-start":
                 if self._incoming is not None:
-                    raise RequestError("A stream is open. Send synthesize-stop before the next.")
+                    raise RequestError("A stream is open.", "Send synthesize-stop before the next.")
                 self._incoming = _IncomingText(self._settings.max_text_chars)
                 self._queue(self._incoming, event)
             case "synthesize-chunk":
@@ -162,12 +166,14 @@ class Connection:
 
     def _stream(self, event: Event) -> _IncomingText:
         if self._incoming is None:
-            raise RequestError(f"{event.type} came with no stream. Send synthesize-start first.")
+            raise RequestError(f"{event.type} came with no stream.", "Send synthesize-start first.")
         return self._incoming
 
     def _queue(self, text: str | _IncomingText, event: Event) -> None:
         if len(self._requests) >= MAX_REQUESTS_AHEAD:
-            raise LimitError(f"{MAX_REQUESTS_AHEAD} requests wait on this connection. Read first.")
+            raise LimitError(
+                f"{MAX_REQUESTS_AHEAD} requests wait on this connection.", "Read first."
+            )
         if isinstance(text, str) and len(text) > self._settings.max_text_chars:
             raise text_too_long(self._settings.max_text_chars)
         voice = wire.optional(event.data, "voice", dict) or {}
@@ -220,7 +226,7 @@ class Connection:
                     await self._writer.drain()
             except TimeoutError as error:
                 raise LimitError(
-                    f"The client took no audio for {limit:g} s (write_timeout). Read it sooner."
+                    f"The client took no audio for {limit:g} s (write_timeout).", "Read it sooner."
                 ) from error
         self.last_active = time.monotonic()
 
@@ -233,7 +239,7 @@ class Connection:
                 _LOGGER.log(level, "Closing a Wyoming connection. %s", reason)
             else:
                 _LOGGER.error("A Wyoming request failed", exc_info=reason)
-                reason = PocketTTSError("The server failed. Try again; its log has the cause.")
+                reason = PocketTTSError("The server failed.", "Try again; its log has the cause.")
             text = without_surrogates(str(reason))  # It may name a file that is not UTF-8.
             self._writer.write(wire.encode(Error(text, reason.code).event()))
         with suppress(OSError):  # TimeoutError is one.
@@ -250,5 +256,5 @@ class Connection:
 def _text(event: Event) -> str:
     text = wire.optional(event.data, "text", str)
     if text is None:
-        raise RequestError(f"{event.type} has no text. Send the field text.", "text")
+        raise RequestError(f"{event.type} has no text.", "Send the field text.", field="text")
     return text

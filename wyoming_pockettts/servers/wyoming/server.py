@@ -6,14 +6,14 @@ import socket
 from pathlib import Path
 from typing import Self
 
-from wyoming_pockettts.binding import listen
 from wyoming_pockettts.errors import BusyError, StoppingError
-from wyoming_pockettts.network import join_address, split_address
 from wyoming_pockettts.servers.connections import one_too_many, set_option
 from wyoming_pockettts.servers.wyoming.connection import Connection
 from wyoming_pockettts.servers.wyoming.stdio import StdioBridge
 from wyoming_pockettts.speech.service import SpeechService
-from wyoming_pockettts.threads import in_own_thread
+from wyoming_pockettts.system.binding import listen
+from wyoming_pockettts.system.network import join_address, split_address
+from wyoming_pockettts.system.threads import in_own_thread
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class WyomingServer:
         if scheme == "stdio":
             self._stdio = asyncio.create_task(self._serve_stdio())
         else:
-            self._server = await listen(self._make_protocol, uri, "--uri")
+            self._server = await listen(self._make_protocol, uri, "uri")
             if scheme == "unix":
                 self._socket_file = Path(address)
             else:
@@ -92,7 +92,7 @@ class WyomingServer:
             connection.end(StoppingError())
         elif leaving := one_too_many(others, connection, limit):
             leaving.end(
-                BusyError(f"{limit} connections are open (max_connections). Connect again.")
+                BusyError(f"{limit} connections are open (max_connections).", "Connect again.")
             )
         self._start(connection)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import regex
 
-from wyoming_pockettts.languages import is_language
+from wyoming_pockettts.system.languages import is_language
 from wyoming_pockettts.text.lexicon.patterns import PatternRule
 
 VERSION = 1

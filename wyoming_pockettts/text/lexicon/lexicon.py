@@ -9,7 +9,7 @@ from pathlib import Path
 import regex
 
 from wyoming_pockettts.errors import LimitError, RequestError, SettingsError
-from wyoming_pockettts.files import MAX_USER_FILE_BYTES, read_user_text, write_atomically
+from wyoming_pockettts.system.files import MAX_USER_FILE_BYTES, read_user_text, write_atomically
 from wyoming_pockettts.text.lexicon.file_format import (
     EVERY_LANGUAGE,
     TEMPLATE,
@@ -46,10 +46,12 @@ class Lexicon:
     def write(self, text: str) -> None:
         """Replace the file, bad lines and all: `problems` names them."""
         if regex.search(r"[\0\p{Cs}]", text):
-            raise RequestError("The lexicon has characters that are not text. Remove them.")
+            raise RequestError("The lexicon has characters that are not text.", "Remove them.")
         content = text.encode()
         if len(content) > MAX_USER_FILE_BYTES:
-            raise LimitError(f"The lexicon is over {MAX_USER_FILE_BYTES // 2**20} MiB. Shorten it.")
+            raise LimitError(
+                f"The lexicon is over {MAX_USER_FILE_BYTES // 2**20} MiB.", "Shorten it."
+            )
         try:
             write_atomically(self.path.resolve(), content)
         except OSError as error:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import regex
 
-from wyoming_pockettts.languages import base_language
+from wyoming_pockettts.system.languages import base_language
 from wyoming_pockettts.text.lookahead import Lookahead, Undecided
 from wyoming_pockettts.text.markup import latex, syntax
 from wyoming_pockettts.text.markup.lines import LineWriter

@@ -8,8 +8,8 @@ from types import MappingProxyType
 import regex
 
 from wyoming_pockettts.errors import LimitError
-from wyoming_pockettts.languages import is_language, language_tag
 from wyoming_pockettts.settings.speech import MAX_SPEED, MAX_VOLUME, MIN_SPEED
+from wyoming_pockettts.system.languages import is_language, language_tag
 from wyoming_pockettts.text.segments import Chime, Pause, Style
 
 DEFAULT_PAUSE_SECONDS = 0.5
@@ -77,9 +77,9 @@ class Controls:
             return
         if len(self._open) >= self._max_nesting:
             raise LimitError(
-                f"The markup is nested more than {self._max_nesting} levels deep. "
+                f"The markup is nested more than {self._max_nesting} levels deep.",
                 "Close the tags, or raise max_nesting.",
-                "text",
+                field="text",
             )
         self._open.append((tag.name, self.style))
         self.style = self._styled(tag)
@@ -131,9 +131,9 @@ class Controls:
     def _pause(self, seconds: float) -> Pause:
         if seconds > self._max_pause:
             raise LimitError(
-                f"A pause of {seconds:g} s is over the limit of {self._max_pause:g} s. "
+                f"A pause of {seconds:g} s is over the limit of {self._max_pause:g} s.",
                 "Shorten it, or raise max_pause.",
-                "text",
+                field="text",
             )
         return Pause(seconds)
 

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from importlib import import_module
 
-from wyoming_pockettts.languages import base_language
+from wyoming_pockettts.system.languages import base_language
 
 from .language import Abbreviations, Language
 from .other_languages import tidy_decimals, write_numbers_out

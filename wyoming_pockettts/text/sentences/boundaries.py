@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import regex
 
-from wyoming_pockettts.languages import base_language
+from wyoming_pockettts.system.languages import base_language
 from wyoming_pockettts.text.lookahead import Undecided
 from wyoming_pockettts.text.normalize import abbreviations
 from wyoming_pockettts.text.sentences import cues

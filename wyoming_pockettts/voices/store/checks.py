@@ -10,8 +10,8 @@ from pathlib import Path
 
 from wyoming_pockettts.engines.registry import state_formats
 from wyoming_pockettts.errors import LimitError, RequestError, VoiceError
-from wyoming_pockettts.files import write_atomically
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system.files import write_atomically
 from wyoming_pockettts.version import VERSION
 from wyoming_pockettts.voices.store.folder import (
     AUDIO_SUFFIXES,
@@ -63,20 +63,20 @@ class VoiceChecks:
         if suffix in state_formats():
             if size > MAX_STATE_MB * 2**20:
                 raise LimitError(
-                    f"The file is over {MAX_STATE_MB} MiB, too large for a voice state. "
-                    "If it is a model, name its folder with --model."
+                    f"The file is over {MAX_STATE_MB} MiB, too large for a voice state.",
+                    "If it is a model, name its folder with --model.",
                 )
         elif size > self._settings.max_upload_mb * 2**20:
             raise LimitError(
-                f"The sample is over {self._settings.max_upload_mb} MiB (--max-upload-mb). "
-                "Cut it: only 30 seconds are used."
+                f"The sample is over {self._settings.max_upload_mb} MiB (--max-upload-mb).",
+                "Cut it: only 30 seconds are used.",
             )
 
     def check(self, path: Path) -> None:
         """Raise VoiceError or LimitError, with the reason, unless the file can be a voice."""
         suffix = path.suffix.lower()
         if suffix == ".onnx":
-            raise VoiceError("An .onnx voice is a model of its own. Name the file with --model.")
+            raise VoiceError("An .onnx voice is a model of its own.", "Name the file with --model.")
         if suffix in FOREIGN_SUFFIXES:
             raise VoiceError("Convert this file to WAV, FLAC, MP3, OGG, M4A or WebM.")
         try:
@@ -85,7 +85,7 @@ class VoiceChecks:
         except OSError as error:
             raise VoiceError(f"The file cannot be read: {error.strerror}.") from error
         if size == 0:
-            raise VoiceError("The file is empty. Record or copy it again.")
+            raise VoiceError("The file is empty.", "Record or copy it again.")
         self.limit(suffix, size)
         if state := state_formats().get(suffix):
             state.check(path)

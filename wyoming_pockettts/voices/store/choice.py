@@ -4,8 +4,8 @@ import json
 from collections.abc import Collection
 from contextlib import suppress
 
-from wyoming_pockettts.files import write_atomically
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system.files import write_atomically
 from wyoming_pockettts.voices.store.details import name_key
 
 FORMAT_VERSION = 1

@@ -11,9 +11,9 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from wyoming_pockettts.errors import SettingsError, VoiceError, first_fault
-from wyoming_pockettts.files import read_user_text
-from wyoming_pockettts.languages import language_tag
 from wyoming_pockettts.settings.speech import MAX_SPEED, MAX_TEMPERATURE, MAX_VOLUME, MIN_SPEED
+from wyoming_pockettts.system.files import read_user_text
+from wyoming_pockettts.system.languages import language_tag
 
 FORMAT_VERSION = 1
 MAX_NAME_CHARS = 100
@@ -41,7 +41,9 @@ def clean_name(name: str) -> str:
     else:
         return name
     shown = name if len(name) <= 40 else f"{name[:40]}..."
-    raise VoiceError(f"A voice's name cannot {fault}: {shown!r}. Choose another name.", "name")
+    raise VoiceError(
+        f"A voice's name cannot {fault}: {shown!r}.", "Choose another name.", field="name"
+    )
 
 
 def name_key(name: str) -> str:
@@ -124,13 +126,16 @@ class VoiceDetails(BaseModel):
                 cure = (
                     f"Did you mean {close[0]}?" if close else f"Use {', '.join(cls.model_fields)}."
                 )
-                raise VoiceError(f"A voice has no detail named {key[:40]!r}. {cure}", key[:40])
+                raise VoiceError(
+                    f"A voice has no detail named {key[:40]!r}. {cure}", field=key[:40]
+                )
         try:
             return cls.model_validate(dict(values))
         except ValidationError as error:
             field, reason = first_fault(error)
             raise VoiceError(
-                f"{field} cannot be {values[field]!r:.40}: {reason[0].lower()}{reason[1:]}.", field
+                f"{field} cannot be {values[field]!r:.40}: {reason[0].lower()}{reason[1:]}.",
+                field=field,
             ) from error
 
     def given(self) -> dict[str, Any]:
@@ -146,14 +151,15 @@ def read_details(path: Path) -> VoiceDetails:
         raise VoiceError(str(error)) from error
     except (ValueError, RecursionError) as error:
         raise VoiceError(
-            f'This is not valid TOML: {error}. Write lines such as base = "alba" and speed = 0.8, '
-            "with straight quotes and a decimal point."
+            f"This is not valid TOML: {error}.",
+            'Write lines such as base = "alba" and speed = 0.8, '
+            "with straight quotes and a decimal point.",
         ) from error
     values: dict[str, Any] = {}
     for written, value in table.items():
         key = written.lower().replace("license", "licence")
         if key in values:
-            raise VoiceError(f"{key} is given twice. Delete one of the lines.", key)
+            raise VoiceError(f"{key} is given twice.", "Delete one of the lines.", field=key)
         values[key] = value
     _check_version(values.pop("version", FORMAT_VERSION))
     return VoiceDetails.parse(values)
@@ -162,11 +168,14 @@ def read_details(path: Path) -> VoiceDetails:
 def _check_version(written: object) -> None:
     match = re.fullmatch(r"([1-9][0-9]{0,8})(\.0)?", str(written))
     if match is None:
-        raise VoiceError(f"version cannot be {written!r:.40}. Write version = {FORMAT_VERSION}.")
+        raise VoiceError(
+            f"version cannot be {written!r:.40}.", f"Write version = {FORMAT_VERSION}."
+        )
     if int(match[1]) > FORMAT_VERSION:
         raise VoiceError(
             f"This voice is stored in version {match[1]} of the format, and this release reads "
-            f"version {FORMAT_VERSION}. Upgrade wyoming-pockettts."
+            f"version {FORMAT_VERSION}.",
+            "Upgrade wyoming-pockettts.",
         )
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from wyoming_pockettts.engines.registry import state_formats
 from wyoming_pockettts.errors import BusyError
-from wyoming_pockettts.files import PARTIAL_SUFFIX, copy_owner_and_mode, remove_abandoned
+from wyoming_pockettts.system.files import PARTIAL_SUFFIX, copy_owner_and_mode, remove_abandoned
 from wyoming_pockettts.voices.store.details import HIDDEN_PREFIXES
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mp4", ".webm")
@@ -84,7 +84,7 @@ class VoiceFolder:
         try:
             held = FileLock(self.path / ".lock").acquire(timeout=_LOCK_SECONDS)
         except Timeout as error:
-            raise BusyError(f"Another process is changing {self.path}. Try again.") from error
+            raise BusyError(f"Another process is changing {self.path}.", "Try again.") from error
         with held:
             if self._pending.exists():
                 self._finish()

@@ -135,7 +135,9 @@ class VoiceLibrary:
         ]
         if users:
             raise VoiceError(
-                f"{name!r} is the base of {', '.join(map(repr, users))}. Remove that first.", "name"
+                f"{name!r} is the base of {', '.join(map(repr, users))}.",
+                "Remove that first.",
+                field="name",
             )
         with self._writing(), self._folder.drafting() as draft, self._folder.locked():
             self._folder.commit(draft, drop=self._files_of(name))
@@ -160,7 +162,7 @@ class VoiceLibrary:
         """Why the last scan left a voice out, if it did. Does not block."""
         for file_name, why in self.problems.items():
             if name and name_key(Path(file_name).stem) == name_key(name):
-                return VoiceError(f"{file_name} cannot be used. {why}", "voice")
+                return VoiceError(f"{file_name} cannot be used. {why}", field="voice")
         return None
 
     def _inherit(self, voice: StoredVoice) -> StoredVoice:
@@ -190,17 +192,18 @@ class VoiceLibrary:
         old = groups.get(name_key(name), [])
         if old and self._means_preset(name, old):
             raise VoiceError(
-                f"{name!r} is too like your voice {old[0].path.stem!r}. Choose another name.",
-                "name",
+                f"{name!r} is too like your voice {old[0].path.stem!r}.",
+                "Choose another name.",
+                field="name",
             )
         if old and not replace:
             raise VoiceError(
-                f"The voice {name!r} exists already, as {shown(old[0])}. "
+                f"The voice {name!r} exists already, as {shown(old[0])}.",
                 "Choose another name, or ask to replace it (--replace).",
-                "name",
+                field="name",
             )
         if not old and len(groups) >= MAX_VOICES:
-            raise LimitError(f"The library is at its limit of {MAX_VOICES} voices. Remove one.")
+            raise LimitError(f"The library is at its limit of {MAX_VOICES} voices.", "Remove one.")
         return old
 
     def _files_of(self, name: str) -> list[VoiceFile]:
@@ -219,8 +222,8 @@ class VoiceLibrary:
             yield
         except OSError as error:
             raise SettingsError(
-                f"Cannot write to {self._folder.path}: {error.strerror}. "
-                "Mend that, or choose another folder with --voices-dir."
+                f"Cannot write to {self._folder.path}: {error.strerror}.",
+                "Mend that, or choose another folder with --voices-dir.",
             ) from error
 
 
@@ -234,7 +237,7 @@ def _with_old_details(details: VoiceDetails, old: list[VoiceFile]) -> VoiceDetai
 
 def _not_stored(name: str) -> NotFoundError:
     return NotFoundError(
-        f"You have no voice of your own named {name!r}. `voices list` shows them; "
-        "a model's own voices cannot be changed.",
-        "name",
+        f"You have no voice of your own named {name!r}.",
+        "`voices list` shows them; a model's own voices cannot be changed.",
+        field="name",
     )

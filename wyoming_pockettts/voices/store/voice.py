@@ -31,9 +31,13 @@ def check_origin(details: VoiceDetails, *, has_source: bool) -> None:
     origins = {"a file": has_source, "base": details.base, "design": details.design}
     given = [origin for origin, value in origins.items() if value]
     if not given:
-        raise VoiceError("A voice needs a recording, a base voice or a design. Give one of them.")
+        raise VoiceError(
+            "A voice needs a recording, a base voice or a design.", "Give one of them."
+        )
     if len(given) > 1:
-        raise VoiceError(f"A voice cannot have both {given[0]} and {given[1]}. Drop one.", given[1])
+        raise VoiceError(
+            f"A voice cannot have both {given[0]} and {given[1]}.", "Drop one.", field=given[1]
+        )
 
 
 def stored_voice(name: str, file: Path | None, details: VoiceDetails) -> StoredVoice:

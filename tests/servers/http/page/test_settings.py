@@ -10,7 +10,7 @@ from tests.support.humming_hub import humming_hub
 from tests.support.satellite import SoundService
 from tests.support.server import describe, speak, uri_of
 from tests.support.voice_files import recording
-from wyoming_pockettts.supervisor.options import Layout
+from wyoming_pockettts.home_assistant.addon.options import Layout
 
 pytestmark = shared_loop
 
@@ -18,7 +18,7 @@ pytestmark = shared_loop
 @pytest.fixture
 def addon_page(page, monkeypatch):
     """Starts the add-on, whose options name English, and opens its settings through ingress."""
-    monkeypatch.setattr("wyoming_pockettts.supervisor.options.INGRESS_PEER", "127.0.0.1")
+    monkeypatch.setattr("wyoming_pockettts.home_assistant.addon.options.INGRESS_PEER", "127.0.0.1")
 
     @asynccontextmanager
     async def start(root):

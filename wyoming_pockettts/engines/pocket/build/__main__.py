@@ -29,11 +29,12 @@ def main() -> int:
                 clone(description, **arguments)
         except OSError as error:
             raise ModelError(
-                f"Cannot write under {arguments['out'].parent}: {error.strerror or error}. "
-                "Make room there, or choose another folder with --data-dir."
+                f"Cannot write under {arguments['out'].parent}: {error.strerror or error}.",
+                "Make room there, or choose another data folder.",
+                setting="data_dir",
             ) from error
     except PocketTTSError as error:
-        sys.stderr.write(f"\n{json.dumps([type(error).__name__, str(error)])}\n")
+        sys.stderr.write(f"\n{json.dumps([type(error).__name__, vars(error)])}\n")
         return 1
     return 0
 

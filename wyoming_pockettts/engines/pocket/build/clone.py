@@ -20,7 +20,7 @@ from wyoming_pockettts.engines.pocket.runtime import (
     open_session,
 )
 from wyoming_pockettts.engines.pocket.voice_state import write_state
-from wyoming_pockettts.files import PARTIAL_SUFFIX
+from wyoming_pockettts.system.files import PARTIAL_SUFFIX
 
 _WINDOW = SAMPLE_RATE // 50
 _SILENT_UNDER_PEAK_DB = 35

@@ -20,7 +20,7 @@ class Weights:
             file: Any = safe_open(path, framework="numpy")
         except (SafetensorError, OSError) as error:
             raise ModelError(
-                f"{path} is damaged ({error}). Delete it and fetch it again."
+                f"{path} is damaged ({error}).", "Delete it and fetch it again."
             ) from error
         self._file, self._names = file, frozenset(file.keys())
 
@@ -31,7 +31,7 @@ class Weights:
         self.shape(name)
         tensor: Floats = self._file.get_tensor(name).astype(np.float32)
         if not np.isfinite(tensor).all():
-            raise ModelError(f"{name} in {self._path} is not all numbers. Fetch the file again.")
+            raise ModelError(f"{name} in {self._path} is not all numbers.", "Fetch the file again.")
         return tensor
 
     def get(self, name: str) -> Floats | None:
@@ -39,7 +39,7 @@ class Weights:
 
     def shape(self, name: str) -> list[int]:
         if name not in self:
-            raise ModelError(f"{self._path} has no tensor {name}. Is it a Pocket TTS model?")
+            raise ModelError(f"{self._path} has no tensor {name}.", "Is it a Pocket TTS model?")
         return list(self._file.get_slice(name).get_shape())
 
     def count(self, prefix: str) -> int:

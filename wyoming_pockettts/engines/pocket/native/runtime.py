@@ -41,7 +41,7 @@ class _Program:
 
     def __init__(self, path: Path, threads: int) -> None:
         if (library := kernel()) is None:
-            raise ModelError(f"{path} needs the native kernel, which is gone. Start again.")
+            raise ModelError(f"{path} needs the native kernel, which is gone.", "Start again.")
         stored = json.loads(path.read_bytes())
         self.facts: Mapping[str, Any] = stored["facts"]
         self.views = {name: layout.View(**view) for name, view in stored["views"].items()}

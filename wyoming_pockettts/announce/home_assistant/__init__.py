@@ -1,1 +1,0 @@
-"""Home Assistant's speakers: finding them, and playing on them."""

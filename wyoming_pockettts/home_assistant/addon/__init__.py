@@ -1,0 +1,1 @@
+"""Running as the add-on: its options, and what the Supervisor knows."""

@@ -1,0 +1,1 @@
+"""The operating system, and plumbing that knows nothing of speech."""
