@@ -1,9 +1,10 @@
-"""Our server beside its peers and Piper: the same text and cores, in turn, in one run.
+"""Our server beside Piper and its peers: the same text and cores, in turn, in one run.
 
-    python -m benchmarks.compare [--config english] [--cores 2] [--rounds 7] [--plot FILE]
+    python -m benchmarks.compare [--config english] [--cores 2] [--rounds 11] [--peers]
 
 The server is a default one (Wyoming and HTTP open) with its audio cache off and no silence between
-sentences, measured through its socket. Needs Linux and the development environment.
+sentences, measured through its socket at true lengths. Every program is credited with the same
+seconds of speech. Needs Linux and the development environment.
 """
 
 import argparse
@@ -23,7 +24,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import wyoming_pockettts
-from benchmarks.harness import TEXT, Run, cpu_seconds, machine, port_of, resident_mb, timed_request
+from benchmarks import true_lengths
+from benchmarks.harness import Run, cpu_seconds, machine, port_of, resident_mb, timed_request
 from tests.support import piper
 from tests.support.server import PATIENCE, server_process
 from tests.support.standin import pocket_standin
@@ -32,13 +34,13 @@ from wyoming_pockettts.engines.pocket.manifest import Manifest
 
 OURS, PIPER = "wyoming-pockettts", "wyoming-piper"
 PEERS = ("pocket-tts float", "pocket-tts int8", "ptts q8_0")
-COLUMNS = ("times real time", "first audio, ms", "CPU s per audio s", "resident, MB")
-SETTLE_SECONDS = 0.3  # A peer's threads may spin on after it has finished.
-REPLY = (
-    "Good morning, and welcome to a new day. It is mild outside, with some rain after lunch. "
-    "The washing machine has finished. Your first meeting is in the small room by the stairs. "
-    "The bins go out tonight. Please remember to lock the back door when you leave."
-)
+COLUMNS = ("times real time", "first sound, ms", "CPU s per audio s", "resident, MB")
+SETTLE_SECONDS = 0.2  # A peer's threads may spin on after it has finished.
+TEXTS = {
+    "A short reply": true_lengths.SHORT,
+    "One sentence": true_lengths.SENTENCE,
+    "Six sentences": true_lengths.REPLY,
+}
 
 Figures = dict[str, tuple[float, ...]]
 
@@ -63,7 +65,7 @@ async def start_peer(name: str, folder: Path, stack: AsyncExitStack) -> Rival:
     peer = await start(stack, sys.executable, "-m", "benchmarks.peers", name, folder)
 
     async def say(text: str) -> Run:
-        peer.stdin.write(f"{text}\n".encode())
+        peer.stdin.write(f"{json.dumps([text, true_lengths.SPEECH_FRAMES[text]])}\n".encode())
         return Run(**json.loads(await peer.stdout.readline()))
 
     return Rival(peer.pid, say)
@@ -89,100 +91,90 @@ def precisions(data: Path) -> str:
 
 
 async def start_ours(args: argparse.Namespace, scratch: Path, stack: AsyncExitStack) -> Rival:
-    flags = ("--model", args.model, "--data-dir", scratch / "data", "--precision", args.precision)
+    data = args.data_dir or scratch / "data"
+    flags = ("--model", args.model, "--data-dir", data, "--precision", args.precision)
     flags += ("--no-cache", "--sentence-silence", 0, "--http", "127.0.0.1:0")
-    options = {}
+    options = {"command": true_lengths.COMMAND}
     if args.no_kernel:
         package, built = Path(wyoming_pockettts.__file__).parent, shutil.ignore_patterns("*.so")
         shutil.copytree(package, scratch / package.name, ignore=built)
-        options["command"] = sys.executable, "-P", "-m", package.name
-        options["env"] = os.environ | {"PYTHONPATH": str(scratch)}
-    for kind in ("first start, with the build", "warm start"):
+        options["command"] = sys.executable, "-P", *true_lengths.COMMAND[1:]
+        options["env"] = os.environ | {"PYTHONPATH": f"{scratch}:{package.parent}"}
+    if not any(data.glob("cache/pocket/*")):
         began = time.perf_counter()
         async with server_process(*flags, **options) as server:
             await timed_request(port_of(server.uri), stop_after=0.01)
-            print(f"From launch to first audio, {kind}: {time.perf_counter() - began:.1f} s")
-    print(precisions(scratch / "data"))
+            print(
+                f"From launch to first sound, with the build: {time.perf_counter() - began:.1f} s"
+            )
+    began = time.perf_counter()
     server = await stack.enter_async_context(server_process(*flags, **options))
+    await timed_request(port_of(server.uri), stop_after=0.01)
+    print(f"From launch to first sound: {time.perf_counter() - began:.1f} s\n{precisions(data)}")
     return Rival(server.pid, partial(timed_request, port_of(server.uri)))
 
 
 async def take_turns(rivals: dict[str, Rival], text: str, rounds: int) -> Figures:
     """Medians, after one round to warm up."""
     rows: dict[str, list[tuple[float, ...]]] = {name: [] for name in rivals}
+    seconds = true_lengths.speech_seconds(text)
     for _ in range(1 + rounds):
         for name, rival in rivals.items():
             await asyncio.sleep(SETTLE_SECONDS)
             before = cpu_seconds(rival.pid)
             run = await rival.say(text)
             cpu = cpu_seconds(rival.pid) - before
-            rows[name].append((run.audio / run.wall, 1000 * run.first, cpu / run.audio))
+            if not 0.8 < run.audio / seconds < 1.3:
+                raise SystemExit(f"{name} spoke for {run.audio:.1f} s instead of {seconds:.1f} s.")
+            rows[name].append((seconds / run.wall, 1000 * run.first, cpu / seconds))
     return {
         name: (*map(statistics.median, zip(*own[1:], strict=True)), resident_mb(rivals[name].pid))
         for name, own in rows.items()
     }
 
 
-def report(title: str, figures: Figures, against: str, names: list[str]) -> None:
+def report(title: str, figures: Figures) -> None:
     print(f"\n{title:27}" + "".join(f"{column:>20}" for column in COLUMNS))
     for name, row in figures.items():
         print(
             f"{name:27}"
             + "".join(f"{value:20.3g}" if value < 100 else f"{value:20.0f}" for value in row)
         )
-    ours, others = figures[OURS], list(zip(*(figures[name] for name in names), strict=True))
-    ratios = [ours[0] / max(others[0]), *(min(others[i]) / ours[i] for i in (1, 2, 3))]
-    print(f"{f'times {against}':27}" + "".join(f"{ratio:20.2f}" for ratio in ratios))
+    ours, theirs = figures[OURS], figures[PIPER]
+    ratios = [ours[0] / theirs[0], *(theirs[i] / ours[i] for i in (1, 2, 3))]
+    print(f"{'times as good as Piper':27}" + "".join(f"{ratio:20.2f}" for ratio in ratios))
 
 
-async def measure(args: argparse.Namespace, scratch: Path) -> Figures:
+async def measure(args: argparse.Namespace, scratch: Path) -> None:
     async with AsyncExitStack() as stack:
         servers = {OURS: await start_ours(args, scratch, stack), PIPER: await start_piper(stack)}
-        peers = {name: await start_peer(name, args.model, stack) for name in args.peer or PEERS}
+        peers = {name: await start_peer(name, args.model, stack) for name in PEERS if args.peers}
         for peer in peers.values():
-            await peer.say("Ready.")
-        sentence = await take_turns(servers | peers, TEXT, args.rounds)
-        report("One sentence", sentence, "the best Pocket peer", list(peers))
-        report("Six sentences", await take_turns(servers, REPLY, args.rounds), "Piper", [PIPER])
-        return sentence
-
-
-def plot(figures: Figures, path: Path, title: str) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(11, 2.4), dpi=110, layout="constrained")
-    colours = ["#0b7a75" if name == OURS else "#a8b0b8" for name in figures]
-    for index, axes in enumerate(figure.subplots(1, len(COLUMNS), sharey=True)):
-        values = [row[index] for row in figures.values()]
-        bars = axes.barh(list(figures), values, color=colours)
-        axes.bar_label(bars, [f"{v:.3g}" if v < 100 else f"{v:.0f}" for v in values], padding=3)
-        axes.set_title(f"{COLUMNS[index]} ({'less' if index else 'more'} is better)", size=10)
-        axes.set(xticks=[], xlim=(0, 1.25 * max(values)), ylim=(len(values) - 0.5, -0.5))
-        axes.spines[["top", "right", "bottom"]].set_visible(False)
-    figure.suptitle(title, size=10)
-    figure.savefig(path)
+            await peer.say(true_lengths.SHORT)
+        for title, text in TEXTS.items():
+            rivals = servers | peers if text == true_lengths.SENTENCE else servers
+            report(title, await take_turns(rivals, text, args.rounds))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Measure this server beside its peers.")
+    parser = argparse.ArgumentParser(description="Measure this server beside Piper.")
     parser.add_argument("--config", default="english", help="the shape of the test weights")
     parser.add_argument("--model", type=Path, help="a model's folder, in place of test weights")
+    parser.add_argument("--data-dir", type=Path, help="keep the build here for the next run")
     parser.add_argument("--precision", default="auto")
     parser.add_argument("--no-kernel", action="store_true", help="as if there were no compiler")
-    parser.add_argument("--peer", action="append", choices=PEERS, help="default: all")
+    parser.add_argument("--peers", action="store_true", help="add other Pocket TTS engines")
     parser.add_argument("--cores", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--plot", type=Path)
+    parser.add_argument("--rounds", type=int, default=11)
     args = parser.parse_args()
     weights = "The weights in" if args.model else "Test weights of the shape"
     args.model = args.model or pocket_standin(args.config, small=False)
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.cores])
-    title = f"{weights} {args.model.name}, cores: {args.cores}"
-    print(f"{title}, {machine()}, medians of {args.rounds}")
+    print(
+        f"{weights} {args.model.name}, cores: {args.cores}, {machine()}, medians of {args.rounds}"
+    )
     with tempfile.TemporaryDirectory() as scratch:
-        figures = asyncio.run(measure(args, Path(scratch)))
-    if args.plot:
-        plot(figures, args.plot, f"One sentence. {title}")
+        asyncio.run(measure(args, Path(scratch)))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""The server under a household's load.
+"""The server under a household's load, at true lengths.
 
-python -m benchmarks.load [--model DIR]
+python -m benchmarks.load [--model DIR] [--data-dir DIR]
 """
 
 import argparse
@@ -10,12 +10,13 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.harness import TEXT, cpu_seconds, machine, port_of, resident_mb, timed_request
+from benchmarks.true_lengths import COMMAND
 from tests.support.server import server_process
 from tests.support.standin import pocket_standin
 
 SATELLITES = 8
 CROWDS = 10
-ROUNDS = 30
+ROUNDS = 15
 IDLE_SECONDS = 10
 LONG_TEXT = (f"{TEXT} " * 400)[:20_000]
 
@@ -73,10 +74,10 @@ async def under_load(pid: int, port: int) -> None:
 
 async def measure(folder: Path, data: str) -> None:
     flags = ("--model", folder, "--data-dir", data, "--http", "127.0.0.1:0")
-    async with server_process(*flags, "--seed", "1") as server:
+    async with server_process(*flags, "--seed", "1", command=COMMAND) as server:
         await timed_request(port_of(server.uri))
         print(f"First audio, cached: {spread(await first_audio(port_of(server.uri)))}")
-    async with server_process(*flags, "--no-cache") as server:
+    async with server_process(*flags, "--no-cache", command=COMMAND) as server:
         await timed_request(port_of(server.uri))
         await under_load(server.pid, port_of(server.uri))
 
@@ -84,10 +85,11 @@ async def measure(folder: Path, data: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure the server under load.")
     parser.add_argument("--model", type=Path, help="default: a full English stand-in")
+    parser.add_argument("--data-dir", help="keep the build here for the next run")
     args = parser.parse_args()
     print(machine())
     with tempfile.TemporaryDirectory() as data:
-        asyncio.run(measure(args.model or pocket_standin(small=False), data))
+        asyncio.run(measure(args.model or pocket_standin(small=False), args.data_dir or data))
 
 
 if __name__ == "__main__":

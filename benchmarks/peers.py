@@ -1,6 +1,7 @@
 """Runs one peer in this process: for each line of input it speaks, and prints its timings.
 
-The peers are measured as libraries, with no server around them, which favours them.
+The peers are measured as libraries, with no server around them, which favours them. Each
+is stopped after the frames that `true_lengths` gives our own engine for a sentence.
 """
 
 import json
@@ -9,16 +10,18 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Sized
+from collections.abc import Callable, Generator, Sized
+from contextlib import closing
 from pathlib import Path
 
 import yaml
 
-RATE = 24000
+RATE, FRAME = 24000, 1920
+FRAMES_BEFORE, FRAMES_AFTER = 2, 3
 VOICE_FRAMES = 126
 _UNUSED_BY_PTTS = ("speaker_proj", "bos_before_voice", "mimi.encoder", "mimi.downsample")
 
-Speak = Callable[[str], Iterable[Sized]]
+Speak = Callable[[str], Generator[Sized, None, None]]
 
 
 def open_reference(folder: Path, *, quantize: bool) -> Speak:
@@ -87,12 +90,15 @@ def main() -> None:
         speak = open_ptts(folder, "q8_0")
     else:
         speak = open_reference(folder, quantize=name.endswith("int8"))
-    for text in sys.stdin:
+    for text, frames in map(json.loads, sys.stdin):
         began, first, samples = time.perf_counter(), 0.0, 0
-        for chunk in speak(text.strip()):
-            first = first or time.perf_counter() - began
-            samples += len(chunk)
-        wall = time.perf_counter() - began
+        with closing(speak(text)) as chunks:
+            for chunk in chunks:
+                samples, wall = samples + len(chunk), time.perf_counter() - began
+                if not first and samples > FRAMES_BEFORE * FRAME:
+                    first = wall
+                if samples >= (FRAMES_BEFORE + frames + FRAMES_AFTER) * FRAME:
+                    break
         print(json.dumps({"first": first, "wall": wall, "audio": samples / RATE}), flush=True)
 
 

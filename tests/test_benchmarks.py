@@ -1,0 +1,41 @@
+"""The benchmarks still load, and what they assume of speech is true."""
+
+import importlib
+import pkgutil
+
+import numpy as np
+import pytest
+
+import benchmarks
+from benchmarks import true_lengths
+from benchmarks.harness import TEXT
+from tests.engines.pocket.helpers import loaded, say
+from tests.support import piper
+from tests.support.standin import pocket_standin
+from wyoming_pockettts.engines.pocket.batch import Piece
+from wyoming_pockettts.engines.pocket.engine import PocketEngine
+
+
+@pytest.mark.parametrize("name", [each.name for each in pkgutil.iter_modules(benchmarks.__path__)])
+def test_a_benchmark_imports(name):
+    assert importlib.import_module(f"benchmarks.{name}").__doc__
+
+
+def test_true_lengths_are_those_of_pipers_speech():
+    assert TEXT in true_lengths.SPEECH_FRAMES
+    found = {}
+    for text in true_lengths.SPEECH_FRAMES:
+        level = np.abs(piper.speech(text))
+        found[text] = np.ptp(np.flatnonzero(level > level.max() / 120)) / 1920
+    assert found == pytest.approx(true_lengths.SPEECH_FRAMES, abs=2.5)
+    assert sum(found.values()) == pytest.approx(sum(true_lengths.SPEECH_FRAMES.values()), rel=0.04)
+
+
+def test_the_quiet_frames_at_both_ends_are_computed_and_not_counted(settings, monkeypatch):
+    for owner, name in ((Piece, "add"), (PocketEngine, "synthesize")):
+        monkeypatch.setattr(owner, name, getattr(owner, name))  # To be put back afterwards.
+    true_lengths.apply()
+    with loaded(pocket_standin(), settings) as engine:
+        loud = say(engine, true_lengths.SHORT).reshape(-1, 1920).std(axis=1) > 0.001
+    assert list(loud) == [False] * 2 + [True] * 15 + [False] * 5
+    assert true_lengths.speech_seconds(true_lengths.SHORT) == pytest.approx(15 * 0.08)
