@@ -19,7 +19,7 @@ def open_service(**settings: Any) -> SpeechService:
 
     The arguments are settings by name; variables and files are not read. Raises SettingsError.
     """
-    chosen = make_settings(settings, {})
+    chosen = make_settings(settings)
     upgrade_text_files(chosen)
     return make_service(chosen)
 

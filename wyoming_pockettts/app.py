@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import resource
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import TypeVar
@@ -16,7 +16,8 @@ from wyoming_pockettts.problems import Problems
 from wyoming_pockettts.servers.discovery import Discovery
 from wyoming_pockettts.servers.wyoming.server import WyomingServer
 from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.settings.live import LiveSettings, StartNotes
+from wyoming_pockettts.settings.live import LiveSettings
+from wyoming_pockettts.settings.layers import Layer, Values
 from wyoming_pockettts.settings.upgrade import upgrade_text_files
 from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.validation import check_settings, refusals
@@ -57,6 +58,27 @@ class _Parts:
         await asyncio.gather(*(part.__aexit__(None, None, None) for part in self._started))
 
 
+@asynccontextmanager
+async def _following_broker(
+    live: LiveSettings, client: Callable[[], AbstractAsyncContextManager[object]]
+) -> AsyncIterator[None]:
+    """Keep a client of the present broker, which an add-on may learn of late."""
+    broker = None
+
+    async def follow(settings: Settings) -> None:
+        nonlocal broker
+        if settings.mqtt != broker:
+            broker = settings.mqtt
+            await connection.aclose()
+            if broker:
+                await connection.enter_async_context(client())
+
+    async with AsyncExitStack() as connection:
+        await follow(live.current)
+        live.follow(follow)
+        yield
+
+
 def _allow_open_files() -> None:
     """The usual 1,024 would run out before the ports' limits refuse a crowd."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -67,14 +89,14 @@ def _allow_open_files() -> None:
 
 @asynccontextmanager
 async def run_app(
-    settings: Settings, models: Sequence[Model] | None = None, notes: StartNotes | None = None
+    given: Settings | Sequence[Layer], models: Sequence[Model] | None = None, found: Values | None = None
 ) -> AsyncIterator[App]:
     """Serve for the length of the block. Every port is open before any model is ready."""
     _allow_open_files()
     problems = Problems()
-    await asyncio.to_thread(upgrade_text_files, settings)
-    live = await asyncio.to_thread(LiveSettings, settings, check_settings, notes)
+    live = await asyncio.to_thread(LiveSettings, given, check_settings, problems, found)
     settings = live.current
+    await asyncio.to_thread(upgrade_text_files, settings)
     for _, error in await asyncio.to_thread(list, refusals(settings)):
         raise error
     async with AsyncExitStack() as stack:
@@ -87,7 +109,7 @@ async def run_app(
         live.follow(service.apply_settings)
         listening = await parts.start(Listening(service))
         live.follow(listening.apply_settings)
-        if announcer.home:
+        if announcer.home and settings.announcements:
             from wyoming_pockettts.home_assistant.events import HomeAssistantEvents
             from wyoming_pockettts.servers.clips import serving_clips
 
@@ -97,14 +119,17 @@ async def run_app(
         if settings.http:
             from wyoming_pockettts.servers.http.server import HttpServer
 
-            http = HttpServer(live, service, announcer, listening)
+            http = HttpServer(live, service, announcer, listening, problems)
             http.wyoming_port = wyoming.port
             await parts.start(http)
             http_port = http.port
-        if settings.mqtt:
+
+        def mqtt_client() -> AbstractAsyncContextManager[object]:
             from wyoming_pockettts.servers.mqtt.client import MqttClient
 
-            await parts.start(MqttClient(settings, service, announcer))
+            return MqttClient(live.current, service, announcer)
+
+        await parts.start(_following_broker(live, mqtt_client))
         if wyoming.host and settings.wants_discovery(wyoming.host):
             await parts.start(Discovery(settings, wyoming.host, wyoming.port))
         _LOGGER.info("wyoming-pockettts %s has started", VERSION)

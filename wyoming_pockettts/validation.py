@@ -33,20 +33,21 @@ def refusals(settings: Settings) -> Iterator[tuple[str, SettingsError]]:
             yield subject, error
 
 
-def check_settings(settings: Settings) -> None:
-    """The part that a running server can change. Blocks, and raises SettingsError."""
-    _check_targets(settings)
-    try:
-        for reference in (*settings.model, *settings.extra_model):
+def check_settings(settings: Settings) -> Iterator[SettingsError]:
+    """The refusals, and each model that names nothing. Blocks."""
+    yield from (error for _, error in refusals(settings))
+    for reference in (*settings.model, *settings.extra_model):
+        try:
             find_model(reference, settings)
-    except ModelError as error:
-        raise SettingsError(str(error)) from error
+        except (ModelError, SettingsError) as error:
+            yield SettingsError(error.cause, error.cure, setting=error.setting)
 
 
 def check_http_access(settings: Settings) -> None:
     """Raises SettingsError if HTTP would be open to the network by mistake."""
     host, _ = settings.http_address
     if not (settings.api_key or settings.http_without_key or is_loopback(host)):
+        # The add-on decides these settings itself, so only a command line meets this.
         raise SettingsError(
             f"Other machines can reach HTTP on {host}.",
             "Set --api-key, or let them all in with --http-without-key.",
@@ -62,4 +63,4 @@ def _check_phrases(settings: Settings) -> None:
         if settings.cache_phrases:
             read_user_text(settings.cache_phrases)
     except SettingsError as error:
-        raise SettingsError(f"--cache-phrases: {error}") from error
+        raise SettingsError(error.cause, error.cure, setting="cache_phrases") from error

@@ -11,7 +11,7 @@ from aiohttp import web
 from pydantic import SecretStr
 
 from tests.support.server import until
-from wyoming_pockettts.home_assistant.addon.addon import Addon
+from wyoming_pockettts.cli.addon import run_addon
 from wyoming_pockettts.home_assistant.addon.client import Supervisor
 from wyoming_pockettts.home_assistant.addon.options import Options, settings_for
 
@@ -35,16 +35,8 @@ async def running_addon(layout, mock, models=None, check_seconds=0.02, **options
     """The add-on in this process, once its ports are open."""
     save_options(layout, **options)
     supervisor = Supervisor(mock.url, SecretStr(TOKEN))
-    home = supervisor.home_assistant_url, supervisor.token
-    settings, notes = settings_for(Options.read(layout), layout, home)
-    addon = Addon(settings, supervisor, check_seconds, notes)
-    task = asyncio.create_task(addon.run(models))
-    try:
-        await until(lambda: addon.app or (task.done() and task.result()))
-        yield addon
-    finally:
-        task.cancel()
-        await asyncio.wait([task])
+    async with run_addon(layout, supervisor, models, check_seconds) as app:
+        yield app
 
 
 class MockSupervisor:

@@ -5,18 +5,25 @@ import asyncio
 import logging
 import os
 import sys
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import SecretStr
 
-from wyoming_pockettts.errors import PocketTTSError
+from wyoming_pockettts.errors import PocketTTSError, locate_settings_with
 from wyoming_pockettts.home_assistant.addon.client import Supervisor
-from wyoming_pockettts.home_assistant.addon.options import Layout, Options, settings_for
+from wyoming_pockettts.home_assistant.addon.findings import CHECK_SECONDS, Findings
+from wyoming_pockettts.home_assistant.addon.options import Layout, Options, in_addon, layers_for
 from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.settings.live import StartNotes
+from wyoming_pockettts.settings.layers import merge
 from wyoming_pockettts.system.machine import require_supported_cpu
 from wyoming_pockettts.system.signals import begin_serving, exit_soon
+
+if TYPE_CHECKING:
+    from wyoming_pockettts.app import App
+    from wyoming_pockettts.engines.base import Model
 
 
 def main() -> int | str:
@@ -27,36 +34,55 @@ def main() -> int | str:
     parser.add_argument("--supervisor", default="http://supervisor", help="The Supervisor's URL.")
     args = parser.parse_args()
     logging.basicConfig(format=Settings.model_fields["log_format"].default)
+    locate_settings_with(in_addon)
     try:
         require_supported_cpu()
         # Taken out of the environment, so that nothing uses it unasked and no child inherits it.
         if not (token := os.environ.pop("SUPERVISOR_TOKEN", "")):
             return "This runs only as an add-on. Elsewhere, run wyoming-pockettts."
         os.environ.pop("HASSIO_TOKEN", None)
-        supervisor, layout = Supervisor(args.supervisor, SecretStr(token)), Layout(root=args.root)
-        home = supervisor.home_assistant_url, supervisor.token
-        settings, notes = settings_for(Options.read(layout), layout, home)
-        level = logging.DEBUG if settings.debug else logging.INFO
-        logging.getLogger("wyoming_pockettts").setLevel(level)
-        _make_folders(settings)
-        asyncio.run(_serve(settings, supervisor, notes))
+        asyncio.run(_serve(Layout(root=args.root), Supervisor(args.supervisor, SecretStr(token))))
     except PocketTTSError as error:
         return f"Cannot start. {error}"
     return 0
 
 
-def _make_folders(settings: Settings) -> None:
-    """So that people see where their files go."""
-    for folder in (settings.voices_folder, settings.chimes_folder):
+@asynccontextmanager
+async def run_addon(
+    layout: Layout,
+    supervisor: Supervisor,
+    models: "Sequence[Model] | None" = None,
+    check_seconds: float = CHECK_SECONDS,
+) -> "AsyncIterator[App]":
+    """Serve for the length of the block, and follow what the Supervisor finds."""
+    from wyoming_pockettts.app import run_app  # NumPy must wait for the check of the processor.
+
+    home = supervisor.home_assistant_url, supervisor.token
+    layers = layers_for(Options.read(layout), layout, home)
+    given = merge(layers).settings
+    level = logging.DEBUG if given.debug else logging.INFO
+    logging.getLogger("wyoming_pockettts").setLevel(level)
+    for folder in (given.voices_folder, given.chimes_folder):  # So people see where files go.
         with suppress(OSError):  # Whatever needs one says so when it is used.
             folder.mkdir(parents=True, exist_ok=True)
+    findings = Findings(supervisor, given)
+    async with run_app(layers, models, await findings.at_start()) as app:
+        following = asyncio.create_task(findings.follow(app.live, app.wyoming.port, check_seconds))
+        try:
+            yield app
+        finally:
+            following.cancel()
+            with suppress(asyncio.CancelledError):
+                await following
 
 
-async def _serve(settings: Settings, supervisor: Supervisor, notes: StartNotes) -> None:
+async def _serve(layout: Layout, supervisor: Supervisor) -> None:
+    async def serve() -> None:
+        async with run_addon(layout, supervisor):
+            await asyncio.Future()
+
     stop = begin_serving()
-    from wyoming_pockettts.home_assistant.addon.addon import Addon
-
-    serving = asyncio.create_task(Addon(settings, supervisor, notes=notes).run())
+    serving = asyncio.create_task(serve())
     serving.add_done_callback(lambda _: stop.set())
     await stop.wait()
     if serving.cancel():

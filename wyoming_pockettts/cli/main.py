@@ -14,7 +14,8 @@ from wyoming_pockettts.cli.flags import Parser, flag_parser, given_settings
 from wyoming_pockettts.errors import PocketTTSError, SettingsError
 from wyoming_pockettts.settings import SERVER_GROUPS, SPEECH_GROUPS, Settings
 from wyoming_pockettts.settings.sources import load_settings
-from wyoming_pockettts.settings.stored import combine, read_stored, stored_file
+from wyoming_pockettts.settings.stored import read_stored, screen_layer, stored_file
+from wyoming_pockettts.settings.layers import layer_of, merge
 from wyoming_pockettts.settings.upgrade import upgrade_text_files
 from wyoming_pockettts.system.machine import require_supported_cpu
 from wyoming_pockettts.version import VERSION
@@ -78,7 +79,7 @@ def _run(command: str, arguments: list[str]) -> int:
     module.add_arguments(parser, shared)
     args = parser.parse_args(arguments)
     settings = load_settings(given_settings(args), os.environ, getattr(args, "config", None))
-    if command != "serve" and stored_file(settings).exists():
+    if command not in {"serve", "doctor"} and stored_file(settings).exists():
         settings = _with_stored(settings)
     start_logging(settings, logging.INFO if command == "serve" else logging.WARNING)
     upgrade_text_files(settings)
@@ -93,7 +94,8 @@ def _with_stored(given: Settings) -> Settings:
     from wyoming_pockettts.validation import check_settings
 
     with suppress(SettingsError):
-        return combine(given, read_stored(stored_file(given)), check_settings).settings
+        screen = screen_layer(read_stored(stored_file(given)))
+        return merge([layer_of(given), screen], check_settings).settings
     return given
 
 
@@ -102,7 +104,7 @@ def start_logging(settings: Settings, level: int) -> None:
     try:
         logging.basicConfig(level=logging.WARNING, format=settings.log_format)
     except ValueError as error:
-        raise SettingsError(f"--log-format: {error}.", "Try %(levelname)s %(message)s.") from error
+        raise SettingsError(f"The log format cannot be used: {error}.", "Try %(levelname)s %(message)s.", setting="log_format") from error
     logging.getLogger("wyoming_pockettts").setLevel(logging.DEBUG if settings.debug else level)
 
 

@@ -34,6 +34,9 @@ def read_hours(hours: str) -> tuple[time, time]:
 class AnnounceSettings(SettingsGroup):
     """Announcements."""
 
+    announcements: bool = Field(
+        default=True, description="Announce on Home Assistant's speakers, if there is access to it."
+    )
     target: dict[str, str] = Field(
         default_factory=dict,
         description="A place to announce in, as NAME=ADDRESS: tcp://HOST:PORT, a Home Assistant "

@@ -10,7 +10,8 @@ from typing import Any, get_origin
 
 from pydantic import ValidationError
 
-from wyoming_pockettts.errors import SettingsError, first_fault
+from wyoming_pockettts.errors import SettingsError, flag_of
+from wyoming_pockettts.settings.layers import Layer, form_of, merge, suggestion
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.upgrade import convert_to_utf8
 from wyoming_pockettts.system.files import expand_home, read_user_text
@@ -25,43 +26,19 @@ def load_settings(
     flags: Mapping[str, Any], environment: Mapping[str, str], config: Path | None = None
 ) -> Settings:
     """Raises SettingsError, naming the setting and where it came from."""
-    values: dict[str, Any] = {}
-    origins: dict[str, str] = {}
-    if config is None and (named := environment.get(f"{PREFIX}CONFIG")):
-        config = Path(named)
-    for name, value in (read_file(expand_home(config)) if config else {}).items():
-        values[name], origins[name] = value, f"{name} in {config}"
-    for name, value in _read_environment(environment).items():
-        values[name], origins[name] = value, f"{PREFIX}{name.upper()}"
-    for name, value in flags.items():
-        values[name], origins[name] = value, f"--{name.replace('_', '-')}"
-    return make_settings(values, origins)
+    layers = [
+        Layer("the start command", flags, flag_of),
+        Layer("a variable", _read_environment(environment), lambda name: PREFIX + name.upper()),
+    ]
+    if file := config or environment.get(f"{PREFIX}CONFIG"):
+        values = read_file(expand_home(Path(file)))
+        layers.append(Layer(str(file), values, lambda name: f"{name} in {file}"))
+    return merge(layers).settings
 
 
-def make_settings(values: Mapping[str, Any], origins: Mapping[str, str]) -> Settings:
-    """Check the values. An error never repeats one, as it may be a secret."""
-    shaped = {name: _shape(name, value, origins.get(name, name)) for name, value in values.items()}
-    try:
-        return Settings(**shaped)
-    except ValidationError as error:
-        field, reason = first_fault(error)
-        name = field if field in values else field.partition(".")[0]
-        if name and name not in Settings.model_fields:
-            reason = f"there is no such setting{_suggest(name)}"
-        raise SettingsError(f"{origins.get(name, name) or 'Settings'}: {reason}.") from None
-
-
-def _shape(name: str, value: Any, origin: str) -> Any:
-    """Let one value stand for a list, and NAME=VALUE items for a table."""
-    field = Settings.model_fields.get(name)
-    container = get_origin(field.annotation) if field else None
-    if container in {tuple, dict} and isinstance(value, str | Path):
-        value = [str(value)]
-    if container is dict and isinstance(value, list | tuple):
-        if not all(isinstance(item, str) and "=" in item for item in value):
-            raise SettingsError(f"{origin}: write each one as NAME=VALUE.")
-        return {key.strip(): rest.strip() for key, _, rest in (i.partition("=") for i in value)}
-    return value
+def make_settings(values: Mapping[str, Any]) -> Settings:
+    """Settings by name, as a program gives them. Raises SettingsError."""
+    return merge([Layer("the program", values)]).settings
 
 
 def _read_environment(environment: Mapping[str, str]) -> dict[str, Any]:
@@ -71,11 +48,11 @@ def _read_environment(environment: Mapping[str, str]) -> dict[str, Any]:
         if not variable.startswith(PREFIX) or name == "config" or not value.strip():
             continue
         # Kubernetes makes variables like these for a service of our name, so this is no error.
-        if (field := Settings.model_fields.get(name)) is None:
-            _LOGGER.warning("Ignoring %s: there is no such setting%s.", variable, _suggest(name))
-        elif get_origin(field.annotation) is tuple:
+        if name not in Settings.model_fields:
+            _LOGGER.warning("Ignoring %s: there is no such setting%s.", variable, suggestion(name))
+        elif form_of(name) is tuple:
             values[name] = [item.strip() for item in value.split(",") if item.strip()]
-        elif get_origin(field.annotation) is dict:
+        elif form_of(name) is dict:
             values[name] = re.split(r"[,;\n]\s*(?=[\w-]+=)", value.strip())
         else:
             values[name] = value.strip()
@@ -97,8 +74,3 @@ def read_file(path: Path) -> dict[str, Any]:
     if str(values.pop("version", FILE_VERSION)) != str(FILE_VERSION):
         raise SettingsError(f"{path} is not of version {FILE_VERSION}.", "Upgrade this program.")
     return values
-
-
-def _suggest(name: str) -> str:
-    close = difflib.get_close_matches(name, Settings.model_fields, n=1)
-    return f" (did you mean {close[0]}?)" if close else ""

@@ -1,18 +1,19 @@
-"""The file of the Settings screen, and how it combines with the settings given at start."""
+"""The two layers that the server keeps itself: the Settings screen's, and the default voice."""
 
-import json
 import os
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from wyoming_pockettts.errors import SettingsError
 from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.settings.sources import make_settings
-from wyoming_pockettts.system.files import read_user_text, write_atomically
+from wyoming_pockettts.settings.layers import Entry, Layer, Values, entries_of, form_of
+from wyoming_pockettts.system.stored import DamagedError, StoredFile
 
-FORMAT_VERSION = 1
+__all__ = ["DamagedError", "Values"]
+
+SCREEN = "the Settings screen"
 MAX_ENTRIES = 200
 MAX_FILE_BYTES = 2**17
 # Whoever opens the page or a backup may set these: none names a file, a port of ours or a secret.
@@ -30,31 +31,6 @@ STORABLE = (
     "listener",
 )
 
-Values = dict[str, Any]
-Check = Callable[[Settings], object]
-
-
-class DamagedError(SettingsError):
-    """No release could read these stored settings."""
-
-
-@dataclass(frozen=True)
-class Entry:
-    """What is used or left out as one: a plain setting, or one item of a table or list."""
-
-    name: str
-    key: str | None
-    value: Any
-    form: type | None = None  # Of the setting that it is an item of.
-
-
-@dataclass(frozen=True)
-class Combined:
-    """The settings in force, and why each stored entry that is not among them is left out."""
-
-    settings: Settings
-    left_out: list[tuple[Entry, str]]
-
 
 def stored_file(settings: Settings) -> Path:
     """In the data folder, so that it needs no setting of its own."""
@@ -63,36 +39,18 @@ def stored_file(settings: Settings) -> Path:
 
 def read_stored(path: Path) -> Values:
     """Raises SettingsError."""
-    if not path.is_file():
-        return {}
-    try:
-        text = read_user_text(path)
-    except SettingsError as error:
-        if isinstance(error.__cause__, OSError):
-            raise
-        text = ""  # A power cut can leave a file full of zeros.
-    return parse_stored(text, str(path))
+    return StoredFile(path).read(_parse) or {}
 
 
 def parse_stored(text: str, source: str) -> Values:
     """Raises SettingsError."""
-    try:
-        content = json.loads(text)
-        if content["version"] != FORMAT_VERSION:
-            raise SettingsError(
-                f"{source} is not of version {FORMAT_VERSION}.", "Upgrade this program."
-            )
-        values = dict(content["settings"])
-    except (ValueError, LookupError, TypeError, RecursionError):
-        raise DamagedError(f"{source} is damaged.") from None
-    format_stored(values)
-    return values
+    return StoredFile(Path(source)).parse(text.encode(), _parse)
 
 
 def format_stored(values: Values) -> bytes:
     """Raises SettingsError if they are past the limits."""
-    content = json.dumps({"version": FORMAT_VERSION, "settings": values}, indent=2).encode()
-    if len(content) > MAX_FILE_BYTES or len(list(_entries(values))) > MAX_ENTRIES:
+    content = StoredFile(Path()).format({"settings": values})
+    if len(content) > MAX_FILE_BYTES or len(list(entries_of(values))) > MAX_ENTRIES:
         raise SettingsError(
             f"The stored settings may have {MAX_ENTRIES} entries in {MAX_FILE_BYTES // 1024} KiB.",
             "Remove some.",
@@ -102,11 +60,7 @@ def format_stored(values: Values) -> bytes:
 
 def write_stored(path: Path, values: Values) -> None:
     """A damaged file is kept beside the new one. Raises SettingsError or OSError."""
-    try:
-        read_stored(path)
-    except DamagedError:
-        path.replace(path.with_suffix(".json.damaged"))
-    write_atomically(path, format_stored(values))
+    StoredFile(path).write({"settings": values})
 
 
 def patched(values: Values, changes: Mapping[str, Any]) -> Values:
@@ -121,62 +75,48 @@ def patched(values: Values, changes: Mapping[str, Any]) -> Values:
     return {name: value for name, value in result.items() if value not in (None, {}, [])}
 
 
-def combine(given: Settings, values: Values, check: Check) -> Combined:
-    """Use all entries that `check` lets pass, so that a bad one never stops the server. Blocks."""
-    waiting = list(_entries(values))
-    try:
-        return Combined(_with_entries(given, waiting, check), [])
-    except SettingsError:
-        pass
-    settings, used = given, list[Entry]()
-    while True:  # Again while that helps: a group may come before its members.
-        left_out = []
-        for entry in waiting:
-            try:
-                settings = _with_entries(given, [*used, entry], check)
-                used.append(entry)
-            except SettingsError as error:
-                left_out.append((entry, str(error)))
-        if len(left_out) == len(waiting):
-            return Combined(settings, left_out)
-        waiting = [entry for entry, _ in left_out]
+def screen_layer(values: Values, fault: SettingsError | None = None) -> Layer:
+    """What was given at start wins over it, and tables and lists hold the items of both."""
+    return Layer(SCREEN, values, _in_words, lenient=True, adds=True, admit=_admit, fault=fault)
 
 
-def _entries(values: Values) -> Iterator[Entry]:
-    for name, value in values.items():
-        if isinstance(value, dict):
-            yield from (Entry(name, key, item, dict) for key, item in value.items())
-        elif isinstance(value, list):
-            yield from (Entry(name, str(item), item, tuple) for item in value)
-        else:
-            yield Entry(name, None, value)
+def read_voice(given: Settings) -> str | None:
+    """The default voice chosen on the page or by MQTT. It holds until `voice` is given anew."""
+    with suppress(SettingsError):
+        choice = _voice_file(given).read(lambda fields: (str(fields["voice"]), fields["setting"]))
+        if choice and choice[1] == given.voice:
+            return choice[0]
+    return None
 
 
-def _with_entries(given: Settings, entries: list[Entry], check: Check) -> Settings:
-    """What was given wins. Tables and lists hold the items of both."""
-    if not entries:
-        return given
-    values = {name: getattr(given, name) for name in given.model_fields_set}
-    for entry in entries:
-        _check_storable(entry)
-        held = values.get(entry.name, getattr(given, entry.name))
-        if entry.form is not (type(held) if isinstance(held, dict | tuple) else None):
-            raise SettingsError(f"{entry.name}: the value has the wrong form.")
-        if isinstance(held, dict):
-            values[entry.name] = held | {entry.key: held.get(entry.key, entry.value)}
-        elif isinstance(held, tuple):
-            values[entry.name] = held if entry.value in held else (*held, entry.value)
-        else:
-            values.setdefault(entry.name, entry.value)
-    settings = make_settings(values, {})
-    check(settings)
-    return settings
+def write_voice(given: Settings, voice: str | None) -> None:
+    """Raises SettingsError or OSError."""
+    if voice is None:
+        _voice_file(given).path.unlink(missing_ok=True)
+    else:
+        _voice_file(given).write({"voice": voice, "setting": given.voice})
 
 
-def _check_storable(entry: Entry) -> None:
+def _voice_file(given: Settings) -> StoredFile:
+    return StoredFile(given.data_dir / "default-voice.json")
+
+
+def _parse(fields: Values) -> Values:
+    values = dict(fields["settings"])
+    format_stored(values)
+    return values
+
+
+def _in_words(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def _admit(entry: Entry) -> None:
     text = str(entry.value).strip()
     if entry.name not in STORABLE:
         raise SettingsError(f"{entry.name[:80]} cannot be set on the Settings screen.")
+    if entry.form is not form_of(entry.name):
+        raise SettingsError(f"{_in_words(entry.name)}: the value has the wrong form.")
     if entry.name == "target" and text.startswith("command:"):
         raise SettingsError("A target that runs a program can be given only at start.")
     if entry.name == "extra_model" and _is_path(text):

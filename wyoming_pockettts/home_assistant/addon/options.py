@@ -1,15 +1,17 @@
 """The add-on's few options, and the settings that they stand for."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, SecretStr, ValidationError
 
 from wyoming_pockettts.errors import SettingsError, first_fault
 from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.settings.live import StartNotes
+from wyoming_pockettts.settings.layers import Entry, Layer
+from wyoming_pockettts.settings.stored import STORABLE
 from wyoming_pockettts.settings.sources import make_settings, read_file
 from wyoming_pockettts.system.files import read_user_text
 from wyoming_pockettts.system.languages import base_language
@@ -17,6 +19,23 @@ from wyoming_pockettts.system.languages import base_language
 _LOGGER = logging.getLogger(__name__)
 
 INGRESS_PEER = "172.30.32.2"
+# By setting, the names that addon/translations/en.yaml gives the options.
+_OPTION_NAMES = MappingProxyType(
+    {
+        "language": "Language",
+        "voice": "Default voice",
+        "model": "Model size",
+        "speed": "Speed",
+        "hf_token": "Hugging Face token",
+        "api_key": "API key",
+        "announcements": "Announcements",
+        "debug": "Detailed log",
+    }
+)
+_DECIDED = (
+    *("data_dir", "zeroconf", "ha_url", "ha_token"),
+    *("http_allow", "http_host", "http_without_key"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,12 +103,12 @@ class Options(BaseModel):
         return sizes.get(self.model_size, sizes[STANDARD])
 
 
-def settings_for(
+def layers_for(
     options: Options, layout: Layout, home: tuple[str, SecretStr]
-) -> tuple[Settings, StartNotes]:
-    """The options, then the user's file, then what the add-on needs. Raises SettingsError.
+) -> list[Layer]:
+    """What the add-on needs, then the user's file, then the options.
 
-    A fault in the file is noted and passed over, as the house must go on speaking.
+    A fault in the file is passed over, as the house must go on speaking.
     `home` is Home Assistant's URL and token.
     """
     chosen = {
@@ -113,55 +132,35 @@ def settings_for(
         "http_host": "*",
         "http_without_key": True,
         "clip_address": f"{layout.host}:{layout.clip_port}",
-        "ha_url": home[0] if options.announcements else None,
-        "ha_token": home[1] if options.announcements else None,
+        "ha_url": home[0],
+        "ha_token": home[1],
+        "announcements": options.announcements,
     } | ({} if options.announcements else {"mqtt": None})
     if key := options.api_key and options.api_key.get_secret_value().strip():
         fixed |= {"api_key": key, "http_allow": (), "http_trust": INGRESS_PEER}
-    origins = {name: f"The option {name}" for name in (*chosen, "api_key")}
-    settings = make_settings(chosen | fixed, origins)
-    written: dict[str, Any] = {}
-    problems = []
+
+    def admit(entry: Entry) -> None:
+        if entry.name in fixed:
+            raise SettingsError("The add-on decides that.", "Remove that line.")
+
+    file = Layer("settings.toml", {}, lenient=True, admit=admit)
     try:
-        written = read_file(layout.settings_file) if layout.settings_file.exists() else {}
+        if layout.settings_file.exists():
+            file = replace(file, values=read_file(layout.settings_file))
     except SettingsError as error:
-        problems.append(f"None of settings.toml is used. {error}")
-    for name in sorted(written.keys() & fixed.keys()):
-        problems.append(f"Ignoring {name} in settings.toml: the add-on decides that.")
-        del written[name]
-    if written:
-        written, refused = _usable(written, chosen | fixed)
-        settings = make_settings(chosen | written | fixed, origins)
-        problems += refused
-    for problem in problems:
-        _LOGGER.warning("%s", problem)
-    sources = dict.fromkeys(chosen, "the add-on's options") | dict.fromkeys(
-        written, "settings.toml"
-    )
-    return settings, StartNotes(sources, tuple(problems))
+        file = replace(file, fault=error)
+    option = "The option {}".format
+    return [Layer("the add-on", fixed, option), file, Layer("the add-on's options", chosen, option)]
 
 
-def _usable(written: dict[str, Any], base: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """The part of the user's file that the server starts with, and what is wrong with the rest."""
-    if _fault(base | written) is None:
-        return written, []
-    usable: dict[str, Any] = {}
-    problems = []
-    for name, value in written.items():
-        if fault := _fault(base | usable | {name: value}):
-            problems.append(f"Ignoring {name} in settings.toml: {fault.removeprefix(f'{name}: ')}")
-        else:
-            usable[name] = value
-    return usable, problems
-
-
-def _fault(values: dict[str, Any]) -> str | None:
-    from wyoming_pockettts.validation import check_settings, refusals
-
-    try:
-        # The Supervisor has not been asked for its broker yet.
-        settings = make_settings({"mqtt": "mqtts://broker"} | values, {})
-        check_settings(settings)
-    except SettingsError as error:
-        return str(error)
-    return next((str(why) for subject, why in refusals(settings) if subject != "data folder"), None)
+def in_addon(setting: str) -> str:
+    """Where a setting is for the add-on's user."""
+    if option := _OPTION_NAMES.get(setting):
+        return f"The option is “{option}” on the add-on's Configuration tab."
+    if setting in {"uri", "http", "clip_address"}:
+        return "The ports are under Network on the add-on's Configuration tab."
+    if setting in STORABLE:
+        return "It is under Settings on the add-on's web page."
+    if setting in _DECIDED:
+        return ""
+    return f"The setting is {setting} in the add-on's settings.toml."

@@ -11,7 +11,7 @@ from wyoming_pockettts.compat.qts.jobs.queue import JobQueue
 from wyoming_pockettts.home_assistant.status import HomeStatus
 from wyoming_pockettts.servers.http.access import is_keyless
 from wyoming_pockettts.servers.http.routes import route
-from wyoming_pockettts.settings.live import LiveSettings
+from wyoming_pockettts.problems import Problem, Problems
 from wyoming_pockettts.speech.metrics import Timing
 from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.speech.status import Status
@@ -54,7 +54,7 @@ class Health(Status):
     mode: str | None
     model_dir: str | None
     queued_or_running_jobs: int
-    settings_problems: list[str]
+    problems: list[Problem]
     home_assistant: HomeStatus
 
 
@@ -64,7 +64,7 @@ class StatusRoutes:
     def __init__(
         self,
         service: SpeechService,
-        live: LiveSettings,
+        problems: Problems,
         announcer: Announcer,
         jobs: JobQueue,
         wyoming_port: Callable[[], int | None],
@@ -72,7 +72,7 @@ class StatusRoutes:
         self._service = service
         self._settings = service.settings
         self._announcer = announcer
-        self._live = live
+        self._problems = problems
         self._jobs = jobs
         self._wyoming_port = wyoming_port
 
@@ -93,7 +93,7 @@ class StatusRoutes:
             mode=self._settings.mode,
             model_dir=str(model_dir) if model_dir else None,
             queued_or_running_jobs=len(self._jobs),
-            settings_problems=self._live.problems,
+            problems=list(self._problems),
             home_assistant=self._announcer.home_status(),
         )
 
