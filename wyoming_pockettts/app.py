@@ -16,8 +16,8 @@ from wyoming_pockettts.problems import Problems
 from wyoming_pockettts.servers.discovery import Discovery
 from wyoming_pockettts.servers.wyoming.server import WyomingServer
 from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.settings.layers import Layer, Values
+from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.settings.upgrade import upgrade_text_files
 from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.validation import check_settings, refusals
@@ -89,7 +89,9 @@ def _allow_open_files() -> None:
 
 @asynccontextmanager
 async def run_app(
-    given: Settings | Sequence[Layer], models: Sequence[Model] | None = None, found: Values | None = None
+    given: Settings | Sequence[Layer],
+    models: Sequence[Model] | None = None,
+    found: Values | None = None,
 ) -> AsyncIterator[App]:
     """Serve for the length of the block. Every port is open before any model is ready."""
     _allow_open_files()

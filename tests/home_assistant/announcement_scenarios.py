@@ -74,9 +74,9 @@ async def house(home, tmp_path_factory):
             "config/entity_registry/update", entity_id="media_player.hall", hidden_by="user"
         )
         async with running_addon(layout, mock, [ToneModel()], check_seconds=30) as addon:
-            assert addon.app.service.settings.mqtt is None
+            assert addon.service.settings.mqtt is None
             await eventually(lambda: home.command("listens", event_type="pockettts_stop"))
-            yield SimpleNamespace(app=addon.app, satellite=satellite)
+            yield SimpleNamespace(app=addon, satellite=satellite)
 
 
 @pytest_asyncio.fixture(loop_scope="module", autouse=True)

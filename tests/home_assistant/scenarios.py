@@ -234,7 +234,7 @@ async def house(home, tmp_path_factory):
         async with running_addon(Layout(root=folder), mock, [tone], check_seconds=30) as addon:
             await eventually(lambda: home.available("notify.pockettts_all"))
             yield SimpleNamespace(
-                app=addon.app, tone=tone, watcher=watcher, satellite=satellite, mqtt=mqtt
+                app=addon, tone=tone, watcher=watcher, satellite=satellite, mqtt=mqtt
             )
 
 

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from wyoming_pockettts.errors import RequestError, SettingsError
+from wyoming_pockettts.problems import Problems
 from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.settings.stored import MAX_ENTRIES, stored_file
 from wyoming_pockettts.validation import check_settings
@@ -10,12 +11,12 @@ from wyoming_pockettts.validation import check_settings
 DEN, SHED = "tcp://127.0.0.1:1", "tcp://127.0.0.1:2"
 
 
-def live_with(settings, content=None):
+def live_with(settings, content=None, problems=None):
     if content is not None:
         settings.data_dir.mkdir(exist_ok=True)
         text = json.dumps({"version": 1, "settings": content})
         stored_file(settings).write_text(content if isinstance(content, str) else text)
-    return LiveSettings(settings, check_settings)
+    return LiveSettings(settings, check_settings, problems)
 
 
 async def test_a_change_is_applied_and_survives_a_restart(settings):
@@ -93,10 +94,13 @@ async def test_a_part_that_refuses_undoes_the_others(settings):
 
 async def test_an_entry_that_cannot_be_used_is_left_out_and_kept(settings):
     targets = {"house": "group:den", "den": DEN, "tv": "media_player.tv"}
-    live = live_with(settings, {"target": targets, "of_a_later_release": 1})
+    live = live_with(settings, {"target": targets, "of_a_later_release": 1}, problems := Problems())
     assert live.current.target.keys() == {"house", "den"}
     assert [entry.key or entry.name for entry, _ in live.left_out] == ["tv", "of_a_later_release"]
-    assert "cannot be used" in live.problems[0]
+    causes = sorted(problem.cause.partition(".")[0] for problem in problems)
+    assert causes == [
+        f"Ignoring {name} from the Settings screen" for name in ("of_a_later_release", "target")
+    ]
     await live.change({"quiet_mode": "hold"})
     assert live_with(settings).stored["target"] == targets
 
@@ -109,10 +113,10 @@ async def test_a_folder_is_not_stored_by_its_relative_path(settings, pocket_fold
 
 @pytest.mark.parametrize("text", ["{", "[]", "\0" * 99])
 async def test_a_damaged_file_is_reported_and_kept_beside_the_next(settings, text):
-    live = live_with(settings, text)
-    assert "restore a backup" in live.problems[0]
+    live = live_with(settings, text, problems := Problems())
+    assert "restore a backup" in str(*problems)
     await live.change({"quiet_mode": "hold"})
-    assert live.problems == []
+    assert list(problems) == []
     assert (settings.data_dir / "settings.json.damaged").read_text() == text
     stored_file(settings).write_text(text)
     await live.change({"quiet_volume": 0.5})
@@ -121,8 +125,37 @@ async def test_a_damaged_file_is_reported_and_kept_beside_the_next(settings, tex
 
 @pytest.mark.parametrize("text", ['{"version": 2}', '{"version": 2, "settings": {}}'])
 async def test_a_newer_file_is_reported_and_never_written_over(settings, text):
-    live = live_with(settings, text)
-    assert "settings.json" in live.problems[0]
+    live = live_with(settings, text, problems := Problems())
+    assert "settings.json" in str(*problems)
     with pytest.raises(RequestError, match=r"settings\.json"):
         await live.change({"quiet_mode": "hold"})
     assert stored_file(settings).read_text() == text
+
+
+async def test_a_chosen_voice_wins_until_another_is_given(make_settings):
+    live, other = live_with(make_settings(voice="alba")), live_with(make_settings(voice="alba"))
+    await live.choose_voice("marius")
+    await other.reread_voice()
+    assert (other.current.voice, other.given.voice) == ("marius", "alba")
+    assert live_with(make_settings(voice="alba")).current.voice == "marius"
+    assert live_with(make_settings(voice="anna")).current.voice == "anna"
+    await live.choose_voice(None)
+    assert live_with(make_settings(voice="alba")).current.voice == live.current.voice == "alba"
+
+
+async def test_what_the_supervisor_finds_is_the_lowest_layer_and_can_mend_an_entry(settings):
+    live = live_with(settings, {"target": {"hall": "mqtt:hall"}}, problems := Problems())
+    assert (live.current.target, len(list(problems))) == ({}, 1)
+    await live.add_found({"mqtt": "mqtt://127.0.0.1:1", "listener": DEN})
+    assert (live.current.target, list(problems)) == ({"hall": "mqtt:hall"}, [])
+    assert live.is_found("listener")
+    await live.change({"listener": SHED})
+    assert (live.current.listener, live.is_found("listener")) == (SHED, False)
+
+
+async def test_a_fault_in_what_was_given_is_not_blamed_on_stored_entries(make_settings, tmp_path):
+    (phrases := tmp_path / "phrases.txt").write_text("Done.")
+    live = live_with(make_settings(cache_phrases=phrases), {"quiet_mode": "hold"})
+    phrases.unlink()
+    await live.change({"quiet_volume": 0.5})
+    assert (live.current.quiet_mode, live.left_out) == ("hold", [])

@@ -13,7 +13,6 @@ from pydantic import SecretStr
 from tests.support.server import until
 from wyoming_pockettts.cli.addon import run_addon
 from wyoming_pockettts.home_assistant.addon.client import Supervisor
-from wyoming_pockettts.home_assistant.addon.options import Options, settings_for
 
 ADDON = Path(__file__).parents[2] / "addon"
 CONFIG = yaml.safe_load((ADDON.parent / "config.yaml").read_text())

@@ -15,8 +15,8 @@ from tests.support.tools import require_program
 from wyoming_pockettts.home_assistant.addon.client import Supervisor, SupervisorError
 
 
-def clip_url(addon):
-    return addon.app and addon.app.service.settings.clip_url
+def clip_url(app):
+    return app.live.current.clip_url
 
 
 async def test_it_is_offered_once_when_its_port_answers_before_the_model_loads(layout, mock):
@@ -27,13 +27,11 @@ async def test_it_is_offered_once_when_its_port_answers_before_the_model_loads(l
         answers.append(await describe(f"tcp://127.0.0.1:{port}"))
 
     mock.on_offer = ask_at_once
-    async with running_addon(
-        layout, mock, [ToneModel(before_load=lambda _: loaded.wait())]
-    ) as addon:
+    async with running_addon(layout, mock, [ToneModel(before_load=lambda _: loaded.wait())]) as app:
         await until(lambda: mock.offers)
         loaded.set()
         await mock.asked_again("/services/mqtt")
-        uri = f"tcp://{socket.gethostname()}:{addon.app.wyoming.port}"
+        uri = f"tcp://{socket.gethostname()}:{app.wyoming.port}"
     assert mock.offers == [{"service": "wyoming", "config": {"uri": uri}}]
     assert [answer.installed for answer in answers] == [True]
 
@@ -50,16 +48,15 @@ async def test_a_broker_that_comes_later_is_used_with_its_login(
     async with (
         Broker(tmp_path, f"password_file {passwords}", f"acl_file {rules}") as broker,
         broker.watcher() as watcher,
-        running_addon(layout, mock, [tone]) as addon,
+        running_addon(layout, mock, [tone]) as app,
     ):
         await mock.asked_again("/services/mqtt")
         login = {"username": user, "password": password}
         mock.broker = {"host": "127.0.0.1", "port": broker.port} | login
         await watcher.sees("pockettts/status", "online")
-        await until(lambda: addon.app)
-        app, mock.broker = addon.app, None  # The broker's add-on restarts.
+        mock.broker = None  # The broker's add-on restarts.
         await mock.asked_again("/services/mqtt")
-        assert addon.app is app
+        assert app.live.current.mqtt
         assert (await speak(uri_of(app), "Hello."))[0]
     assert caplog.text.count("There is no MQTT broker") == 1
     assert "p@ss" not in caplog.text
@@ -74,36 +71,32 @@ async def test_speakers_get_the_hosts_address_and_port_and_it_follows_them(layou
         interface(),
         interface("169.254.3.3/16", "192.0.2.7/24"),
     ]
-    async with running_addon(layout, mock, [tone]) as addon:
-        assert await addon.app.announcer.clips.base_url() == "http://192.0.2.7:8202"
+    async with running_addon(layout, mock, [tone]) as app:
+        assert await app.announcer.clips.base_url() == "http://192.0.2.7:8202"
         mock.interfaces = [interface("192.0.2.8/24")]
-        await until(lambda: clip_url(addon) == "http://192.0.2.8:8202")
+        await until(lambda: clip_url(app) == "http://192.0.2.8:8202")
 
 
-async def test_a_change_waits_until_a_reply_is_spoken(layout, mock):
+async def test_a_change_holds_at_once_and_cuts_no_reply_short(layout, mock):
     finish = threading.Event()
 
     def hold(*_):
         finish.wait(PATIENCE)
 
     tone = ToneModel(before_frame=hold)
-    async with running_addon(layout, mock, [tone]) as addon:
-        app = addon.app
+    async with running_addon(layout, mock, [tone]) as app:
         reply = asyncio.create_task(speak(uri_of(app), "Hello."))
         await until(lambda: tone.utterances)
         mock.interfaces = [interface("192.0.2.8/24")]
-        await mock.asked_again("/network/info")
-        kept = addon.app is app
+        await until(lambda: clip_url(app) == "http://192.0.2.8:10202")
         finish.set()
-        assert kept
         assert (await reply)[0]
-        await until(lambda: clip_url(addon) == "http://192.0.2.8:10202")
 
 
 async def test_with_the_port_closed_home_assistant_can_still_fetch(layout, mock, tone, caplog):
     mock.ports["0/tcp"] = None
-    async with running_addon(layout, mock, [tone]) as addon:
-        assert clip_url(addon) == f"http://{socket.gethostname()}:0"
+    async with running_addon(layout, mock, [tone]) as app:
+        assert clip_url(app) == f"http://{socket.gethostname()}:0"
     assert "Sonos and Cast, cannot: port 0 is closed" in caplog.text
 
 
@@ -111,9 +104,9 @@ async def test_the_users_own_broker_and_address_are_kept(layout, mock, tone, tmp
     async with Broker(tmp_path) as broker, broker.watcher() as watcher:
         layout.settings_file.parent.mkdir()
         layout.settings_file.write_text(f'mqtt = "{broker.url}"\nclip_url = "http://tts.example"')
-        async with running_addon(layout, mock, [tone]) as addon:
+        async with running_addon(layout, mock, [tone]) as app:
             await watcher.sees("pockettts/status", "online")
-            assert clip_url(addon) == "http://tts.example"
+            assert clip_url(app) == "http://tts.example"
     assert "/services/mqtt" not in mock.asked
 
 
@@ -136,11 +129,11 @@ async def test_it_speaks_while_the_supervisor_fails_and_catches_up(
     layout, mock, tone, caplog, broken
 ):
     mock.broken = broken
-    async with running_addon(layout, mock, [tone]) as addon:
-        assert (await speak(uri_of(addon.app), "Hello."))[0]
+    async with running_addon(layout, mock, [tone]) as app:
+        assert (await speak(uri_of(app), "Hello."))[0]
         await mock.asked_again("/discovery")
         mock.broken = None
-        await until(lambda: mock.offers and clip_url(addon) == "http://192.0.2.7:10202")
+        await until(lambda: mock.offers and clip_url(app) == "http://192.0.2.7:10202")
     assert caplog.text.count("cannot offer this add-on yet") == 1
     assert TOKEN not in caplog.text
 
@@ -156,15 +149,14 @@ async def test_answers_of_an_unknown_form_and_a_wrong_token_are_errors(mock):
 
 
 async def test_the_whisper_addon_is_used_once_it_runs_unless_that_is_refused(layout, mock, tone):
-    async with running_addon(layout, mock, [tone]) as addon:
-        app = addon.app
+    async with running_addon(layout, mock, [tone]) as app:
         for answer in (None, {"state": "stopped", "hostname": "localhost"}, {"state": "started"}):
             mock.whisper = answer
             await mock.asked_again("/addons/core_whisper/info")
-            assert app.listening.uri is None
+            assert app.live.current.listener is None
         await app.live.change({"listener": "off"})
         mock.whisper = {"state": "started", "hostname": "localhost"}
-        await until(lambda: app.listening.found)
-        assert app.listening.uri is None
+        await mock.asked_again("/addons/core_whisper/info")
+        assert app.live.current.listener == "off"
         await app.live.change({"listener": None})
-        assert (app.listening.uri, addon.app) == ("tcp://localhost:10300", app)
+        assert app.live.current.listener == "tcp://localhost:10300"

@@ -4,6 +4,7 @@ from typing import get_args
 
 import aiohttp
 import pytest
+import yaml
 from pydantic import SecretStr
 
 from tests.supervisor.mock import ADDON, CONFIG, running_addon, save_options
@@ -11,10 +12,12 @@ from tests.support.hub import MockHub
 from tests.support.server import describe, speak, until, uri_of
 from wyoming_pockettts.engines.pocket import published
 from wyoming_pockettts.errors import SettingsError
-from wyoming_pockettts.home_assistant.addon.options import Layout, Options, settings_for
+from wyoming_pockettts.home_assistant.addon.options import Layout, Options, in_addon, layers_for
+from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.system.languages import base_language
 
 HOME = "http://supervisor/core", SecretStr("secret")
+RENAMED = {"model_size": "model", "token": "hf_token"}
 
 
 def choices(option):
@@ -26,7 +29,7 @@ def settings_with(layout, file=None, **options):
     if file is not None:
         layout.settings_file.parent.mkdir()
         layout.settings_file.write_text(file)
-    return settings_for(Options.read(layout), layout, HOME)[0]
+    return LiveSettings(layers_for(Options.read(layout), layout, HOME)).current
 
 
 def test_the_form_and_the_code_have_the_same_options():
@@ -67,13 +70,13 @@ def test_every_language_and_size_is_a_published_model_of_that_language():
 async def test_every_choice_starts_the_server_and_asks_for_its_model(layout, mock, option, value):
     options = Options(**{option: value})
     with MockHub() as hub:
-        async with running_addon(layout, mock, **{option: value}) as addon:
-            voices = (await describe(uri_of(addon.app))).voices
-            [model] = addon.app.service.models
+        async with running_addon(layout, mock, **{option: value}) as app:
+            voices = (await describe(uri_of(app))).voices
+            [model] = app.service.models
             assert options.model() in {model, "auto"}
             wanted = f"languages/{model}/model.safetensors"
             await until(lambda: mock.offers and any(wanted in asked.path for asked in hub.requests))
-            default = await addon.app.service.default_voice()
+            default = await app.service.default_voice()
     language = base_language(options.language)
     assert {base_language(code) for voice in voices for code in voice.languages} == {language}
     assert default.name == published.DEFAULT_VOICES[language]
@@ -128,9 +131,9 @@ def test_the_manuals_file_is_taken_whole(layout, caplog):
     assert not caplog.records
 
 
-def test_without_announcements_there_is_no_access_to_the_home(layout):
+def test_without_announcements_there_is_no_broker_but_still_access(layout):
     settings = settings_with(layout, 'mqtt = "mqtt://broker"', announcements=False)
-    assert settings.mqtt is settings.ha_access is None
+    assert (settings.mqtt, settings.announcements, settings.ha_access) == (None, False, HOME)
 
 
 @pytest.mark.parametrize(
@@ -151,11 +154,11 @@ def test_a_bad_value_is_named_and_not_repeated(layout, given, message):
 @pytest.mark.parametrize(
     ("line", "problem", "volume"),
     [
-        ("sped = 2", "sped in settings.toml: .*did you mean speed", 0.5),
-        ("speed = 9", "speed in settings.toml", 0.5),
-        ('model = "klingon"', "model in settings.toml", 0.5),
-        ('mqtt = "192.0.2.1"', "mqtt in settings.toml", 0.5),
-        ('target = {den = "kitchen"}', "target in settings.toml", 0.5),
+        ("sped = 2", "sped from settings.toml. .*did you mean speed", 0.5),
+        ("speed = 9", "speed from settings.toml", 0.5),
+        ('model = "klingon"', "model from settings.toml", 0.5),
+        ('mqtt = "192.0.2.1"', "mqtt from settings.toml", 0.5),
+        ('target = {den = "kitchen"}', "target from settings.toml", 0.5),
         ("speed =", "not valid TOML", 1),
     ],
 )
@@ -164,11 +167,11 @@ async def test_a_fault_in_the_file_is_shown_and_the_addon_speaks(
 ):
     layout.settings_file.parent.mkdir()
     layout.settings_file.write_text(f"{line}\nvolume = 0.5")
-    async with running_addon(layout, mock, [tone]) as addon:
-        assert (await speak(uri_of(addon.app), "Hello."))[0]
-        assert addon.app.service.settings.volume == volume
-        [shown] = addon.app.live.problems
-    assert re.search(problem, shown)
+    async with running_addon(layout, mock, [tone]) as app:
+        assert (await speak(uri_of(app), "Hello."))[0]
+        assert app.live.current.volume == volume
+        [shown] = app.problems.of("settings")
+    assert re.search(problem, str(shown))
 
 
 @pytest.mark.parametrize(
@@ -185,11 +188,20 @@ async def test_a_key_opens_the_api_to_the_network_and_ingress_needs_none(
 ):
     monkeypatch.setattr("wyoming_pockettts.home_assistant.addon.options.INGRESS_PEER", "127.0.0.2")
     async with (
-        running_addon(layout, mock, [tone], api_key=key) as addon,
+        running_addon(layout, mock, [tone], api_key=key) as app,
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(local_addr=(peer, 0))) as client,
         client.get(
-            f"http://127.0.0.1:{addon.app.http_port}/v1/lexicon",
+            f"http://127.0.0.1:{app.http_port}/v1/lexicon",
             headers={"Authorization": f"Bearer {sent}"},
         ) as response,
     ):
         assert response.status == status
+
+
+def test_the_addon_names_each_setting_where_its_user_finds_it():
+    shown = yaml.safe_load((ADDON / "translations" / "en.yaml").read_text())["configuration"]
+    for option, setting in (dict(zip(shown, shown, strict=True)) | RENAMED).items():
+        assert f"“{shown[option]['name']}”" in in_addon(setting)
+    assert in_addon("quiet_hours") == "It is under Settings on the add-on's web page."
+    assert in_addon("threads") == "The setting is threads in the add-on's settings.toml."
+    assert in_addon("data_dir") == ""

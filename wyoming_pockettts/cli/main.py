@@ -13,9 +13,9 @@ from types import MappingProxyType
 from wyoming_pockettts.cli.flags import Parser, flag_parser, given_settings
 from wyoming_pockettts.errors import PocketTTSError, SettingsError
 from wyoming_pockettts.settings import SERVER_GROUPS, SPEECH_GROUPS, Settings
+from wyoming_pockettts.settings.layers import layer_of, merge
 from wyoming_pockettts.settings.sources import load_settings
 from wyoming_pockettts.settings.stored import read_stored, screen_layer, stored_file
-from wyoming_pockettts.settings.layers import layer_of, merge
 from wyoming_pockettts.settings.upgrade import upgrade_text_files
 from wyoming_pockettts.system.machine import require_supported_cpu
 from wyoming_pockettts.version import VERSION
@@ -104,7 +104,11 @@ def start_logging(settings: Settings, level: int) -> None:
     try:
         logging.basicConfig(level=logging.WARNING, format=settings.log_format)
     except ValueError as error:
-        raise SettingsError(f"The log format cannot be used: {error}.", "Try %(levelname)s %(message)s.", setting="log_format") from error
+        raise SettingsError(
+            f"The log format cannot be used: {error}.",
+            "Try %(levelname)s %(message)s.",
+            setting="log_format",
+        ) from error
     logging.getLogger("wyoming_pockettts").setLevel(logging.DEBUG if settings.debug else level)
 
 

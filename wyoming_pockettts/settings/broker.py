@@ -35,18 +35,25 @@ class Broker:
         """Blocks while it reads certificates. Raises SettingsError."""
         url = _URL.fullmatch(settings.mqtt.get_secret_value() if settings.mqtt else "")
         if not url or not 0 < int(url["port"] or 1) < 2**16:
-            raise SettingsError("The broker's address cannot be read.", "Write it as mqtt[s]://[USER:PASSWORD@]HOST[:PORT].", setting="mqtt")
+            raise SettingsError(
+                "The broker's address cannot be read.",
+                "Write it as mqtt[s]://[USER:PASSWORD@]HOST[:PORT].",
+                setting="mqtt",
+            )
         secure = url["scheme"].lower() == "mqtts"
         if settings.mqtt_ca and not secure:
             raise SettingsError(
-                "A certificate is given for a broker that has no TLS.", "Start the broker's address with mqtts://, or give no certificate.", setting="mqtt_ca"
+                "A certificate is given for a broker that has no TLS.",
+                "Start the broker's address with mqtts://, or give no certificate.",
+                setting="mqtt_ca",
             )
         try:
             tls = ssl.create_default_context(cafile=settings.mqtt_ca) if secure else None
         except OSError as error:
             raise SettingsError(
                 f"Cannot use {settings.mqtt_ca} as the broker's certificate: {error.strerror}.",
-                "Give one in PEM form.", setting="mqtt_ca",
+                "Give one in PEM form.",
+                setting="mqtt_ca",
             ) from error
         if tls and settings.mqtt_ca:
             # Python 3.13 began to demand extensions that home-made authorities rarely have.

@@ -104,7 +104,9 @@ def merge(layers: Sequence[Layer], check: Check = lambda _: ()) -> Merged:
 
 def layer_of(given: Settings) -> Layer:
     """Settings that are merged already, as a layer to put others under."""
-    return Layer("the start command", {name: getattr(given, name) for name in given.model_fields_set})
+    return Layer(
+        "the start command", {name: getattr(given, name) for name in given.model_fields_set}
+    )
 
 
 def entries_of(values: Mapping[str, Any]) -> Iterator[Entry]:

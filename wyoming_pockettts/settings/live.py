@@ -40,7 +40,8 @@ class LiveSettings:
     """Making it blocks, and raises SettingsError; then use it from the event loop.
 
     From the top, the layers are the chosen default voice, those given at start, the Settings
-    screen's, and what the Supervisor has found.
+    screen's, and what the Supervisor has found. A program that names all its settings itself goes
+    without the `screen`.
     """
 
     def __init__(
@@ -49,6 +50,8 @@ class LiveSettings:
         check: Check = lambda _: (),
         problems: Problems | None = None,
         found: Values | None = None,
+        *,
+        screen: bool = True,
     ) -> None:
         self._given_layers = [layer_of(given)] if isinstance(given, Settings) else given
         self.given = merge(self._given_layers, check).settings
@@ -57,11 +60,11 @@ class LiveSettings:
         self._followers: list[Follower] = []
         self._lock = asyncio.Lock()
         try:
-            screen = screen_layer(read_stored(stored_file(self.given)))
+            stored = screen_layer(read_stored(stored_file(self.given)) if screen else {})
         except SettingsError as error:
             error.cure = error.cure or "Choose your settings again, or restore a backup."
-            screen = screen_layer({}, error)
-        layers = _Changing(read_voice(self.given), screen, found or {})
+            stored = screen_layer({}, error)
+        layers = _Changing(read_voice(self.given), stored, found or {})
         self._settle(layers, self._merge(layers))
 
     @property

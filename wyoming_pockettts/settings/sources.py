@@ -1,18 +1,15 @@
 """Gathers settings from flags, then `POCKETTTS_*` variables, then a TOML file."""
 
-import difflib
 import logging
 import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, get_origin
-
-from pydantic import ValidationError
+from typing import Any
 
 from wyoming_pockettts.errors import SettingsError, flag_of
-from wyoming_pockettts.settings.layers import Layer, form_of, merge, suggestion
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.settings.layers import Layer, form_of, merge, suggestion
 from wyoming_pockettts.settings.upgrade import convert_to_utf8
 from wyoming_pockettts.system.files import expand_home, read_user_text
 

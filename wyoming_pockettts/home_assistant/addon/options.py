@@ -4,15 +4,14 @@ import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, SecretStr, ValidationError
 
 from wyoming_pockettts.errors import SettingsError, first_fault
-from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.layers import Entry, Layer
+from wyoming_pockettts.settings.sources import read_file
 from wyoming_pockettts.settings.stored import STORABLE
-from wyoming_pockettts.settings.sources import make_settings, read_file
 from wyoming_pockettts.system.files import read_user_text
 from wyoming_pockettts.system.languages import base_language
 
@@ -103,9 +102,7 @@ class Options(BaseModel):
         return sizes.get(self.model_size, sizes[STANDARD])
 
 
-def layers_for(
-    options: Options, layout: Layout, home: tuple[str, SecretStr]
-) -> list[Layer]:
+def layers_for(options: Options, layout: Layout, home: tuple[str, SecretStr]) -> list[Layer]:
     """What the add-on needs, then the user's file, then the options.
 
     A fault in the file is passed over, as the house must go on speaking.

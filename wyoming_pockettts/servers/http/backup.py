@@ -119,7 +119,7 @@ class BackupRoutes:
 
         backup = await in_own_thread(unpack)
         await self._live.change(backup.changes, strict=False)
-        problems = [why for _, why in self._live.left_out]
+        problems = [str(why) for _, why in self._live.left_out]
         try:
             if backup.default_voice:
                 await self._service.set_default_voice(backup.default_voice)

@@ -9,6 +9,7 @@ from aiohttp import web
 from wyoming_pockettts.announce.announcer import Announcer
 from wyoming_pockettts.compat.qts.jobs.queue import JobQueue
 from wyoming_pockettts.listening.service import Listening
+from wyoming_pockettts.problems import Problems
 from wyoming_pockettts.servers.http.access import ACCESS, Access
 from wyoming_pockettts.servers.http.announcements import AnnouncementRoutes
 from wyoming_pockettts.servers.http.backup import BackupRoutes
@@ -43,7 +44,12 @@ class HttpServer:
     """
 
     def __init__(
-        self, live: LiveSettings, service: SpeechService, announcer: Announcer, listening: Listening
+        self,
+        live: LiveSettings,
+        service: SpeechService,
+        announcer: Announcer,
+        listening: Listening,
+        problems: Problems,
     ) -> None:
         self._settings = settings = live.current
         self._host, self.port = settings.http_address
@@ -65,7 +71,7 @@ class HttpServer:
             BackupRoutes(service, bodies, live),
             JobRoutes(service, bodies, self._jobs),
             AnnouncementRoutes(service, bodies, announcer),
-            StatusRoutes(service, live, announcer, self._jobs, lambda: self.wyoming_port),
+            StatusRoutes(service, problems, announcer, self._jobs, lambda: self.wyoming_port),
         ):
             add_routes(self.app, group)
         self.app.add_routes(PageRoutes(settings).routes())

@@ -40,7 +40,6 @@ class SettingsInfo:
     stored: dict[str, Any]
     overrides: dict[str, Override]
     left_out: list[LeftOut]
-    problems: list[str]
 
 
 @dataclass
@@ -73,9 +72,9 @@ class SettingsRoutes:
         for name in live.given.model_fields_set & {*STORABLE, "model"}:
             value = getattr(live.given, name)
             keys = list(value) if isinstance(value, dict | tuple) else None
-            overrides[name] = Override(live.notes.origins.get(name, "the start command"), keys)
-        left_out = [LeftOut(entry.name, entry.key, why) for entry, why in live.left_out]
-        return SettingsInfo(values, live.stored, overrides, left_out, live.problems)
+            overrides[name] = Override(live.origin_of(name) or "", keys)
+        left_out = [LeftOut(entry.name, entry.key, str(why)) for entry, why in live.left_out]
+        return SettingsInfo(values, live.stored, overrides, left_out)
 
     @route("PATCH /v1/settings", body=AnyFields)
     async def _change(self, http: web.Request) -> SettingsInfo:

@@ -9,9 +9,9 @@ from aiohttp import web
 from wyoming_pockettts.announce.announcer import Announcer
 from wyoming_pockettts.compat.qts.jobs.queue import JobQueue
 from wyoming_pockettts.home_assistant.status import HomeStatus
+from wyoming_pockettts.problems import Problem, Problems
 from wyoming_pockettts.servers.http.access import is_keyless
 from wyoming_pockettts.servers.http.routes import route
-from wyoming_pockettts.problems import Problem, Problems
 from wyoming_pockettts.speech.metrics import Timing
 from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.speech.status import Status
@@ -55,6 +55,7 @@ class Health(Status):
     model_dir: str | None
     queued_or_running_jobs: int
     problems: list[Problem]
+    settings_problems: list[str]
     home_assistant: HomeStatus
 
 
@@ -94,6 +95,7 @@ class StatusRoutes:
             model_dir=str(model_dir) if model_dir else None,
             queued_or_running_jobs=len(self._jobs),
             problems=list(self._problems),
+            settings_problems=list(map(str, self._problems.of("settings"))),
             home_assistant=self._announcer.home_status(),
         )
 

@@ -27,10 +27,10 @@ def addon_page(page, monkeypatch):
         async with (
             MockSupervisor() as supervisor,
             running_addon(layout, supervisor, check_seconds=60, **options) as addon,
-            prefix_proxy(f"http://127.0.0.1:{addon.app.http_port}") as url,
+            prefix_proxy(f"http://127.0.0.1:{addon.http_port}") as url,
         ):
             await page.goto(f"{url}/#settings")
-            yield addon.app
+            yield addon
 
     with humming_hub():
         yield start
