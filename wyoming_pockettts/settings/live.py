@@ -58,6 +58,7 @@ class LiveSettings:
         self._check = check
         self._problems = problems or Problems()
         self._followers: list[Follower] = []
+        self._merged: Merged
         self._lock = asyncio.Lock()
         try:
             stored = screen_layer(read_stored(stored_file(self.given)) if screen else {})
