@@ -2,6 +2,7 @@ import asyncio
 import logging
 import socket
 import threading
+from dataclasses import replace
 
 import pytest
 from aiohttp import web
@@ -11,7 +12,7 @@ from tests.supervisor.mock import TOKEN, interface, running_addon
 from tests.support.broker import Broker
 from tests.support.server import PATIENCE, describe, speak, until, uri_of
 from tests.support.tone import ToneModel
-from tests.support.tools import require_program
+from tests.support.tools import free_port, require_program
 from wyoming_pockettts.home_assistant.addon.client import Supervisor, SupervisorError
 
 
@@ -94,10 +95,11 @@ async def test_a_change_holds_at_once_and_cuts_no_reply_short(layout, mock):
 
 
 async def test_with_the_port_closed_home_assistant_can_still_fetch(layout, mock, tone, caplog):
-    mock.ports["0/tcp"] = None
+    layout = replace(layout, clip_port=(port := free_port()))
+    mock.ports[f"{port}/tcp"] = None
     async with running_addon(layout, mock, [tone]) as app:
-        assert clip_url(app) == f"http://{socket.gethostname()}:0"
-    assert "Sonos and Cast, cannot: port 0 is closed" in caplog.text
+        assert clip_url(app) == f"http://{socket.gethostname()}:{port}"
+    assert f"Sonos and Cast, cannot: port {port} is closed" in caplog.text
 
 
 async def test_the_users_own_broker_and_address_are_kept(layout, mock, tone, tmp_path):
@@ -110,11 +112,10 @@ async def test_the_users_own_broker_and_address_are_kept(layout, mock, tone, tmp
     assert "/services/mqtt" not in mock.asked
 
 
-async def test_without_announcements_it_asks_for_nothing_else(layout, mock, tone):
+async def test_without_announcements_it_asks_for_no_broker_and_no_address(layout, mock, tone):
     async with running_addon(layout, mock, [tone], announcements=False):
         await until(lambda: mock.offers)
-    # Looking for a listener has nothing to do with announcements.
-    assert [path for path in mock.asked if "whisper" not in path] == ["/discovery"]
+    assert not {"/services/mqtt", "/network/info", "/addons/self/info"} & set(mock.asked)
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from wyoming_pockettts.app import App
     from wyoming_pockettts.engines.base import Model
 
+_OUR_LOGGER = logging.getLogger("wyoming_pockettts")
+
 
 def main() -> int | str:
     """The exit status, or the one line that says why it cannot start."""
@@ -34,6 +36,7 @@ def main() -> int | str:
     parser.add_argument("--supervisor", default="http://supervisor", help="The Supervisor's URL.")
     args = parser.parse_args()
     logging.basicConfig(format=Settings.model_fields["log_format"].default)
+    _OUR_LOGGER.setLevel(logging.INFO)
     locate_settings_with(in_addon)
     try:
         require_supported_cpu()
@@ -60,8 +63,8 @@ async def run_addon(
     home = supervisor.home_assistant_url, supervisor.token
     layers = layers_for(Options.read(layout), layout, home)
     given = merge(layers).settings
-    level = logging.DEBUG if given.debug else logging.INFO
-    logging.getLogger("wyoming_pockettts").setLevel(level)
+    if given.debug:
+        _OUR_LOGGER.setLevel(logging.DEBUG)
     for folder in (given.voices_folder, given.chimes_folder):  # So people see where files go.
         with suppress(OSError):  # Whatever needs one says so when it is used.
             folder.mkdir(parents=True, exist_ok=True)
