@@ -135,7 +135,7 @@ def test_cloning_without_a_token_says_what_to_do(tmp_path):
     flags = ("--data-dir", tmp_path, "--local-files-only")
     outcome = run_command("voices", "add", tmp_path / "ann.wav", *flags)
     assert outcome.status == 1
-    assert "HF_TOKEN" in outcome.err
+    assert "--hf-token" in outcome.err
     assert not list(tmp_path.glob("voices/ann.*"))
 
 

@@ -200,7 +200,7 @@ async def test_the_default_model_downloads_once_and_clones_only_with_a_token(
         publish_as_english(hub, pocket_folder, open_folder)
         async with SpeechService(make_settings(precision="int8")) as service:
             first = await service.synthesize(hello)
-            with pytest.raises(VoiceError, match=r"Accept the terms.*HF_TOKEN"):
+            with pytest.raises(VoiceError, match=r"accept the terms.*--hf-token"):
                 await service.add_voice("me", sample, VoiceDetails())
         asked = len(hub.requests)
         settings = make_settings(precision="int8", cache=False, hf_token="hf_secret")

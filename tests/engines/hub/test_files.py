@@ -156,8 +156,8 @@ def test_a_wrong_hash_leaves_nothing(hub, server, tmp_path, name):
 @pytest.mark.parametrize(
     ("status", "kind", "cure"),
     [
-        (401, AccessError, "accept its terms.*set HF_TOKEN"),
-        (403, AccessError, "accept its terms.*set HF_TOKEN"),
+        (401, AccessError, "accept its terms.*a token of that account.*--hf-token"),
+        (403, AccessError, "accept its terms.*a token of that account.*--hf-token"),
         (404, ModelError, "Check the name"),
         (429, ModelError, "Try again in a few minutes"),
         (503, ModelError, "Try again later"),
@@ -257,7 +257,7 @@ def test_downloads_can_be_forbidden(hub, server, tmp_path, monkeypatch):
     server.requests.clear()
     local = Hub(Settings(data_dir=tmp_path, local_files_only=True))
     assert fetch(local, "tokenizer.json") == FILES["tokenizer.json"]
-    with pytest.raises(ModelError, match="--local-files-only forbids"):
+    with pytest.raises(ModelError, match="switched off.*--local-files-only"):
         fetch(local)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     with pytest.raises(ModelError, match="HF_HUB_OFFLINE forbids"):

@@ -3,6 +3,8 @@
 import itertools
 import random
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
 
 import numpy as np
@@ -16,6 +18,7 @@ from wyoming_pockettts.engines.pocket import engine as engine_module
 from wyoming_pockettts.engines.pocket.networks import open_backbone
 from wyoming_pockettts.errors import VoiceError
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system.threads import start_thread
 
 MARIUS = VoiceSource(preset="marius")
 PIECES = [
@@ -161,3 +164,46 @@ def test_an_expected_piece_that_cannot_begin_fails_alone(open_engine, tmp_path):
             assert samples([first, *frames]) == alone
             with pytest.raises(VoiceError, match="is gone"):
                 next(engine.synthesize(later))
+
+
+def on_a_thread(work):
+    """Fails, where a wait for itself would hang the test."""
+    return start_thread(work, "test").result(60)
+
+
+def test_the_garbage_collector_may_close_a_piece_during_a_pass(open_engine, monkeypatch):
+    def add_and_collect(*arguments, **options):
+        lost.clear()  # The last reference goes, as when a cycle is collected.
+        add(*arguments, **options)
+
+    with open_engine() as (engine, _):
+        alone, add = samples(engine.synthesize(PIECES[1])), batch.Piece.add
+        lost = [engine.synthesize(PIECES[2])]
+        next(lost[0])
+        monkeypatch.setattr(batch.Piece, "add", add_and_collect)
+        assert on_a_thread(lambda: samples(engine.synthesize(PIECES[1]))) == alone
+        assert not lost
+
+
+def test_the_garbage_collector_may_close_a_piece_while_it_is_decoded(open_engine, monkeypatch):
+    submitted, collected, submit = [], threading.Event(), ThreadPoolExecutor.submit
+
+    def submit_collecting(executor, work, *arguments):
+        def run():
+            left.wait(60)
+            lost.clear()
+            collected.set()
+            return work(*arguments)
+
+        submitted.append(submit(executor, run))
+        return submitted[-1]
+
+    with open_engine() as (engine, _):
+        monkeypatch.setattr(ThreadPoolExecutor, "submit", submit_collecting)
+        lost, left = [engine.synthesize(PIECES[2])], threading.Event()
+        while not submitted:
+            next(lost[0])
+        left.set()
+        if not collected.wait(60):
+            submitted[0].set_result(None)  # Or closing the engine would hang too.
+            pytest.fail("The piece waits for its own decoding.")

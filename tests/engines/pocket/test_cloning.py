@@ -107,6 +107,8 @@ def test_a_replaced_recording_is_cloned_again(exact, sample):
 def test_a_zeroed_encoder_is_never_used(pocket_folder, sample, make_settings, tmp_path):
     folder = altered(pocket_folder, tmp_path / "open", zero_encoder)
     settings = make_settings(precision="int8")
-    assert "HF_TOKEN" in find_model(str(folder), settings).refusal(VoiceSource(sample=sample))
+    assert "--hf-token" in str(
+        find_model(str(folder), settings).refusal(VoiceSource(sample=sample))
+    )
     with loaded(folder, settings) as engine, pytest.raises(VoiceError, match="no encoder"):
         engine.prepare(VoiceSource(sample=sample))

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from tests.engines.pocket.helpers import altered, decibels, loaded, require_kernel
+from tests.engines.pocket.helpers import altered, decibels, require_kernel
 from wyoming_pockettts.engines.pocket import processor
 from wyoming_pockettts.engines.pocket.build import ladder, selfcheck
 from wyoming_pockettts.engines.pocket.build.backbone import input_rows
@@ -19,7 +19,6 @@ from wyoming_pockettts.engines.pocket.build.trials import (
 from wyoming_pockettts.engines.pocket.build.weights import Weights
 from wyoming_pockettts.engines.pocket.description import Description
 from wyoming_pockettts.engines.pocket.networks import Step, open_backbone
-from wyoming_pockettts.engines.registry import find_model
 from wyoming_pockettts.system.machine import features
 
 
@@ -145,23 +144,6 @@ def test_a_kernel_that_computes_wrongly_is_not_used(pocket_folder, tmp_path, mon
     monkeypatch.setattr("wyoming_pockettts.engines.pocket.build.program.ACTIVATIONS", wrong)
     trials = timed_as(trials_of(pocket_folder, tmp_path)[2], lambda c: 1 if c.native else 9)
     assert not any("kernel" in chosen for chosen in precisions(trials, native=True).values())
-
-
-def test_lost_words_take_the_model_down_to_float_in_two_steps(pocket_folder, settings):
-    def backbone():
-        with loaded(pocket_folder, settings):
-            return find_model(str(pocket_folder), settings).verdict().parts["backbone"].precision
-
-    model, chosen = find_model(str(pocket_folder), settings), [backbone()]
-    while model.lower_precision_limit():
-        chosen.append(backbone())
-    assert [name.removesuffix(" on the native kernel") for name in chosen] in (
-        ["int8", "int16", "float"],
-        ["int8", "int8 in blocks", "float"],
-    )
-    assert len(list(settings.cache_folder.glob("pocket/*/auto*-*"))) == 1
-    model.reset_precision_limit()
-    assert backbone().removesuffix(" on the native kernel") == "int8"
 
 
 def test_the_self_check_hears_hiss_in_a_pause():

@@ -13,8 +13,7 @@ from tests.support.server import COMMAND
 from tests.support.standin import pocket_standin
 from wyoming_pockettts.engines.pocket import published
 from wyoming_pockettts.engines.pocket.description import Description, read_config
-from wyoming_pockettts.engines.pocket.pieces import MAX_PIECE_TOKENS, PieceMaker
-from wyoming_pockettts.engines.pocket.tokenizer import Tokenizer
+from wyoming_pockettts.engines.pocket.pieces import MAX_PIECE_TOKENS, PieceMaker, Tokenizer
 
 SEVERAL_PIECES = (
     "Hello there. The washing machine has finished, the dryer is still running; the back door "

@@ -33,7 +33,7 @@ def test_a_newer_anchor_is_refused(tmp_path):
     anchor = Anchor(tmp_path, "calm", "en")
     anchor.write(CONTEXT)
     next(tmp_path.iterdir()).write_text(json.dumps({"version": 2}))
-    with pytest.raises(VoiceError, match="newer version"):
+    with pytest.raises(VoiceError, match="later release"):
         anchor.read()
 
 

@@ -69,9 +69,9 @@ def test_each_kind_says_what_it_cannot_be(tmp_path, settings):
         for label, speaker in speakers.items():
             refusal = model.refusal(speaker)
             assert refusal is None if label == own else f"takes a Qwen3 {label} model" in refusal
-    assert "(.pb)" in model.refusal(VoiceSource(state=tmp_path / "anna.safetensors"))
+    assert "(.pb)" in str(model.refusal(VoiceSource(state=tmp_path / "anna.safetensors")))
     custom = recognise_path(tmp_path / "custom_voice", settings)
-    assert "serena (3066), ryan (3061)" in custom.refusal(VoiceSource(preset="alba"))
+    assert "serena (3066), ryan (3061)" in str(custom.refusal(VoiceSource(preset="alba")))
 
 
 def test_a_prompt_for_another_size_is_refused(tmp_path, settings):
@@ -80,7 +80,7 @@ def test_a_prompt_for_another_size_is_refused(tmp_path, settings):
     small = recognise_path(weightless(tmp_path / "small", "base", width=1024), settings)
     large = recognise_path(weightless(tmp_path / "large", "base", width=2048), settings)
     assert small.refusal(VoiceSource(state=prompt)) is None
-    assert "another model size" in large.refusal(VoiceSource(state=prompt))
+    assert "another model size" in str(large.refusal(VoiceSource(state=prompt)))
 
 
 def test_published_models_are_known_without_the_network(settings):
@@ -157,7 +157,7 @@ def test_a_named_backend_that_is_missing_is_an_error(tmp_path, make_settings, mo
     folder = weightless(tmp_path / "model")
     with pytest.raises(ModelError, match="vulkan runs only GGUF files"):
         recognise_path(folder, make_settings(backend="vulkan")).load(Progress())
-    with pytest.raises(ModelError, match=r"--backend cuda was asked for.*no such device"):
+    with pytest.raises(ModelError, match=r"finds no cuda device.*--backend"):
         recognise_path(folder, make_settings(backend="cuda")).load(Progress())
 
 

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wyoming_pockettts.engines.base import FRAME_SECONDS
-from wyoming_pockettts.engines.qwen.pieces import MAX_PIECE_BYTES, frame_cap, split_text
+from wyoming_pockettts.engines.qwen.engine import MAX_PIECE_BYTES, frame_cap, split_text
 
 
 def test_long_text_is_cut_at_the_strongest_break():

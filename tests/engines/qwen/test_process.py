@@ -1,4 +1,5 @@
 import os
+import pickle
 import select
 import signal
 import subprocess
@@ -85,5 +86,20 @@ def test_a_frozen_process_does_not_hold_a_large_job_for_ever(monkeypatch):
         owner._child = process._Child()  # noqa: SLF001 (it needs no model to freeze)
         os.kill(owner.pid, signal.SIGSTOP)
         call = owner.submit(Encode(samples=np.zeros(60 * 24_000, np.float32), transcript=None))
-        assert "took no input" in call.replies.get(timeout=60).reason
+        assert "took no input" in call.replies.get(timeout=60).cause
         assert owner.pid is None
+
+
+def test_the_garbage_collector_may_cancel_a_call_inside_another():
+    class Collecting:
+        """A job that is sent at the moment when an abandoned utterance is closed."""
+
+        def __reduce__(self):
+            owner.cancel(abandoned)
+            raise EOFError
+
+    abandoned, owner = process.Call(None), process.ModelProcess("model", Mock(backend="cpu"))
+    owner._child = Mock(process=Mock(poll=lambda: None), connection=Mock(send=pickle.dumps))  # noqa: SLF001
+    owner.submit(Collecting()).replies.get(timeout=60)
+    owner.close()
+    assert abandoned.cancelled

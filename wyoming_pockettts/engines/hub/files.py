@@ -82,7 +82,7 @@ class Hub:
             write_atomically(folder / _MANIFEST, "\n".join(names).encode())
 
         if not self.cached_folder(repo, revision):
-            self._online(repo, "the model", progress, download)
+            self._online(repo, "The model", progress, download)
         return folder
 
     def cached_folders(self, repo: str) -> list[Path]:
@@ -105,7 +105,9 @@ class Hub:
                 else:
                     target.unlink(missing_ok=True)
         except OSError as error:
-            raise ModelError(f"Cannot delete {error.filename}: {error.strerror}.") from error
+            raise ModelError(
+                f"Cannot delete {error.filename}: {error.strerror}.", "Make its folder writable."
+            ) from error
 
     def _folder(self, repo: str, revision: str) -> Path:
         if not _REPO.fullmatch(repo):
@@ -128,13 +130,12 @@ class Hub:
         self, repo: str, what: str, progress: Progress, work: Callable[["Remote"], None]
     ) -> None:
         """Run `work` on a thread of its own, so that a silent server cannot delay cancelling."""
-        offline = os.getenv("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE")
-        if offline or self._settings.local_files_only:
-            switch = "HF_HUB_OFFLINE" if offline else "--local-files-only"
-            raise ModelError(
-                f"{repo}: {what} is not downloaded, and {switch} forbids downloads.",
-                "Run once without it, or give the model's folder with --model.",
-            )
+        cause = f"{what} of {repo} is not on this machine, and downloads are switched off"
+        cure = "Allow them for one start, or copy the model's folder here and serve that."
+        if os.getenv("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE"):
+            raise ModelError(f"{cause} by HF_HUB_OFFLINE.", cure)
+        if self._settings.local_files_only:
+            raise ModelError(f"{cause}.", cure, setting="local_files_only")
         progress.report("downloading")
 
         def run() -> None:

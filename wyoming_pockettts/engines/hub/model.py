@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wyoming_pockettts.engines.base import Attribution, Engine, Model, Preset, Progress, VoiceSource
 from wyoming_pockettts.engines.hub.files import Hub
-from wyoming_pockettts.errors import ModelError
+from wyoming_pockettts.errors import ModelError, VoiceError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.system.languages import base_language
 
@@ -34,7 +34,9 @@ class RepositoryModel:
         return self._model.presets() if self._model else ()
 
     def refusal(self, source: VoiceSource) -> str | None:
-        return self._model.refusal(source) if self._model else f"{self._repo} is not here yet."
+        if self._model:
+            return self._model.refusal(source)
+        return str(VoiceError(f"{self._repo} has not been downloaded yet.", "Try again later."))
 
     def disk_bytes(self) -> int:
         return self._model.disk_bytes() if self._model else 0

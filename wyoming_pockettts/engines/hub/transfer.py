@@ -41,7 +41,11 @@ def run_remotely(
     """Do `work`, and turn whatever goes wrong into a ModelError with its cause and cure."""
     endpoint = (os.getenv("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
     if token and not re.fullmatch(r"[!-~]+", token):  # The client's own error would quote it.
-        raise AccessError("The Hugging Face token has spaces or odd characters.", "Copy it again.")
+        raise AccessError(
+            "The Hugging Face token has spaces or odd characters.",
+            "Copy it again.",
+            setting="hf_token",
+        )
     try:
         try:
             work(Remote(endpoint, repo, token, store, progress))
@@ -59,14 +63,15 @@ def run_remotely(
     except (httpx.InvalidURL, ImportError, ValueError, KeyError, TypeError) as error:
         raise ModelError(
             f"Cannot download {repo}: {endpoint} does not answer as a model hub ({error}).",
-            "Check HF_ENDPOINT and any proxy.",
+            "Check any proxy or mirror, and whether the network asks for a login.",
         ) from error
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise _disk_full(repo, store) from error
         raise ModelError(
             f"Cannot store {repo} in {store}: {error.strerror or error}.",
-            "Make that folder writable, or choose another with --data-dir.",
+            "Make that folder writable, or choose another data folder.",
+            setting="data_dir",
         ) from error
 
 
@@ -238,7 +243,7 @@ def _status(error: httpx.HTTPError) -> int | None:
 def _disk_full(what: str, store: Path) -> ModelError:
     return ModelError(
         f"The disk is too full to download {what} to {store}.",
-        "Free some space, or choose another place with --data-dir.",
+        "Free some space there, and try again.",
     )
 
 
@@ -250,12 +255,13 @@ def _network_error(
         cure = (
             "check that the token is valid, is of that account and may read gated repositories"
             if has_token
-            else "set HF_TOKEN to a token of that account"
+            else "give this server a token of that account"
         )
         return AccessError(
             f"{start} the hub refused access ({status}).",
-            f"If it is gated, accept its terms at "
-            f"{endpoint}/{repo} and {cure}. If not, check its name and any proxy or firewall.",
+            f"If it is gated, accept its terms at {endpoint}/{repo} and {cure}. "
+            "If not, check its name and any proxy or firewall.",
+            setting="hf_token",
         )
     if status == HTTPStatus.NOT_FOUND:
         asked = error.response.url.path  # type: ignore[attr-defined]
@@ -263,8 +269,8 @@ def _network_error(
     if status == HTTPStatus.TOO_MANY_REQUESTS:
         return ModelError(
             f"{start} the hub has had too many requests from here (429).",
-            f"Try again in a few "
-            f"minutes{'' if has_token else '; setting HF_TOKEN raises the limit'}.",
+            f"Try again in a few minutes{'' if has_token else '. A token raises the limit'}.",
+            setting=None if has_token else "hf_token",
         )
     if status:
         return ModelError(f"{start} the hub failed ({status}).", "Try again later.")

@@ -4,12 +4,14 @@ A pass is run by the piece that needs a latent now. It never waits for company: 
 pieces that are open at that moment, and they find their latents made when their turn comes.
 """
 
+import os
 import threading
 import time
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +21,6 @@ from wyoming_pockettts.engines.pocket.arrays import Floats
 from wyoming_pockettts.engines.pocket.description import Description
 from wyoming_pockettts.engines.pocket.networks import MOST_DECODED_FRAMES, Backbone
 from wyoming_pockettts.engines.pocket.pieces import MAX_PIECE_TOKENS, PieceMaker, frame_cap
-from wyoming_pockettts.engines.pocket.rows import RowTable
 from wyoming_pockettts.engines.pocket.voice_state import VoiceState
 
 # Before speech starts, some voices' end logit crosses the threshold.
@@ -66,6 +67,24 @@ class Piece:
         self.done = self.made >= len(self.noise) or self.made >= (self.stop or len(self.noise))
 
 
+class RowTable:
+    """The backbone's input for each token, read from disk: a sentence needs few of the rows."""
+
+    def __init__(self, path: Path, width: int) -> None:
+        self._file = path.open("rb", buffering=0)
+        self._row_bytes = 4 * width
+        self.token_count = path.stat().st_size // self._row_bytes - 1
+
+    def rows(self, tokens: Sequence[int]) -> Floats:
+        """A row for each token, then the one that starts the speech."""
+        size, descriptor = self._row_bytes, self._file.fileno()
+        rows = [os.pread(descriptor, size, row * size) for row in (*tokens, self.token_count)]
+        return np.frombuffer(b"".join(rows), np.float32).reshape(len(rows), -1)
+
+    def close(self) -> None:
+        self._file.close()
+
+
 class Batch:
     """The open and expected pieces of one model. Thread-safe."""
 
@@ -108,8 +127,13 @@ class Batch:
             yield piece
         finally:
             self._forget(piece)
-            with self._passing:
-                self._release(piece)
+            # The garbage collector may close a piece inside a pass, on that pass's own thread,
+            # so this never waits. A cache that is not handed back is simply dropped.
+            if self._passing.acquire(blocking=False):
+                try:
+                    self._release(piece)
+                finally:
+                    self._passing.release()
 
     def latents(self, piece: Piece) -> Generator[Floats, None, None]:
         while True:

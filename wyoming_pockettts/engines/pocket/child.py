@@ -48,12 +48,16 @@ def run_in_child(task: str, arguments: Mapping[str, object], check: Callable[[],
 def _failure(status: int, output: str) -> errors.PocketTTSError:
     if status < 0:
         return errors.ModelError(
-            f"Preparing the model was ended by signal {-status}, most likely for lack of memory. "
-            "Free some, or use a smaller model such as english_18m_2026-10."
+            f"Preparing the model was ended by signal {-status}, most likely for lack of memory.",
+            "Free some, or use a smaller model such as english_18m_2026-10.",
+            setting="model",
         )
     last_line = output.strip().rpartition("\n")[2]
     with suppress(ValueError, AttributeError, TypeError):
         kind, fields = json.loads(last_line)
         error: errors.PocketTTSError = getattr(errors, kind)(**fields)
         return error
-    return errors.ModelError(f"Preparing the model failed: {last_line or 'is the disk full?'}")
+    return errors.ModelError(
+        f"Preparing the model failed ({last_line or f'status {status}'}).",
+        "Check that the disk is not full, and try again.",
+    )

@@ -94,18 +94,24 @@ def read_config(path: Path) -> Config:
             ours: kind(value) for ours, kind, value in found if value is not None
         }
         str.maketrans(values.get("replace_characters", {}))
-    except (yaml.YAMLError, TypeError, ValueError, SettingsError) as error:
+    except SettingsError as error:
+        raise ModelError(error.cause, error.cure) from error
+    except (yaml.YAMLError, TypeError, ValueError) as error:
         raise ModelError(
-            f"{path} is not a Pocket TTS configuration: {error}.", "Mend it."
+            f"{path} is not a Pocket TTS configuration: {error}.", "Correct it, or fetch it again."
         ) from error
     for key, only in _FIXED:
         if _look_up(config, key) not in (None, only):
-            raise ModelError(f"{path}: only {only} is supported for {key}.")
+            raise ModelError(
+                f"{path} has a {key} that is not supported.", f"Use a model that has {only} there."
+            )
     if values.get("flow", FLOWS[0]) not in FLOWS:
-        raise ModelError(f"{path}: flow_lm.flow.type must be one of {', '.join(FLOWS)}.")
+        raise ModelError(
+            f"{path} has an unknown flow_lm.flow.type.", f"Use one of {', '.join(FLOWS)}."
+        )
     if _look_up(config, "mimi.weights_path") and not path.with_name("model.safetensors").exists():
         raise ModelError(
-            f"{path}: weights in two files are not supported.",
+            f"{path} names weights in two files, which is not supported.",
             "Have pocket-tts save them as one, "
             "by loading the model with POCKET_TTS_SAVE_WEIGHTS=1.",
         )

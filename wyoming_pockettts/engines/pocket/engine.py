@@ -1,17 +1,18 @@
 """A loaded Pocket model: latents from the batch, and audio from each piece's own decoder."""
 
+import ctypes
+import re
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
 
 import numpy as np
 
 from wyoming_pockettts.engines.base import Frame, Utterance, VoiceSource
 from wyoming_pockettts.engines.pocket.arrays import Floats
-from wyoming_pockettts.engines.pocket.batch import Batch
+from wyoming_pockettts.engines.pocket.batch import Batch, RowTable
 from wyoming_pockettts.engines.pocket.description import SAMPLE_RATE, Description
-from wyoming_pockettts.engines.pocket.huge_pages import use_huge_pages
 from wyoming_pockettts.engines.pocket.manifest import PROGRAM_SUFFIX, ROWS_FILE
 from wyoming_pockettts.engines.pocket.networks import (
     MOST_DECODED_FRAMES,
@@ -19,13 +20,15 @@ from wyoming_pockettts.engines.pocket.networks import (
     open_decoder,
 )
 from wyoming_pockettts.engines.pocket.pieces import PieceMaker
-from wyoming_pockettts.engines.pocket.rows import RowTable
 from wyoming_pockettts.engines.pocket.voice_state import copy_state
 from wyoming_pockettts.engines.pocket.voice_states import VoiceStates
 
 _FADE_SAMPLES = SAMPLE_RATE // 200
 _WORKING_BYTES = 30 * 2**20
 _MOST_DECODING_THREADS = 8
+_MADV_COLLAPSE = 25  # Linux 6.1 and later; others refuse it, which is harmless.
+_REGION = re.compile(r"(?ms)^(\w+)-(\w+) rw-p \w+ 00:00 0 .*?^Anonymous: +(\d+) kB")
+_LEAST_REGION_BYTES = 4 * 2**20
 
 
 class PocketEngine:
@@ -49,7 +52,7 @@ class PocketEngine:
         self._states = states
         backbone = open_backbone(folder / manifest.backbone_file, threads)
         self._decoder = open_decoder(folder / manifest.decoder_file, threads)
-        use_huge_pages()
+        _use_huge_pages()
         self._table = RowTable(folder / ROWS_FILE, backbone.width)
         self._batch = Batch(backbone, self._table, pieces, description, manifest.most_pieces)
         checksums = sorted(manifest.checksums.items())
@@ -126,5 +129,22 @@ class PocketEngine:
             if group:
                 yield stream.decode(np.vstack(group))
         finally:
-            if pending and not pending.cancel():
-                pending.exception()  # No work outlives its piece.
+            # It is not waited for: the garbage collector may close this on the decoding thread.
+            if pending:
+                pending.cancel()
+
+
+def _use_huge_pages() -> None:
+    """Every frame reads all the weights, so page walks add up.
+
+    Only regions that are nearly full are asked for, so it takes next to no more memory.
+    """
+    with suppress(OSError):
+        for first, last, kilobytes in _REGION.findall(
+            Path("/proc/self/smaps").read_text("latin-1")
+        ):
+            start, size = int(first, 16), int(last, 16) - int(first, 16)
+            if size >= _LEAST_REGION_BYTES and 1024 * int(kilobytes) >= 0.95 * size:
+                ctypes.CDLL(None).madvise(
+                    ctypes.c_void_p(start), ctypes.c_size_t(size), _MADV_COLLAPSE
+                )

@@ -14,15 +14,16 @@ from wyoming_pockettts.engines.pocket.published import (
     VOICE_LANGUAGES,
     Release,
 )
-from wyoming_pockettts.errors import AccessError, ModelError
+from wyoming_pockettts.errors import AccessError, ModelError, VoiceError
 from wyoming_pockettts.settings import Settings
 
 _LOGGER = logging.getLogger(__name__)
 
-HOW_TO_CLONE = (
-    f"Accept the terms at https://huggingface.co/{GATED_REPO}, make a read token at "
-    "https://huggingface.co/settings/tokens, and set it as HF_TOKEN or with --hf-token."
+_HOW_TO_CLONE = (
+    f"accept the terms at https://huggingface.co/{GATED_REPO}, make a read token at "
+    "https://huggingface.co/settings/tokens, and give it to this server."
 )
+_TOKEN_REFUSED = "The token does not open the weights that clone."  # noqa: S105
 STORED_STATES = "voices"  # Beside a model's graphs: the states of the stored voices.
 _FIRST_ENCODER_TENSOR = "mimi.encoder.model.0.conv.weight"
 
@@ -50,14 +51,20 @@ class ModelFiles(Protocol):
     def edition(self) -> object:
         """A value that changes when the tokenizer or a preset does."""
 
-    def why_no_cloning(self) -> str | None:
-        """Why there is no encoder to be had, and the cure."""
+    def why_no_cloning(self) -> VoiceError | None:
+        """Why there is no encoder to be had."""
 
     def cloning_weights(self, progress: Progress) -> Path:
         """Weights that have an encoder."""
 
     def remove(self) -> None:
         """Delete what was downloaded."""
+
+
+def cannot_clone(cause: str, first_step: str = "") -> VoiceError:
+    """A refusal whose cure is the way to the gated weights."""
+    cure = f"{first_step} Then" if first_step else "To get them,"
+    return VoiceError(cause, f"{cure} {_HOW_TO_CLONE}", setting="hf_token", field="voice")
 
 
 def has_encoder(weights: Path) -> bool:
@@ -93,7 +100,7 @@ class HubFiles:
             try:
                 weights = self._hub.fetch(*self._gated, progress)
             except AccessError:
-                _LOGGER.warning("Your token does not open the weights that clone. %s", HOW_TO_CLONE)
+                _LOGGER.warning("%s", cannot_clone(_TOKEN_REFUSED))
         weights = weights or self._hub.fetch(*self._open, progress)
         tokenizer = self._hub.fetch(*self._tokenizer, progress)
         with suppress(ModelError):  # The folder may be read-only.
@@ -113,16 +120,17 @@ class HubFiles:
     def edition(self) -> object:
         return self._tokenizer, self._release.voices_revision
 
-    def why_no_cloning(self) -> str | None:
+    def why_no_cloning(self) -> VoiceError | None:
         if self._hub.cached(*self._gated) or (self._hub.has_token and not self._offline):
             return None
-        return f"Cloning needs Kyutai's gated weights. {HOW_TO_CLONE}"
+        return cannot_clone("Cloning needs Kyutai's gated weights.")
 
     def cloning_weights(self, progress: Progress) -> Path:
         try:
             return self._hub.fetch(*self._gated, progress)
         except AccessError as error:
-            raise ModelError(f"The hub refused the weights that clone. {HOW_TO_CLONE}") from error
+            refusal = cannot_clone(_TOKEN_REFUSED)
+            raise ModelError(refusal.cause, refusal.cure, setting=refusal.setting) from error
 
     def remove(self) -> None:
         self._remove(outdated_only=False)

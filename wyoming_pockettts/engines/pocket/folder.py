@@ -13,8 +13,8 @@ from wyoming_pockettts.engines.base import Progress
 from wyoming_pockettts.engines.hub.files import Hub
 from wyoming_pockettts.engines.pocket import published
 from wyoming_pockettts.engines.pocket.description import Config, Description, read_config
-from wyoming_pockettts.engines.pocket.files import HOW_TO_CLONE, has_encoder
-from wyoming_pockettts.errors import ModelError
+from wyoming_pockettts.engines.pocket.files import cannot_clone, has_encoder
+from wyoming_pockettts.errors import ModelError, VoiceError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.system.languages import base_language, is_language
 
@@ -72,14 +72,14 @@ class FolderFiles:
         places = (self._tokenizer, *self._voices().values())
         return [(p.name, p.stat().st_mtime_ns) if isinstance(p, Path) else p for p in places]
 
-    def why_no_cloning(self) -> str | None:
+    def why_no_cloning(self) -> VoiceError | None:
         if self._can_clone is None and (weights := self._here(self._weights)):
             self._can_clone = has_encoder(weights)
         if self._can_clone is not False:
             return None
-        return (
-            f"The weights in {self._folder} have no encoder, so they cannot clone. "
-            f"Serve the model by its name, with Kyutai's gated weights. {HOW_TO_CLONE}"
+        return cannot_clone(
+            f"The weights in {self._folder} have no encoder, so they cannot clone.",
+            "Serve the model by its name, to get Kyutai's gated weights.",
         )
 
     def cloning_weights(self, progress: Progress) -> Path:

@@ -20,7 +20,7 @@ from wyoming_pockettts.engines.pocket.description import Description
 from wyoming_pockettts.engines.pocket.files import STORED_STATES, HubFiles, ModelFiles
 from wyoming_pockettts.engines.pocket.folder import read_folder
 from wyoming_pockettts.engines.pocket.graphs import GraphCache, remove_graphs
-from wyoming_pockettts.engines.pocket.manifest import STEPS_TO_FLOAT, Manifest, Verdict
+from wyoming_pockettts.engines.pocket.manifest import Manifest, Verdict
 from wyoming_pockettts.engines.pocket.sizes import smaller_size
 from wyoming_pockettts.errors import ModelError, VoiceError
 from wyoming_pockettts.settings import Settings
@@ -80,18 +80,26 @@ class PocketModel:
         return sorted(presets, key=lambda p: (p.name != default, p.language != language))
 
     def refusal(self, source: VoiceSource) -> str | None:
+        return str(error) if (error := self._refusal(source)) else None
+
+    def _refusal(self, source: VoiceSource) -> VoiceError | None:
         if source.sample:
             return self._files.why_no_cloning()
         if source.design:
-            return (
-                "Pocket TTS cannot speak from a description. Use `voices design`, or serve Qwen3."
+            return VoiceError(
+                "Pocket TTS cannot speak from a description.",
+                "Clone a recording instead, or serve a Qwen3 VoiceDesign model.",
             )
         if source.state and source.state.suffix.lower() != ".safetensors":
-            return f"{source.state.name} is not a Pocket TTS voice. Serve the model that made it."
+            return VoiceError(
+                f"{source.state.name} is not a Pocket TTS voice.", "Serve the model that made it."
+            )
         if source.state:
             return self._misfit(source.state)
         if source.preset not in (voices := self._files.voices()):
-            return f"{self.name} has no voice {source.preset!r}. It has {', '.join(voices)}."
+            return VoiceError(
+                f"{self.name} has no voice {source.preset!r}.", f"It has {', '.join(voices)}."
+            )
         return None
 
     def disk_bytes(self) -> int:
@@ -113,33 +121,9 @@ class PocketModel:
         manifest = self._manifest()
         return self._advise(manifest.verdict) if manifest else None
 
-    def precision_limit(self) -> int:
-        """How many steps towards float have been stored."""
-        graphs = self._graphs()
-        return graphs.steps_down if graphs else 0
-
-    def can_lower_precision_limit(self) -> bool:
-        graphs, verdict = self._graphs(), self.verdict()
-        is_float = verdict and all(part.precision == "float" for part in verdict.parts.values())
-        if not graphs or is_float or self._settings.precision != "auto":
-            return False
-        return graphs.steps_down < STEPS_TO_FLOAT
-
-    def lower_precision_limit(self) -> bool:
-        """Have the next load be one step more precise. False if there is no such step."""
-        if not (self.can_lower_precision_limit() and (graphs := self._graphs())):
-            return False
-        graphs.store_steps_down(graphs.steps_down + 1)
-        return True
-
-    def reset_precision_limit(self) -> None:
-        if graphs := self._graphs():
-            graphs.store_steps_down(0)
-
     def load(self, progress: Progress) -> Engine:
         from wyoming_pockettts.engines.pocket.engine import PocketEngine
-        from wyoming_pockettts.engines.pocket.pieces import PieceMaker
-        from wyoming_pockettts.engines.pocket.tokenizer import Tokenizer
+        from wyoming_pockettts.engines.pocket.pieces import PieceMaker, Tokenizer
         from wyoming_pockettts.engines.pocket.voice_states import VoiceStates
 
         weights, tokenizer_file = self._files.fetch(progress)
@@ -180,7 +164,7 @@ class PocketModel:
         graphs = self._graphs()
         return Manifest.read(graphs.folder) if graphs else None
 
-    def _misfit(self, state: Path) -> str | None:
+    def _misfit(self, state: Path) -> VoiceError | None:
         """Whether a state fits is known once the model has been built."""
         from wyoming_pockettts.engines.pocket.voice_state import check_origin
 
@@ -188,14 +172,14 @@ class PocketModel:
             if manifest := self._manifest():
                 check_origin(state, manifest.cache_shape, manifest.voice_signature)
         except VoiceError as error:
-            return str(error)
+            return error
         return None
 
     def _advise(self, verdict: Verdict) -> Verdict:
         if verdict.real_time_factor >= LEAST_REAL_TIME_FACTOR:
             return verdict
         if size := smaller_size(self.name, self.languages[0]):
-            cure = f"Try --model {size.model}."
+            cure = f"The smaller model {size.model} is faster."
         else:
             cure = "There is no smaller Pocket model for its language; a Piper voice is lighter."
         speed = f"{self.name} runs at {verdict.real_time_factor:.1f} times real time here"

@@ -2,12 +2,14 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 
 from wyoming_pockettts.engines.base import FRAME_SECONDS
 from wyoming_pockettts.engines.pocket.description import Description
-from wyoming_pockettts.engines.pocket.tokenizer import Tokenizer
+from wyoming_pockettts.errors import ModelError
 
 PIECE_TOKENS = 50
 # The reference passes on any stretch without punctuation whole, and loses words. We do up to here.
@@ -20,6 +22,34 @@ _WEAK_MARKS = ",;:-–—"
 def frame_cap(token_count: int) -> int:
     """The most frames for a piece: a second per three tokens, and two to spare."""
     return math.ceil((token_count / 3 + 2) * (1 / FRAME_SECONDS))
+
+
+class Tokenizer:
+    """A `tokenizer.json` or a SentencePiece `tokenizer.model`."""
+
+    encode: Callable[[str], list[int]]
+    decode: Callable[[list[int]], str]
+
+    def __init__(self, path: Path, *, is_json: bool) -> None:
+        try:
+            if is_json:
+                import tokenizers
+
+                table = tokenizers.Tokenizer.from_file(str(path))
+                # It would remember 10,000 sentences, which rarely come again.
+                table.model._resize_cache(0)  # noqa: SLF001
+                self.encode, self.decode = lambda text: table.encode(text).ids, table.decode
+                self.size: int = table.get_vocab_size()
+            else:
+                import sentencepiece
+
+                pieces = sentencepiece.SentencePieceProcessor(str(path))
+                self.encode, self.decode = pieces.encode, pieces.decode
+                self.size = pieces.vocab_size()
+        except Exception as error:  # Both libraries raise the bare class.
+            raise ModelError(
+                f"The tokenizer {path} is damaged ({error}).", "Fetch it again."
+            ) from error
 
 
 @dataclass(frozen=True)

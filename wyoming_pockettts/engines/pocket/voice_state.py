@@ -19,7 +19,7 @@ MAX_LENGTH = 1024
 FORMAT_VERSION = "1"
 _LAYER = "transformer.layers.{}.self_attn/{}"
 _SIGNATURE_TOLERANCE = 0.05
-_OTHER_MODEL = "was made by another model. Clone the voice again from its recording"
+_OTHER_MODEL = "was made by another model", "Clone the voice again from its recording."
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,13 @@ def check_origin(path: Path, cache_shape: Sequence[int], signature: Sequence[flo
     with closing(_layers(path)) as layers:
         first = next(layers, None)
     if first is None:
-        raise _unusable(path, "is not a Pocket TTS voice. Export one with `voices export`")
+        raise _unusable(path, "is not a Pocket TTS voice", "Use the recording itself.")
     if first.shape[1::2] != (cache_shape[2], cache_shape[4]):
-        raise _unusable(path, _OTHER_MODEL)
+        raise _unusable(path, *_OTHER_MODEL)
     if signature:
         error = np.linalg.norm(first[1, -1, 0, -len(signature) :] - signature)
         if error > _SIGNATURE_TOLERANCE * np.linalg.norm(signature):
-            raise _unusable(path, _OTHER_MODEL)
+            raise _unusable(path, *_OTHER_MODEL)
 
 
 def check_state(path: Path, cache_shape: Sequence[int], signature: Sequence[float] = ()) -> int:
@@ -51,10 +51,10 @@ def check_state(path: Path, cache_shape: Sequence[int], signature: Sequence[floa
     shapes = []
     for layer in _layers(path):
         if not np.isfinite(layer).all():
-            raise _unusable(path, "is damaged. Export it again")
+            raise _unusable(path, "is damaged")
         shapes.append(layer.shape)
     if shapes != shapes[:1] * cache_shape[0]:
-        raise _unusable(path, _OTHER_MODEL)
+        raise _unusable(path, *_OTHER_MODEL)
     return int(shapes[0][2])
 
 
@@ -90,7 +90,7 @@ def _layers(path: Path) -> Generator[Floats, None, None]:
     try:
         with safe_open(path, framework="numpy") as file:
             if (file.metadata() or {}).get("version", FORMAT_VERSION) != FORMAT_VERSION:
-                raise _unusable(path, "is of a newer format. Upgrade this program")
+                raise _unusable(path, "is of a newer format", "Upgrade this program.")
             names, index = set(file.keys()), 0
             while (name := _LAYER.format(index, "cache")) in names:
                 if file.get_slice(name).get_dtype() == "BF16":
@@ -100,15 +100,17 @@ def _layers(path: Path) -> Generator[Floats, None, None]:
                 else:  # Older files keep the length as a tensor's shape.
                     length = file.get_slice(_LAYER.format(index, "current_end")).get_shape()[0]
                 if not 0 < length <= MAX_LENGTH:
-                    raise _unusable(path, "is empty or over 80 s long. Clone a shorter recording")
+                    raise _unusable(
+                        path, "is empty or over 80 s long", "Clone a shorter recording."
+                    )
                 cache = file.get_tensor(name)
                 if cache.ndim != 5 or cache.shape[:2] != (2, 1) or cache.shape[2] < length:
-                    raise _unusable(path, "is damaged. Export it again")
+                    raise _unusable(path, "is damaged")
                 yield cache[:, 0, :length].transpose(0, 2, 1, 3).astype(np.float32, copy=False)
                 index += 1
     except (SafetensorError, OSError, LookupError, TypeError, ValueError) as error:
-        raise _unusable(path, f"cannot be read ({error}). Export it again") from error
+        raise _unusable(path, f"cannot be read ({error})") from error
 
 
-def _unusable(path: Path, problem: str) -> VoiceError:
-    return VoiceError(f"The voice state {path.name} {problem}.", field="voice")
+def _unusable(path: Path, problem: str, cure: str = "Export it again.") -> VoiceError:
+    return VoiceError(f"The voice state {path.name} {problem}.", cure, field="voice")

@@ -10,9 +10,9 @@ from wyoming_pockettts.engines.base import Progress, VoiceSource, recording_dige
 from wyoming_pockettts.engines.pocket.child import run_in_child
 from wyoming_pockettts.engines.pocket.description import Description
 from wyoming_pockettts.engines.pocket.files import (
-    HOW_TO_CLONE,
     STORED_STATES,
     ModelFiles,
+    cannot_clone,
     has_encoder,
 )
 from wyoming_pockettts.engines.pocket.manifest import Manifest
@@ -51,7 +51,7 @@ class VoiceStates:
             state = self._find(source)
         except FileNotFoundError as error:
             raise VoiceError(
-                f"The voice's file {error.filename} is gone.", field="voice"
+                f"The voice's file {error.filename} is gone.", "Add the voice again.", field="voice"
             ) from error
         with self._remembering:
             self._known[source] = source_stamp, state
@@ -82,7 +82,9 @@ class VoiceStates:
         if source.state:
             return self._checked(source.state, self.manifest.voice_signature)
         if not source.preset or source.preset not in self.files.voices():
-            raise VoiceError(f"This model has no voice {source.preset!r}.", field="voice")
+            raise VoiceError(
+                f"This model has no voice {source.preset!r}.", "Choose another.", field="voice"
+            )
         file = self.files.voice(source.preset, self.progress)
         return self._derive(file) if self.files.is_recording(source.preset) else self._checked(file)
 
@@ -116,11 +118,11 @@ class VoiceStates:
             if _has_changed(sample, stamp):
                 raise _ChangedError
 
-        if reason := self.files.why_no_cloning():
-            raise VoiceError(reason, field="voice")
+        if refusal := self.files.why_no_cloning():
+            raise refusal
         weights = self.files.cloning_weights(self.progress)
         if not has_encoder(weights):
-            raise VoiceError(f"These weights have no encoder. {HOW_TO_CLONE}", field="voice")
+            raise cannot_clone("These weights have no encoder, which Kyutai's gated weights have.")
         path.parent.mkdir(parents=True, exist_ok=True)
         remove_abandoned(path.parent)
         uploads = sorted(self.root.glob("uploads/*.safetensors"), key=lambda p: p.stat().st_atime)

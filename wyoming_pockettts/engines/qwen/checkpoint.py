@@ -1,11 +1,12 @@
 """Finding a Qwen3 model's files, and reading its kind from them."""
 
 import json
+import struct
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from types import MappingProxyType
+from typing import Any, BinaryIO
 
-from wyoming_pockettts.engines.qwen.gguf import read_metadata
 from wyoming_pockettts.engines.qwen.traits import Kind, Traits
 from wyoming_pockettts.errors import ModelError
 
@@ -16,6 +17,11 @@ GGUF_FILES = (
 )
 _GGUF_KIND_KEY = "qwen3-tts.model_type"
 _GGUF_VOCODER_KEY = "qwen3-tts-tokenizer.output_sample_rate"
+_NUMBER_FORMATS = MappingProxyType(
+    {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
+)
+_STRING, _ARRAY = 8, 9
+_MAX_LENGTH = 2**20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,7 +112,7 @@ def _is_vocoder(folder: Path) -> bool:
 
 
 def _choose_talker(files: list[Path]) -> Path:
-    talkers = [path for path in files if _GGUF_KIND_KEY in read_metadata(path)]
+    talkers = [path for path in files if _GGUF_KIND_KEY in _read_metadata(path)]
     if len(talkers) > 1:
         names = ", ".join(path.name for path in talkers)
         raise ModelError(
@@ -116,7 +122,7 @@ def _choose_talker(files: list[Path]) -> Path:
 
 
 def _read_gguf_pair(talker: Path) -> Checkpoint:
-    metadata = read_metadata(talker)
+    metadata = _read_metadata(talker)
 
     def table(name: str) -> dict[str, int]:
         names, ids = (metadata.get(f"qwen3-tts.codec.{name}_{end}", ()) for end in ("names", "ids"))
@@ -145,7 +151,7 @@ def _find_gguf_vocoder(talker: Path) -> Path:
     for folder, pattern in ((talker.parent, "*.gguf"), (talker.parent.parent, "*/*.gguf")):
         for path in sorted(folder.glob(pattern), key=lambda p: (quantisation not in p.stem, p)):
             try:
-                if _GGUF_VOCODER_KEY in read_metadata(path):
+                if _GGUF_VOCODER_KEY in _read_metadata(path):
                     return path
             except ModelError:
                 continue
@@ -153,3 +159,45 @@ def _find_gguf_vocoder(talker: Path) -> Path:
         f"{talker.name} has no vocoder beside it or in a sibling folder.",
         f"These work: {GGUF_FILES}.",
     )
+
+
+def _read_metadata(path: Path) -> dict[str, Any]:
+    """A GGUF file's keys up to its long vocabulary, without a library that maps its tensors."""
+    try:
+        with path.open("rb") as file:
+            magic, version, _, count = struct.unpack("<4sIQQ", file.read(24))
+            if magic != b"GGUF" or version not in (2, 3):
+                raise ModelError(
+                    f"{path} is not a GGUF file of version 2 or 3.", "Download it again."
+                )
+            metadata = {}
+            for _ in range(count):
+                key = _read_value(file, _STRING)
+                if key.startswith("tokenizer."):
+                    break
+                metadata[key] = _read_value(file, _read_number(file, "I"))
+            return metadata
+    except OSError as error:
+        raise ModelError(f"Cannot read {path}: {error.strerror}.", "Make it readable.") from error
+    except (struct.error, LookupError, ValueError, RecursionError) as error:
+        raise ModelError(f"{path} is damaged or cut short.", "Download it again.") from error
+
+
+def _read_value(file: BinaryIO, value_type: int) -> Any:
+    if value_type == _STRING:
+        return file.read(_read_length(file)).decode()
+    if value_type == _ARRAY:
+        item_type = _read_number(file, "I")
+        return [_read_value(file, item_type) for _ in range(_read_length(file))]
+    return _read_number(file, _NUMBER_FORMATS[value_type])
+
+
+def _read_length(file: BinaryIO) -> int:
+    length: int = _read_number(file, "Q")
+    if length > _MAX_LENGTH:
+        raise ValueError(f"a length of {length}")
+    return length
+
+
+def _read_number(file: BinaryIO, code: str) -> Any:
+    return struct.unpack(f"<{code}", file.read(struct.calcsize(f"<{code}")))[0]

@@ -7,6 +7,7 @@ anchor sentence per description and language, once, and every later sentence con
 import hashlib
 import json
 import logging
+import os
 from contextlib import suppress
 from pathlib import Path
 from types import MappingProxyType
@@ -14,13 +15,14 @@ from types import MappingProxyType
 import numpy as np
 
 from wyoming_pockettts.engines.qwen.prompt import Context
-from wyoming_pockettts.errors import VoiceError
-from wyoming_pockettts.system.files import remove_abandoned, write_atomically
+from wyoming_pockettts.errors import SettingsError, VoiceError
+from wyoming_pockettts.system.files import remove_abandoned
+from wyoming_pockettts.system.stored import Fields, NewerError, StoredFile
 
 _LOGGER = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
-MAX_ANCHORS = 1000  # Of about 7 kB each. The one that was unused for longest goes first.
+MAX_ANCHORS = 1000  # Of about 10 kB each. The one that was unused for longest goes first.
 MAX_ANCHOR_FRAMES = 250
 ANCHOR_SENTENCES = MappingProxyType(
     {
@@ -42,9 +44,9 @@ class Anchor:
     """The file of one description in one language, which may not exist yet."""
 
     def __init__(self, folder: Path, description: str, language: str) -> None:
-        self._identity = {"description": description, "language": language}
+        self._identity: Fields = {"description": description, "language": language}
         digest = hashlib.sha256(json.dumps([description, language]).encode()).hexdigest()
-        self._path = folder / f"{digest[:32]}.json"
+        self._file = StoredFile(folder / f"{digest[:32]}.json", FORMAT_VERSION)
         self.sentence = ANCHOR_SENTENCES[language]
         # With this seed, the same machine makes a lost anchor again.
         self.seed = int(digest[:8], 16)
@@ -52,30 +54,33 @@ class Anchor:
     def read(self) -> Context | None:
         """None if it is missing or damaged. Raises VoiceError for a newer format."""
         try:
-            stored = json.loads(self._path.read_bytes())
-            if stored["version"] > FORMAT_VERSION:
-                raise VoiceError(
-                    f"{self._path} was written by a newer version.", "Upgrade this one."
-                )
-            context = Context(text=stored["text"], codes=np.array(stored["codes"], np.int32))
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        except (OSError, ValueError, LookupError, TypeError, AttributeError, OverflowError):
-            _LOGGER.warning("%s is damaged. Designing its voice again.", self._path)
+            context = self._file.read(_context_of)
+        except NewerError as error:
+            raise VoiceError(error.cause, error.cure) from error
+        except SettingsError as error:
+            _LOGGER.warning("%s Its voice is designed again.", error.cause)
             return None
         with suppress(OSError):
-            self._path.touch()
+            os.utime(self._file.path)
         return context
 
     def write(self, context: Context) -> None:
         """A full or read-only disk is only logged: the voice can still speak."""
-        stored = {"version": FORMAT_VERSION, **self._identity, "text": context.text}
+        folder = self._file.path.parent
         try:
-            content = json.dumps({**stored, "codes": context.codes.tolist()})
-            write_atomically(self._path, content.encode())
-            remove_abandoned(self._path.parent)
-            anchors = sorted(self._path.parent.glob("*.json"), key=lambda p: p.stat().st_mtime_ns)
+            self._file.write(
+                self._identity | {"text": context.text, "codes": context.codes.tolist()}
+            )
+            remove_abandoned(folder)
+            anchors = sorted(folder.glob("*.json"), key=lambda p: p.stat().st_mtime_ns)
             for path in anchors[:-MAX_ANCHORS]:
                 path.unlink(missing_ok=True)
-        except OSError as error:
-            _LOGGER.warning("Cannot keep a designed voice in %s: %s", self._path.parent, error)
+        except (OSError, SettingsError) as error:
+            _LOGGER.warning("Cannot keep a designed voice in %s: %s", folder, error)
+
+
+def _context_of(fields: Fields) -> Context:
+    try:
+        return Context(text=fields["text"], codes=np.array(fields["codes"], np.int32))
+    except OverflowError as error:
+        raise ValueError from error

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import queue
+import re
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Generator, Sequence
@@ -27,7 +28,6 @@ from wyoming_pockettts.engines.qwen.messages import (
     Speak,
     Spoken,
 )
-from wyoming_pockettts.engines.qwen.pieces import as_plain_text, frame_cap, split_text
 from wyoming_pockettts.engines.qwen.process import ModelProcess
 from wyoming_pockettts.engines.qwen.prompt import (
     MAX_REFERENCE_FRAMES,
@@ -48,9 +48,13 @@ from wyoming_pockettts.errors import (
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.qwen import MAX_FRAMES
 from wyoming_pockettts.system.files import write_atomically
+from wyoming_pockettts.system.surrogates import without_surrogates
 
 _LOGGER = logging.getLogger(__name__)
 
+# In bytes of UTF-8, which follow speaking time across scripts better than characters do.
+MAX_PIECE_BYTES = 300
+_BREAKS = (r"[.!?…]+\s|[。！？]", r"[,;:]\s|[，、；：]", r"\s")
 MAX_INSTRUCTION_CHARS = 1000
 _MAX_CACHED_PROMPTS = 64
 _WAIT_SECONDS = 0.05
@@ -119,9 +123,11 @@ class QwenEngine:
     def export(self, source: VoiceSource, path: Path) -> None:
         voicing.check_source(source, self._traits, self._name)
         if not (source.sample or source.state):
-            raise VoiceError("Only a Qwen3 voice that was cloned from a recording can be exported.")
+            raise VoiceError("This voice has no recording to export.", "Choose a cloned voice.")
         if path.suffix.lower() != ".pb":
-            raise VoiceError(f"A Qwen3 clone prompt is a .pb file, which {path.name} is not.")
+            raise VoiceError(
+                f"{path.name} is not a name for a Qwen3 clone prompt.", "End it in .pb."
+            )
         write_atomically(path, serialize_prompt(_finish(self._clone_prompt(source))))
 
     def close(self) -> None:
@@ -132,7 +138,7 @@ class QwenEngine:
         try:
             return _finish(self._run(None, Loaded), lambda: progress.report("loading")).backend
         except SynthesisError as error:
-            raise ModelError(str(error)) from error
+            raise ModelError(error.cause, error.cure, setting=error.setting) from error
 
     def _fingerprint(self, checkpoint: Checkpoint) -> str:
         stats = [path.stat() for path in checkpoint.weight_files()]
@@ -148,7 +154,7 @@ class QwenEngine:
         if self._traits.kind is Kind.VOICE_DESIGN and not self._holds_designs:
             _LOGGER.warning(
                 "As a GGUF model, %s cannot hold a designed voice from one sentence to the next. "
-                "Make a lasting one with `voices design`.",
+                "Its safetensors form can.",
                 self._name,
             )
 
@@ -219,7 +225,9 @@ class QwenEngine:
         try:
             stat = source.sample.stat()
         except OSError as error:
-            raise VoiceError(f"Cannot read {source.sample.name}: {error.strerror}.") from error
+            raise VoiceError(
+                f"Cannot read {source.sample.name}: {error.strerror}.", "Add the voice again."
+            ) from error
         key = (source.sample, stat.st_size, stat.st_mtime_ns, source.transcript)
         prompt = self._prompts.get(key)
         if prompt is None:
@@ -264,7 +272,8 @@ class QwenEngine:
                 if isinstance(reply, expected):
                     return reply
                 if isinstance(reply, Failed):
-                    raise SynthesisError(f"{self._name} failed. {reply.reason}")
+                    cause = f"{self._name} failed. {reply.cause}"
+                    raise SynthesisError(cause, reply.cure, setting=reply.setting)
                 if isinstance(reply, Samples) and audible:
                     for start in range(0, len(reply.samples), FRAME_SAMPLES):
                         samples = reply.samples[start : start + FRAME_SAMPLES]
@@ -300,3 +309,34 @@ def _checked(instructions: str | None) -> str:
             field="instructions",
         )
     return text
+
+
+def split_text(text: str) -> list[str]:
+    """Cut at the strongest break in the later part of each piece."""
+    pieces = []
+    text = text.strip()
+    while text:
+        head = text[:MAX_PIECE_BYTES].encode()[:MAX_PIECE_BYTES].decode(errors="ignore")
+        end = len(head) if len(head) == len(text) else _last_break(head)
+        pieces.append(head[:end].strip())
+        text = text[end:].lstrip()
+    return pieces
+
+
+def frame_cap(text: str) -> int:
+    """The caps of `qts`: about twice what the longest text of each step takes."""
+    size = len(text.encode())
+    return 256 if size <= 60 else 384 if size <= 120 else 512
+
+
+def as_plain_text(text: str) -> str:
+    """Keep users' text from being read as the model's control tokens, such as `<|im_end|>`."""
+    return without_surrogates(text).replace("<|", "< |")  # Styles and transcripts come here too.
+
+
+def _last_break(head: str) -> int:
+    for pattern in _BREAKS:
+        ends = [match.end() for match in re.finditer(pattern, head)]
+        if ends and ends[-1] > len(head) // 3:
+            return ends[-1]
+    return len(head)

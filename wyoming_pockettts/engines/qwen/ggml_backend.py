@@ -25,14 +25,16 @@ class GgmlBackend:
         self.name = next(iter(devices)) if job.backend == "auto" else job.backend
         if self.name not in devices:
             raise ModelError(
-                f"--backend {self.name} was asked for, but this build of qwentts.cpp finds only "
+                f"The backend {self.name} was asked for, but this build of qwentts.cpp finds only "
                 f"{', '.join(devices)}.",
                 "Check the driver, or name a build with that backend in QWENTTS_CPP_LIBRARY.",
+                setting="backend",
             )
         if job.vocoder_backend not in ("auto", self.name):
             raise ModelError(
                 f"A GGUF vocoder runs where its talker does ({self.name}).",
-                "Leave --vocoder-ep out.",
+                "Leave the vocoder's backend at auto.",
+                setting="vocoder_ep",
             )
         os.environ["GGML_BACKEND"] = devices[self.name]
         self._tts = QwenTTS(job.checkpoint.talker, job.checkpoint.vocoder, log_level="warning")
@@ -65,7 +67,9 @@ class GgmlBackend:
         status = native.qt_synthesize(context, ctypes.byref(parameters), ctypes.byref(audio))
         native.qt_audio_free(ctypes.byref(audio))
         if status != QwenStatus.OK and not cancelled.is_set():
-            raise SynthesisError(self._tts.library.last_error())
+            raise SynthesisError(
+                f"qwentts.cpp reports: {self._tts.library.last_error()}.", "Try again."
+            )
         return Spoken(frames=min(made, limit) // FRAME_SAMPLES, capped=made > limit)
 
     def _parameters(self, job: Speak) -> Any:

@@ -96,9 +96,11 @@ class Spoken:
 
 @dataclass(frozen=True, kw_only=True)
 class Failed:
-    """The job raised an error."""
+    """The job raised an error, with these fields."""
 
-    reason: str
+    cause: str
+    cure: str = "Try again."
+    setting: str | None = None
     fatal: bool  # The process cannot be trusted with another job.
 
 

@@ -39,13 +39,19 @@ class QwenModel(ABC):
         return voicing.presets_of(self.traits)
 
     def refusal(self, source: VoiceSource) -> str | None:
+        return str(error) if (error := self._refusal(source)) else None
+
+    def _refusal(self, source: VoiceSource) -> VoiceError | None:
         needs_speaker = self._is_gguf and self.traits.kind is not Kind.BASE
         if source.preset == voicing.UNCONDITIONED and needs_speaker:
-            return f"Of the GGUF models only Base speaks without conditioning, not {self.name}."
+            return VoiceError(
+                f"As a GGUF model, {self.name} cannot speak without conditioning.",
+                "Choose a voice, or serve a Base model.",
+            )
         try:
             voicing.check_source(source, self.traits, self.name)
         except VoiceError as error:
-            return str(error)
+            return error
         return None
 
     @abstractmethod
@@ -68,19 +74,20 @@ class QwenModel(ABC):
         if self._is_gguf:
             if importlib.util.find_spec("qwentts_cpp") is None:
                 raise ModelError(
-                    f"{self.name} is a GGUF model and needs the GGML library: "
-                    "pip install qwentts-cpp-python==0.5.0"
+                    f"{self.name} is a GGUF model and needs the GGML library.",
+                    "Install the Python package qwentts-cpp-python==0.5.0.",
                 )
         elif self._settings.backend == "vulkan":
             raise ModelError(
-                f"--backend vulkan runs only GGUF files, which {self.name} is not.",
+                f"The backend vulkan runs only GGUF files, which {self.name} is not.",
                 f"These work: {GGUF_FILES}.",
+                setting="backend",
             )
         elif importlib.util.find_spec("faster_qwen3_tts") is None:
             raise ModelError(
                 f"{self.name} needs the Qwen3 libraries.",
-                "In this project's folder, run "
-                "`pip install '.[qwen]'`, or start with `EXTRAS=piper,qwen script/run`.",
+                "Use the container for graphics cards, or install this package with its extra, "
+                "as wyoming-pockettts[qwen]. The add-on cannot run Qwen3.",
             )
 
     @abstractmethod

@@ -12,6 +12,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from multiprocessing.connection import Connection
 
 from wyoming_pockettts.engines.qwen.messages import (
@@ -51,7 +52,9 @@ class ModelProcess:
         self._name = name
         self._load = load
         self._owner = ThreadPoolExecutor(1, thread_name_prefix="qwen")
-        self._lock = threading.Lock()  # Guards the three below, and sending.
+        # Guards the three below, and sending. The garbage collector may close an utterance, and so
+        # cancel its call, on a thread that holds it.
+        self._lock = threading.RLock()
         self._child: _Child | None = None
         self._running: Call | None = None
         self._closed = False
@@ -66,7 +69,7 @@ class ModelProcess:
         call = Call(job)
         with self._lock:
             if self._closed:
-                call.replies.put(Failed(reason="It was unloaded.", fatal=False))
+                call.replies.put(Failed(cause="It was unloaded.", fatal=False))
             else:
                 self._owner.submit(self._serve, call)
         return call
@@ -97,11 +100,10 @@ class ModelProcess:
             if call.job is not None and isinstance(reply, Loaded):
                 reply = self._exchange(call, call.job)
         except (OSError, EOFError) as error:
-            cause = self._child.cause_of_end(error) if self._child else f"{error}."
-            reply = Failed(reason=cause, fatal=True)
+            reply = self._child.failure(error) if self._child else _broken(error)
         except Exception as error:  # The caller would wait for ever.
             _LOGGER.exception("Talking to the process of %s failed", self._name)
-            reply = Failed(reason=repr(error), fatal=True)
+            reply = _broken(error)
         if isinstance(reply, Failed) and reply.fatal:
             self._discard()
         call.replies.put(reply)
@@ -114,7 +116,7 @@ class ModelProcess:
         self._discard()
         with self._lock:
             if self._closed:
-                return Failed(reason="It was unloaded.", fatal=False)
+                return Failed(cause="It was unloaded.", fatal=False)
             child = self._child = _Child()
             child.connection.send(self._load)
         reply = child.receive(LOAD_SILENCE_SECONDS)
@@ -128,7 +130,7 @@ class ModelProcess:
         with self._lock:
             child = self._child
             if call.cancelled or child is None:
-                return Failed(reason="It was cancelled.", fatal=False)
+                return Failed(cause="It was cancelled.", fatal=False)
             child.connection.send(job)
             self._running = call
         try:
@@ -171,16 +173,27 @@ class _Child:
         reply: Reply = self.connection.recv()
         return reply
 
-    def cause_of_end(self, error: Exception) -> str:
+    def failure(self, error: Exception) -> Failed:
+        """Why the exchange that raised `error` ended."""
+        failed = partial(Failed, fatal=True)
         if isinstance(error, TimeoutError):
-            return str(error)
+            return failed(cause=str(error))
         if isinstance(error, BlockingIOError):
-            return f"Its process took no input for {JOB_SILENCE_SECONDS} s, and was stopped."
+            return failed(
+                cause=f"Its process took no input for {JOB_SILENCE_SECONDS} s, and was stopped."
+            )
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(1)
         if self.process.returncode == -signal.SIGKILL:
-            return "Its process was killed, which often means that memory ran out."
-        return f"Its process crashed with status {self.process.returncode}; --debug shows why."
+            return failed(
+                cause="Its process was killed, which often means that memory ran out.",
+                cure="Free some, or use a smaller model.",
+            )
+        return failed(
+            cause=f"Its process crashed with status {self.process.returncode}.",
+            cure="Switch on the detailed log to see why.",
+            setting="debug",
+        )
 
     def end(self) -> None:
         self.process.kill()
@@ -193,6 +206,10 @@ class _Child:
             with output:
                 while line := output.readline(_MAX_LOG_LINE):
                     _LOGGER.debug("%s", line.decode(errors="replace").rstrip())
+
+
+def _broken(error: Exception) -> Failed:
+    return Failed(cause=f"Its process could not be reached ({error!r}).", fatal=True)
 
 
 def _environment() -> dict[str, str]:

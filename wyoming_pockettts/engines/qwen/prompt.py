@@ -53,7 +53,9 @@ def read_prompt(path: Path) -> ClonePrompt:
         with path.open("rb") as file:
             return parse_prompt(file.read(MAX_PROMPT_BYTES + 1), path.name)
     except OSError as error:
-        raise VoiceError(f"Cannot read {path.name}: {error.strerror}.") from error
+        raise VoiceError(
+            f"Cannot read {path.name}: {error.strerror}.", "Make it readable."
+        ) from error
 
 
 def parse_prompt(content: bytes, name: str = "The file") -> ClonePrompt:
@@ -61,14 +63,17 @@ def parse_prompt(content: bytes, name: str = "The file") -> ClonePrompt:
     from google.protobuf.message import DecodeError
 
     if len(content) > MAX_PROMPT_BYTES:
-        raise VoiceError(f"{name} is over {MAX_PROMPT_BYTES // 2**20} MiB: not a clone prompt.")
+        raise VoiceError(
+            f"{name} is over {MAX_PROMPT_BYTES // 2**20} MiB, so it is no clone prompt.",
+            "Use the recording itself.",
+        )
     try:
         message = _message_class().FromString(content)
         if message.schema_version > SCHEMA_VERSION:
             raise VoiceError(
                 f"{name} is a clone prompt of version {message.schema_version}, and this program "
                 f"reads version {SCHEMA_VERSION}.",
-                "Upgrade it.",
+                "Upgrade this program.",
             )
         return _prompt_of(message)
     except (DecodeError, ValueError) as error:

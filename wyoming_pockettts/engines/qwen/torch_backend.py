@@ -36,11 +36,9 @@ class TorchBackend:
     """One loaded model."""
 
     def __init__(self, job: Load) -> None:
-        self.name = _choose_device(job.backend, "--backend")
+        self.name = _choose_device(job.backend, "backend")
         follows = job.vocoder_backend == "auto"
-        vocoder_device = (
-            self.name if follows else _choose_device(job.vocoder_backend, "--vocoder-ep")
-        )
+        vocoder_device = self.name if follows else _choose_device(job.vocoder_backend, "vocoder_ep")
         if job.threads:
             torch.set_num_threads(job.threads)
         # cuDNN's attention compiles a kernel for each new length, and every length is new here.
@@ -202,14 +200,15 @@ class _Graphs:
         return bool(room > 0)
 
 
-def _choose_device(asked: str, flag: str) -> str:
+def _choose_device(asked: str, setting: str) -> str:
     if asked != "cpu" and torch.cuda.is_available():
         return "cuda"
     if asked in ("auto", "cpu"):
         return "cpu"
     raise ModelError(
-        f"{flag} {asked} was asked for, but PyTorch {torch.__version__} finds no such device.",
-        f"Check the driver and PyTorch's build, or use {flag} cpu.",
+        f"PyTorch {torch.__version__} finds no {asked} device, though one was asked for.",
+        "Check the driver and PyTorch's build, or choose cpu.",
+        setting=setting,
     )
 
 

@@ -49,7 +49,10 @@ def presets_of(traits: Traits) -> list[Preset]:
 def check_source(source: VoiceSource, traits: Traits, model: str) -> None:
     """Raise VoiceError, with the cure, if the model cannot be this voice."""
     if source.state is not None and source.state.suffix.lower() != ".pb":
-        raise VoiceError(f"{model} reads clone prompts (.pb), not {source.state.name}.")
+        raise VoiceError(
+            f"{model} reads clone prompts (.pb), not {source.state.name}.",
+            "Serve the model that made it.",
+        )
     if source.sample is not None or source.state is not None:
         needed, ability = Kind.BASE, "clone a voice"
     elif source.design is not None or source.preset == DESIGNED:

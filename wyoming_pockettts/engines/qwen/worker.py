@@ -130,18 +130,18 @@ def _give_way() -> None:
 
 def _failure(error: Exception) -> Failed:
     if isinstance(error, PocketTTSError):
-        return Failed(reason=str(error), fatal=False)
+        return Failed(cause=error.cause, cure=error.cure, setting=error.setting, fatal=False)
     detail = f"{type(error).__name__}: {error}".splitlines()[0][:300]
     causes = "".join(traceback.format_exception(error))  # Libraries wrap it in other errors.
     if any(sign in causes for sign in _OUT_OF_MEMORY_SIGNS):
-        reason = f"It ran out of memory. Free some, or use a smaller model. ({detail})"
-        return Failed(reason=reason, fatal=True)
+        cure = "Free some, or use a smaller model."
+        return Failed(cause=f"It ran out of memory ({detail}).", cure=cure, fatal=True)
     if isinstance(error, ImportError | OSError):
-        detail = (
-            f"A library or file did not load; see docs/reference/qwen3.md on installing. ({detail})"
-        )
+        cure = "Install it as docs/reference/qwen3.md says."
+        return Failed(cause=f"A library or file did not load ({detail}).", cure=cure, fatal=False)
     # After an error on a card, every later call in the same process fails too.
-    return Failed(reason=detail, fatal=isinstance(error, RuntimeError))
+    fatal = isinstance(error, RuntimeError)
+    return Failed(cause=f"Its library raised an error ({detail}).", fatal=fatal)
 
 
 def main() -> None:
