@@ -257,10 +257,10 @@ def test_downloads_can_be_forbidden(hub, server, tmp_path, monkeypatch):
     server.requests.clear()
     local = Hub(Settings(data_dir=tmp_path, local_files_only=True))
     assert fetch(local, "tokenizer.json") == FILES["tokenizer.json"]
-    with pytest.raises(ModelError, match="switched off.*--local-files-only"):
+    with pytest.raises(ModelError, match=r"switched off.*--local-files-only"):
         fetch(local)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    with pytest.raises(ModelError, match="HF_HUB_OFFLINE forbids"):
+    with pytest.raises(ModelError, match="switched off by HF_HUB_OFFLINE"):
         fetch(hub)
     assert server.requests == []
 

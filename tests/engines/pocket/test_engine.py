@@ -106,7 +106,7 @@ def test_a_folder_without_its_config_is_read_from_its_shapes(make_settings, tmp_
         ("model.safetensors", b"", "is damaged"),
         ("tokenizer.json", b"{", "tokenizer .* is damaged"),
         ("config.yaml", b"- [", "not a Pocket TTS configuration"),
-        ("config.yaml", b"flow_lm: {flow: {type: new}}", "must be one of"),
+        ("config.yaml", b"flow_lm: {flow: {type: new}}", "unknown flow_lm.flow.type"),
     ],
 )
 def test_a_broken_folder_is_named(file, content, message, pocket_folder, settings, tmp_path):
