@@ -2,10 +2,12 @@ import logging
 import socket
 
 import pytest
+from aiohttp.test_utils import make_mocked_request
 
 from tests.support.tools import free_port
 from wyoming_pockettts.errors import SettingsError
 from wyoming_pockettts.servers.http.access import Access
+from wyoming_pockettts.servers.http.failures import HttpError
 
 KEY = "correct-horse"
 NORMALIZE = {"method": "POST", "path": "/v1/normalize", "json": {"input": "1"}}
@@ -80,6 +82,55 @@ async def test_only_known_names_and_addresses_are_answered(serve):
     for host in ("example.org", "localhost.example.org", "127.0.0.1.example.org", "localhost:1@x"):
         refusal = await server.ask("GET", "/health", 403, headers={"Host": host})
         assert "--http-host" in refusal["error"]["message"]
+
+
+async def test_an_error_has_its_cause_cure_and_setting_apart(server):
+    assert await server.ask("GET", "/v1/backup", 403, headers={"Host": "printer"}) == {
+        "error": {
+            "cause": (cause := "This server does not answer to the name 'printer'."),
+            "cure": (cure := "Use its IP address, or allow that name."),
+            "setting": "http_host",
+            "where": (where := "The setting is --http-host."),
+            "message": f"{cause} {cure} {where}",
+            "type": "invalid_request_error",
+            "param": None,
+            "code": "unknown_host",
+        }
+    }
+
+
+@pytest.mark.parametrize(
+    ("settings", "host", "statuses"),
+    [
+        ({}, "printer", (403, 403, 403)),
+        ({}, "printer.internal", (403, 403, 403)),
+        ({}, "host.docker.internal", (200, 200, 200)),
+        ({"api_key": KEY}, "tts.example.org", (200, 401, 200)),
+        # A site that points its name at us must not borrow the trust that its visitor has.
+        ({"api_key": KEY, "http_trust": ["127.0.0.1"]}, "tts.example.org", (200, 401, 200)),
+    ],
+)
+async def test_a_strange_name_needs_the_key(serve, settings, host, statuses):
+    server, (page, keyless, with_key) = await serve(**settings), statuses
+    await server.ask("GET", "/", page, headers={"Host": host})
+    await server.ask("GET", "/v1/backup", keyless, headers={"Host": host})
+    headers = {"Host": host, "Authorization": f"Bearer {KEY}"}
+    await server.ask("GET", "/v1/backup", with_key, headers=headers)
+
+
+async def test_a_server_that_was_opened_to_all_answers_to_a_containers_name(make_settings):
+    access = Access(make_settings(http="0.0.0.0:1", http_without_key=True))
+
+    async def answer(_):
+        return "answered"
+
+    def ask(host):
+        request = make_mocked_request("GET", "/v1/models", headers={"Host": host})
+        return access.guard(request, answer)
+
+    assert await ask("pockettts:10201") == "answered"
+    with pytest.raises(HttpError, match="does not answer"):
+        await ask("example.org")
 
 
 async def test_only_allowed_peers_connect(serve):

@@ -19,3 +19,30 @@ async def test_the_checks_see_this_server(server):
     server.app.service.settings.lexicon_file.write_text("no rule")
     report = await server.ask("POST", "/v1/checks")
     assert [each["status"] for each in report["checks"] if each["check"] == "lexicon"] == ["fail"]
+
+
+async def test_a_change_on_top_of_someone_elses_is_merged_or_refused(server):
+    async def save(changes, expect, status=200):
+        return await server.ask("PATCH", "/v1/settings", status, json=changes | {"expect": expect})
+
+    def night(members):
+        return {"target": {"Night": members and f"group:{members}"}}
+
+    await save({"target": dict.fromkeys("abcd", "tcp://127.0.0.1:1")}, {})
+    await save(night("a,b"), night(None))
+    await save(night("a,b"), night(None))  # The answer was lost, and it is sent again.
+    refusal = (await save(night("c") | {"alarm_volume": 1}, night(None), 409))["error"]
+    assert refusal["code"] == "changed_meanwhile"
+    assert refusal["cause"] == "Someone else has meanwhile saved the group Night: a, b."
+    assert "alarm_volume" not in server.app.live.stored
+
+    await save(night("a,b,c"), night("a,b"))
+    assert (await save(night("b,d"), night("a,b")))["stored"]["target"]["Night"] == "group:b,c,d"
+    await save(night(None), night("a,b"), 409)
+    await save(night(None), night("b,c,d"))
+    assert "removed" in (await save(night("b"), night("b,c,d"), 409))["error"]["cause"]
+
+    await save({"quiet_hours": "21-6"}, {"quiet_hours": None})
+    await save({"quiet_volume": 0.5}, {"quiet_volume": None})
+    await save({"quiet_hours": "22-7"}, {"quiet_hours": None}, 409)
+    assert server.app.live.current.quiet_hours == "21-6"

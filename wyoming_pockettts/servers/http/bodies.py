@@ -38,12 +38,12 @@ class Form:
 @dataclass
 class _Limit:
     left: int  # Bytes.
-    refusal: str
+    refusal: HttpError
 
     def spend(self, size: int) -> None:
         self.left -= size
         if self.left < 0:
-            raise too_large(self.refusal)
+            raise self.refusal
 
 
 class Bodies:
@@ -58,7 +58,7 @@ class Bodies:
         """The whole body, which may hold a text of that many characters."""
         size = _byte_limit(characters)
         why = f": a text may have {characters:,} characters" if characters else ""
-        limit = _Limit(size, f"The body is over {size:,} bytes{why}.")
+        limit = _Limit(size, too_large(f"The body is over {size:,} bytes{why}.", "Send less."))
         _check_headers(request, limit)
         return b"".join([chunk async for chunk in self._chunks(request.content.readany, limit)])
 
@@ -71,19 +71,13 @@ class Bodies:
     ) -> AsyncIterator[Form]:
         """Read a multipart body. Its file, by default a sample, is deleted when the block ends."""
         if request.content_type != "multipart/form-data":
-            message = "Send this as multipart/form-data."
-            raise HttpError(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "unsupported_media_type", message)
+            raise _unsupported("The body is not a form.", "Send it as multipart/form-data.")
         most_mb = max_mb or self._settings.max_upload_mb
-        cure = (
-            "Choose a smaller file" if max_mb else "Send a shorter sample, or raise --max-upload-mb"
-        )
-        upload = _Limit(most_mb * 2**20, f"The upload is over {most_mb:,} MiB. {cure}.")
+        cause, setting = f"The upload is over {most_mb:,} MiB.", None if max_mb else "max_upload_mb"
+        upload = _Limit(most_mb * 2**20, too_large(cause, "Choose a smaller file.", setting))
         size = _byte_limit(characters)
-        text = _Limit(
-            size,
-            f"The form is over {size:,} bytes apart from its file, "
-            f"which must be in the part named {file_part}.",
-        )
+        cause = f"The form is over {size:,} bytes apart from its file."
+        text = _Limit(size, too_large(cause, f"Put the file in the part named {file_part}."))
         _check_headers(request, _Limit(upload.left + text.left, upload.refusal))
         path = self._folder / f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}"
         async with self._uploads:
@@ -114,8 +108,8 @@ class Bodies:
             try:
                 form.fields[name] = content.decode()
             except UnicodeDecodeError:
-                message = f"The part {name!r} is not UTF-8 text. Name the file's part {file_part}."
-                raise RequestError(message) from None
+                cause = f"The part {name!r} is not UTF-8 text."
+                raise RequestError(cause, f"Name the file's part {file_part}.") from None
         raise too_large(f"The form has over {_MAX_PARTS - 1} parts.")
 
     async def _store(self, chunks: AsyncIterator[bytes], path: Path) -> None:
@@ -149,7 +143,9 @@ class Bodies:
                     yield
         except TimeoutError:
             message = f"The rest of the body did not come within {seconds:g} s."
-            raise HttpError(HTTPStatus.REQUEST_TIMEOUT, "timeout", message) from None
+            raise HttpError(
+                HTTPStatus.REQUEST_TIMEOUT, "timeout", message, "Send it again."
+            ) from None
 
 
 def parse(content: bytes | str, shape: type[Shape]) -> Shape:
@@ -177,16 +173,19 @@ def _malformed() -> Iterator[None]:
         raise RequestError("The body is malformed or cut short.", "Send it again.") from error
 
 
+def _unsupported(cause: str, cure: str) -> HttpError:
+    return HttpError(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "unsupported_media_type", cause, cure)
+
+
 def _byte_limit(characters: int) -> int:
     return characters * _BYTES_PER_CHARACTER + _OTHER_FIELDS_BYTES
 
 
 def _check_headers(request: web.Request, limit: _Limit) -> None:
     if request.headers.get("Content-Encoding", "identity").lower() != "identity":
-        message = "Send the body without compression."
-        raise HttpError(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "unsupported_media_type", message)
+        raise _unsupported("The body is compressed.", "Send it without compression.")
     if (request.content_length or 0) > limit.left:
-        raise too_large(limit.refusal)
+        raise limit.refusal
 
 
 def _part_reader(part: BodyPartReader) -> Callable[[], Awaitable[bytes]]:

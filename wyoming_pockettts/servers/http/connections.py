@@ -76,14 +76,16 @@ class Connections:
         """The protocol that is to answer `peer`."""
         leaving = one_too_many(self._served, connection, self.settings.max_connections)
         if self._allowed and not is_within(peer, self._allowed):
-            message = f"{peer} may not connect. Allow it with --http-allow."
-            refusal = HttpError(HTTPStatus.FORBIDDEN, "address_not_allowed", message)
-        elif leaving is connection:
-            message = (
-                f"All {self.settings.max_connections} connections are in use. "
-                "Try again, or raise --max-connections."
+            cause, cure = f"{peer} may not connect.", "Allow its address."
+            refusal = HttpError(
+                HTTPStatus.FORBIDDEN, "address_not_allowed", cause, cure, setting="http_allow"
             )
-            refusal = HttpError(HTTPStatus.SERVICE_UNAVAILABLE, "busy", message)
+        elif leaving is connection:
+            cause = f"All {self.settings.max_connections} connections are in use."
+            cure = "Try again, or raise the limit."
+            refusal = HttpError(
+                HTTPStatus.SERVICE_UNAVAILABLE, "busy", cause, cure, setting="max_connections"
+            )
         else:
             if leaving:
                 self._served.remove(leaving)

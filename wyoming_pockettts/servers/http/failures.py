@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from http import HTTPStatus
-from typing import Any
+from typing import Any, Self
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -21,6 +21,7 @@ from wyoming_pockettts.errors import (
     NotFoundError,
     PocketTTSError,
     RequestError,
+    where_is,
 )
 
 _LOGGER = logging.getLogger(__name__)
@@ -29,8 +30,22 @@ _STORAGE_ERRNOS = frozenset({errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROF
 
 
 @dataclass
-class ErrorDetails:
-    """`param` names the field at fault, if one is."""
+class Explained:
+    """What is wrong, and what to do. `where` tells a user of this server where `setting` is."""
+
+    cause: str
+    cure: str
+    setting: str | None
+    where: str
+
+    @classmethod
+    def of(cls, error: PocketTTSError) -> Self:
+        return cls(error.cause, error.cure, error.setting, where_is(error.setting))
+
+
+@dataclass
+class ErrorDetails(Explained):
+    """`message` is the three sentences in one. `param` names the field at fault, if one is."""
 
     message: str
     type: str
@@ -49,21 +64,38 @@ class HttpError(PocketTTSError):
     """A refusal with its HTTP status."""
 
     def __init__(
-        self, status: HTTPStatus, code: str, message: str, field: str | None = None
+        self,
+        status: HTTPStatus,
+        code: str,
+        cause: str,
+        cure: str = "",
+        *,
+        setting: str | None = None,
     ) -> None:
-        super().__init__(message)
+        super().__init__(cause, cure, setting=setting)
         self.status = status
         self.code = code
-        self.field = field
+
+    @classmethod
+    def of(cls, error: PocketTTSError, status: HTTPStatus, code: str | None = None) -> Self:
+        made = cls(status, code or error.code, error.cause, error.cure, setting=error.setting)
+        made.field = error.field
+        return made
 
     def as_json(self) -> dict[str, Any]:
-        kind = "invalid_request_error" if self.status < 500 else "server_error"
-        return asdict(ErrorAnswer(ErrorDetails(str(self), kind, self.field, self.code)))
+        details = ErrorDetails(
+            **vars(Explained.of(self)),
+            message=str(self),
+            type="invalid_request_error" if self.status < 500 else "server_error",
+            param=self.field,
+            code=self.code,
+        )
+        return asdict(ErrorAnswer(details))
 
 
-def not_found(message: str) -> HttpError:
+def not_found(cause: str, cure: str = "") -> HttpError:
     """For what the path names. An unknown name in a body is a bad request instead."""
-    return HttpError(HTTPStatus.NOT_FOUND, NotFoundError.code, message)
+    return HttpError(HTTPStatus.NOT_FOUND, NotFoundError.code, cause, cure)
 
 
 @contextmanager
@@ -72,12 +104,14 @@ def named_in_path() -> Iterator[None]:
     try:
         yield
     except NotFoundError as error:
-        raise not_found(str(error)) from error
+        raise not_found(error.cause, error.cure) from error
 
 
-def too_large(message: str) -> HttpError:
+def too_large(cause: str, cure: str = "", setting: str | None = None) -> HttpError:
     """For a body past its limit."""
-    return HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, LimitError.code, message)
+    return HttpError(
+        HTTPStatus.REQUEST_ENTITY_TOO_LARGE, LimitError.code, cause, cure, setting=setting
+    )
 
 
 def explain(error: Exception) -> HttpError:
@@ -85,19 +119,17 @@ def explain(error: Exception) -> HttpError:
     if isinstance(error, HttpError):
         return error
     if isinstance(error, NotFoundError) and error.field == "model":
-        return HttpError(HTTPStatus.NOT_FOUND, "model_not_found", str(error), "model")
+        return HttpError.of(error, HTTPStatus.NOT_FOUND, "model_not_found")
     if isinstance(error, PocketTTSError):
-        return HttpError(_status_of(error), error.code, str(error), getattr(error, "field", None))
+        return HttpError.of(error, _status_of(error))
     if isinstance(error, OSError) and error.errno in _STORAGE_ERRNOS:
-        message = (
-            f"The server cannot store this: {error.strerror}. "
-            "Check the free space and the permissions of its data folder."
-        )
-        _LOGGER.error("%s (%s)", message, error)
-        return HttpError(HTTPStatus.INSUFFICIENT_STORAGE, "storage_failed", message)
+        cause = f"The server cannot store this: {error.strerror}."
+        cure = "Check the free space and the permissions of its data folder."
+        _LOGGER.error("%s %s (%s)", cause, cure, error)
+        return HttpError(HTTPStatus.INSUFFICIENT_STORAGE, "storage_failed", cause, cure)
     _LOGGER.error("An HTTP request failed unexpectedly.", exc_info=error)
-    message = "The server failed unexpectedly. Its log has the details."
-    return HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, "internal_error", message)
+    cause, cure = "The server failed unexpectedly.", "Its log has the details."
+    return HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, "internal_error", cause, cure)
 
 
 def _status_of(error: PocketTTSError) -> HTTPStatus:
@@ -122,8 +154,8 @@ async def answer_failures(request: web.Request, handler: Handler) -> web.StreamR
         return await handler(request)
     except web.HTTPError as error:  # From the router.
         status = HTTPStatus(error.status)
-        message = f"{status.phrase}: {request.method} {request.rel_url.raw_path}. See openapi.json."
-        failure = HttpError(status, status.name.lower(), message)
+        cause = f"{status.phrase}: {request.method} {request.rel_url.raw_path}."
+        failure = HttpError(status, status.name.lower(), cause, "See openapi.json.")
         if "Allow" in error.headers:
             headers["Allow"] = error.headers["Allow"]
     except ConnectionError:

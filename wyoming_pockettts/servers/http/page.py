@@ -10,7 +10,6 @@ from aiohttp import web
 
 from wyoming_pockettts.servers.http.failures import not_found
 from wyoming_pockettts.servers.http.routes import ROUTES
-from wyoming_pockettts.settings import Settings
 
 _FOLDER = Path(__file__).parent / "static"
 _MEDIA_TYPES = MappingProxyType(
@@ -20,13 +19,6 @@ _MEDIA_TYPES = MappingProxyType(
 
 class PageRoutes:
     """The page uses relative addresses only, so it works under any path prefix."""
-
-    def __init__(self, settings: Settings) -> None:
-        framers = " ".join(("'self'", *settings.cors_origin))
-        self._policy = (
-            "default-src 'self'; media-src 'self' blob:; object-src 'none'; base-uri 'none'; "
-            f"form-action 'none'; frame-ancestors {framers}"
-        )
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -38,11 +30,7 @@ class PageRoutes:
     async def _file(self, http: web.Request) -> web.Response:
         name = http.match_info.get("name", "index.html")
         content = await asyncio.to_thread(_read, name)
-        headers = {
-            "Cache-Control": "no-cache",
-            "Content-Security-Policy": self._policy,
-            "ETag": f'"{zlib.crc32(content):08x}"',
-        }
+        headers = {"Cache-Control": "no-cache", "ETag": f'"{zlib.crc32(content):08x}"'}
         if http.headers.get("If-None-Match") == headers["ETag"]:
             return web.Response(status=HTTPStatus.NOT_MODIFIED, headers=headers)
         media_type = _MEDIA_TYPES[Path(name).suffix]

@@ -74,7 +74,7 @@ class HttpServer:
             StatusRoutes(service, problems, announcer, self._jobs, lambda: self.wyoming_port),
         ):
             add_routes(self.app, group)
-        self.app.add_routes(PageRoutes(settings).routes())
+        self.app.add_routes(PageRoutes().routes())
 
     async def __aenter__(self) -> Self:
         settings, address = self._settings, join_address(self._host, self.port)

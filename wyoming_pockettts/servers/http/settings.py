@@ -2,17 +2,44 @@
 
 import asyncio
 from dataclasses import dataclass
+from functools import partial
+from http import HTTPStatus
 from typing import Any
 
 from aiohttp import web
+from pydantic import Field
 
 from wyoming_pockettts.checks.finding import Finding
 from wyoming_pockettts.servers.http.bodies import Bodies
+from wyoming_pockettts.servers.http.failures import HttpError
 from wyoming_pockettts.servers.http.routes import route
 from wyoming_pockettts.servers.http.speech_body import AnyFields
 from wyoming_pockettts.settings.live import LiveSettings
-from wyoming_pockettts.settings.stored import STORABLE
+from wyoming_pockettts.settings.stored import STORABLE, Values
 from wyoming_pockettts.speech.service import SpeechService
+
+_GROUP = "group:"
+_IN_WORDS = {
+    "quiet_hours": "the quiet hours",
+    "quiet_mode": "what messages do in quiet hours",
+    "quiet_volume": "the soft volume of quiet hours",
+    "alarm_volume": "the volume of urgent messages",
+    "speaker_volume": "the volume of {}",
+    "speaker_lead_in": "the silence before a message on {}",
+    "room_speaker": "the speaker to use in {}",
+    "find_targets": "the search for satellites",
+    "listener": "the speech-to-text service",
+}
+
+
+class SettingsChange(AnyFields):
+    """Settings by name. Null removes one, or one key of a table."""
+
+    expect: dict[str, Any] = Field(
+        default_factory=dict,
+        description="The stored values that the changes were made to, with null for none. "
+        "If someone else has changed one since, the two changes are merged or this one is refused.",
+    )
 
 
 @dataclass
@@ -76,10 +103,11 @@ class SettingsRoutes:
         left_out = [LeftOut(entry.name, entry.key, str(why)) for entry, why in live.left_out]
         return SettingsInfo(values, live.stored, overrides, left_out)
 
-    @route("PATCH /v1/settings", body=AnyFields)
+    @route("PATCH /v1/settings", body=SettingsChange)
     async def _change(self, http: web.Request) -> SettingsInfo:
-        """Store and apply settings. Null removes one, or one key of a table."""
-        await self._live.change((await self._bodies.json(http, AnyFields)).model_extra or {})
+        """Store and apply settings."""
+        body = await self._bodies.json(http, SettingsChange)
+        await self._live.change(partial(_merged, body))
         return await self._read(http)
 
     @route("POST /v1/checks")
@@ -90,3 +118,64 @@ class SettingsRoutes:
         async with self._checking:
             findings = await check_running(self._live.current, self._service)
         return CheckReport(all(finding.status != "fail" for finding in findings), findings)
+
+
+def in_words(name: str, key: str | None, value: object) -> str:
+    """What the page calls a stored setting, or one key of a table."""
+    if name == "target":
+        return f"the {'speaker' if _members(value) is None else 'group'} {key}"
+    return _IN_WORDS.get(name, f"the setting {name.replace('_', ' ')}").format(key)
+
+
+def value_in_words(value: object) -> str:
+    """A stored value, as far as a sentence needs it."""
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if (members := _members(value)) is not None:
+        value = ", ".join(members)
+    return "off" if str(value).startswith("off ") else str(value)[:200]
+
+
+def _merged(body: SettingsChange, stored: Values) -> Values:
+    """The changes, as they apply to what is stored now."""
+    changes = dict(body.model_extra or {})
+    for name in changes.keys() & body.expect.keys():
+        change, seen, now = changes[name], body.expect[name], stored.get(name)
+        if isinstance(change, dict):
+            seen, now = (table if isinstance(table, dict) else {} for table in (seen, now))
+            changes[name] = {
+                key: _merged_value(name, key, seen.get(key), now.get(key), value)
+                for key, value in change.items()
+            }
+        else:
+            changes[name] = _merged_value(name, None, seen, now, change)
+    return changes
+
+
+def _merged_value(name: str, key: str | None, seen: Any, now: Any, wanted: Any) -> Any:
+    if now in (seen, wanted):
+        return wanted
+    if all(isinstance(each or [], list) for each in (seen, now)) and isinstance(wanted, list):
+        return _merged_items(seen or [], now or [], wanted)
+    before, theirs, ours = map(_members, (seen, now, wanted))
+    if before and theirs and ours and (members := _merged_items(before, theirs, ours)):
+        return _GROUP + ",".join(members)
+    what = in_words(name, key, now or seen)
+    if now is None:
+        cause = f"Someone else has meanwhile removed or renamed {what}."
+    else:
+        cause = f"Someone else has meanwhile saved {what}: {value_in_words(now)}."
+    cure = "Nothing of yours was saved. Check that you still want your change."
+    raise HttpError(HTTPStatus.CONFLICT, "changed_meanwhile", cause, cure)
+
+
+def _merged_items(before: list[Any], theirs: list[Any], ours: list[Any]) -> list[Any]:
+    """With what either side has added, and without what either has removed."""
+    kept = [item for item in theirs if item in ours or item not in before]
+    return kept + [item for item in ours if item not in before and item not in theirs]
+
+
+def _members(value: object) -> list[str] | None:
+    if isinstance(value, str) and value.startswith(_GROUP):
+        return [member.strip() for member in value.removeprefix(_GROUP).split(",")]
+    return None

@@ -6,7 +6,7 @@ from tests.servers.http.page.conftest import PHONE, button, expect_in_sight, sha
 
 pytestmark = shared_loop
 
-MERGE = "cases => import('./static/merge.js').then(({merge}) => cases.map(c => merge(...c)))"
+MERGE = "cases => import('./static/lexicon.js').then(({merge}) => cases.map(c => merge(...c)))"
 
 
 def rules(text):

@@ -8,7 +8,7 @@ try {
   // Storage is switched off: the key lasts until the page is closed.
 }
 
-/** Sends "doubt" when the server may have gone, or wants another key. */
+/** Sends "doubt" when the server may have gone, or wants another key, and "key" for another key. */
 export const connection = new EventTarget();
 
 export const hasKey = () => Boolean(key);
@@ -24,12 +24,19 @@ export function useKey(newKey) {
   }
 }
 
+// Another tab has entered the key, or forgotten it.
+addEventListener("storage", (event) => {
+  if (event.key !== KEY_ITEM && event.key !== null) return;
+  key = event.newValue ?? "";
+  connection.dispatchEvent(new Event("key"));
+});
+
 function doubt(path, message) {
   if (path !== "health") connection.dispatchEvent(new Event("doubt"));
-  return new Error(message);
+  return Object.assign(new Error(message), { code: "unreachable" });
 }
 
-/** The response, or an Error with the server's own words, `status` and `code`. */
+/** The response, or an Error with `status` and the fields of the server's error. */
 export async function request(method, path, body, signal, moreHeaders = {}) {
   const headers = { ...moreHeaders, ...(key && { Authorization: `Bearer ${key}` }) };
   if (body && !(body instanceof FormData)) {
@@ -40,14 +47,14 @@ export async function request(method, path, body, signal, moreHeaders = {}) {
   try {
     response = await fetch(path, { method, headers, body, signal });
   } catch (error) {
-    throw signal?.aborted ? error : doubt(path, "The server cannot be reached.");
+    throw signal?.aborted ? error : doubt(path, "The server did not answer. Try again.");
   }
   if (response.ok) return response;
   const { status } = response;
   const error = (await response.json().catch(() => null))?.error;
-  if (!error?.message) throw doubt(path, `The server cannot be reached (status ${status}).`);
+  if (!error?.message) throw doubt(path, `The server did not answer (status ${status}). Try again.`);
   if (status === 401) throw doubt(path, "The server needs its key.");
-  throw Object.assign(new Error(error.message), { status, code: error.code });
+  throw Object.assign(new Error(), error, { status });
 }
 
 export const call = async (...details) => (await request(...details)).json();
@@ -56,16 +63,4 @@ export function formOf(fields) {
   const form = new FormData();
   for (const [name, value] of Object.entries(fields)) form.set(name, value);
   return form;
-}
-
-/** Hand each server-sent event to `receive`. EventSource cannot send the key. */
-export async function listen(path, signal, receive) {
-  const response = await request("GET", path, null, signal);
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (let part = await reader.read(); !part.done; part = await reader.read()) {
-    const lines = (rest + part.value).split("\n");
-    rest = lines.pop();
-    for (const line of lines) if (line.startsWith("data: ")) receive(JSON.parse(line.slice(6)));
-  }
 }

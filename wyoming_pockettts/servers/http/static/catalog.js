@@ -6,11 +6,13 @@ export const ENGINES = { pocket: "Pocket TTS", qwen: "Qwen3-TTS", piper: "Piper"
 export const CACHE_NOTE =
   "Home Assistant remembers phrases that it has spoken. To hear the change in those, run its action “Clear TTS cache”.";
 
-/** Sends "list" when the voices have changed, and "choice" when another is chosen. */
+export const addressOf = (id) => `v1/audio/voices/${encodeURIComponent(id)}`;
+
+/** Sends "list" when the voices have changed, "choice" when another is chosen, "stored" and "removed". */
 class Catalog extends EventTarget {
   voices = [];
   models = [];
-  problems = {};
+  unavailable = [];
   defaultId = null;
   chosen = null;
   #asked = 0;
@@ -26,7 +28,7 @@ class Catalog extends EventTarget {
     if (changed) {
       this.#known = known;
       this.voices = listing.voices;
-      this.problems = listing.problems;
+      this.unavailable = listing.unavailable ?? [];
       this.defaultId = listing.default;
       this.models = models.data;
     }
@@ -39,6 +41,16 @@ class Catalog extends EventTarget {
   async stored(id, message) {
     await this.refresh(id);
     this.dispatchEvent(new CustomEvent("stored", { detail: message }));
+  }
+
+  /** Delete a stored voice once the user agrees, and say who takes over from the default. */
+  async remove({ id, name }) {
+    const wasDefault = id === this.defaultId;
+    if (!confirm(`Delete ${name} for good?${wasDefault ? " It is the default voice, so another will take over." : ""}`)) return;
+    await call("DELETE", addressOf(id)).catch((error) => error.status === 404 || Promise.reject(error));
+    this.dispatchEvent(new Event("removed"));
+    await this.refresh();
+    await this.stored(wasDefault && this.defaultId, wasDefault && `${this.defaultId} is the default voice now.`);
   }
 
   choose(voice) {

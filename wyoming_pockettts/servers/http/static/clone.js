@@ -15,6 +15,7 @@ let recorder = null;
 let recorded = null;
 let replaced = null; // The voice whose recording is being replaced.
 let sending = null;
+let takeWanted = false; // A file that is chosen during a recording takes its place.
 
 function useSample(blob) {
   sample = blob;
@@ -76,9 +77,10 @@ async function record() {
     recorder = new MediaRecorder(stream, { audioBitsPerSecond: 128000 });
     recorder.ondataavailable = (event) => parts.push(event.data);
     recorder.start();
+    takeWanted = true;
     showRecording(true);
     await new Promise((resolve) => (recorder.onstop = resolve));
-    if (dialog.open) useSample(new Blob(parts, { type: parts[0]?.type }));
+    if (dialog.open && takeWanted) useSample(new Blob(parts, { type: parts[0]?.type }));
   } finally {
     recorder = null;
     endMonitor();
@@ -98,7 +100,7 @@ function showObstacle() {
   const suited = catalog.models.filter(({ id, languages }) =>
     model.value ? id === model.value : languages.includes(language.value),
   );
-  const obstacle = suited.every((each) => each.clone_obstacle) && suited[0]?.clone_obstacle;
+  const obstacle = suited.every((each) => each.clone_obstacle) && (suited[0]?.clone_problem ?? suited[0]?.clone_obstacle);
   tell($("clone-obstacle"), obstacle, "warn");
 }
 
@@ -110,7 +112,7 @@ async function add() {
   if (!sample) throw new Error("Record or upload a sample first.");
   const body = new FormData(form);
   body.set("audio_sample", sample);
-  if (replaced) body.set("replace", "true");
+  if (replaced) body.set("replace", "existing");
   const label = $("clone-submit").textContent;
   $("clone-submit").textContent = "Cloning…";
   try {
@@ -160,7 +162,12 @@ button.addEventListener("click", () => {
 });
 form.elements.model.addEventListener("change", showTranscript);
 form.addEventListener("change", showObstacle);
-$("clone-file").addEventListener("change", (event) => useSample(event.target.files[0]));
+$("clone-file").addEventListener("change", (event) => {
+  takeWanted = false;
+  recorder?.stop();
+  $("record-time").textContent = "";
+  useSample(event.target.files[0]);
+});
 dialog.addEventListener("close", () => {
   sending?.abort(); // The server stores nothing for a client that has left.
   recorder?.stop();

@@ -1,6 +1,6 @@
 // Building the page. Text always goes in as text, never as markup.
 
-import { plain } from "./words.js";
+import { explain } from "./words.js";
 
 export const $ = (id) => document.getElementById(id);
 
@@ -30,9 +30,9 @@ export const titled = (title, ...hints) =>
 export const iconButton = (name, ariaLabel, onclick) =>
   element("button", { type: "button", className: "round quiet", ariaLabel, title: ariaLabel, onclick }, icon(name));
 
-/** A server's message in plain words, with its web addresses as links. */
+/** A text, an error or a problem in words, with its web addresses as links. */
 export function worded(message) {
-  const parts = plain(message)
+  const parts = explain(message)
     .trim()
     .split(/(https:\/\/huggingface\.co\/[^\s,;)]*[^\s,;.)])/);
   const link = (href) => element("a", { href, target: "_blank", rel: "noreferrer" }, href);
@@ -47,11 +47,19 @@ export const messagePlace = () => element("p", { className: "note", role: "alert
 
 /** Show a message in its place, or hide the place if there is none. */
 export function tell(place, message, tone = "bad") {
-  if (place.told !== message) place.replaceChildren(...worded(message || ""));
+  if (explain(place.told) !== explain(message)) place.replaceChildren(...worded(message));
   place.told = message;
   place.className = `note ${tone}`;
   place.hidden = !message;
 }
+
+/** Hide each shown error that has this code, as it is no longer true. */
+export function retract(code) {
+  for (const place of document.querySelectorAll(".note")) if (place.told?.code === code) tell(place, null);
+}
+
+/** The second click of a double click may land on another button than the first. */
+export const singleClick = (action) => (event) => event.detail < 2 && action();
 
 /** Writing the same text again would undo the user's selection. */
 export function setText(place, text) {
@@ -84,7 +92,7 @@ export async function attempt(place, action) {
     await action();
   } catch (error) {
     if (error.name === "AbortError") return;
-    tell(place, error.message);
+    tell(place, error);
     place.scrollIntoView({ block: "nearest" });
   }
 }

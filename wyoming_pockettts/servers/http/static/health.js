@@ -40,4 +40,5 @@ class Health extends EventTarget {
 export const health = new Health();
 
 connection.addEventListener("doubt", () => health.usable && health.check());
+connection.addEventListener("key", () => health.check());
 document.addEventListener("visibilitychange", () => document.hidden || health.check());

@@ -2,25 +2,72 @@
 
 import { request } from "./api.js";
 import { catalog } from "./catalog.js";
-import { $, attempt, element, onSubmit, setText, showRows, tell, worded } from "./dom.js";
-import { merge } from "./merge.js";
+import { $, element, onSubmit, repeat, setText, showRows, tell, worded } from "./dom.js";
 import { player } from "./player.js";
 
 const SAVE_ATTEMPTS = 5;
+const POLL_MS = 3000;
 const MERGED = "The lexicon was changed elsewhere meanwhile. Both edits are kept.";
+const MERGED_BADLY = "The lexicon was changed elsewhere meanwhile. Look at the marked lines.";
 const [editor, message] = [$("lexicon-text"), $("lexicon-message")];
 let stored = { text: editor.value, tag: null, faults: [] };
 
 const edited = () => editor.value !== stored.text;
 
+const isHeading = (line) => /^\s*\[(?!\s*version)[^=]*$/i.test(line);
+
+/** The lines below each heading. A heading that comes again has a key of its own. */
+function sections(text) {
+  let lines = [];
+  const found = new Map([["", lines]]);
+  const seen = new Map();
+  for (const line of text.replace(/\n$/, "").split("\n")) {
+    if (isHeading(line)) {
+      const heading = line.trim();
+      seen.set(heading, (seen.get(heading) ?? 0) + 1);
+      found.set(`${heading} ${seen.get(heading)}`, (lines = []));
+    }
+    lines.push(line);
+  }
+  return found;
+}
+
+function mergeLines(base, mine, theirs) {
+  const [inBase, inMine, inTheirs] = [base, mine, theirs].map((lines) => new Set(lines));
+  const addedAfter = new Map([[null, []]]);
+  let previous = null;
+  for (const line of theirs.filter((each) => each.trim())) {
+    if (inMine.has(line)) addedAfter.set((previous = line), addedAfter.get(line) ?? []);
+    else if (!inBase.has(line)) addedAfter.get(previous).push(line);
+  }
+  const deleted = (line) => line.trim() && inBase.has(line) && !inTheirs.has(line) && !isHeading(line);
+  const kept = mine
+    .filter((line) => !deleted(line))
+    .flatMap((line) => {
+      const added = addedAfter.get(line) ?? [];
+      addedAfter.delete(line);
+      return [line, ...added];
+    });
+  return [...addedAfter.get(null), ...kept];
+}
+
+/** Line by line: `mine`, with what `theirs` added to `base` and without what it removed. */
+export function merge(base, mine, theirs) {
+  if (mine === base) return theirs;
+  const [before, own, other] = [base, mine, theirs].map(sections);
+  const merged = [...new Set([...own.keys(), ...other.keys()])].flatMap((key) => {
+    const [old, their] = [before.get(key) ?? [], other.get(key) ?? []];
+    const lines = mergeLines(old, own.get(key) ?? their.slice(0, 1), their);
+    return own.has(key) || lines.length > 1 ? lines : [];
+  });
+  return `${merged.join("\n")}\n`;
+}
+
 async function exchange(method, body, headers) {
   const response = await request(method, "v1/lexicon", body, null, headers);
-  const { text, problems } = await response.json();
+  const { text, faults: found = [] } = await response.json();
   const lines = text.split("\n");
-  const faults = problems.map((problem) => {
-    const [, number, why] = problem.match(/^Line (\d+): (.*)/s) ?? [];
-    return number ? { line: lines[number - 1], number: Number(number), why } : { why: problem };
-  });
+  const faults = found.map((why) => (why.line ? { line: lines[why.line - 1], number: why.line, why } : { why }));
   return { text, tag: response.headers.get("ETag"), faults };
 }
 
@@ -37,11 +84,11 @@ async function save() {
     const text = editor.value;
     try {
       adopt(await exchange("PUT", { text }, { "If-Match": stored.tag }), text);
+      if (attempts > 1) tell(message, stored.faults.length ? MERGED_BADLY : MERGED, "");
       break;
     } catch (error) {
       if (error.status !== 412 || attempts === SAVE_ATTEMPTS) throw error;
       adopt(await exchange("GET"), stored.text);
-      tell(message, MERGED, "");
     }
   }
   if (!edited()) $("lexicon-saved").textContent = "Saved";
@@ -96,10 +143,15 @@ editor.addEventListener("input", showLines);
 editor.addEventListener("scroll", () => editor.parentElement.style.setProperty("--scrolled", `${editor.scrollTop}px`));
 addEventListener("beforeunload", (event) => edited() && event.preventDefault());
 
-export function openLexicon() {
-  return attempt(message, async () => {
-    adopt(await exchange("GET"), stored.text);
-    // Until now, saving would have replaced the file with nothing.
-    editor.disabled = $("lexicon-save").disabled = false;
-  });
+/** Follow the file until something is typed. From then on, saving merges. */
+async function refresh() {
+  const before = stored;
+  const latest = await exchange("GET");
+  if (stored !== before || edited() || latest.tag === stored.tag) return;
+  adopt(latest, stored.text);
+  // Until now, saving would have replaced the file with nothing.
+  editor.disabled = $("lexicon-save").disabled = false;
 }
+
+export const openLexicon = (signal) =>
+  repeat(signal, POLL_MS, () => refresh().catch((error) => editor.disabled && tell(message, error)));

@@ -1,12 +1,11 @@
-// Starts the page, and shows the view that the address names.
+// Starts the page, asks for the key, and shows the view that the address names.
 
 import { openAnnounce } from "./announce.js";
-import "./banner.js";
+import { call, hasKey, useKey } from "./api.js";
 import { catalog } from "./catalog.js";
 import "./clone.js";
-import { $ } from "./dom.js";
+import { $, onSubmit, retract } from "./dom.js";
 import { health } from "./health.js";
-import "./key.js";
 import { openLexicon } from "./lexicon.js";
 import { player } from "./player.js";
 import { openSettings } from "./settings.js";
@@ -43,25 +42,51 @@ function showView() {
   visit = new AbortController();
   if (health.usable) VIEWS.get(view)(visit.signal);
   if (!health.locked) return;
-  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  closeDialogs();
   $("key").focus();
 }
+
+/** This also ends a recording. */
+function closeDialogs() {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+}
+
+onSubmit($("key-form"), $("key-message"), async () => {
+  const key = $("key").value.trim();
+  if (!/^[!-~]+$/.test(key)) throw new Error("A key has no spaces or accents. Check what you typed.");
+  useKey(key);
+  if (!(await call("GET", "health")).models) {
+    useKey("");
+    throw new Error("That is not the key.");
+  }
+  $("key").value = "";
+  await health.check();
+});
+$("forget-key").addEventListener("click", () => {
+  useKey("");
+  health.check();
+});
 
 health.addEventListener("change", () => {
   // Another tab, or a file in the voices folder, can change the list at any time.
   if (health.usable) catalog.refresh().catch(() => {});
   const access = `${health.usable} ${health.locked}`;
-  if (access !== shownFor) showView();
+  $("forget-key").hidden = !hasKey();
+  if (access === shownFor) return;
   shownFor = access;
+  if (health.usable) retract("unreachable");
+  showView();
 });
 for (const button of document.querySelectorAll("[data-close]")) {
   button.addEventListener("click", () => button.closest("dialog").close());
 }
 addEventListener("keydown", (event) => event.key === "Escape" && player.stop());
-addEventListener("hashchange", ({ oldURL, newURL }) => {
+addEventListener("pagehide", closeDialogs);
+addEventListener("hashchange", () => {
   player.stop();
+  closeDialogs();
   showView();
-  if (oldURL !== newURL) scrollTo(0, 0);
+  scrollTo(0, 0);
 });
 showView();
 health.check();

@@ -3,8 +3,8 @@
 import { call, formOf, request } from "./api.js";
 import { catalog } from "./catalog.js";
 import { attempt, element, messagePlace, saveFile, tell } from "./dom.js";
-import { button, reopen, section } from "./settings.js";
-import { count } from "./words.js";
+import { button, section, stored } from "./settings.js";
+import { count, listed } from "./words.js";
 
 const ABOUT =
   "One file with your voices, lexicon, chimes and these settings. It holds the recordings, so keep it private.";
@@ -17,12 +17,14 @@ const buttons = [
 
 function work(meanwhile, action) {
   return attempt(message, async () => {
+    const pressed = document.activeElement;
     for (const each of buttons) each.disabled = true;
     tell(message, meanwhile, "plain");
     try {
       await action();
     } finally {
       for (const each of buttons) each.disabled = false;
+      if (document.activeElement === document.body) pressed.focus({ preventScroll: true });
     }
   });
 }
@@ -37,7 +39,7 @@ async function restore(backup) {
   const send = (replace) => call("POST", "v1/backup/restore", formOf({ replace, backup }));
   const report = await send(false).catch((error) => {
     if (error.code !== "conflict") throw error;
-    return confirm(`${error.message} Go on?`) && send(true);
+    return confirm(`${error.cause} Go on?`) && send(true);
   });
   if (!report) return tell(message, "Nothing was restored.", "plain");
   const { voices, chimes, lexicon, settings, problems } = report;
@@ -47,9 +49,8 @@ async function restore(backup) {
     lexicon && "the lexicon",
     settings.length && "the settings",
   ];
-  reopen();
-  await catalog.refresh();
-  const restored = `Restored ${new Intl.ListFormat("en-GB").format(parts.filter(Boolean)) || "an empty backup"}.`;
+  await Promise.all([stored.refresh(), catalog.refresh()]);
+  const restored = `Restored ${listed(parts) || "an empty backup"}.`;
   tell(message, [restored, ...problems].join("\n"), problems.length ? "warn" : "");
 }
 

@@ -9,14 +9,14 @@ const RESULTS = { fail: ["failed", "bad"], warn: ["warning", "warn"], ok: ["OK",
 const [list, message] = [element("ul", { className: "list", hidden: true }), messagePlace()];
 const run = button("Run the checks", { onclick: () => attempt(message, check) });
 
-function row({ check: name, status, detail, cure }) {
+function row({ check: name, status, detail, ...advice }) {
   const title = element("strong", { className: "grow capital" }, name);
   return element(
     "li",
     {},
     title,
     badge(...RESULTS[status]),
-    element("p", { className: "hint whole" }, ...worded(`${detail} ${cure}`)),
+    element("p", { className: "hint whole" }, ...worded({ cause: detail, ...advice })),
   );
 }
 

@@ -2,10 +2,10 @@
 
 import { call, formOf, request } from "./api.js";
 import { attempt, element, icon, iconButton, messagePlace, onSubmit, showRows, tell } from "./dom.js";
-import { button, field, folded, section } from "./settings.js";
+import { button, field, folded, onLeave, section } from "./settings.js";
 
 const [list, message] = [element("ul", { className: "tiles" }), messagePlace()];
-const file = element("input", { type: "file", accept: "audio/*,.wav,.flac,.mp3,.ogg,.m4a", required: true });
+const file = element("input", { type: "file", accept: "audio/*,video/*,.aac,.opus,.oga,.amr,.caf,.wma,.mka", required: true });
 const name = element("input", { required: true, maxLength: 50, autocomplete: "off" });
 const form = element(
   "form",
@@ -51,7 +51,7 @@ onSubmit(form, message, async () => {
     show(await send(false));
   } catch (error) {
     if (error.code !== "conflict") throw error;
-    if (!confirm(`${error.message} Replace it?`)) return;
+    if (!confirm(`${error.cause} Replace it?`)) return;
     show(await send(true));
   }
   form.reset();
@@ -62,17 +62,16 @@ file.addEventListener("change", () => {
   name.value =
     file.files[0]?.name
       .replace(/\.[^.]*$/, "")
-      .replace(/[^\p{L}\p{N}'-]+/gu, " ")
+      .normalize()
+      .replace(/[^\p{L}\p{M}\p{N}\p{Join_Control}'’-]+/gu, " ")
       .trim()
       .slice(0, 50) ?? "";
 });
 
-async function open(signal) {
-  signal.addEventListener("abort", () => audio.pause());
-  show(await call("GET", "v1/chimes"));
-}
+onLeave(() => audio.pause());
 
-section("Chimes", open, "Short sounds to play before or after a message.").append(
+const refresh = async () => show(await call("GET", "v1/chimes"));
+section("Chimes", refresh, "Short sounds to play before or after a message.").append(
   list,
   folded("Upload a chime", form),
   message,

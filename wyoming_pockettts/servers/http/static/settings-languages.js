@@ -1,12 +1,11 @@
 // Languages and their models: what is served, and adding or removing one.
 
 import { call } from "./api.js";
-import { isDownloading, share } from "./banner.js";
 import { ENGINES } from "./catalog.js";
 import { attempt, element, fillSelect, iconButton, messagePlace, note, onSubmit, showRows, titled } from "./dom.js";
 import { health } from "./health.js";
 import { button, field, folded, section, stored } from "./settings.js";
-import { stateBadge } from "./status.js";
+import { isDownloading, share, stateBadge } from "./status.js";
 import { dotted, languageName, size, timesRealTime } from "./words.js";
 
 const ABOUT = "Each has a model, which is downloaded once.";
@@ -32,7 +31,7 @@ const communityForm = element(
   element("div", { className: "row" }, button("Add model", { type: "submit", className: "primary" })),
 );
 let offers = [];
-let visible = false;
+let pickedModel = null; // By the user. Otherwise, the language's first is offered.
 
 const address = (name) => `v1/settings/models/${encodeURIComponent(name)}`;
 const speedOf = ({ speed }) => speed && `${timesRealTime(speed)} here`;
@@ -53,7 +52,11 @@ function remove({ name, label }) {
 
 function row(offer) {
   const { name, label, about, state, removable, done, total, error } = offer;
-  if (error) return element("li", { className: "attached" }, note(error));
+  if (error) {
+    const retry = () => attempt(message, () => ask("PUT", address(name)));
+    const again = button("Retry", { className: "small", ariaLabel: `Retry ${label}`, onclick: retry });
+    return element("li", { className: "attached" }, note(error), again);
+  }
   return element(
     "li",
     {},
@@ -96,7 +99,7 @@ function show() {
         done,
         total,
       };
-      return error ? [shown, { error }] : [shown];
+      return error ? [shown, { name: offer.name, label, error }] : [shown];
     });
   showRows(list, rows, row);
   const addable = offers.filter((offer) => !offer.served);
@@ -113,11 +116,13 @@ function show() {
     model,
     addable.filter((offer) => offer.languages[0] === language.value).map((offer) => [offer.name, describe(offer)]),
   );
+  model.selectedIndex = Math.max(0, [...model.options].findIndex(({ value }) => value === pickedModel));
   form.querySelector("button").textContent = spoken(language.value) ? "Add this model" : "Add language";
 }
 
 onSubmit(form, message, async () => {
   await ask("PUT", address(model.value));
+  pickedModel = null;
   form.parentElement.open = false;
 });
 onSubmit(communityForm, message, async () => {
@@ -129,15 +134,8 @@ onSubmit(communityForm, message, async () => {
   communityForm.parentElement.open = false;
 });
 language.addEventListener("change", show);
-health.addEventListener("change", () =>
-  visible && health.usable ? ask("GET", "v1/settings/models").catch(() => {}) : show(),
-);
-
-function open(signal) {
-  visible = true;
-  signal.addEventListener("abort", () => (visible = false));
-  return ask("GET", "v1/settings/models");
-}
+model.addEventListener("change", () => (pickedModel = model.value));
+health.addEventListener("change", show);
 
 const folds = [folded("Add a language or model", form), folded("Add a community model", communityForm)];
-section("Languages", open, ABOUT).append(list, element("div", {}, ...folds), message);
+section("Languages", () => ask("GET", "v1/settings/models"), ABOUT).append(list, element("div", {}, ...folds), message);

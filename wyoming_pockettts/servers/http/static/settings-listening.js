@@ -1,11 +1,10 @@
 // Listening: the speech-to-text service, the listening check, and the replies that it mishears.
 
 import { call, request } from "./api.js";
-import { attempt, badge, element, iconButton, messagePlace, note, onSubmit, repeat, saveFile, setText, showRows, tell, titled, worded } from "./dom.js";
-import { button, field, folded, section, stored } from "./settings.js";
+import { attempt, badge, element, iconButton, messagePlace, note, onSubmit, saveFile, setText, showRows, tell, titled, worded } from "./dom.js";
+import { button, field, folded, onLeave, section, stored } from "./settings.js";
 import { dotted, languageName } from "./words.js";
 
-const POLL_MILLISECONDS = 1500;
 const VERDICTS = { understood: ["understood", ""], not_understood: ["not understood", "bad"], failed: ["failed", "bad"], skipped: ["not checked", "warn"] };
 const STATES = {
   fixed_seed: "Short replies are not checked, because a fixed seed is set.",
@@ -109,12 +108,9 @@ form.addEventListener("input", ({ target }) => {
   on.checked ||= target === address;
 });
 
-function open(signal) {
-  signal.addEventListener("abort", () => audio.pause());
-  // The banner tells of a server that has gone.
-  repeat(signal, POLL_MILLISECONDS, () => call("GET", "v1/listening", null, signal).then(show, () => {}));
-}
+onLeave(() => audio.pause());
 
+const refresh = async () => show(await call("GET", "v1/listening"));
 run.disabled = download.hidden = misheardBox.hidden = cacheHelp.hidden = true;
-const card = section("Listening", open, "Your speech-to-text service hears short replies before you do.");
+const card = section("Listening", refresh, "Your speech-to-text service hears short replies before you do.");
 card.append(form, status, cacheHelp, problems, misheardBox, element("div", { className: "row" }, run, download), message, failure, results);

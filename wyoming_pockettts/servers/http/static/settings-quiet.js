@@ -1,15 +1,18 @@
 // Quiet hours.
 
-import { element, hint, messagePlace, onSubmit } from "./dom.js";
-import { button, field, section, stored } from "./settings.js";
+import { call } from "./api.js";
+import { element, hint, messagePlace, onSubmit, setText } from "./dom.js";
+import { Draft, button, field, section, stored } from "./settings.js";
 
+const SUGGESTED = "22:00-07:00";
 const on = element("input", { type: "checkbox" });
-const [from, until] = ["22:00", "07:00"].map((value) => element("input", { type: "time", value, required: true }));
+const [from, until] = [0, 1].map(() => element("input", { type: "time", required: true }));
 const mode = element("select", {}, new Option("Play softly", "lower"), new Option("Wait until the end", "hold"));
 const volume = element("input", { type: "number", min: 1, max: 100, step: "any", required: true });
 const controls = { quiet_hours: [on, from, until], quiet_mode: [mode], quiet_volume: [volume] };
 const NAMES = { quiet_hours: "the times", quiet_mode: "what messages do", quiet_volume: "the volume" };
 const [message, overrides] = [messagePlace(), element("p", { className: "hint" })];
+const clock = element("p", { className: "hint" });
 const saved = element("span", { className: "hint", role: "status" });
 const form = element(
   "form",
@@ -17,11 +20,12 @@ const form = element(
   element("label", { className: "check" }, on, "Keep announcements quiet at night"),
   element("div", { className: "fields" }, field("From", from), field("Until", until)),
   element("div", { className: "fields" }, field("Messages then", mode), field("Soft volume, in %", volume)),
+  clock,
   overrides,
   message,
   element("div", { className: "row" }, button("Save", { type: "submit" }), saved),
 );
-let edited = false;
+const draft = new Draft(form, show);
 
 function enable() {
   const unused = [
@@ -35,7 +39,8 @@ function enable() {
 
 function show() {
   const { quiet_hours: hours, quiet_mode: quietMode, quiet_volume: quietVolume } = stored.values;
-  const times = [...(hours ?? "").matchAll(/(\d+)(?::(\d+))?/g)];
+  // Hours that are switched off are stored as "off 22:00-07:00".
+  const times = [...(hours ?? stored.own.quiet_hours?.replace(/^off$/, SUGGESTED) ?? SUGGESTED).matchAll(/(\d+)(?::(\d+))?/g)];
   on.checked = Boolean(hours);
   times.forEach(
     ([, hour, minute = "00"], index) =>
@@ -48,21 +53,38 @@ function show() {
     ...fixed.map((name) => hint(`${stored.overriddenBy(name)}, which wins over this page: ${NAMES[name]}. `)),
   );
   overrides.hidden = !fixed.length;
-  enable();
+}
+
+async function showClock() {
+  const { quiet_now: quiet, zone, zone_from: origin } = await call("GET", "v1/announcements");
+  const whose = origin === "home_assistant" ? "Home Assistant's" : "the server's";
+  const state = stored.values.quiet_hours ? `It is ${quiet ? "quiet" : "not quiet"} now.` : "";
+  setText(clock, `These times are on ${whose} clock (${zone})${timeIn(zone)}. ${state}`);
+}
+
+function timeIn(timeZone) {
+  try {
+    return `, which shows ${new Date().toLocaleTimeString([], { timeStyle: "short", timeZone })}`;
+  } catch {
+    return ""; // The server knows its zone only by an abbreviation.
+  }
 }
 
 onSubmit(form, message, async () => {
-  const hours = on.checked ? `${from.value}-${until.value}` : null;
   if (on.checked && from.value === until.value) throw new Error("Choose two different times.");
-  const values = Object.entries({ quiet_hours: hours, quiet_mode: mode.value, quiet_volume: volume.value / 100 });
-  await stored.change(Object.fromEntries(values.filter(([name]) => !controls[name][0].disabled)));
-  edited = false;
+  const values = Object.entries({
+    quiet_hours: `${on.checked ? "" : "off "}${from.value}-${until.value}`,
+    quiet_mode: mode.value,
+    quiet_volume: volume.value / 100,
+  });
+  await draft.save(Object.fromEntries(values.filter(([name]) => draft.edited(...controls[name]))));
   saved.textContent = "Saved";
+  await showClock();
 });
 form.addEventListener("input", () => {
-  edited = true;
   saved.textContent = "Not saved yet";
   enable();
 });
-stored.addEventListener("change", () => edited || show());
-section("Quiet hours", undefined, "Urgent messages and replies of Assist are not affected.").append(form);
+for (const [name, inputs] of Object.entries(controls)) for (const input of inputs) input.name = name;
+stored.addEventListener("change", enable);
+section("Quiet hours", showClock, "Urgent messages and replies of Assist are not affected.").append(form);

@@ -9,7 +9,6 @@ import {
   iconButton,
   messagePlace,
   onSubmit,
-  repeat,
   showRows,
   tell,
   titled,
@@ -18,7 +17,6 @@ import { button, field, folded, section, stored } from "./settings.js";
 import { kindOf, showChoices, speakers, ticked } from "./speakers.js";
 import { dotted } from "./words.js";
 
-const POLL_MS = 3000;
 const SATELLITE_PORT = 10700;
 const TABLES = ["speaker_volume", "speaker_lead_in", "room_speaker"]; // Settings with a key for each target.
 const ABOUT = "Home Assistant's speakers and rooms appear by themselves.";
@@ -242,11 +240,7 @@ $("speaker-remove").addEventListener("click", () => attempt($("speaker-message")
 speakers.addEventListener("change", show);
 
 list.dataset.empty = "There are no speakers yet.";
-const card = section(
-  "Speakers and groups",
-  (signal) => repeat(signal, POLL_MS, () => speakers.refresh().catch(() => {})),
-  ABOUT,
-);
+const card = section("Speakers and groups", () => speakers.refresh(), ABOUT);
 const folds = [
   folded("Make a group", groupForm),
   folded("Add a Wyoming satellite", satelliteForm),

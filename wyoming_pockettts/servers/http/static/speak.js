@@ -3,13 +3,12 @@
 import { catalog } from "./catalog.js";
 import { $, attempt, saveFile, setText, tell } from "./dom.js";
 import { player } from "./player.js";
-import { showWaveform } from "./waveform.js";
 import { duration, languageName } from "./words.js";
 
 const TYPING_PAUSE_MS = 250;
+const [BAR, STEP] = [3, 5]; // Of the waveform, in pixels.
 const [form, text, speed] = [$("speak-form"), $("speak-text"), $("speak-speed")];
 let speedChosen = false; // Until then, the voice's own speed holds.
-let spokenClip = null; // The last of this view's own text. A preview does not replace it.
 let reading = null;
 let typing = 0;
 
@@ -31,13 +30,13 @@ async function showSpoken() {
   } catch (error) {
     if (signal.aborted) return;
     setText($("spoken"), "");
-    tell($("spoken-message"), error.message, "warn");
+    tell($("spoken-message"), error, "warn");
     if (error.code === "not_found") catalog.refresh().catch(() => {});
   }
 }
 
 function showSpeed() {
-  if (!speedChosen) speed.value = catalog.chosen?.details.speed ?? 1;
+  if (!speedChosen) speed.value = catalog.chosen?.details.speed ?? catalog.chosen?.inherited?.speed ?? 1;
   $("speak-speed-value").value = speedChosen ? `${Math.round(speed.valueAsNumber * 100)}%` : "Auto";
   $("speak-speed-reset").disabled = !speedChosen;
 }
@@ -58,13 +57,53 @@ function showChoice() {
 function showClip() {
   const clip = player.clip;
   $("stop-button").disabled = !player.playing;
-  if (clip?.owner === "speak") spokenClip = clip;
-  $("download-button").disabled = !(spokenClip?.complete && spokenClip.samples);
+  $("download-button").disabled = !(clip?.samples && (clip.complete || !player.playing));
   $("first-audio").textContent = clip?.samples ? duration(clip.firstAudio) : "–";
   $("length").textContent = clip?.samples ? duration(clip.seconds) : "–";
   $("spoken-by").textContent = clip?.model ? `Spoken by ${catalog.describeModel(clip.model)}` : "";
   $("underruns-figure").hidden = !clip?.underruns;
   $("underruns").textContent = clip?.underruns;
+}
+
+/** It animates only while something plays. */
+function showWaveform(canvas) {
+  let frame = 0;
+  const redraw = () => {
+    frame ||= requestAnimationFrame(() => {
+      frame = 0;
+      draw(canvas);
+      if (player.playing) redraw();
+    });
+  };
+  player.addEventListener("change", redraw);
+  new ResizeObserver(redraw).observe(canvas);
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
+}
+
+function draw(canvas) {
+  const { clientWidth: width, clientHeight: height } = canvas;
+  canvas.width = width * devicePixelRatio;
+  canvas.height = height * devicePixelRatio;
+  const pen = canvas.getContext("2d");
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.lineWidth = BAR;
+  pen.lineCap = "round";
+  const style = getComputedStyle(canvas);
+  const [played, unplayed] = ["--accent", "--unplayed"].map((name) => style.getPropertyValue(name));
+  const peaks = player.clip?.peaks ?? [];
+  const bars = Math.floor(width / STEP);
+  const heard = !peaks.length ? 0 : player.playing ? player.position / player.clip.seconds : 1;
+  const loudest = peaks.reduce((most, peak) => Math.max(most, peak), 0.1);
+  for (let bar = 0; bar < bars; bar++) {
+    const from = Math.floor((bar * peaks.length) / bars);
+    const to = Math.ceil(((bar + 1) * peaks.length) / bars);
+    const reach = 0.01 + (Math.max(0, ...peaks.slice(from, to)) / loudest) * (height / 2 - BAR);
+    pen.strokeStyle = bar < heard * bars ? played : unplayed;
+    pen.beginPath();
+    pen.moveTo(bar * STEP + BAR, height / 2 - reach);
+    pen.lineTo(bar * STEP + BAR, height / 2 + reach);
+    pen.stroke();
+  }
 }
 
 form.addEventListener("submit", (event) => {
@@ -88,7 +127,7 @@ $("speak-voice").addEventListener("click", () => {
   choice.focus({ preventScroll: true });
 });
 $("stop-button").addEventListener("click", () => player.stop());
-$("download-button").addEventListener("click", () => saveFile(spokenClip.wav(), `${spokenClip.voice}.wav`));
+$("download-button").addEventListener("click", () => saveFile(player.clip.wav(), `${player.clip.voice}.wav`));
 $("speak-speed-reset").addEventListener("click", resetSpeed);
 catalog.addEventListener("choice", showChoice);
 player.addEventListener("change", showClip);

@@ -1,10 +1,9 @@
-// The Status view.
+// The server's health: the Status view, and the badge and banner of every view.
 
-import { isDownloading, share, verdict } from "./banner.js";
 import { ENGINES } from "./catalog.js";
-import { $, badge, element, note, setText, showRows, svg, tell, titled, worded } from "./dom.js";
+import { $, badge, element, note, setText, showRows, svg, titled, worded } from "./dom.js";
 import { health } from "./health.js";
-import { dotted, duration, languageName, timesRealTime } from "./words.js";
+import { count, dotted, duration, languageName, size, timesRealTime } from "./words.js";
 
 const TONES = { ready: "", failed: "bad", offline: "bad" };
 const PLOT = { height: 170, left: 58, margin: 10, fewestBars: 30 };
@@ -12,11 +11,43 @@ let models = [];
 
 export const stateBadge = (state) => badge(state === "unloaded" ? "resting" : state, TONES[state] ?? "plain");
 
+export const isDownloading = (model) => model.state === "downloading" && model.total > 0;
+export const share = (model) => `${Math.round(model.done / 1e6)} of ${size(model.total)}`;
+
+/** The state in a word, its tone, and a line about it unless all is well. */
+function verdict() {
+  const { state, speaking, standby, pace, problems = [] } = health.now;
+  if (health.offline) return ["offline", "bad", "The server cannot be reached. This page keeps trying."];
+  if (!health.usable) return [health.locked ? "locked" : "connecting", "plain"];
+  if (state === "degraded" && !speaking) return ["cannot speak", "bad", "Nothing can speak just now."];
+  if (standby) return ["standby", "warn", "The standby is speaking, as the chosen model cannot."];
+  if (state === "degraded") return ["degraded", "warn", "It speaks, but something is wrong."];
+  if (state !== "ready") return [state, "plain", "Preparing the model. Speech starts when it is ready."];
+  if (pace.slow) return ["slow", "warn", "This machine is too slow for the model."];
+  if (problems.length) return ["ready", "warn", `It speaks, but has ${count(problems.length, "problem")}.`];
+  return ["ready", ""];
+}
+
+function showBanner() {
+  const { problems = [] } = health.now;
+  const download = health.now.models?.find(isDownloading);
+  const [word, tone, line] = verdict();
+  $("state").className = `badge ${tone}`;
+  setText($("state"), word);
+  $("banner").hidden = !line && !download;
+  $("banner").className = `note ${tone === "plain" ? "" : tone}`;
+  $("banner").classList.toggle("bare", !problems.length);
+  setText($("banner-line"), download ? `Downloading ${download.name}: ${share(download)}.` : (line ?? ""));
+  showRows($("banner-details"), problems, (problem) => element("p", {}, ...worded(problem)));
+  $("banner-progress").hidden = !download;
+  if (download) $("banner-progress").value = download.done / download.total;
+}
+
 health.addEventListener("change", () => {
   const { now } = health;
-  const [, tone, line] = verdict();
-  const allWell = now.state === "ready" && !tone;
-  $("notices").dataset.empty = allWell ? "There is nothing to report." : (line ?? "");
+  showBanner();
+  $("problems").dataset.empty = health.usable ? (verdict()[2] ?? "There are none.") : "The server has not answered.";
+  showRows($("problems"), now.problems ?? [], (problem) => element("li", {}, note(problem, "warn")));
   $("view-status").classList.toggle("stale", !health.usable);
   models = health.usable
     ? now.models.map((model) => ({
@@ -32,7 +63,7 @@ health.addEventListener("change", () => {
   showRows($("notices"), (now.notices ?? []).toReversed(), (notice) =>
     element("li", {}, element("p", {}, ...worded(notice))),
   );
-  tell($("pace-advice"), now.pace?.advice, "warn");
+  $("notices").parentElement.hidden = !now.notices?.length;
   if (!health.usable) return;
   setText($("pace-speed"), timesRealTime(now.pace.speed) ?? "Not measured yet");
   for (const name of ["gaps", "waits"]) setText($(`pace-${name}`), String(now.pace[name]));

@@ -1,7 +1,7 @@
 // The dialog for a voice's defaults. Under a new name, it stores a variant and leaves the voice alone.
 
 import { call, formOf } from "./api.js";
-import { CACHE_NOTE, catalog } from "./catalog.js";
+import { CACHE_NOTE, addressOf, catalog } from "./catalog.js";
 import { replaceRecording } from "./clone.js";
 import { $, attempt, onSubmit, tell } from "./dom.js";
 import { dotted } from "./words.js";
@@ -13,10 +13,8 @@ const [dialog, form] = [$("voice-dialog"), $("voice-form")];
 const fields = form.elements;
 let voice = null;
 
-const address = () => `v1/audio/voices/${encodeURIComponent(voice.id)}`;
-
-function shown(name) {
-  const value = voice.details[name] ?? "";
+function shown(name, details = voice.details) {
+  const value = details[name] ?? "";
   return String(value !== "" && PERCENTS.includes(name) ? Math.round(value * 1000) / 10 : value);
 }
 
@@ -53,12 +51,17 @@ export function editVoice(chosen) {
   $("voice-title").textContent = voice.name;
   $("voice-about").textContent = dotted(
     catalog.describeModel(voice.model),
+    voice.details.base && `a variant of ${voice.details.base}`,
     voice.licence,
     voice.id === catalog.defaultId && "the default voice",
   );
   const suggestion = voice.name.includes("@") ? voice.name.replace(/[@/\\]/g, " ") : `my ${voice.name}`;
   fields.name.placeholder = voice.stored ? "Leave empty to change this one" : suggestion;
-  for (const name of DETAILS) fields[name].value = shown(name);
+  for (const name of DETAILS) {
+    const inherited = shown(name, voice.inherited ?? {});
+    fields[name].value = shown(name);
+    fields[name].placeholder = inherited ? `${inherited}, as its base` : fields[name].type === "number" ? "Default" : "";
+  }
   $("voice-delete").hidden = !voice.stored;
   $("voice-replace").hidden = !voice.stored || Boolean(voice.details.base || voice.details.design);
   $("voice-style-field").hidden = !catalog.followsInstructions(voice);
@@ -75,24 +78,22 @@ async function save() {
     voice = await call("POST", "v1/audio/voices", formOf({ name, base: voice.id, ...changed }));
     fields.name.value = ""; // If the next step fails, saving again must not add it again.
   } else if (Object.keys(changed).length) {
-    voice = await call("PATCH", address(), changed);
+    voice = await call("PATCH", addressOf(voice.id), changed);
   }
   if (asDefault) await call("PUT", "v1/audio/default-voice", { voice: voice.id });
   dialog.close();
   await catalog.stored(voice.id, (soundsOther || asDefault) && CACHE_NOTE);
 }
 
-async function remove() {
-  if (!confirm(`Delete ${voice.name} for good?`)) return;
-  await call("DELETE", address()).catch((error) => error.status === 404 || Promise.reject(error));
-  dialog.close();
-  await catalog.stored();
-}
-
 onSubmit(form, $("voice-message"), save);
 form.addEventListener("input", showState);
-$("voice-delete").addEventListener("click", () => attempt($("voice-message"), remove));
-$("voice-replace").addEventListener("click", () => {
-  dialog.close();
-  replaceRecording(voice);
-});
+$("voice-delete").addEventListener("click", () => attempt($("voice-message"), () => catalog.remove(voice)));
+catalog.addEventListener("removed", () => dialog.close());
+$("voice-replace").addEventListener("click", () =>
+  attempt($("voice-message"), async () => {
+    if (!form.reportValidity()) return;
+    const { id } = voice; // Saving under a new name goes on with the variant, which has no recording.
+    await save();
+    replaceRecording(catalog.voices.find((each) => each.id === id) ?? voice);
+  }),
+);

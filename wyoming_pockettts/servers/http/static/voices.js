@@ -1,11 +1,11 @@
 // The list of voices, by language.
 
 import { catalog } from "./catalog.js";
-import { $, attempt, badge, element, hint, icon, iconButton, messagePlace, tell } from "./dom.js";
+import { $, attempt, badge, element, hint, icon, iconButton, messagePlace, note, tell, titled } from "./dom.js";
 import { health } from "./health.js";
 import { player } from "./player.js";
 import { editVoice } from "./voice-editor.js";
-import { languageName } from "./words.js";
+import { languageName, withoutAccents } from "./words.js";
 
 const list = $("voice-list");
 // It floats below its row, so that no row moves under the pointer.
@@ -39,7 +39,7 @@ function row(voice, index) {
   const about = undescribed ? catalog.describeModel(voice.model) : voice.description;
   return element(
     "div",
-    { className: "voice", voice },
+    { className: `voice ${voice.stand_in ? "replaced" : ""}`, voice },
     element("input", { id, type: "radio", name: "voice", className: "unseen", onchange: () => choose(voice) }),
     element(
       "button",
@@ -56,26 +56,37 @@ function row(voice, index) {
   );
 }
 
+/** A voice of the user's that no model can speak now. It can still be deleted. */
+function unavailableRow(voice) {
+  const remove = () => attempt($("voices-message"), () => catalog.remove(voice));
+  return element("li", {}, titled(voice.name), iconButton("bin", `Delete ${voice.name}`, remove), note(voice, "warn"));
+}
+
+const group = (title, ...content) =>
+  element("fieldset", {}, element("legend", { className: "eyebrow" }, title), ...content);
+
 function showList() {
-  const wanted = $("voice-search").value.trim().toLowerCase();
+  const wanted = withoutAccents($("voice-search").value.trim());
+  const matches = (...texts) => withoutAccents(texts.join(" ")).includes(wanted);
   const home = catalog.voices.find((voice) => voice.id === catalog.defaultId)?.languages[0];
+  const standIns = new Set(catalog.voices.map((voice) => voice.stand_in).filter(Boolean));
   const groups = new Map();
-  const ownFirst = [...catalog.voices].sort((a, b) => b.stored - a.stored);
-  ownFirst.forEach((voice, index) => {
-    const language = languageName(voice.languages[0]);
-    if (!`${voice.name} ${voice.description} ${language}`.toLowerCase().includes(wanted)) return;
-    const group = groups.get(language) ?? groups.set(language, []).get(language);
-    group.push(row(voice, index));
+  const ordered = catalog.voices.toSorted((a, b) => standIns.has(b.id) - standIns.has(a.id) || b.stored - a.stored);
+  ordered.forEach((voice, index) => {
+    const language = languageName(voice.languages[0].split(/[-_]/)[0]);
+    if (!matches(voice.name, voice.description, language)) return;
+    const rows = groups.get(language) ?? groups.set(language, []).get(language);
+    rows.push(row(voice, index));
   });
-  const first = (language) => home && language === languageName(home);
+  const first = (language) => Boolean(home) && language === languageName(home.split(/[-_]/)[0]);
   const languages = [...groups.keys()].sort((a, b) => first(b) - first(a) || a.localeCompare(b));
+  const unavailable = catalog.unavailable.filter(({ name }) => matches(name)).map(unavailableRow);
   const focused = list.contains(document.activeElement) && document.activeElement;
-  list.replaceChildren(
-    ...languages.map((language) =>
-      element("fieldset", {}, element("legend", { className: "eyebrow" }, language), ...groups.get(language)),
-    ),
-  );
-  if (!groups.size)
+  list.replaceChildren(...languages.map((language) => group(language, ...groups.get(language))));
+  if (unavailable.length) list.prepend(group("Unavailable", element("ul", { className: "list" }, ...unavailable)));
+  const standing = `For now, ${[...standIns].join(" or ")} speaks in place of the greyed voices.`;
+  tell($("voices-standby"), standIns.size && standing, "warn");
+  if (!list.children.length)
     list.append(element("p", { className: "note plain" }, wanted ? "No voice matches." : "There are no voices yet."));
   showChoice();
   chosenRow()?.append(remark);
@@ -97,11 +108,7 @@ function showChoice() {
   }
 }
 
-catalog.addEventListener("list", () => {
-  showList();
-  const problems = Object.entries(catalog.problems).map(([file, why]) => `${file} is left out. ${why}`);
-  tell($("voices-message"), problems.join("\n"), "warn");
-});
+catalog.addEventListener("list", showList);
 catalog.addEventListener("choice", () => {
   tell(remark, null);
   showChoice();

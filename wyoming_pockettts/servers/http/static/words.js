@@ -1,76 +1,39 @@
-// The server's messages name flags, variables, commands and headers as their cure. Someone at this
-// page has none of those, so every message passes through `plain` on its way to the screen.
+// Putting values into words.
 
-const SETTING = String.raw`(?<![\w/-])--[a-z][a-z-]*[a-z]|\bmax_[a-z_]*[a-z]\b|\b(?:HF|POCKETTTS|SUPERVISOR)_[A-Z_]+\b`;
-const FOR_PROGRAMS = String.raw`\x60[^\x60]+\x60|\bAuthorization\b|\b(?:If|Content|X)-[A-Z][\w-]+|(?<!\S)/v1/\S*[^\s.,]`;
-const TECHNICAL = new RegExp(`${SETTING}|${FOR_PROGRAMS}`);
-// What the page itself can change.
-const SECTIONS = [
-  [/^(extra-)?model$/, "Languages"],
-  [/^(target|speaker-volume)/, "Speakers and groups"],
-  [/^quiet-/, "Quiet hours"],
-  [/^listener$/, "Listening"],
-];
-const WHOLE_WORDS = {
-  api: "API",
-  ca: "certificate",
-  chars: "length",
-  dir: "folder",
-  ha: "Home Assistant",
-  hf: "Hugging Face",
-  http: "HTTP",
-  max: "maximum",
-  mb: "size",
-  mqtt: "MQTT",
-  pockettts: "",
-  uri: "Wyoming address",
-  url: "address",
+// The settings that this page can change, and the sections that have them.
+const SECTIONS = {
+  extra_model: "Languages",
+  target: "Speakers and groups",
+  speaker_volume: "Speakers and groups",
+  speaker_lead_in: "Speakers and groups",
+  room_speaker: "Speakers and groups",
+  alarm_volume: "Speakers and groups",
+  find_targets: "Speakers and groups",
+  quiet_hours: "Quiet hours",
+  quiet_mode: "Quiet hours",
+  quiet_volume: "Quiet hours",
+  listener: "Listening",
 };
 
-const keyOf = (mention) => mention.toLowerCase().replaceAll("_", "-").replace(/^--/, "");
-const sectionOf = (mention) => SECTIONS.find(([names]) => names.test(keyOf(mention)))?.[1];
-
-function inWords(mention) {
-  const section = sectionOf(mention);
-  if (section) return `“${section}” under Settings`;
-  const words = keyOf(mention)
-    .split("-")
-    .map((word) => WHOLE_WORDS[word] ?? word);
-  return `the “${words.filter(Boolean).join(" ")}” setting`;
+/** A text as it is, or an error or problem as its cause, its cure and where its setting is. */
+export function explain(what) {
+  if (!what?.cause) return what?.message ?? String(what || "");
+  const section = SECTIONS[what.setting];
+  const place = section ? `See “${section}” under Settings.` : what.where;
+  return [what.cause, what.cure, place].filter(Boolean).join(" ");
 }
 
-function plainSentence(sentence, index) {
-  const [, body, stop] = sentence.match(/^(.*?)([.!?]?)$/s);
-  const onPage = (clause) => clause.match(SETTING) && sectionOf(clause.match(SETTING)[0]);
-  // Of several cures, those that need no flag are enough.
-  const clauses = body.replace(/ \([^()]*\)/g, (aside) => (TECHNICAL.test(aside) ? "" : aside)).split(", or ");
-  const doable = clauses.filter((clause) => !TECHNICAL.test(clause) || onPage(clause));
-  const kept = doable.length && (index || doable[0] === clauses[0]) ? doable : clauses;
-  const text = kept.join(", or ");
-  // The first sentence gives the cause, so it always stays.
-  if (index && text.match(FOR_PROGRAMS)) return "";
-  const said = text
-    .replace(new RegExp(FOR_PROGRAMS, "g"), (mention) => (mention.startsWith("/") ? mention : "that"))
-    .replace(new RegExp(`(${SETTING}) ('[^']*')(?=:)`, "g"), "$2")
-    .replace(new RegExp(SETTING, "g"), inWords)
-    .replace(/(the “[^”]+” setting) or (?:with )?\1/g, "$1");
-  return said === body ? sentence : said.charAt(0).toUpperCase() + said.slice(1) + stop;
+/** For searching: "zoe" finds "Zoë". */
+export const withoutAccents = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
+
+/** The time, and the day unless it is today. */
+export function moment(time) {
+  const date = new Date(time);
+  const today = date.toDateString() === new Date().toDateString();
+  return date.toLocaleString([], { timeStyle: "short", ...(!today && { dateStyle: "medium" }) });
 }
 
-/** A server's message, for someone who has only this page. */
-export function plain(message) {
-  if (!TECHNICAL.test(message)) return message;
-  const lines = message.split("\n");
-  return lines
-    .map((line) =>
-      line
-        .split(/(?<=[.!?]) +/)
-        .map(plainSentence)
-        .filter(Boolean)
-        .join(" "),
-    )
-    .join("\n");
-}
+export const listed = (parts) => new Intl.ListFormat("en-GB").format(parts.filter(Boolean));
 
 export function languageName(code) {
   try {
