@@ -7,7 +7,7 @@ from wyoming_pockettts.compat.qts.modes import fixed_voice
 from wyoming_pockettts.engines.base import Model
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.sources import make_settings
-from wyoming_pockettts.settings.upgrade import upgrade_text_files
+from wyoming_pockettts.settings.upgrade import upgrade_data_folder
 from wyoming_pockettts.speech.request import Audio, Request
 from wyoming_pockettts.speech.service import SpeechService
 
@@ -20,7 +20,7 @@ def open_service(**settings: Any) -> SpeechService:
     The arguments are settings by name; variables and files are not read. Raises SettingsError.
     """
     chosen = make_settings(settings)
-    upgrade_text_files(chosen)
+    upgrade_data_folder(chosen)
     return make_service(chosen)
 
 

@@ -18,7 +18,7 @@ from wyoming_pockettts.servers.wyoming.server import WyomingServer
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.layers import Layer, Values
 from wyoming_pockettts.settings.live import LiveSettings
-from wyoming_pockettts.settings.upgrade import upgrade_text_files
+from wyoming_pockettts.settings.upgrade import upgrade_data_folder
 from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.validation import check_settings, refusals
 from wyoming_pockettts.version import VERSION
@@ -98,7 +98,7 @@ async def run_app(
     problems = Problems()
     live = await asyncio.to_thread(LiveSettings, given, check_settings, problems, found)
     settings = live.current
-    await asyncio.to_thread(upgrade_text_files, settings)
+    await asyncio.to_thread(upgrade_data_folder, settings)
     for _, error in await asyncio.to_thread(list, refusals(settings)):
         raise error
     async with AsyncExitStack() as stack:

@@ -15,8 +15,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from wyoming_pockettts.audio.chimes import SUFFIXES as CHIME_SUFFIXES
 from wyoming_pockettts.audio.chimes import Chimes
+from wyoming_pockettts.audio.decoding import AUDIO_SUFFIXES as CHIME_SUFFIXES
 from wyoming_pockettts.engines.registry import state_formats
 from wyoming_pockettts.errors import LimitError, RequestError, SettingsError
 from wyoming_pockettts.settings import Settings

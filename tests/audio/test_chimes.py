@@ -5,7 +5,7 @@ from tests.audio.signals import RATE, strongest_frequency, tone
 from wyoming_pockettts.audio.chimes import Chimes
 from wyoming_pockettts.audio.formats import encode
 from wyoming_pockettts.audio.pcm import from_pcm, to_pcm
-from wyoming_pockettts.errors import NotFoundError, RequestError
+from wyoming_pockettts.errors import ConflictError, NotFoundError, RequestError
 
 GONG = encode(to_pcm(tone(0.5, pitch=300, rate=44100)), 44100, "flac")
 
@@ -63,3 +63,28 @@ def test_a_bad_file_is_named(folder, content, reason):
     (folder / "bad.wav").write_bytes(content)
     with pytest.raises(RequestError, match=rf"bad\.wav.*{reason}"):
         Chimes(folder).load("bad", RATE)
+
+
+@pytest.mark.parametrize(
+    ("given", "shown", "asked"),
+    [
+        ("Tu\u0308r", "tür", "TÜR"),
+        ("घंटी", "घंटी", "घंटी"),
+        ("Mary’s", "mary’s", "Mary's"),
+        ("Gruß", "gruß", "gruss"),
+    ],
+)
+def test_a_name_in_any_script_stays_whole(folder, tmp_path, given, shown, asked):
+    (tmp_path / "upload").write_bytes(GONG)
+    chimes = Chimes(folder)
+    for put in (
+        lambda: chimes.add(given, tmp_path / "upload", replace=False),
+        lambda: (folder / f"{given}.flac").write_bytes(GONG),
+    ):
+        put()
+        assert list(chimes.files()) == [shown]
+        assert len(chimes.load(asked, RATE)) == RATE
+        with pytest.raises(ConflictError):
+            chimes.add(asked, tmp_path / "upload", replace=False)
+        chimes.remove(asked)
+        assert not chimes.files()

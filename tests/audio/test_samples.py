@@ -10,7 +10,7 @@ import soundfile
 
 from tests.audio.signals import RATE, SENTENCE, ffmpeg, join, level, noise, pitch_ratio, tone
 from tests.support.piper import speech
-from wyoming_pockettts.audio.decoding import decode
+from wyoming_pockettts.audio.decoding import AUDIO_SUFFIXES, decode
 from wyoming_pockettts.audio.formats import wav_header
 from wyoming_pockettts.audio.pcm import to_pcm
 from wyoming_pockettts.audio.samples import read_voice_sample
@@ -28,7 +28,9 @@ KINDS = {
     "memo.m4a": "",
     "web.m4a": "-movflags +faststart",
     "voice.webm": "",
+    "memo.aiff": "",
 }
+OTHER_KINDS = ("memo.aac", "clip.mov", "memo.caf", "memo.wma", "clip.mkv")
 # Written to a pipe, as recorders do: none of them states a length.
 LIVE_KINDS = {
     "chromium": "-f webm -live 1 -c:a libopus",
@@ -52,7 +54,13 @@ def recorded(tmp_path_factory):
 
     @cache
     def record(name):
-        ffmpeg("-i", "-", *KINDS[name].split(), folder / name, stdin=wav(speech(SENTENCE)))
+        ffmpeg(
+            "-i",
+            "-",
+            *KINDS.get(name, "-ar 48000").split(),
+            folder / name,
+            stdin=wav(speech(SENTENCE)),
+        )
         return folder / name
 
     return record
@@ -64,8 +72,9 @@ def assert_is_the_sentence(samples):
     assert pitch_ratio(samples, original) == pytest.approx(1, abs=0.02)
 
 
-@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("name", [*KINDS, *OTHER_KINDS])
 def test_any_format_rate_and_channels_are_read(recorded, name):
+    assert name.endswith(AUDIO_SUFFIXES)
     samples = read_voice_sample(recorded(name), RATE)
     assert_is_the_sentence(samples)
     assert np.array_equal(read_voice_sample(recorded(name).read_bytes(), RATE), samples)
@@ -98,6 +107,16 @@ def test_the_samples_are_those_that_ffmpeg_reads(recorded, name):
     common = min(len(ours), len(theirs))
     assert common > 0.99 * len(theirs)
     assert np.abs(ours[:common] - theirs[:common]).max() < 1e-3
+
+
+@pytest.mark.parametrize(
+    "kind", ["WAV PCM_U8", "WAV PCM_16", "WAV PCM_24", "RF64 PCM_32", "FLAC PCM_24"]
+)
+def test_a_lossless_file_gives_exactly_its_samples(kind):
+    container, depth = kind.split()
+    soundfile.write(file := io.BytesIO(), noise(1, -20), RATE, depth, format=container)
+    exact, _ = soundfile.read(io.BytesIO(file.getvalue()), dtype="float32")
+    assert np.array_equal(decode(file.getvalue(), RATE, max_seconds=2), exact)
 
 
 @pytest.mark.parametrize("stated", [None, 0, 0x7FFFFFFF])

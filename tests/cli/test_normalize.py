@@ -39,7 +39,7 @@ def test_plain_text_with_the_lexicon(normalize, tmp_path):
     (tmp_path / "lexicon.txt").write_text("[de]\nHue = Hju\noops")
     status, output, errors = normalize("\ufeff# Hue\r\n- 5 °C".encode(), "--language", "de")
     assert (status, output) == (0, "Hju. fünf Grad Celsius.\n")
-    assert "Line 3: there is no = sign" in errors
+    assert "Line 3 of the lexicon is not used. There is no = sign" in errors
 
 
 def test_a_bad_line_is_named_and_the_rest_goes_on(normalize):
@@ -50,7 +50,7 @@ def test_a_bad_line_is_named_and_the_rest_goes_on(normalize):
         b'"text"': 'no "text"',
         b'{"text": "a", "language": "German"}': "such as de",
         b'{"text": "\xff"}': "UTF-8",
-        b'{"text": "[pause 31s]"}': "max_pause",
+        b'{"text": "[pause 31s]"}': "--max-pause",
         b'{"text": "%s"}' % (b"a" * 201): "max_job_chars",
         b"x" * 10_000: "max_job_chars",
     }
@@ -69,4 +69,4 @@ def test_a_bad_line_is_named_and_the_rest_goes_on(normalize):
 def test_plain_text_over_a_limit_gives_one_line(normalize):
     status, output, errors = normalize(b"<prosody>" * 3 + b"Hi", "--max-nesting", "2")
     assert (status, output, errors.count("\n")) == (1, "", 1)
-    assert "max_nesting" in errors
+    assert "--max-nesting" in errors

@@ -7,9 +7,7 @@ from tests.support.commands import run_command
 from tests.support.server import running
 from wyoming_pockettts import open_service
 from wyoming_pockettts.errors import SettingsError
-from wyoming_pockettts.settings.sources import load_settings
-from wyoming_pockettts.settings.upgrade import upgrade_text_files
-from wyoming_pockettts.system import files
+from wyoming_pockettts.settings.upgrade import upgrade_data_folder
 from wyoming_pockettts.system.files import read_user_text
 from wyoming_pockettts.text.lexicon import Lexicon
 
@@ -23,14 +21,16 @@ def saved(text, encoding):
 
 @pytest.fixture
 def settings(make_settings):
+    """Of a data folder that release 1.0.0 has used."""
     made = make_settings()
     made.voices_folder.mkdir(parents=True)
+    made.cache_folder.mkdir()
     return made
 
 
 @pytest.mark.parametrize("encoding", OLD_ENCODINGS)
 async def test_a_server_starts_with_every_kind_of_file_that_was_read_before(
-    make_settings, tone, tmp_path, caplog, encoding
+    settings, make_settings, tone, tmp_path, caplog, encoding
 ):
     settings = make_settings(cache_phrases=tmp_path / "phrases.txt")
     texts = {
@@ -38,15 +38,13 @@ async def test_a_server_starts_with_every_kind_of_file_that_was_read_before(
         settings.cache_phrases: "Grüß dich.\n",
         settings.voices_folder / "Night.TOML": 'base = "low"\ndescription = "Zoë at night"\n',
         settings.models_folder / "owner" / "repo" / "main" / "config.yaml": "# Zoë's\n",
-        tmp_path / "settings.toml": 'voice = "Zoë"\n',
     }
     for path, text in texts.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(saved(text, encoding))
         path.chmod(0o640)
-    assert load_settings({}, {}, tmp_path / "settings.toml").voice == "Zoë"
-    async with running(settings, [tone]) as app:
-        assert app.service.rules.lexicon.apply("Zoë", "en") == "zo ee"
+    async with running(settings, [tone]):
+        assert Lexicon(settings.lexicon_file).apply("Zoë", "en") == "zo ee"
     for path, text in texts.items():
         original = path.with_name(f"{path.name}.original")
         assert (path.read_text("utf-8"), original.read_bytes()) == (text, saved(text, encoding))
@@ -56,6 +54,7 @@ async def test_a_server_starts_with_every_kind_of_file_that_was_read_before(
 
 def test_the_configuration_of_a_model_folder_is_converted(tmp_path, pocket_folder):
     folder = shutil.copytree(pocket_folder, tmp_path / "mine", copy_function=os.symlink)
+    (tmp_path / "cache").mkdir()
     text = (folder / "config.yaml").read_text()
     (folder / "config.yaml").unlink()
     (folder / "config.yaml").write_text(text, "utf-16")
@@ -83,32 +82,47 @@ def test_a_python_program_gets_the_upgrade_too(settings):
 )
 def test_a_file_in_doubt_is_left_alone_and_its_line_is_named(settings, content, line):
     settings.lexicon_file.write_bytes(content)
-    upgrade_text_files(settings)
+    upgrade_data_folder(settings)
     assert settings.lexicon_file.read_bytes() == content
     (problem,) = Lexicon(settings.lexicon_file).problems()
-    assert f"Line {line} of {settings.lexicon_file} is not UTF-8" in problem
+    assert f"Line {line} of {settings.lexicon_file} is not UTF-8" in problem.cause
 
 
 def test_it_happens_only_once(settings, tmp_path):
-    upgrade_text_files(settings)
+    upgrade_data_folder(settings)
     settings.lexicon_file.write_bytes(saved(WESTERN, "cp1252"))
-    upgrade_text_files(settings)
+    upgrade_data_folder(settings)
     with pytest.raises(SettingsError, match=r"Line 1 .* save the file as UTF-8"):
         read_user_text(settings.lexicon_file)
 
-    (config := tmp_path / "settings.toml").write_text("speed = 2", "utf-16")
-    assert load_settings({}, {}, config).speed == 2
-    config.write_text("speed = 3", "utf-16")
-    with pytest.raises(SettingsError, match="UTF-8"):
-        load_settings({}, {}, config)
+
+@pytest.mark.parametrize("made_by", ["the user", "the server"])
+async def test_a_new_install_never_rewrites_a_file(make_settings, tone, made_by):
+    settings = make_settings()
+    if made_by == "the server":
+        async with running(settings, [tone]):
+            settings.cache_folder.mkdir(exist_ok=True)
+    settings.voices_folder.mkdir(parents=True, exist_ok=True)
+    settings.lexicon_file.write_bytes(content := "Gdańsk = guh dansk\n".encode("cp1250"))
+    for _ in range(2):
+        async with running(settings, [tone]):
+            assert settings.lexicon_file.read_bytes() == content
+    (problem,) = Lexicon(settings.lexicon_file).problems()
+    assert "save the file as UTF-8" in problem.cure
+    assert not list(settings.data_dir.glob("*.original"))
 
 
-def test_a_file_that_cannot_be_written_is_read_at_every_start(settings, monkeypatch, caplog):
+def test_a_file_that_may_not_be_written_stays(settings, monkeypatch):
     settings.lexicon_file.write_bytes(content := saved(WESTERN, "utf-16"))
     monkeypatch.setattr(os, "access", lambda *_: False)
-    for start in (1, 2):
-        monkeypatch.setattr(files, "UNWRITABLE_ORIGINALS", {})
-        upgrade_text_files(settings)
-        assert read_user_text(settings.lexicon_file) == WESTERN
-        assert caplog.text.count("Save it as UTF-8") == start
+    upgrade_data_folder(settings)
     assert settings.lexicon_file.read_bytes() == content
+
+
+def test_the_sentences_that_release_1_1_0_stored_are_deleted(settings):
+    (settings.data_dir / "upgraded.json").write_text('{"version": 1, "places": []}')
+    for name in ("listening/replies.json", "listening/report.json", "kept/00.pcm"):
+        (path := settings.cache_folder / name).parent.mkdir(exist_ok=True)
+        path.write_text("The safe is open.")
+    upgrade_data_folder(settings)
+    assert [path.name for path in settings.cache_folder.rglob("*.*")] == ["report.json"]

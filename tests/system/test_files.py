@@ -18,7 +18,7 @@ def _commit_to_the_voices_folder(path):
     "rewrite",
     [
         lambda path: write_atomically(path, b"new"),
-        lambda path: Lexicon(path).write("new"),
+        lambda path: Lexicon(path).write("new\n"),
         _commit_to_the_voices_folder,
     ],
 )
@@ -30,7 +30,7 @@ def test_a_rewritten_file_keeps_its_owner_and_mode(tmp_path, rewrite):
     rewrite(path)
     status = path.stat()
     assert (status.st_uid, status.st_gid, status.st_mode & 0o777) == (*owner, 0o660)
-    assert path.read_text() == "new"
+    assert path.read_text().strip() == "new"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])

@@ -1,13 +1,13 @@
 """Short sounds to play before a message: a few that are computed, and the user's own files."""
 
-import re
 import unicodedata
 from pathlib import Path
 from types import MappingProxyType
 
 import numpy as np
+import regex
 
-from wyoming_pockettts.audio.decoding import decode
+from wyoming_pockettts.audio.decoding import AUDIO_SUFFIXES, decode
 from wyoming_pockettts.audio.formats import encode
 from wyoming_pockettts.audio.pcm import Samples, to_pcm
 from wyoming_pockettts.errors import (
@@ -22,9 +22,8 @@ from wyoming_pockettts.system.files import write_atomically
 DEFAULT_CHIME = "default"
 MAX_CHIME_SECONDS = 30.0
 MAX_CHIMES = 100
-SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".aac", ".webm")
 
-_NAME = re.compile(r"\w[\w '-]{0,49}")
+_NAME = regex.compile(r"\w[\w '’-]{0,49}")  # Here \w has the marks that some scripts spell with.
 _STORED_RATE = 48_000
 # Each note is (when it is struck, its pitch in Hz, how long it rings).
 _TUNES = MappingProxyType(
@@ -54,12 +53,12 @@ class Chimes:
 
     def load(self, name: str | None, rate: int) -> bytes:
         """The chime as PCM. Raises NotFoundError, or RequestError if its file cannot be played."""
-        wanted = (name or DEFAULT_CHIME).casefold()
-        if wanted.endswith(SUFFIXES):
+        wanted = _key(name or DEFAULT_CHIME)
+        if wanted.endswith(AUDIO_SUFFIXES):
             wanted = wanted.rpartition(".")[0]
         # The name is only ever looked up among the folder's entries, never joined to its path.
-        if path := self.files().get(wanted):
-            return _read(path, path.name, rate)
+        if paths := self._paths_of(wanted):
+            return _read(paths[-1], paths[-1].name, rate)
         if wanted in _TUNES:
             return built_in_chime(wanted, rate)
         raise NotFoundError(
@@ -71,44 +70,62 @@ class Chimes:
 
     def add(self, name: str, source: Path, *, replace: bool) -> None:
         """Store a sound file as WAV, once it has been decoded. Raises RequestError or OSError."""
-        name = unicodedata.normalize("NFC", name).strip().casefold()
+        name = _shown(name)
         if not _NAME.fullmatch(name):
             raise RequestError(
-                "A chime's name has 1 to 50 letters, digits, spaces or dashes.", field="name"
+                "That cannot be a chime's name.",
+                "Use 1 to 50 letters, digits, spaces, dashes or apostrophes.",
+                field="name",
             )
-        if name in self.names() and not replace:
-            raise ConflictError(f"There is a chime named {name!r} already.", field="name")
-        if len(self.files().keys() - {name}) >= MAX_CHIMES:
+        former = self._paths_of(name)
+        if (former or name in _TUNES) and not replace:
+            raise ConflictError(
+                f"There is a chime named {name!r} already.",
+                "Choose another name, or replace it.",
+                field="name",
+            )
+        if not former and len(self.files()) >= MAX_CHIMES:
             raise LimitError(f"There are {MAX_CHIMES} chimes of your own.", "Delete one first.")
         path = self._folder / f"{name}.wav"
         write_atomically(path, encode(_read(source, name, _STORED_RATE), _STORED_RATE, "wav"))
-        for other in self._paths():
-            if other.stem.casefold() == name and not other.samefile(path):
+        for other in former:
+            if not other.samefile(path):
                 other.unlink()
 
     def remove(self, name: str) -> None:
         """Raises NotFoundError or OSError."""
-        if name.casefold() not in self.files():
+        if not (paths := self._paths_of(name)):
             raise NotFoundError(
                 f"You have no chime of your own named {name[:80]!r}.", field="chime"
             )
-        for path in self._paths():
-            if path.stem.casefold() == name.casefold():
-                path.unlink()
+        for path in paths:
+            path.unlink()
 
     def files(self) -> dict[str, Path]:
         """The user's own chimes, by name."""
-        return {path.stem.casefold(): path for path in self._paths()}
+        return {_shown(path.stem): path for path in self._paths()}
+
+    def _paths_of(self, name: str) -> list[Path]:
+        return [path for path in self._paths() if _key(path.stem) == _key(name)]
 
     def _paths(self) -> list[Path]:
         try:
             return [
                 path
                 for path in sorted(self._folder.iterdir())
-                if path.suffix.lower() in SUFFIXES and path.name[0] != "." and path.is_file()
+                if path.suffix.lower() in AUDIO_SUFFIXES and path.name[0] != "." and path.is_file()
             ]
         except OSError:
             return []
+
+
+def _shown(name: str) -> str:
+    """A Mac writes a file's accents apart from their letters."""
+    return unicodedata.normalize("NFC", name.strip().lower())
+
+
+def _key(name: str) -> str:
+    return _shown(name).casefold().replace("’", "'")
 
 
 def _read(path: Path, name: str, rate: int) -> bytes:
@@ -116,12 +133,14 @@ def _read(path: Path, name: str, rate: int) -> bytes:
         return to_pcm(decode(path, rate, max_seconds=MAX_CHIME_SECONDS))
     except LimitError as error:
         raise RequestError(
-            f"Cannot play the chime {name}.",
-            f"It is too large, or longer than {MAX_CHIME_SECONDS:g} seconds. Shorten it.",
+            f"The chime {name} is too large, or longer than {MAX_CHIME_SECONDS:g} seconds.",
+            "Shorten it.",
             field="chime",
         ) from error
     except VoiceError as error:
-        raise RequestError(f"Cannot play the chime {name}. {error}", field="chime") from error
+        raise RequestError(
+            f"Cannot play the chime {name}. {error.cause}", error.cure, field="chime"
+        ) from error
 
 
 def built_in_chime(name: str, rate: int) -> bytes:

@@ -1,24 +1,39 @@
-"""Reading a recording: by libsndfile where it can read all of it, and else by FFmpeg."""
+"""Reading a recording, in any of its formats, through FFmpeg's libraries."""
 
+import ctypes
+import importlib.util
 import io
-import re
+import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from wyoming_pockettts.audio.ffmpeg import load_ffmpeg
 from wyoming_pockettts.audio.pcm import Resampler, Samples, no_samples
 from wyoming_pockettts.errors import LimitError, VoiceError
 
-_SOUNDFILE_FORMATS = frozenset({"WAV", "WAVEX", "RF64", "AIFF", "FLAC", "OGG", "MP3"})
+# What is read, wherever it comes from: FFmpeg's name of each format, and its files' suffixes.
+_FORMATS = {
+    "wav": (".wav",),
+    "flac": (".flac",),
+    "mp3": (".mp3",),
+    "ogg": (".ogg", ".oga", ".opus"),
+    "mov": (".m4a", ".mp4", ".mov", ".3gp"),
+    "matroska": (".webm", ".mka", ".mkv"),
+    "aac": (".aac",),
+    "aiff": (".aiff", ".aif"),
+    "caf": (".caf",),
+    "amr": (".amr",),
+    "asf": (".wma",),
+}
+AUDIO_SUFFIXES = tuple(chain.from_iterable(_FORMATS.values()))
 # FFmpeg also knows playlists and scripts, which would open other files and addresses.
 _OPEN_OPTIONS = (
-    ("format_whitelist", "wav,aiff,flac,mp3,aac,ogg,mov,matroska"),
+    ("format_whitelist", ",".join(_FORMATS)),
     ("protocol_whitelist", "none"),
     # Opening tries a little of every stream; this keeps it from decoding pictures.
     ("codec_whitelist", "mp3float,mp3,aac,alac,flac,opus,libopus,vorbis,libvorbis"),
@@ -30,16 +45,15 @@ _PACKETS_PER_SECOND = 200
 _BATCH_SAMPLES = 8192
 # Writers that cannot go back put zero, or something from here up, for a WAV file's length.
 _UNKNOWN_WAV_BYTES = 0x7FFF0000
-_MAX_UNREAD_BYTES = 128  # An ID3v1 tag. Anything longer may be sound.
+_MAX_OGG_PAGE_BYTES = 2**16
 _MAX_SANE_PEAK = 100.0
 _CLIPPED_AT = 0.985
 
-_NOT_AUDIO = (
-    "The file is not audio that can be read, or it is damaged or truncated. "
-    "Use a whole WAV, FLAC, MP3, OGG, M4A or WebM file."
+_TOO_DENSE = "The recording holds too much data.", "Shorten it, or save it as mono FLAC at 48 kHz."
+_TRUNCATED = (
+    "The recording is truncated: the file stops before its end.",
+    "Copy or record it again.",
 )
-_TOO_DENSE = "The recording holds too much data. Shorten it, or save it as mono FLAC at 48 kHz."
-_TRUNCATED = "The recording is truncated: the file stops before its end. Copy or record it again."
 
 
 @dataclass(frozen=True)
@@ -61,10 +75,29 @@ def read_recording(source: Path | bytes, rate: int, max_seconds: float) -> Recor
         with _open(source) as file:
             if not file.read(1):
                 raise VoiceError("The file is empty.", "Copy or record it again.")
-            recording = _read_by_soundfile(file, rate, max_seconds)
-            return recording or _read_by_ffmpeg(file, rate, max_seconds)
+            if _stops_short(file):
+                raise VoiceError(*_TRUNCATED)
+            return _read(file, rate, max_seconds)
     except OSError as error:
-        raise VoiceError(f"The file cannot be read: {error.strerror}.") from error
+        raise VoiceError(
+            f"The file cannot be read: {error.strerror}.",
+            "Check its name, and that the server may read it.",
+        ) from error
+
+
+@cache
+def load_ffmpeg() -> None:
+    """FFmpeg is large, so it is loaded on first use. Call this off the loop, before `import av`.
+
+    An import loads shared libraries with Python's global lock held, which stops the event loop
+    whatever thread it is on. A call through ctypes lets go of the lock. The import that follows
+    finds the libraries loaded, or reports why they cannot be.
+    """
+    spec = importlib.util.find_spec("av")
+    dlopen = getattr(ctypes.CDLL(None), "dlopen", None)
+    if dlopen and spec and spec.origin:
+        for module in Path(spec.origin).parent.glob("_*.so"):
+            dlopen(os.fsencode(module), os.RTLD_NOW)
 
 
 def _open(source: Path | bytes) -> BinaryIO:
@@ -75,36 +108,21 @@ def _open(source: Path | bytes) -> BinaryIO:
     return source.open("rb")
 
 
-def _read_by_soundfile(file: BinaryIO, rate: int, max_seconds: float) -> Recording | None:
-    """None for another format, and for a file that does not hold just the length it states."""
-    import soundfile
-
+def _stops_short(file: BinaryIO) -> bool:
+    """Whether a WAV or Ogg file is cut off. FFmpeg would read what is left, and not tell."""
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
-    with suppress(soundfile.SoundFileError), soundfile.SoundFile(file) as sound:
-        # It reads what is left of a WAV or Ogg file, and tells only its log.
-        stated = re.search(r"^data : (\d+) \(should be", sound.extra_info, re.MULTILINE)
-        if (stated and 0 < int(stated[1]) < _UNKNOWN_WAV_BYTES) or "Junk after" in sound.extra_info:
-            raise VoiceError(_TRUNCATED)
-        if sound.format not in _SOUNDFILE_FORMATS or not 0 < sound.frames < 2**62:
-            return None
-        sound.seekable = lambda: False  # Else it seeks after each block, which garbles MP3.
-        counts = []
-
-        def blocks() -> Iterator[tuple[Samples, int]]:
-            while len(block := sound.read(_BATCH_SAMPLES, "float32", always_2d=True)):
-                counts.append(len(block))
-                yield block, sound.samplerate
-
-        recording = _mix(blocks(), 0, rate, max_seconds)
-        # It stops where it guessed the end of an MP3 file, and after the first of joined Oggs.
-        stopped_early = sound.format in {"MP3", "OGG"} and size - file.tell() > _MAX_UNREAD_BYTES
-        if sum(counts) == sound.frames and not stopped_early:
-            return recording
-    return None
+    head = file.read(8)
+    if head.startswith(b"RIFF"):
+        return size / 0.98 < int.from_bytes(head[4:], "little") < _UNKNOWN_WAV_BYTES
+    if not head.startswith(b"OggS"):
+        return False
+    file.seek(max(size - _MAX_OGG_PAGE_BYTES, 0))
+    page = b"OggS\0" + file.read().rpartition(b"OggS\0")[2]
+    return len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]])
 
 
-def _read_by_ffmpeg(file: BinaryIO, rate: int, max_seconds: float) -> Recording:
+def _read(file: BinaryIO, rate: int, max_seconds: float) -> Recording:
     load_ffmpeg()
     import av
 
@@ -119,7 +137,10 @@ def _read_by_ffmpeg(file: BinaryIO, rate: int, max_seconds: float) -> Recording:
         with _container(file) as container:
             return _mix(_frames(container), declared, rate, max_seconds)
     except (av.FFmpegError, ValueError) as error:
-        raise VoiceError(_NOT_AUDIO) from error
+        raise VoiceError(
+            "The file is not audio that can be read, or it is damaged or truncated.",
+            "Use a whole WAV, FLAC, MP3, OGG, M4A or WebM file.",
+        ) from error
 
 
 def _container(file: BinaryIO) -> Any:
@@ -135,7 +156,8 @@ def _container(file: BinaryIO) -> Any:
 def _too_long(max_seconds: float) -> LimitError:
     return LimitError(
         f"The recording is longer than the limit of {max_seconds:g} seconds.",
-        "Shorten it, or raise max_upload_seconds.",
+        "Shorten it, or raise the limit.",
+        setting="max_upload_seconds",
     )
 
 
@@ -151,7 +173,7 @@ def _check_length(container: Any, declared: float, max_seconds: float) -> None:
         if ticks > most_ticks:
             raise _too_long(max_seconds)
         if count > (max_seconds + 1) * _PACKETS_PER_SECOND:
-            raise LimitError(_TOO_DENSE)
+            raise LimitError(*_TOO_DENSE)
 
 
 def _mix(
@@ -169,7 +191,7 @@ def _mix(
         if seconds > max_seconds:
             raise _too_long(max_seconds)
         if values > max_seconds * _VALUES_PER_SECOND:
-            raise LimitError(_TOO_DENSE)
+            raise LimitError(*_TOO_DENSE)
         peak = np.abs(channels).max(initial=0)
         if not peak < _MAX_SANE_PEAK:
             raise VoiceError("The recording holds values that are not sound.", "Export it again.")
@@ -180,7 +202,7 @@ def _mix(
             source_rate, resampler = frame_rate, Resampler(frame_rate, rate)
         parts.append(resampler.push(channels @ np.full(width, 1 / width, np.float32)))
     if seconds < declared * 0.98 - 0.25:  # Codecs pad, and containers round.
-        raise VoiceError(_TRUNCATED)
+        raise VoiceError(*_TRUNCATED)
     if not seconds:
         raise VoiceError(
             "The recording is empty or truncated: it has a header and no sound.", "Record it again."
@@ -207,7 +229,7 @@ def _declared_seconds(container: Any) -> float:
     """The length that the file itself states; 0 where FFmpeg could only guess from its size."""
     kind, stream = container.format.name, container.streams.audio[0]
     # The MP3 header that gives the encoder's delay is the one that gives the length.
-    if kind in ("aac", "wav", "ogg") or (kind == "mp3" and not stream.start_time):
+    if kind in ("aac", "amr", "wav", "ogg") or (kind == "mp3" and not stream.start_time):
         return 0.0
     if stream.duration:
         return float(stream.duration * stream.time_base)

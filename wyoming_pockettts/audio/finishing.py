@@ -19,12 +19,20 @@ class Finisher:
     """Trims, changes speed, resamples, levels, limits and fades the two ends."""
 
     def __init__(
-        self, source_rate: int, rate: int, *, speed: float = 1.0, volume: float = 1.0
+        self,
+        source_rate: int,
+        rate: int,
+        *,
+        speed: float = 1.0,
+        volume: float = 1.0,
+        level: bool = True,
     ) -> None:
+        """Without `level`, the engine's own loudness stays, apart from the volume."""
         self._trimmer = Trimmer(source_rate)
         self._tempo = None if speed == 1 else Tempo(source_rate, speed)
         self._resampler = Resampler(source_rate, rate)
-        self._leveller = Leveller(rate, volume)  # Last, because resampling makes new peaks.
+        # Last, because resampling makes new peaks.
+        self._leveller = Leveller(rate, volume, level=level)
         self._carried = no_samples()
 
     @property

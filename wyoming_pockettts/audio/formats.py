@@ -12,7 +12,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from wyoming_pockettts.audio.ffmpeg import load_ffmpeg
+from wyoming_pockettts.audio.decoding import load_ffmpeg
 from wyoming_pockettts.audio.pcm import SAMPLE_BYTES, silence
 from wyoming_pockettts.errors import RequestError
 

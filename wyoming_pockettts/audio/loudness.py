@@ -60,7 +60,8 @@ def levelled(samples: Samples, rate: int, *, most_db: float = 40.0) -> Samples:
 class Leveller:
     """Levels, limits and fades one sentence. It looks one block ahead, and holds back no more."""
 
-    def __init__(self, rate: int, volume: float) -> None:
+    def __init__(self, rate: int, volume: float, *, level: bool = True) -> None:
+        self._level = level
         self._volume = volume
         self._blocks = Blocks(rate)
         self._ramp = np.arange(self._blocks.size, dtype=np.float32) / self._blocks.size
@@ -98,7 +99,9 @@ class Leveller:
         return faded.clip(-CEILING, CEILING)
 
     def _allowed_gain(self, power: float, peak: float) -> float:
-        if power > _SPEECH:  # In a pause the gain stands still, so noise never swells.
+        if (
+            self._level and power > _SPEECH
+        ):  # In a pause the gain stands still, so noise never swells.
             self._follow_level(power)
         if self._limiting < 1:
             self._limiting = min(1.0, self._limiting * _LIMITER_RELEASE)

@@ -133,7 +133,7 @@ async def _voices(
 def _lexicon(service: SpeechService) -> list[Finding]:
     path = service.settings.lexicon_file
     if problems := service.rules.lexicon.problems():
-        return [Finding("lexicon", "fail", problem, f"Edit {path}.") for problem in problems]
+        return [Finding("lexicon", "fail", each.cause, each.cure) for each in problems]
     return [Finding("lexicon", "ok", f"{path}{'' if path.exists() else ' is not written yet'}.")]
 
 

@@ -16,7 +16,7 @@ from wyoming_pockettts.settings import SERVER_GROUPS, SPEECH_GROUPS, Settings
 from wyoming_pockettts.settings.layers import layer_of, merge
 from wyoming_pockettts.settings.sources import load_settings
 from wyoming_pockettts.settings.stored import read_stored, screen_layer, stored_file
-from wyoming_pockettts.settings.upgrade import upgrade_text_files
+from wyoming_pockettts.settings.upgrade import upgrade_data_folder
 from wyoming_pockettts.system.machine import require_supported_cpu
 from wyoming_pockettts.version import VERSION
 
@@ -82,7 +82,7 @@ def _run(command: str, arguments: list[str]) -> int:
     if command not in {"serve", "doctor"} and stored_file(settings).exists():
         settings = _with_stored(settings)
     start_logging(settings, logging.INFO if command == "serve" else logging.WARNING)
-    upgrade_text_files(settings)
+    upgrade_data_folder(settings)
     for warning in warnings:
         _LOGGER.warning("%s", warning)
     status: int = asyncio.run(module.run(args, settings))

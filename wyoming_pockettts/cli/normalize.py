@@ -27,6 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser, shared: argparse.ArgumentPars
 async def run(args: argparse.Namespace, settings: Settings) -> int:
     """Return 1 if any line was refused."""
     rules = TextRules(settings.lexicon_file)
+    for problem in rules.lexicon.problems():
+        print(problem, file=sys.stderr)
     language = _checked_language(settings.language or "en")
     limit = settings.max_job_chars * _MAX_BYTES_PER_CHAR + 1024
     if not args.jsonl:

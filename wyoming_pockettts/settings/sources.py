@@ -10,7 +10,6 @@ from typing import Any
 from wyoming_pockettts.errors import SettingsError, flag_of
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.layers import Layer, form_of, merge, suggestion
-from wyoming_pockettts.settings.upgrade import convert_to_utf8
 from wyoming_pockettts.system.files import expand_home, read_user_text
 
 _LOGGER = logging.getLogger(__name__)
@@ -58,7 +57,6 @@ def _read_environment(environment: Mapping[str, str]) -> dict[str, Any]:
 
 def read_file(path: Path) -> dict[str, Any]:
     """The values of a TOML file, unchecked. Raises SettingsError."""
-    convert_to_utf8(path)
     # Lines copied from a web page have no-break spaces. Those in a quoted value stay.
     text = re.sub(r"""(?m)^[^"'\n]+""", lambda m: m[0].replace("\xa0", " "), read_user_text(path))
     try:

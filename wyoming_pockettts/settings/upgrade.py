@@ -1,21 +1,25 @@
-"""A one-time step: converts to UTF-8 the files that earlier releases read in other encodings."""
+"""Brings a data folder that an earlier release wrote up to date."""
 
 import codecs
-import json
 import logging
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.system import files
+from wyoming_pockettts.system.stored import StoredFile
 
 _LOGGER = logging.getLogger(__name__)
 
-RECORD_VERSION = 1
 ORIGINAL_SUFFIX = ".original"
+# Every release since 1.0.0 leaves this file.
+_RECORD = "upgraded.json"
+# What a server writes, and no user brings to a new install.
+_SIGNS_OF_USE = ("cache", "instance-id", "default-voice.json", "announcements", "jobs")
 _UTF8_ACCENT = re.compile(rb"[\xc2-\xd9][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}")
 # The accents of each language that Windows-1252 is for.
 _ALPHABETS = (
@@ -25,69 +29,49 @@ _ALPHABETS = (
 _MISREAD = re.compile(r"[£¥¯¼¾][^\W\d]{2}|[^\W\d][³¹º¿][a-z]|[a-z]{3}[³¹¿¼¾]|[À-ÿ]{4}")
 
 
-def upgrade_text_files(settings: Settings) -> None:
-    """Convert the files of each place that this data folder has not been used with yet. Blocks."""
-    record = settings.data_dir / "upgraded.json"
-    done: set[str] = set()
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        done = set(json.loads(record.read_bytes())["places"])
-    new = {
-        place
-        for path, pattern in _places(settings)
-        if (place := str(path.absolute())) not in done and _convert_place(path, pattern)
-    }
-    with suppress(OSError):
-        if new and settings.data_dir.is_dir():
-            content = json.dumps({"version": RECORD_VERSION, "places": sorted(done | new)})
-            files.write_atomically(record, content.encode(), durable=False)
+def upgrade_data_folder(settings: Settings) -> None:
+    """Call it before anything is written there, or a new folder would pass for old. Blocks."""
+    folder, record = settings.data_dir, StoredFile(settings.data_dir / _RECORD, disposable=True)
+    with suppress(OSError):  # Whoever needs the folder reports what is wrong with it.
+        if not record.path.exists():
+            if any((folder / name).exists() for name in _SIGNS_OF_USE):
+                for path in _text_files(settings):
+                    _convert_to_utf8(path)
+            record.write({})
+        # Release 1.1.0 stored the short sentences that the house had said, as text and as audio.
+        (settings.cache_folder / "listening" / "replies.json").unlink(missing_ok=True)
+        shutil.rmtree(settings.cache_folder / "kept", ignore_errors=True)
 
 
-def convert_to_utf8(path: Path) -> bool:
-    """Convert a file, unless that was done before. False if it must be done again at each start."""
-    try:
-        if not path.is_file() or path.stat().st_size > files.MAX_USER_FILE_BYTES:
-            return True
+def _text_files(settings: Settings) -> Iterator[Path]:
+    """Those that release 1.0.0 also read in UTF-16 and Windows-1252."""
+    yield from filter(None, (settings.lexicon_file, settings.cache_phrases))
+    yield from settings.voices_folder.glob("[!.~]*.[tT][oO][mM][lL]")
+    yield from settings.models_folder.glob("**/config.yaml")
+    for model in filter(None, (*settings.model, settings.model_dir)):
+        yield files.expand_home(Path(model)) / "config.yaml"
+
+
+def _convert_to_utf8(path: Path) -> None:
+    """A file that stays as it is gives its reader an error, which says how to save it."""
+    with suppress(OSError, ValueError):
+        if not (path.is_file() and os.access(path, os.W_OK)):
+            return
         target = path.resolve()
+        if target.stat().st_size > files.MAX_USER_FILE_BYTES:
+            return
         original, content = target.with_name(target.name + ORIGINAL_SUFFIX), target.read_bytes()
-        if original.exists() and original.read_bytes() != content:
-            return True
-    except OSError:
-        return False  # Whoever reads the file reports that.
-    if (text := _old_reading(content)) is None:
-        return True
-    try:
-        if not os.access(target, os.W_OK):
-            raise PermissionError
+        text = _old_reading(content)
+        if text is None or (original.exists() and original.read_bytes() != content):
+            return
         files.write_atomically(original, content, like=target)
         files.write_atomically(target, text.encode())
-    except OSError:
-        files.UNWRITABLE_ORIGINALS[content] = text.encode()
-        _LOGGER.warning("%s is not UTF-8, and cannot be converted here. Save it as UTF-8.", path)
-        return False
-    _LOGGER.warning(
-        "Converted %s to UTF-8, and kept the original as %s. Check its accented letters: %s",
-        path,
-        original.name,
-        " ".join(sorted(set(re.findall(r"[^\W\x00-\x7f]", text)))[:40]) or "it has none.",
-    )
-    return True
-
-
-def _places(settings: Settings) -> Iterator[tuple[Path, str | None]]:
-    yield settings.lexicon_file, None
-    yield settings.voices_folder, "[!.~]*.[tT][oO][mM][lL]"
-    if settings.cache_phrases:
-        yield settings.cache_phrases, None
-    for model in filter(None, (*settings.model, settings.model_dir)):
-        if os.path.isdir(folder := files.expand_home(Path(model))):  # noqa: PTH112 (never raises)
-            yield folder / "config.yaml", None
-    yield settings.models_folder, "**/config.yaml"
-
-
-def _convert_place(path: Path, pattern: str | None) -> bool:
-    with suppress(OSError, ValueError):
-        return all(list(map(convert_to_utf8, path.glob(pattern) if pattern else [path])))
-    return False
+        _LOGGER.warning(
+            "Converted %s to UTF-8, and kept the original as %s. Check its accented letters: %s",
+            path,
+            original.name,
+            " ".join(sorted(set(re.findall(r"[^\W\x00-\x7f]", text)))[:40]) or "it has none.",
+        )
 
 
 def _old_reading(content: bytes) -> str | None:

@@ -13,8 +13,6 @@ from wyoming_pockettts.errors import SettingsError
 
 PARTIAL_SUFFIX = ".partial"
 MAX_USER_FILE_BYTES = 4 * 2**20
-# Files that the upgrade to UTF-8 could not rewrite: their content, and what it would have become.
-UNWRITABLE_ORIGINALS: dict[bytes, bytes] = {}
 _ABANDONED_AFTER_SECONDS = 3600
 
 
@@ -112,10 +110,13 @@ def read_user_text(path: Path) -> str:
         with path.open("rb") as file:
             content = file.read(MAX_USER_FILE_BYTES + 1)
     except OSError as error:
-        raise SettingsError(f"Cannot read {path}: {error.strerror}.") from error
+        raise SettingsError(
+            f"Cannot read {path}: {error.strerror}.",
+            "Check its name, and that the server may read it.",
+        ) from error
     if len(content) > MAX_USER_FILE_BYTES:
         raise SettingsError(f"{path} is over {MAX_USER_FILE_BYTES // 2**20} MiB.", "Shorten it.")
-    content = re.sub(rb"\r\n?", b"\n", UNWRITABLE_ORIGINALS.get(content, content))
+    content = re.sub(rb"\r\n?", b"\n", content)
     try:
         return content.replace(b"\0", b"\xff").decode("utf-8-sig")  # No text has a zero byte.
     except UnicodeDecodeError as error:

@@ -3,11 +3,18 @@
 import unicodedata
 from pathlib import Path
 
+import regex
+
 from wyoming_pockettts.text.lexicon import Lexicon
 from wyoming_pockettts.text.normalize import normalize, say_as
-from wyoming_pockettts.text.pauses import with_pauses
 from wyoming_pockettts.text.segmenter import Segmenter
 from wyoming_pockettts.text.segments import Sentence
+
+_BRACKETS = r"()\[\]"
+_ELLIPSIS = r"(?:…|\.{3,})"
+_OPTIONAL_ENDING = regex.compile(r"(?<=\p{L})\((\p{Ll}{1,3})\)")  # light(s)
+_BREAK = regex.compile(rf"(?:[{_BRACKETS}]|{_ELLIPSIS})(?:[ ,]*+(?:[{_BRACKETS}]|{_ELLIPSIS}))*+ *")
+_MARKS = tuple(",.;:!?—–-¿¡")
 
 
 class TextRules:
@@ -29,7 +36,7 @@ class TextRules:
             done = span.end
         parts.append(self._pronounced(sentence.text[done:], language))
         normalized = normalize("".join(parts), language, keep_digits=keep_digits)
-        words = " ".join(with_pauses(normalized).split())
+        words = " ".join(_with_pauses(normalized).split())
         return words if any(map(str.isalnum, words)) else ""
 
     def preview(
@@ -50,3 +57,19 @@ class TextRules:
 
 def _touches_word(text: str, start: int, end: int) -> bool:
     return text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()
+
+
+def _with_pauses(text: str) -> str:
+    """A comma for each bracket or ellipsis between two words: a model knows no other pause."""
+    parts: list[str] = []
+    text, done = _OPTIONAL_ENDING.sub(r"\1", text), 0
+    for found in _BREAK.finditer(text):
+        if before := text[done : found.start()].rstrip():
+            parts.append(before)
+        done = found.end()
+        goes_on = regex.match(r"[\"'“‘«„¿¡]? ?[\p{L}\p{N}]", text, pos=done)
+        if goes_on and parts:
+            parts.append(" " if parts[-1].endswith(_MARKS) else ", ")
+        elif not goes_on:
+            parts.append(regex.sub(rf"[{_BRACKETS} ]", "", found[0]))  # A last ellipsis stays.
+    return "".join(parts) + text[done:]

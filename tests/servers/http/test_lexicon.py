@@ -24,4 +24,4 @@ async def test_a_stale_tag_is_refused_and_the_file_stays(server):
 
 @pytest.mark.parametrize("form", ["{}", "W/{}", '"other", {}', "*", ""])
 async def test_a_tag_that_matches_or_none_replaces_it(server, form):
-    assert (await put(server, "a = b", form.format(await tag_of(server))))["text"] == "a = b"
+    assert (await put(server, "a = b", form.format(await tag_of(server))))["text"] == "a = b\n"

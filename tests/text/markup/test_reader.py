@@ -220,8 +220,8 @@ def test_say_as_marks_its_text_and_is_never_cut():
 def test_limits_are_named():
     assert segment(["[pause 2s]"], max_pause=2) == [Pause(2)]
     for tag in ("[pause 2.1s]", '<break time="999999999999s"/>'):
-        with pytest.raises(LimitError, match="max_pause"):
+        with pytest.raises(LimitError, match="max-pause"):
             segment([tag], max_pause=2)
     assert read("<prosody>" * 32 + "Deep" + "<p><b>" * 100) == "Deep."
-    with pytest.raises(LimitError, match=r"32 levels.*max_nesting"):
+    with pytest.raises(LimitError, match=r"32 levels.*max-nesting"):
         segment(["<prosody>" * 33])

@@ -14,6 +14,7 @@ from wyoming_pockettts.servers.http.routes import json_answer, route
 from wyoming_pockettts.servers.http.speech_body import Body
 from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.system.files import MAX_USER_FILE_BYTES
+from wyoming_pockettts.text.lexicon_file import LineError
 
 # A body has room for twelve bytes a character, so this admits the largest file even if escaped.
 _LEXICON_CHARS = MAX_USER_FILE_BYTES // 4
@@ -26,10 +27,24 @@ class LexiconBody(Body):
 
 
 @dataclass
-class Lexicon:
-    """The lexicon file, and the lines of it that cannot be used."""
+class Fault:
+    """Why a line is not used. Without a `line`, it is about the whole file."""
+
+    line: int | None
+    cause: str
+    cure: str
+
+    def __str__(self) -> str:
+        place = f"Line {self.line}: " if self.line else ""
+        return f"{place}{self.cause} {self.cure}".rstrip()
+
+
+@dataclass
+class LexiconFile:
+    """The lexicon, and what is wrong with it. `problems` are the `faults` as sentences."""
 
     text: str
+    faults: list[Fault]
     problems: list[str]
 
 
@@ -41,12 +56,12 @@ class LexiconRoutes:
         self._bodies = bodies
         self._writing = threading.Lock()
 
-    @route("GET /v1/lexicon", answer=Lexicon)
+    @route("GET /v1/lexicon", answer=LexiconFile)
     async def _read(self, _: web.Request) -> web.Response:
         """Read the lexicon, with its ETag."""
         return await asyncio.to_thread(self._answer)
 
-    @route("PUT /v1/lexicon", body=LexiconBody, answer=Lexicon)
+    @route("PUT /v1/lexicon", body=LexiconBody, answer=LexiconFile)
     async def _write(self, http: web.Request) -> web.Response:
         """Replace the lexicon. With If-Match, only if it has not changed: else 412."""
         body = await self._bodies.json(http, LexiconBody, _LEXICON_CHARS)
@@ -64,7 +79,13 @@ class LexiconRoutes:
             return self._answer()
 
     def _answer(self) -> web.Response:
-        lexicon = Lexicon(self._lexicon.read(), self._lexicon.problems())
+        faults = [
+            Fault(error.line, error.reason, error.cure)
+            if isinstance(error, LineError)
+            else Fault(None, error.cause, error.cure)
+            for error in self._lexicon.problems()
+        ]
+        lexicon = LexiconFile(self._lexicon.read(), faults, list(map(str, faults)))
         return json_answer(lexicon, headers={"ETag": f'"{_tag(lexicon.text)}"'})
 
 

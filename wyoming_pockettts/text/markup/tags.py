@@ -78,7 +78,8 @@ class Controls:
         if len(self._open) >= self._max_nesting:
             raise LimitError(
                 f"The markup is nested more than {self._max_nesting} levels deep.",
-                "Close the tags, or raise max_nesting.",
+                "Close the tags, or raise the limit.",
+                setting="max_nesting",
                 field="text",
             )
         self._open.append((tag.name, self.style))
@@ -132,7 +133,8 @@ class Controls:
         if seconds > self._max_pause:
             raise LimitError(
                 f"A pause of {seconds:g} s is over the limit of {self._max_pause:g} s.",
-                "Shorten it, or raise max_pause.",
+                "Shorten it, or raise the limit.",
+                setting="max_pause",
                 field="text",
             )
         return Pause(seconds)

@@ -1,6 +1,6 @@
 """The user's own pronunciations, from a file that may change at any time."""
 
-import logging
+import hashlib
 import threading
 import time
 from collections.abc import Iterable
@@ -10,18 +10,18 @@ import regex
 
 from wyoming_pockettts.errors import LimitError, RequestError, SettingsError
 from wyoming_pockettts.system.files import MAX_USER_FILE_BYTES, read_user_text, write_atomically
-from wyoming_pockettts.text.lexicon.file_format import (
+from wyoming_pockettts.text.lexicon_file import (
     EVERY_LANGUAGE,
     TEMPLATE,
     TOKEN,
     Contents,
-    WordRule,
+    LineError,
+    Pattern,
+    Rule,
     language_key,
     parse,
+    plain,
 )
-from wyoming_pockettts.text.lexicon.patterns import PatternRule
-
-_LOGGER = logging.getLogger(__name__)
 
 # On one sentence: for a pattern, and for all of them.
 PATTERN_SECONDS, ALL_PATTERNS_SECONDS = 0.1, 0.25
@@ -29,15 +29,24 @@ MAX_RESULT_CHARS = 4000  # What a sentence may grow to.
 _KEPT_LANGUAGES = 16
 
 
+def rules_of(text: str) -> list[Rule]:
+    """The good lines of a lexicon, in their order."""
+    return parse(text).rules
+
+
 class Lexicon:
-    """Every method blocks, is thread-safe, and sees the file as it is now."""
+    """Every method blocks, is thread-safe, and sees the file as it is now.
+
+    `mark` is a digest of the rules as they were last read. Comments do not change it.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.mark = _mark([])
         self._lock = threading.Lock()
         self._stamp: object = None
         self._contents = Contents()
-        self._rules: dict[str, tuple[_Words, list[tuple[int, PatternRule]]]] = {}
+        self._rules: dict[str, tuple[_Words, list[tuple[int, Pattern]]]] = {}
 
     def read(self) -> str:
         """The file's text, or a commented start for one. Raises SettingsError."""
@@ -47,7 +56,8 @@ class Lexicon:
         """Replace the file, bad lines and all: `problems` names them."""
         if regex.search(r"[\0\p{Cs}]", text):
             raise RequestError("The lexicon has characters that are not text.", "Remove them.")
-        content = text.encode()
+        # Without a last line break, a line that is appended later would join the last rule.
+        content = (text.removesuffix("\n") + "\n" if text else "").encode()
         if len(content) > MAX_USER_FILE_BYTES:
             raise LimitError(
                 f"The lexicon is over {MAX_USER_FILE_BYTES // 2**20} MiB.", "Shorten it."
@@ -55,9 +65,13 @@ class Lexicon:
         try:
             write_atomically(self.path.resolve(), content)
         except OSError as error:
-            raise SettingsError(f"Cannot write {self.path}: {error.strerror}.") from error
+            raise SettingsError(
+                f"Cannot write {self.path}: {error.strerror}.",
+                "Check the free space, and that the server may write there.",
+            ) from error
 
-    def problems(self) -> list[str]:
+    def problems(self) -> list[SettingsError]:
+        """What is wrong with the file. That of a single line is a LineError."""
         with self._lock:
             self._refresh()
             return list(self._contents.problems)
@@ -66,7 +80,7 @@ class Lexicon:
         """Run the patterns in the file's order, and then replace words."""
         with self._lock:
             self._refresh()
-            if not self._contents.entries:
+            if not self._contents.rules:
                 return text
             words, patterns = self._rules_for(language_key(language))
             return words.replace(self._apply_patterns(text, patterns))
@@ -87,40 +101,39 @@ class Lexicon:
         try:
             self._contents = parse("" if stamp is None else read_user_text(self.path))
         except SettingsError as error:
-            self._contents = Contents(problems=[str(error)])
+            self._contents = Contents(problems=[error])
         self._stamp = stamp
         self._rules.clear()
-        for problem in self._contents.problems:
-            _LOGGER.warning("Lexicon %s: %s", self.path, problem)
+        self.mark = _mark(self._contents.rules)
 
-    def _rules_for(self, language: str) -> "tuple[_Words, list[tuple[int, PatternRule]]]":
+    def _rules_for(self, language: str) -> "tuple[_Words, list[tuple[int, Pattern]]]":
         if language not in self._rules:
             if len(self._rules) >= _KEPT_LANGUAGES:
                 self._rules.clear()
             scopes = (EVERY_LANGUAGE, language.partition("-")[0], language)  # The last wins.
-            entries = self._contents.entries
+            rules = self._contents.rules
             words = _Words(
-                entry.rule
+                rule
                 for scope in scopes
-                for entry in entries
-                if scope in entry.languages and isinstance(entry.rule, WordRule)
+                for rule in rules
+                if scope in rule.languages and not rule.pattern
             )
             patterns = [
-                (entry.line, entry.rule)
-                for entry in entries
-                if isinstance(entry.rule, PatternRule) and entry.languages.intersection(scopes)
+                (rule.line, rule.pattern)
+                for rule in rules
+                if rule.pattern and rule.languages.intersection(scopes)
             ]
             self._rules[language] = words, patterns
         return self._rules[language]
 
-    def _apply_patterns(self, text: str, patterns: list[tuple[int, PatternRule]]) -> str:
+    def _apply_patterns(self, text: str, patterns: list[tuple[int, Pattern]]) -> str:
         spent: dict[int, float] = {}
         total = 0.0
-        for line, rule in patterns:
+        for line, pattern in patterns:
             start = time.thread_time()
             fault = None
             try:
-                text = rule.apply(text, seconds=PATTERN_SECONDS, max_chars=MAX_RESULT_CHARS)
+                text = pattern.apply(text, seconds=PATTERN_SECONDS, max_chars=MAX_RESULT_CHARS)
             except (OverflowError, MemoryError):
                 fault = "makes a sentence too long"
             except TimeoutError:
@@ -140,22 +153,21 @@ class Lexicon:
         return text
 
     def _switch_off(self, line: int, reason: str) -> None:
-        problem = f"Line {line}: the pattern {reason}, and is off until the file changes."
-        _LOGGER.warning("Lexicon %s: %s", self.path, problem)
-        self._contents.problems.append(problem)
-        self._contents.entries = [entry for entry in self._contents.entries if entry.line != line]
+        cause = f"The pattern {reason}, and is off until the file changes."
+        self._contents.problems.append(LineError(line, cause, "Simplify it."))
+        self._contents.rules = [rule for rule in self._contents.rules if rule.line != line]
         self._rules.clear()
 
 
 class _Words:
     """Finds whole words and phrases, at a cost that does not grow with their number."""
 
-    def __init__(self, rules: Iterable[WordRule]) -> None:
+    def __init__(self, rules: Iterable[Rule]) -> None:
         self._exact: dict[str, str] = {}
         self._any_case: dict[str, str] = {}
         self._lengths: dict[str, set[int]] = {}  # In tokens, by the first token.
         for rule in rules:
-            written = _plain(rule.written)
+            written = rule.written
             self._exact[written] = rule.said
             if not written.isupper():  # US is not us.
                 self._any_case[written.casefold()] = rule.said
@@ -169,9 +181,9 @@ class _Words:
         for index, token in enumerate(tokens):
             if token.start() < done:
                 continue
-            for length in sorted(self._lengths.get(_plain(token[0]).casefold(), ()), reverse=True):
+            for length in sorted(self._lengths.get(plain(token[0]).casefold(), ()), reverse=True):
                 end = tokens[min(index + length, len(tokens)) - 1].end()
-                written = _plain(text[token.start() : end])
+                written = plain(text[token.start() : end])
                 said = self._exact.get(written, self._any_case.get(written.casefold()))
                 if said is not None and len(said) - len(written) <= room:
                     room -= len(said) - len(written)
@@ -181,8 +193,9 @@ class _Words:
         return "".join(parts) + text[done:]
 
 
-def _plain(text: str) -> str:
-    return " ".join(text.replace("’", "'").split())
+def _mark(rules: list[Rule]) -> str:
+    meant = [(sorted(rule.languages), rule.key, rule.said) for rule in rules]
+    return hashlib.sha256(ascii(meant).encode()).hexdigest()[:16]
 
 
 def _set_apart(said: str, text: str, start: int, end: int) -> str:

@@ -1,8 +1,8 @@
 import pytest
 
 from wyoming_pockettts.errors import LimitError, RequestError, SettingsError
-from wyoming_pockettts.text.lexicon import MAX_RESULT_CHARS, Lexicon
-from wyoming_pockettts.text.lexicon.file_format import MAX_PATTERNS
+from wyoming_pockettts.text.lexicon import MAX_RESULT_CHARS, Lexicon, rules_of
+from wyoming_pockettts.text.lexicon_file import MAX_PATTERNS
 
 
 @pytest.fixture
@@ -62,39 +62,37 @@ def test_the_most_specific_language_wins(lexicon):
         ("a = " + "b" * 500, "over 500"),
     ],
 )
-def test_a_bad_line_is_named_once_and_the_rest_works(lexicon, caplog, line, reason):
+def test_a_bad_line_is_named_and_the_rest_works(lexicon, line, reason):
     lexicon.write(f"# Mine\none = 1\n{line}\ntwo = 2")
     assert lexicon.apply("one two", "en") == "1 2"
     (problem,) = lexicon.problems()
-    assert problem.startswith("Line 3: ")
-    assert reason in problem
-    assert caplog.text.count(problem) == 1
+    assert problem.line == 3
+    assert reason in str(problem)
 
 
 def test_lines_under_a_bad_heading_reach_no_language(lexicon):
     lexicon.write("[en]\na = 1\n[German]\nb = 2\n[en]\nc = 3")
     assert lexicon.apply("a b c", "en") == "1 b 3"
-    assert lexicon.problems()[0].startswith("Line 3: this is not a language heading")
+    assert "Line 3 of the lexicon is not used. It is not a language" in lexicon.problems()[0].cause
 
 
 def test_a_newer_version_is_refused_whole(lexicon):
     lexicon.write("a = b\n[version 2]\nc = d")
     assert lexicon.apply("a c", "en") == "a c"
-    assert "version 2" in lexicon.problems()[0]
+    assert "version 2" in lexicon.problems()[0].cause
 
 
 def test_patterns_stop_loading_when_their_time_is_up(lexicon, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.text.lexicon.file_format.COMPILE_SECONDS", -1)
+    monkeypatch.setattr("wyoming_pockettts.text.lexicon_file.COMPILE_SECONDS", -1)
     lexicon.write("/a/ = b\nc = d")
     assert lexicon.apply("a c", "en") == "a d"
-    assert "too long to load" in lexicon.problems()[0]
+    assert "too long to load" in lexicon.problems()[0].cause
 
 
 def test_too_many_patterns(lexicon):
     lexicon.write("".join(f"/^{n}$/ = ok\n" for n in range(MAX_PATTERNS + 1)))
-    assert lexicon.problems() == [
-        f"Line {MAX_PATTERNS + 1}: the lexicon is full at {MAX_PATTERNS} patterns. Remove some."
-    ]
+    (problem,) = lexicon.problems()
+    assert (problem.line, "is full" in problem.cause) == (MAX_PATTERNS + 1, True)
 
 
 @pytest.mark.parametrize(
@@ -104,8 +102,8 @@ def test_a_runaway_pattern_is_switched_off(lexicon, line, reason):
     lexicon.write(f"{line}\n/!/ = ?\nok = fine")
     assert lexicon.apply("a" * 80 + "! ok", "en") == "a" * 80 + "? fine"
     (problem,) = lexicon.problems()
-    assert problem.startswith("Line 1: ")
-    assert reason in problem
+    assert problem.line == 1
+    assert reason in problem.cause
     assert lexicon.apply("a", "en") == "a"
 
 
@@ -117,7 +115,7 @@ def test_many_slow_patterns_share_one_budget(lexicon):
 
 def test_too_many_lines(lexicon):
     lexicon.write("x\n" * 100_001)
-    assert lexicon.problems() == ["The file has over 100,000 lines. Shorten it."]
+    assert [each.cause for each in lexicon.problems()] == ["The lexicon has over 100,000 lines."]
 
 
 def test_words_cannot_grow_a_sentence_without_bound(lexicon):
@@ -130,7 +128,7 @@ def test_it_follows_the_file(lexicon):
     lexicon.path.write_text("a = one")
     assert lexicon.apply("a", "en") == "one"
     lexicon.write("a = two")
-    assert (lexicon.apply("a", "en"), lexicon.read()) == ("two", "a = two")
+    assert (lexicon.apply("a", "en"), lexicon.read()) == ("two", "a = two\n")
     lexicon.path.unlink()
     assert lexicon.apply("a", "en") == "a"
 
@@ -150,7 +148,7 @@ def test_the_starting_text_has_a_version_and_examples_that_work(lexicon):
 def test_an_unreadable_file_is_a_problem_and_speech_goes_on(lexicon):
     lexicon.path.mkdir()
     assert lexicon.apply("a", "en") == "a"
-    assert "Cannot read" in lexicon.problems()[0]
+    assert "Cannot read" in lexicon.problems()[0].cause
     with pytest.raises(SettingsError, match="Cannot write"):
         lexicon.write("a = b")
 
@@ -161,11 +159,45 @@ def test_a_refused_write_keeps_the_old_file(lexicon):
         lexicon.write("a" * (4 * 2**20 + 1))
     with pytest.raises(RequestError, match="not text"):
         lexicon.write("a = \0\ud800")
-    assert lexicon.read() == "a = b"
+    assert lexicon.read() == "a = b\n"
 
 
 def test_writing_keeps_a_link(lexicon, tmp_path):
     target = tmp_path / "shared.txt"
     lexicon.path.symlink_to(target)
     lexicon.write("a = b")
-    assert target.read_text() == "a = b"
+    assert target.read_text() == "a = b\n"
+
+
+def test_a_line_that_is_appended_after_a_save_is_a_rule_of_its_own(lexicon):
+    lexicon.write("a = one")
+    with lexicon.path.open("a") as file:
+        file.write("b = two\n")
+    assert lexicon.apply("a b", "en") == "one two"
+
+
+@pytest.mark.parametrize(
+    ("source", "losers"),
+    [
+        ("Zoë = zo\nb = c\nZoe\u0308 = zo ee", [1]),
+        ("O'Neil = one\nO’Neil = two\nO'Neil = three", [1, 2]),
+        ("[en]\na = one\n[en, de]\na = two", [2]),
+        ("a = same\na = same", []),
+        ("a = any\n[de]\na = eins", []),
+        ("[en, de]\na = two\n[en]\na = one", []),
+    ],
+)
+def test_of_two_rules_for_one_word_the_one_that_loses_is_named(lexicon, source, losers):
+    lexicon.write(source)
+    assert [problem.line for problem in lexicon.problems()] == losers
+    last = rules_of(source)[-1].line
+    assert all(problem.reason.startswith(f"Line {last} ") for problem in lexicon.problems())
+
+
+def test_only_a_change_of_the_rules_changes_the_mark(lexicon):
+    marks = []
+    for source in ("", "# Mine", "a = b", "\n\na=b # Mine", "a = c", "[de]\na = c", "/a/ = c"):
+        lexicon.write(source)
+        lexicon.problems()
+        marks.append(lexicon.mark)
+    assert [marks.index(mark) for mark in marks] == [0, 0, 2, 2, 4, 5, 6]
