@@ -5,13 +5,11 @@ ARG BUILD_VERSION=""
 
 FROM python:3.13-slim-trixie AS build
 
-# The native kernel is for x86-64, so other processors need no compiler.
+# For the native kernel.
 # hadolint ignore=DL3008
-RUN if [ "$(uname -m)" = x86_64 ]; then \
-        apt-get update \
-        && apt-get install --yes --no-install-recommends gcc libc6-dev \
-        && rm -rf /var/lib/apt/lists/*; \
-    fi
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends gcc libc6-dev \
+    && rm -rf /var/lib/apt/lists/*
 
 # A file in requirements/: piper has the standby (GPL-3.0), base has not, and qwen adds Qwen3.
 ARG VARIANT=piper
@@ -28,6 +26,10 @@ COPY pyproject.toml setup.py README.md LICENSE ./
 COPY wyoming_pockettts wyoming_pockettts
 RUN /opt/venv/bin/pip install --no-cache-dir --no-deps . \
     && /opt/venv/bin/pip check
+
+# pip passes over a kernel that does not compile. An image must not.
+RUN /opt/venv/bin/python -P -c \
+    'from wyoming_pockettts.engines.pocket.native.library import kernel; print(kernel().name)'
 
 
 FROM python:3.13-slim-trixie AS installed

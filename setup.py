@@ -1,23 +1,41 @@
 """Compiles the optional native kernel. All else is in pyproject.toml."""
 
-import platform
-import sys
+import sysconfig
 from pathlib import Path
 
 from setuptools import Extension, setup
 
 NATIVE = Path("wyoming_pockettts/engines/pocket/native")
-KERNEL = Extension(
-    ".".join((*NATIVE.parts, "_kernel")),
-    sources=sorted(map(str, NATIVE.glob("*.c"))),
-    depends=sorted(map(str, NATIVE.glob("*.h"))),
-    extra_compile_args=[
-        *("-O3", "-g0", "-mavx2", "-mfma", "-mf16c", "-fno-math-errno", "-fvisibility=hidden"),
-        # A row must be rounded the same way alone and in a batch.
-        "-ffp-contract=off",
-    ],
-    libraries=["m", "pthread"],
-    optional=True,  # With no compiler the package still installs, and the graphs speak.
+# The same source makes one library for each vector path. native/library.py picks among them.
+PATHS = {
+    "linux-x86_64": {
+        "sse4": "-march=nehalem",
+        "avx2": "-march=nehalem -mavx2 -mfma -mf16c",
+        "avx2_vnni": "-march=nehalem -mavx2 -mfma -mf16c -mavxvnni",
+        "avx512_vnni": "-march=nehalem -mavx512bw -mavx512vnni -mfma",
+    },
+    "linux-aarch64": {
+        "neon": "-march=armv8-a",
+        "neon_dot": "-march=armv8.2-a+dotprod+fp16",
+    },
+}
+FLAGS = (
+    *("-O2", "-g0", "-mtune=generic", "-fno-math-errno", "-fno-strict-aliasing", "-fwrapv"),
+    "-fvisibility=hidden",
+    "-ffp-contract=off",  # A row must be rounded the same way alone and in a batch.
 )
 
-setup(ext_modules=[KERNEL] if (sys.platform, platform.machine()) == ("linux", "x86_64") else [])
+setup(
+    ext_modules=[
+        Extension(
+            ".".join((*NATIVE.parts, f"_{name}")),
+            sources=sorted(map(str, NATIVE.glob("*.c"))),
+            depends=sorted(map(str, NATIVE.glob("*.h"))),
+            extra_compile_args=[*flags.split(), *FLAGS],
+            libraries=["m", "pthread"],
+            optional=True,  # With no compiler the package still installs, and the graphs speak.
+        )
+        for name, flags in PATHS.get(sysconfig.get_platform(), {}).items()
+    ],
+    options={"build_ext": {"parallel": 0}},  # The libraries' object files have the same names.
+)

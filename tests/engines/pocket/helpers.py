@@ -1,18 +1,17 @@
 """Our engine and the reference library, side by side."""
 
 import logging
+import os
 import shutil
 from contextlib import contextmanager
 from unittest import mock
 
 import numpy as np
-import pytest
 
 from tests.support.tools import missing
 from wyoming_pockettts.engines.base import Progress, Sampling, Utterance, VoiceSource
-from wyoming_pockettts.engines.pocket.native.library import kernel
+from wyoming_pockettts.engines.pocket.native.library import PATH_VARIABLE, kernel
 from wyoming_pockettts.engines.registry import find_model
-from wyoming_pockettts.system.machine import features
 
 ALBA = VoiceSource(preset="alba")
 
@@ -34,15 +33,13 @@ def loaded(folder, settings):
 
 def require_kernel():
     if kernel() is None:
-        if "avx2" not in features():
-            pytest.skip("The native kernel needs AVX2")
         missing("The native kernel")
 
 
 @contextmanager
 def without_kernel():
     """As on an install with no compiler."""
-    with mock.patch("wyoming_pockettts.engines.pocket.graphs.kernel_version", return_value=None):
+    with mock.patch.dict(os.environ, {PATH_VARIABLE: "none"}):
         yield
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from tests.engines.pocket.helpers import altered, decibels, require_kernel
-from wyoming_pockettts.engines.pocket import processor
 from wyoming_pockettts.engines.pocket.build import ladder, selfcheck
+from wyoming_pockettts.engines.pocket.build.assembly import weight_levels
 from wyoming_pockettts.engines.pocket.build.backbone import input_rows
 from wyoming_pockettts.engines.pocket.build.network import Precision
 from wyoming_pockettts.engines.pocket.build.trials import (
@@ -18,6 +18,7 @@ from wyoming_pockettts.engines.pocket.build.trials import (
 )
 from wyoming_pockettts.engines.pocket.build.weights import Weights
 from wyoming_pockettts.engines.pocket.description import Description
+from wyoming_pockettts.engines.pocket.native.library import kernel
 from wyoming_pockettts.engines.pocket.networks import Step, open_backbone
 from wyoming_pockettts.system.machine import features
 
@@ -27,9 +28,13 @@ def trials_of(folder, scratch):
     sentence = selfcheck.CheckSentence(
         description=Description(), voice=None, text_rows=input_rows(weights)[-12:]
     )
-    levels = processor.weight_levels(features())
+    levels = weight_levels(features())
     source = Source(
-        weights=weights, description=Description(), weight_levels=levels, scratch=scratch
+        weights=weights,
+        description=Description(),
+        weight_levels=levels,
+        kernel=kernel(),
+        scratch=scratch,
     )
     backbone = BackboneTrials(source, sentence)
     return sentence, backbone, DecoderTrials(source, backbone)

@@ -1,6 +1,7 @@
 """Builds a model's folder: its two networks as they run best here, and what was found."""
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,13 +26,19 @@ from wyoming_pockettts.engines.pocket.manifest import (
     Verdict,
     checksums,
 )
+from wyoming_pockettts.engines.pocket.native.library import kernel
 from wyoming_pockettts.engines.pocket.networks import open_backbone
-from wyoming_pockettts.engines.pocket.processor import has_float16, weight_levels
 from wyoming_pockettts.engines.pocket.voice_state import VoiceState, check_state
 from wyoming_pockettts.errors import VoiceError
 
 # What further cores are taken to add. On a small board they mostly wait for memory.
 _GAIN_OF_SEVERAL_CORES = 1.6
+
+
+def weight_levels(features: Sequence[str]) -> int:
+    """The largest int8 weight that is safe in a graph: without VNNI, x86 sums pairs in 16 bits."""
+    wide_sums = features[0] in {"aarch64", "arm64"} or any("vnni" in flag for flag in features)
+    return 127 if wide_sums else 63
 
 
 @dataclass(kw_only=True)
@@ -64,6 +71,7 @@ class Assembly:
                 weights=weights,
                 description=self.description,
                 weight_levels=weight_levels(self.features),
+                kernel=kernel(),
                 scratch=Path(scratch),
             )
             first = BackboneTrials(source, sentence)
@@ -92,7 +100,7 @@ class Assembly:
         if self.steps_down >= STEPS_TO_FLOAT:
             return ladder.unchecked(trials, "float", "less precision was heard to lose words")
         options = ladder.Options(
-            native=self.native, float16=has_float16(self.features), int8=not self.steps_down
+            native=self.native, float16="asimdhp" in self.features, int8=not self.steps_down
         )
         return ladder.choose(trials, options)
 

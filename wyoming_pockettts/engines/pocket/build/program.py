@@ -10,11 +10,18 @@ from numpy.typing import NDArray
 
 from wyoming_pockettts.engines.pocket.arrays import Floats
 from wyoming_pockettts.engines.pocket.build.network import Attention, Network, Plan, Product, Scheme
-from wyoming_pockettts.engines.pocket.native.layout import ACTIVATIONS, FORMATS, KINDS, PANEL
+from wyoming_pockettts.engines.pocket.native.library import (
+    ACTIVATIONS,
+    BLOCK,
+    FORMATS,
+    KINDS,
+    TURN,
+    Kernel,
+)
 
 # native/product.c explains these.
-_COLUMN_LENGTH = 64000
-_PLANES, _LINE_BYTES = 4, 64
+_COLUMN_LENGTH, _FLOAT16_COLUMN_LENGTH = 64000, 256
+_PLANES = 4
 
 
 class UnsupportedShapeError(Exception):
@@ -47,8 +54,9 @@ class _View:
 class Program(Network):
     """Inputs are rounded to 16 bits, unless the weights are floats."""
 
-    def __init__(self, path: Path, plan: Plan) -> None:
+    def __init__(self, path: Path, plan: Plan, kernel: Kernel) -> None:
         super().__init__(path, plan)
+        self._kernel = kernel
         self._ops: list[dict[str, Any]] = []
         self._values: dict[str, _View] = {}
         self._ports: dict[str, _View] = {}
@@ -65,9 +73,14 @@ class Program(Network):
     def product(self, x: str, product: Product, onto: str | None = None) -> str:
         a, scheme = self._values[x], self._next_scheme(product.part)
         count, inputs, outputs = product.taps.shape
-        padding = (0, 0), (0, -inputs % 16), (0, -outputs % PANEL)
-        taps = np.pad(product.taps, padding) if inputs % 16 or outputs % PANEL else product.taps
-        weights, scales = _pack(taps, scheme)
+        panel = self._kernel.panel
+        if outputs == 1:
+            panel, scheme = 1, "float"
+        padding = (0, 0), (0, -inputs % TURN), (0, -outputs % panel)
+        taps = np.pad(product.taps, padding) if inputs % TURN or outputs % panel else product.taps
+        weights, scales = _round(taps, scheme)
+        if outputs > 1:
+            weights = _in_planes(weights, panel, self._kernel.depths[scheme])
         bias = np.zeros(outputs, np.float32) if product.bias is None else product.bias
         kept = (count - 1) * product.dilation
         stride = taps.shape[1] // (1 if scheme == "float" else 2) + 8
@@ -78,7 +91,7 @@ class Program(Network):
             a=a,
             **({"b": self._values[onto]} if onto else {}),
             c=self._view(stride, max(a.rate, 1) + kept),
-            weights=self._store(_in_planes(weights)),
+            weights=self._store(weights),
             scales=self._store(scales),
             bias=self._store(np.pad(bias, padding[2]).astype(np.float32)),
             format=FORMATS.index(scheme),
@@ -99,7 +112,7 @@ class Program(Network):
 
     def attend(self, packed: str, attention: Attention) -> str:
         a, size, window = self._values[packed], attention.head_size, attention.window or 0
-        if size % PANEL:
+        if size % BLOCK:
             raise UnsupportedShapeError
         self._layers += 1
         self.facts |= {"layers": self._layers, "key_heads": attention.key_heads}
@@ -130,7 +143,7 @@ class Program(Network):
     def save(self) -> Path:
         facts = self.facts | {"scratch_floats": self._place(), "state_bytes": self._state_bytes}
         ops = [op | {"layers": self._layers} for op in self._ops]
-        program = {"facts": facts, "views": self._ports, "ops": ops}
+        program = {"kernel": self._kernel.name, "facts": facts, "views": self._ports, "ops": ops}
         self.path.write_text(json.dumps(program, default=_View.stored))
         return self.path
 
@@ -167,20 +180,22 @@ class Program(Network):
         return max(buffer.offset + buffer.size for buffer in placed)
 
 
-def _in_planes(panels: NDArray[Any]) -> NDArray[Any]:
-    return panels.reshape(-1, _PLANES, _LINE_BYTES // panels.itemsize).swapaxes(0, 1)
-
-
-def _pack(taps: Floats, scheme: Scheme) -> tuple[NDArray[Any], Floats]:
-    """The weights in panels, and each column's scale."""
-    outputs = taps.shape[2]
+def _round(taps: Floats, scheme: Scheme) -> tuple[NDArray[Any], Floats]:
+    """The weights in that format, and each column's scale, which keeps its sums within range."""
     if scheme == "float":
-        return taps.reshape(-1, outputs // PANEL, PANEL).swapaxes(0, 1), np.ones(
-            outputs, np.float32
-        )
-    scales = np.abs(taps).max(axis=(0, 1)) / np.iinfo(scheme).max
-    if scheme == "int16":
-        scales = np.maximum(scales, np.linalg.norm(taps, axis=1).max(axis=0) / _COLUMN_LENGTH)
+        return taps, np.ones(taps.shape[2], np.float32)
+    lengths = np.sqrt(np.einsum("tio,tio->to", taps, taps).max(axis=0))
+    if scheme == "float16":
+        scales = lengths / _FLOAT16_COLUMN_LENGTH
+    else:
+        peaks = np.maximum(taps.max(axis=(0, 1)), -taps.min(axis=(0, 1)))
+        scales = np.maximum(peaks / np.iinfo(scheme).max, lengths / _COLUMN_LENGTH)
     scales = np.maximum(scales, 1e-30).astype(np.float32)
-    whole = np.rint(taps / scales).astype(scheme)
-    return whole.reshape(-1, 2, outputs // PANEL, PANEL).transpose(2, 0, 3, 1), scales
+    scaled = taps / scales
+    return (scaled if scheme == "float16" else np.rint(scaled, out=scaled)).astype(scheme), scales
+
+
+def _in_planes(weights: NDArray[Any], panel: int, depth: int) -> NDArray[Any]:
+    """As [planes][panels][turns of all taps][steps][panel][depth]."""
+    steps, panels = TURN // _PLANES // depth, weights.shape[2] // panel
+    return weights.reshape(-1, _PLANES, steps, depth, panels, panel).transpose(1, 4, 0, 2, 5, 3)

@@ -24,6 +24,7 @@ from wyoming_pockettts.engines.pocket.build.selfcheck import CheckSentence, Judg
 from wyoming_pockettts.engines.pocket.build.weights import Weights
 from wyoming_pockettts.engines.pocket.description import Description
 from wyoming_pockettts.engines.pocket.manifest import GRAPH_SUFFIX, PROGRAM_SUFFIX
+from wyoming_pockettts.engines.pocket.native.library import Kernel
 from wyoming_pockettts.engines.pocket.networks import (
     MOST_DECODED_FRAMES,
     Step,
@@ -57,6 +58,7 @@ class Source:
     weights: Weights
     description: Description
     weight_levels: int
+    kernel: Kernel | None
     scratch: Path
 
 
@@ -118,8 +120,8 @@ class Trials(ABC):
         return network.save()
 
     def _network(self, candidate: Candidate) -> Network:
-        if candidate.native:
-            return Program(self._path(PROGRAM_SUFFIX), dict(candidate.precisions))
+        if candidate.native and (kernel := self._source.kernel):
+            return Program(self._path(PROGRAM_SUFFIX), dict(candidate.precisions), kernel)
         return self._graph(self._path(GRAPH_SUFFIX), candidate)
 
     def _graph(self, path: Path, candidate: Candidate, probe: Part | None = None) -> Graph:

@@ -1,1 +1,1 @@
-"""An optional kernel in C for processors with AVX2. Without it, the ONNX graphs do all the work."""
+"""An optional kernel in C. Without it, the ONNX graphs do all the work."""

@@ -4,6 +4,8 @@
 #include "kernel.h"
 
 #define TILE_ROWS 4
+#define TILE_COLUMNS (ATTENTION_SIDES * LANES)
+#define LARGEST_HALF 65504.0f
 
 // One key head of one piece.
 typedef struct {
@@ -18,97 +20,116 @@ INLINE uint16_t *keys_of(const Head *head, int64_t block) {
     int is_shared = block < piece->shared_blocks;
     if (!is_shared) block = (uint32_t)(block - piece->shared_blocks) % (uint32_t)piece->own_blocks;
     int64_t at = (block * op->layers + op->layer) * op->key_heads + head->index;
-    return (is_shared ? piece->shared : piece->own) + at * 2 * PANEL * head->size;
+    return (is_shared ? piece->shared : piece->own) + at * 2 * BLOCK * head->size;
 }
 
-INLINE __m256 rotated(const float *pairs, const float *turns) {
-    __m256 x = _mm256_loadu_ps(pairs), turn = _mm256_loadu_ps(turns);
-    __m256 crossed = _mm256_permute_ps(x, 0xB1) * _mm256_movehdup_ps(turn);
-    return _mm256_fmaddsub_ps(x, _mm256_moveldup_ps(turn), crossed);
+INLINE Floats rotated(const float *pairs, const float *turns) {
+    static const float SIGNS[] = {-1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1};
+    Floats x = load(pairs), turn = load(turns);
+    return fused(x, evens_twice(turn), swap_pairs(x) * odds_twice(turn) * load(SIGNS));
 }
+
+// What is too large for a 16-bit float would become infinite.
+INLINE Floats limited(Floats x) { return at_most(at_least(x, all(-LARGEST_HALF)), all(LARGEST_HALF)); }
 
 static void remember(const Head *head, int64_t position, const float *key, const float *value,
                      const float *turns) {
-    int size = head->size, lane = position % PANEL;
-    uint16_t *keys = keys_of(head, position / PANEL), *values = keys + (PANEL + lane) * size;
-    for (int i = 0; i < size; i += 8) {
-        uint16_t halves[8];
-        _mm_storeu_si128((__m128i *)halves, _mm256_cvtps_ph(rotated(key + i, turns + i), 0));
-        for (int j = 0; j < 8; j++) keys[(i + j) * PANEL + lane] = halves[j];
-        _mm_storeu_si128((__m128i *)(values + i), _mm256_cvtps_ph(_mm256_loadu_ps(value + i), 0));
+    int size = head->size, lane = position % BLOCK;
+    uint16_t *keys = keys_of(head, position / BLOCK), *values = keys + (BLOCK + lane) * size;
+    for (int i = 0; i < size; i += LANES) {
+        uint16_t halves[LANES];
+        store_halves(halves, limited(rotated(key + i, turns + i)));
+        UNROLLED for (int j = 0; j < LANES; j++) keys[(i + j) * BLOCK + lane] = halves[j];
+        store_halves(values + i, limited(load(value + i)));
     }
 }
 
-// sums[rows][PANEL] += x[rows][depth] @ halves[depth][PANEL], each with its own stride.
-INLINE void accumulate(const int rows, float *sums, int sums_stride, const float *x, int x_stride,
-                       const uint16_t *halves, int halves_stride, int depth, const char *ahead) {
-    __m256 part[TILE_ROWS][2];
-    UNROLLED for (int i = 0; i < 2 * rows; i++)
-        part[i / 2][i % 2] = _mm256_loadu_ps(sums + i / 2 * sums_stride + i % 2 * 8);
-    for (int k = 0; k < depth; k++, halves += halves_stride) {
-        if (rows == 1) _mm_prefetch(ahead + 32 * k, _MM_HINT_T0);
-        __m256 left = _mm256_cvtph_ps(_mm_load_si128((const __m128i *)halves));
-        __m256 right = _mm256_cvtph_ps(_mm_load_si128((const __m128i *)halves + 1));
-        UNROLLED for (int r = 0; r < rows; r++) {
-            __m256 factor = _mm256_broadcast_ss(x + r * x_stride + k);
-            part[r][0] = _mm256_fmadd_ps(factor, left, part[r][0]);
-            part[r][1] = _mm256_fmadd_ps(factor, right, part[r][1]);
-        }
+typedef Floats Tile[TILE_ROWS][ATTENTION_SIDES];
+
+// sums += x[rows][depth] @ sides[depth], where each side is one vector's worth of columns.
+INLINE void accumulate(const int rows, Tile sums, const float *x, int x_stride, const uint16_t *const sides[],
+                       int side_stride, int depth) {
+    _Pragma("GCC unroll 4") for (int k = 0; k < depth; k++) {
+        Floats columns[ATTENTION_SIDES];
+        UNROLLED for (int side = 0; side < ATTENTION_SIDES; side++)
+            columns[side] = load_halves(sides[side] + k * side_stride);
+        UNROLLED for (int r = 0; r < rows; r++)
+            UNROLLED for (int side = 0; side < ATTENTION_SIDES; side++)
+                sums[r][side] = fused(all(x[r * x_stride + k]), columns[side], sums[r][side]);
     }
-    UNROLLED for (int i = 0; i < 2 * rows; i++)
-        _mm256_storeu_ps(sums + i / 2 * sums_stride + i % 2 * 8, part[i / 2][i % 2]);
 }
 
 // Scores from `first` to `last` become weights that sum to one, and the others become zero.
 static void soften(float *scores, int count, int first, int last) {
     for (int i = 0; i < first; i++) scores[i] = -INFINITY;
     for (int i = last + 1; i < count; i++) scores[i] = -INFINITY;
-    __m256 peaks = all(-INFINITY), total = all(0);
-    for (int i = 0; i < count; i += 8) peaks = _mm256_max_ps(peaks, _mm256_loadu_ps(scores + i));
+    Floats peaks = all(-INFINITY), total = all(0);
+    for (int i = 0; i < count; i += LANES) peaks = at_least(load(scores + i), peaks);
     float peak = peaks[0];
-    for (int i = 1; i < 8; i++) peak = peaks[i] > peak ? peaks[i] : peak;
-    for (int i = 0; i < count; i += 8) {
-        __m256 below = _mm256_loadu_ps(scores + i) - all(peak);
-        __m256 weights = _mm256_andnot_ps(_mm256_cmp_ps(below, all(-50), _CMP_LT_OQ), exponential(below));
-        _mm256_storeu_ps(scores + i, weights);
+    UNROLLED for (int i = 1; i < LANES; i++) peak = peaks[i] > peak ? peaks[i] : peak;
+    for (int i = 0; i < count; i += LANES) {
+        Floats below = load(scores + i) - all(peak);
+        Floats weights = (Floats)((Ints)exponential_within(at_least(below, all(-50))) & (below >= all(-50)));
+        store(scores + i, weights);
         total += weights;
     }
-    __m256 share = all(1 / sum_of(total));
-    for (int i = 0; i < count; i += 8) _mm256_storeu_ps(scores + i, _mm256_loadu_ps(scores + i) * share);
+    Floats share = all(1 / sum_of(total));
+    for (int i = 0; i < count; i += LANES) store(scores + i, load(scores + i) * share);
 }
 
 INLINE int oldest_seen(const Op *op, int position) {
     return op->window ? most(0, position - op->window + 1) : 0;
 }
 
+// Past the last column, a tile's sides repeat it.
+INLINE int column_of(int start, int side, int columns) {
+    int is_whole = TILE_COLUMNS <= BLOCK;
+    return is_whole ? start + side * LANES : least(start + side * LANES, columns - LANES);
+}
+
+// A cache is used again without being cleared. So the scores of positions that are not written yet
+// are replaced, and their values are never read: even times zero, a NaN would spread.
 INLINE void attend_rows(const int rows, const Call *call, const Head *head, int column, int row,
                         int position) {
     const Op *op = call->op;
-    int size = head->size, first = oldest_seen(op, position) / PANEL;
-    int blocks = (position + rows - 1) / PANEL + 1 - first, count = blocks * PANEL;
+    int size = head->size, first = oldest_seen(op, position) / BLOCK, written = position + rows - first * BLOCK;
+    int blocks = divide_up(written, BLOCK), count = blocks * BLOCK;
     float queries[rows][size], scores[rows][count], *out = row_of(call, &op->out, row) + column;
-    __m256 scale = all(1 / sqrtf(size));
+    const uint16_t *keys[blocks], *sides[ATTENTION_SIDES];
+    Floats scale = all(1 / sqrtf(size));
     for (int r = 0; r < rows; r++) {
         const float *query = row_of(call, &op->a, row + r) + column, *turns = row_of(call, &op->b, row + r);
-        for (int i = 0; i < size; i += 8) {
-            _mm256_storeu_ps(queries[r] + i, rotated(query + i, turns + i) * scale);
-            _mm256_storeu_ps(out + r * op->out.stride + i, all(0));
-        }
-        for (int i = 0; i < count; i += 8) _mm256_storeu_ps(scores[r] + i, all(0));
+        for (int i = 0; i < size; i += LANES) store(queries[r] + i, rotated(query + i, turns + i) * scale);
     }
-    uint16_t *keys[blocks + 1];
     for (int block = 0; block < blocks; block++) keys[block] = keys_of(head, first + block);
-    keys[blocks] = keys[0] + PANEL * size;
-    for (int block = 0; block < blocks; block++)
-        accumulate(rows, scores[0] + block * PANEL, count, queries[0], size, keys[block], PANEL, size,
-                   (const char *)keys[block + 1]);
+    for (int start = 0; start < count; start += TILE_COLUMNS) {
+        Tile sums = {0};
+        UNROLLED for (int side = 0; side < ATTENTION_SIDES; side++) {
+            unsigned at = column_of(start, side, count);
+            sides[side] = keys[at / BLOCK] + (TILE_COLUMNS == BLOCK ? side * LANES : (int)(at % BLOCK));
+            // One row's cache comes from memory. The values are fetched while the keys are used.
+            if (rows == 1 && at % BLOCK == 0)
+                for (int i = 0; i < BLOCK * size; i += 32) __builtin_prefetch(sides[side] + BLOCK * size + i);
+        }
+        accumulate(rows, sums, queries[0], size, sides, BLOCK, size);
+        UNROLLED for (int r = 0; r < rows; r++)
+            UNROLLED for (int side = 0; side < ATTENTION_SIDES; side++)
+                store(scores[r] + column_of(start, side, count), sums[r][side]);
+    }
     for (int r = 0; r < rows; r++)
-        soften(scores[r], count, oldest_seen(op, position + r) - first * PANEL, position + r - first * PANEL);
-    for (int block = 0; block < blocks; block++)
-        for (int i = 0; i < size; i += PANEL)
-            accumulate(rows, out + i, op->out.stride, scores[0] + block * PANEL, count,
-                       keys[block] + PANEL * size + i, size, PANEL,
-                       (const char *)(keys[block + 1] + PANEL * (size + i)));
+        soften(scores[r], count, oldest_seen(op, position + r) - first * BLOCK, position + r - first * BLOCK);
+    for (int start = 0; start < size; start += TILE_COLUMNS) {
+        Tile sums = {0};
+        for (int block = 0; block < blocks; block++) {
+            UNROLLED for (int side = 0; side < ATTENTION_SIDES; side++)
+                sides[side] = keys[block] + BLOCK * size + column_of(start, side, size);
+            accumulate(rows, sums, scores[0] + block * BLOCK, count, sides, size,
+                       least(BLOCK, written - block * BLOCK));
+        }
+        UNROLLED for (int r = 0; r < rows; r++)
+            UNROLLED for (int side = 0; side < ATTENTION_SIDES; side++)
+                store(out + r * op->out.stride + column_of(start, side, size), sums[r][side]);
+    }
 }
 
 // Neighbouring tasks share a head, and so find their voice in the processor's cache.

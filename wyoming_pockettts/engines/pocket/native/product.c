@@ -1,125 +1,130 @@
 // out = after(before(a) @ weights + bias) + b, over one row of `a` or, in a convolution, several.
 //
-// Inputs are rounded to 16 bits with a scale per row, so an outlier or a loud neighbour costs
-// nothing. With AVX2 that multiplies as fast as 8 bits do, and twice as fast as floats.
+// Inputs are rounded to 16 bits with a scale per row, so an outlier or a loud neighbour costs nothing.
 #include <math.h>
-#include <string.h>
 
 #include "kernel.h"
 
-// A rounded row's Euclidean length. A column of weights has at most 64,000, so by the
-// Cauchy-Schwarz inequality their product fits 32 bits.
-#define ROW_LENGTH 32000.0f
+// A rounded row's Euclidean length. A column of weights has at most 64,000, or 256 in 16-bit
+// floats, so by the Cauchy-Schwarz inequality their sum fits 32 bits, or a 16-bit float.
+#define ROW_LENGTH(format) ((format) == FLOAT16 ? 128.0f : 32000.0f)
 #define LINE 64
 #define PLANES 4
-#define TILE_ROWS 6
+#define MOST_TILE_ROWS 8
 #define TASK_ROWS 96
 #define TASK_INPUTS 8192
 #define TASK_MULTIPLIES (1 << 20)
 #define TASK_WEIGHTS (1 << 15)
+#define AT_ONCE (TURN / LANES)
 
-typedef int32_t Sums __attribute__((vector_size(32)));
-
-INLINE __m256 activate(int function, __m256 x) {
+INLINE Floats activate(int function, Floats x) {
     switch (function) {
     case ELU:
-        return _mm256_max_ps(exponential(_mm256_min_ps(all(0), x)) - all(1), x);
+        return at_least(exponential_within(at_most(at_least(x, all(-80)), all(0))) - all(1), x);
     case SILU:
         return x / (all(1) + exponential(-x));
     case GELU:
-        return x / (all(1) + exponential(x * _mm256_fmadd_ps(x * x, all(-0.07135482f), all(-1.59576912f))));
+        return x / (all(1) + exponential(x * fused(x * x, all(-0.07135482f), all(-1.59576912f))));
     }
     return x;
 }
 
 // Prepared rows are kept in `c`, after those of the last call that a convolution still needs.
-// Each is padded to a multiple of 16 inputs and followed by its scale.
-INLINE int padded_inputs(const Op *op) { return divide_up(op->a.width, 16) * 16; }
+// Each is padded to whole turns and followed by its scale.
+INLINE int padded_inputs(const Op *op) { return divide_up(op->a.width, TURN) * TURN; }
 INLINE int kept_rows(const Op *op) { return (op->taps - 1) * op->dilation; }
-INLINE int rows_per_preparation(const Op *op) { return divide_up(TASK_INPUTS, op->a.width); }
+INLINE int rows_per_preparation(const Op *op) { return divide_up(TASK_INPUTS, padded_inputs(op)); }
 
-INLINE void prepare_row(int before, const Op *op, const float *x, float *prepared) {
-    int width = op->a.width, padded = padded_inputs(op);
-    float buffer[padded], *values = op->format == FLOAT ? prepared : buffer;
-    __m256 squares = all(0);
-    for (int i = 0; i < padded; i += 8) {
-        __m256 v = activate(before, load(x + i, width - i));
-        _mm256_storeu_ps(values + i, v);
-        squares = _mm256_fmadd_ps(v, v, squares);
-    }
-    float scale = op->format == FLOAT ? 1 : sqrtf(sum_of(squares) + 1e-30f) * (1 / ROW_LENGTH);
-    prepared[op->c.stride - 1] = scale;
-    if (op->format == FLOAT) return;
-    __m256 gain = all(1 / scale);
-    for (int i = 0; i < padded; i += 8) {
-        __m256i whole = _mm256_cvtps_epi32(_mm256_loadu_ps(values + i) * gain);
-        __m128i low = _mm256_castsi256_si128(whole), high = _mm256_extracti128_si256(whole, 1);
-        _mm_storeu_si128((__m128i *)(prepared + i / 2), _mm_packs_epi32(low, high));
+// Returns the sum of their squares.
+INLINE float activate_row(int function, const float *x, float *values, int count) {
+    Floats squares = all(0);
+    for (int i = 0; i < count; i += TURN)
+        UNROLLED for (int j = 0; j < TURN; j += LANES) {
+            Floats v = activate(function, load(x + i + j));
+            store(values + i + j, v);
+            squares = fused(v, v, squares);
+        }
+    return sum_of(squares);
+}
+
+INLINE void round_row(int format, const float *values, float gain, float *rounded, int count) {
+    for (int i = 0; i < count; i += TURN) {
+        Floats turn[AT_ONCE];
+        UNROLLED for (int j = 0; j < AT_ONCE; j++) turn[j] = load(values + i + j * LANES) * all(gain);
+        store_turn(format, rounded + i / 2, turn);
     }
 }
 
+// It goes over all its rows at each stage, so that a short row need not wait for its square root.
 static void prepare(const Call *call, int index) {
     const Op *op = call->op;
-    int count = rows_per_preparation(op), end = least((index + 1) * count, rows_of(call, &op->a));
-    for (int row = index * count; row < end; row++) {
-        const float *x = row_of(call, &op->a, row);
-        float *prepared = row_of(call, &op->c, kept_rows(op) + row);
-        if (op->before == ELU) prepare_row(ELU, op, x, prepared);
-        else if (op->before == SILU) prepare_row(SILU, op, x, prepared);
-        else prepare_row(NOTHING, op, x, prepared);
+    const int width = op->a.width, padded = padded_inputs(op), format = op->format, before = op->before;
+    const int top = index * rows_per_preparation(op);
+    const int rows = least(rows_per_preparation(op), rows_of(call, &op->a) - top);
+    const int64_t x_stride = op->a.stride, stride = op->c.stride;
+    const float *first = row_of(call, &op->a, top);
+    float *prepared = row_of(call, &op->c, kept_rows(op) + top), scales[rows];
+    _Alignas(LINE) float buffer[rows][padded];
+    for (int r = 0; r < rows; r++) {
+        const float *x = first + r * x_stride;
+        float *values = format == FLOAT ? prepared + r * stride : buffer[r];
+        if (width < padded) x = memcpy(memset(values, 0, padded * sizeof(float)), x, width * sizeof(float));
+        scales[r] = before == ELU    ? activate_row(ELU, x, values, padded)
+                    : before == SILU ? activate_row(SILU, x, values, padded)
+                                     : activate_row(NOTHING, x, values, padded);
+    }
+    for (int r = 0; r < rows; r++) scales[r] = sqrtf(scales[r] + 1e-30f) * (1 / ROW_LENGTH(format));
+    for (int r = 0; r < rows; r++, prepared += stride) {
+        prepared[stride - 1] = format == FLOAT ? 1 : scales[r];
+        if (format == INT8) round_row(INT8, buffer[r], 1 / scales[r], prepared, padded);
+        else if (format == INT16) round_row(INT16, buffer[r], 1 / scales[r], prepared, padded);
+        else if (format == FLOAT16) round_row(FLOAT16, buffer[r], 1 / scales[r], prepared, padded);
     }
 }
 
-// A few rows times one panel, which is [taps][inputs][PANEL] floats, or else
-// [taps][inputs / 2][PANEL][2] integers. A core reads four streams from memory half again as fast
-// as one, so a matrix's cache lines are dealt out to four planes in turn.
+// A few rows times one panel, which is [taps][inputs / depth][PANEL][depth]. A core reads four
+// streams from memory half again as fast as one, so each quarter of a turn lies in a plane of its own.
 typedef struct {
     const float *x;
     const char *weights, *ahead;  // In the first plane. What is ahead is fetched meanwhile.
-    int64_t stride, tap_stride, taps, steps, plane_bytes, ahead_step;
-    __m256 sums[TILE_ROWS][2];
+    int64_t stride, tap_stride, taps, turns, plane_bytes, ahead_step;
+    Floats sums[MOST_TILE_ROWS][SIDES];
 } Tile;
 
-INLINE int steps_per_line(int format) { return format == INT8 ? 2 : 1; }
-
-// `x` is one float or two integers of each row.
-INLINE void step(const int format, const int rows, Sums sums[][2], const float *x, int64_t stride,
-                 const __m128i *weights) {
-    __m256i sides[2];
-    UNROLLED for (int side = 0; side < 2; side++)
-        sides[side] = format == INT8 ? _mm256_cvtepi8_epi16(weights[side]) : ((const __m256i *)weights)[side];
-    UNROLLED for (int r = 0; r < rows; r++) {
-        __m256 inputs = _mm256_broadcast_ss(x + r * stride);
-        UNROLLED for (int side = 0; side < 2; side++)
-            if (format == FLOAT)
-                sums[r][side] = (Sums)_mm256_fmadd_ps(inputs, (__m256)sides[side], (__m256)sums[r][side]);
-            else
-                sums[r][side] += (Sums)_mm256_madd_epi16((__m256i)inputs, sides[side]);
-        // All sixteen registers are in use: this keeps the compiler from needing more.
-        __asm__ volatile("" : "+x"(sums[r][0]), "+x"(sums[r][1]));
-    }
+INLINE int quarter_bytes(int format) {
+    return TURN / PLANES * PANEL * (format == FLOAT ? 4 : format == INT8 ? 1 : 2);
 }
 
 INLINE void multiply(const int format, const int rows, Tile *tile) {
+    if (!depth_of(format) || rows > tile_rows(format)) return;
     const char *weights = tile->weights, *ahead = tile->ahead;
     const int64_t stride = tile->stride, ahead_step = tile->ahead_step, plane_bytes = tile->plane_bytes;
+    const int turn_floats = format == FLOAT ? TURN : TURN / 2;
     for (int tap = 0; tap < tile->taps; tap++) {
-        const float *first = tile->x + tap * tile->tap_stride, *end = first + tile->steps;
-        Sums sums[TILE_ROWS][2] = {0};
-        for (const float *x = first; x < end; weights += LINE, ahead += ahead_step)
+        const float *first = tile->x + tap * tile->tap_stride, *end = first + tile->turns * turn_floats;
+        const float *x[MOST_TILE_ROWS];
+        Ints sums[MOST_TILE_ROWS][SIDES];
+        UNROLLED for (int r = 0; r < rows; r++) x[r] = first + r * stride;
+        UNROLLED for (int i = 0; i < MOST_TILE_ROWS * SIDES; i++) sums[i / SIDES][i % SIDES] = (Ints){0};
+        do {
             UNROLLED for (int plane = 0; plane < PLANES; plane++) {
-                _mm_prefetch(ahead + plane * plane_bytes, _MM_HINT_T1);
-                const __m128i *line = (const __m128i *)(weights + plane * plane_bytes);
-                UNROLLED for (int i = 0; i < steps_per_line(format); i++)
-                    step(format, rows, sums, x++, stride, line + 2 * i);
+                // Wider weights have several tiles, which share the fetching.
+                UNROLLED for (int at = 0; at < quarter_bytes(INT8); at += LINE)
+                    __builtin_prefetch(ahead + plane * plane_bytes + at, 0, 2);
+                multiply_quarter(format, rows, sums, x, plane, weights + plane * plane_bytes);
             }
-        UNROLLED for (int i = 0; i < 2 * rows; i++) {
-            int r = i / 2, side = i % 2;
-            __m256 sum = (__m256)sums[r][side];
-            if (format != FLOAT) sum = _mm256_cvtepi32_ps((__m256i)sum);
-            __m256 scale = _mm256_broadcast_ss(first + (r + 1) * stride - 1);
-            __m256 *total = &tile->sums[r][side];
-            *total = tap ? _mm256_fmadd_ps(sum, scale, *total) : _mm256_mul_ps(sum, scale);
+            UNROLLED for (int r = 0; r < rows; r++) x[r] += turn_floats;
+            weights += quarter_bytes(format), ahead += ahead_step;
+        } while (x[0] < end);
+        UNROLLED for (int r = 0; r < rows; r++) {
+            Floats scale = all(first[(r + 1) * stride - 1]), *totals = tile->sums[r];
+            if (tap) {
+                UNROLLED for (int side = 0; side < SIDES; side++)
+                    totals[side] = fused(total_of(format, sums, r, side), scale, totals[side]);
+            } else {
+                UNROLLED for (int side = 0; side < SIDES; side++)
+                    totals[side] = total_of(format, sums, r, side) * scale;
+            }
         }
     }
     tile->ahead = ahead;
@@ -130,34 +135,38 @@ INLINE void multiply(const int format, const int rows, Tile *tile) {
     static void multiply_##format##_##rows(Tile *tile) { multiply(format, rows, tile); }
 #define NAME(format, rows) multiply_##format##_##rows,
 #define EACH_SIZE(DO, format) \
-    DO(format, 1) DO(format, 2) DO(format, 3) DO(format, 4) DO(format, 5) DO(format, 6)
-EACH_SIZE(DEFINE, FLOAT) EACH_SIZE(DEFINE, INT16) EACH_SIZE(DEFINE, INT8)
-static void (*const MULTIPLY[][TILE_ROWS])(Tile *) = {
-    {EACH_SIZE(NAME, FLOAT)}, {EACH_SIZE(NAME, INT16)}, {EACH_SIZE(NAME, INT8)}};
+    DO(format, 1) DO(format, 2) DO(format, 3) DO(format, 4) DO(format, 5) DO(format, 6) DO(format, 7) DO(format, 8)
+EACH_SIZE(DEFINE, FLOAT) EACH_SIZE(DEFINE, INT16) EACH_SIZE(DEFINE, INT8) EACH_SIZE(DEFINE, FLOAT16)
+static void (*const MULTIPLY[][MOST_TILE_ROWS])(Tile *) = {
+    {EACH_SIZE(NAME, FLOAT)}, {EACH_SIZE(NAME, INT16)}, {EACH_SIZE(NAME, INT8)}, {EACH_SIZE(NAME, FLOAT16)}};
 
-INLINE void finish(const Call *call, const Tile *tile, int row, int rows, int panel) {
+// `columns` is how many of the panel's are real.
+INLINE void finish(const int after, const int columns, const Call *call, const Tile *tile, int row, int rows,
+                   int column) {
     const Op *op = call->op;
-    const int64_t stride = op->out.stride, added_stride = op->b.stride, after = op->after;
-    for (int side = 0; side < 2; side++) {
-        int column = panel * PANEL + 8 * side, left = op->out.width - column;
-        __m256 scales = _mm256_load_ps((const float *)(call->weights + op->scales) + column);
-        __m256 bias = _mm256_load_ps((const float *)(call->weights + op->bias) + column);
-        float *out = row_of(call, &op->out, row) + column;
-        const float *added = op->b.width ? row_of(call, &op->b, row) + column : NULL;
-        for (int r = 0; r < rows && left > 0; r++) {
-            __m256 v = _mm256_fmadd_ps(tile->sums[r][side], scales, bias);
-            if (after) v = activate(after, v);
-            if (added) v += load(added + r * added_stride, left);
-            store(out + r * stride, v, left);
-        }
+    const int64_t stride = op->out.stride, added_stride = op->b.stride;
+    float *out = row_of(call, &op->out, row) + column;
+    const float *added = op->b.width ? row_of(call, &op->b, row) + column : NULL;
+    Floats scales[SIDES], bias[SIDES];
+    UNROLLED for (int side = 0; side < SIDES; side++) {
+        scales[side] = load((const float *)(call->weights + op->scales) + column + side * LANES);
+        bias[side] = load((const float *)(call->weights + op->bias) + column + side * LANES);
     }
+    for (int r = 0; r < rows; r++)
+        UNROLLED for (int side = 0; side < SIDES; side++) {
+            int at = side * LANES, left = columns - at;
+            if (left <= 0) break;
+            Floats v = activate(after, fused(tile->sums[r][side], scales[side], bias[side]));
+            if (added) v += load_some(added + r * added_stride + at, left);
+            store_some(out + r * stride + at, v, left);
+        }
 }
 
 INLINE int panels_per_task(const Call *call) {
     const Op *op = call->op;
     int weights = op->taps * padded_inputs(op) * PANEL;
     int rows = least(rows_of(call, &op->a), TASK_ROWS);
-    return divide_up(rows <= TILE_ROWS ? TASK_WEIGHTS : TASK_MULTIPLIES / rows, weights);
+    return divide_up(rows <= MOST_TILE_ROWS ? TASK_WEIGHTS : TASK_MULTIPLIES / rows, weights);
 }
 
 INLINE int tasks_across(const Call *call) {
@@ -166,36 +175,56 @@ INLINE int tasks_across(const Call *call) {
 
 static void multiply_panels(const Call *call, int index) {
     const Op *op = call->op;
-    int across = tasks_across(call), count = panels_per_task(call);
+    int across = tasks_across(call), count = panels_per_task(call), panels = divide_up(op->out.width, PANEL);
     int top = index / across * TASK_ROWS, rows = least(TASK_ROWS, rows_of(call, &op->a) - top);
-    int first = index % across * count, end = least(first + count, divide_up(op->out.width, PANEL));
-    int tiles = divide_up(rows, TILE_ROWS), size = divide_up(rows, tiles);
+    int first = index % across * count, end = least(first + count, panels);
+    int tiles = divide_up(rows, tile_rows(op->format)), quarter = quarter_bytes(op->format);
     Tile tile;
     tile.stride = op->c.stride;
     tile.tap_stride = op->dilation * op->c.stride;
     tile.taps = op->taps;
-    tile.steps = padded_inputs(op) / (op->format == FLOAT ? 1 : 2);
-    tile.ahead_step = divide_up(LINE, tiles);
-    int64_t panel_bytes = op->taps * tile.steps / steps_per_line(op->format) * LINE / PLANES;
-    tile.plane_bytes = panel_bytes * divide_up(op->out.width, PANEL);
+    tile.turns = padded_inputs(op) / TURN;
+    tile.ahead_step = divide_up(quarter, tiles);
+    int64_t panel_bytes = op->taps * tile.turns * quarter;
+    tile.plane_bytes = panel_bytes * panels;
     for (int panel = first; panel < end; panel++) {
+        int column = panel * PANEL, columns = op->out.width - column;
         tile.weights = call->weights + op->weights + panel * panel_bytes;
         tile.ahead = tile.weights + (tiles > 1 ? panel_bytes : 12 * LINE);
-        for (int row = top; row < top + rows; row += size) {
-            int height = least(size, top + rows - row);
+        for (int i = 0, row = top, height; i < tiles; i++, row += height) {
+            height = rows / tiles + (i < rows % tiles);
             tile.x = row_of(call, &op->c, row);
-            for (int r = 0; r < height; r++)
-                _mm_prefetch(row_of(call, &op->out, row + r) + panel * PANEL, _MM_HINT_T0);
+            for (int r = 0; r < height; r++) __builtin_prefetch(row_of(call, &op->out, row + r) + column);
             MULTIPLY[op->format][height - 1](&tile);
-            finish(call, &tile, row, height, panel);
+            if (columns < PANEL) finish(op->after, columns, call, &tile, row, height, column);
+            else if (op->after == GELU) finish(GELU, PANEL, call, &tile, row, height, column);
+            else finish(NOTHING, PANEL, call, &tile, row, height, column);
         }
+    }
+}
+
+// A single output, such as the audio itself, would leave most of a panel empty. Its weights are
+// floats, as [taps][inputs].
+static void multiply_column(const Call *call, int index) {
+    const Op *op = call->op;
+    const int padded = padded_inputs(op), end = least((index + 1) * TASK_ROWS, rows_of(call, &op->a));
+    const float bias = *(const float *)(call->weights + op->bias);
+    for (int row = index * TASK_ROWS; row < end; row++) {
+        const float *weights = (const float *)(call->weights + op->weights), *x = row_of(call, &op->c, row);
+        Floats sums = all(0);
+        for (int tap = 0; tap < op->taps; tap++, weights += padded, x += op->dilation * op->c.stride)
+            for (int i = 0; i < padded; i += TURN)
+                UNROLLED for (int j = 0; j < TURN; j += LANES)
+                    sums = fused(load(x + i + j), load(weights + i + j), sums);
+        float y = activate(op->after, all(sum_of(sums) + bias))[0];
+        *row_of(call, &op->out, row) = op->b.width ? y + *row_of(call, &op->b, row) : y;
     }
 }
 
 // A convolution is of one piece only.
 void product(const Call *call) {
     const Op *op = call->op;
-    int rows = rows_of(call, &op->a);
+    int rows = rows_of(call, &op->a), down = divide_up(rows, TASK_ROWS);
     size_t kept_bytes = kept_rows(op) * op->c.stride * sizeof(float);
     char *state = call->pieces[0].states + op->state;
     spread(call, prepare, divide_up(rows, rows_per_preparation(op)));
@@ -203,5 +232,6 @@ void product(const Call *call) {
         memcpy(row_of(call, &op->c, 0), state, kept_bytes);
         memcpy(state, row_of(call, &op->c, rows), kept_bytes);
     }
-    spread(call, multiply_panels, divide_up(rows, TASK_ROWS) * tasks_across(call));
+    if (op->out.width == 1) spread(call, multiply_column, down);
+    else spread(call, multiply_panels, down * tasks_across(call));
 }

@@ -1,6 +1,5 @@
 // The way in, and the operations that are too small to share between threads.
 #include <math.h>
-#include <string.h>
 
 #include "kernel.h"
 
@@ -12,18 +11,18 @@ static void norm(const Call *call) {
     for (int row = 0; row < rows_of(call, &op->a); row++) {
         const float *x = row_of(call, &op->a, row);
         float *out = row_of(call, &op->out, row);
-        __m256 sums = all(0), squares = all(0);
-        for (int i = 0; i < width; i += 8) sums += load(x + i, width - i);
-        __m256 mean = all(sum_of(sums) / width);
-        for (int i = 0; i < width; i += 8) {
-            __m256 v = _mm256_and_ps(load(x + i, width - i) - mean, (__m256)first_lanes(width - i));
-            squares = _mm256_fmadd_ps(v, v, squares);
+        Floats sums = all(0), squares = all(0);
+        for (int i = 0; i < width; i += LANES) sums += load_some(x + i, width - i);
+        Floats mean = all(sum_of(sums) / width);
+        for (int i = 0; i < width; i += LANES) store_some(out + i, load_some(x + i, width - i) - mean, width - i);
+        for (int i = 0; i < width; i += LANES) {
+            Floats v = load_some(out + i, width - i);
+            squares = fused(v, v, squares);
         }
-        __m256 gain = all(1 / sqrtf(sum_of(squares) / width + (float)op->epsilon));
-        for (int i = 0; i < width; i += 8) {
-            int left = width - i;
-            __m256 v = (load(x + i, left) - mean) * gain;
-            store(out + i, _mm256_fmadd_ps(v, load(scales + i, left), load(bias + i, left)), left);
+        Floats gain = all(1 / sqrtf(sum_of(squares) / width + (float)op->epsilon));
+        for (int i = 0, left = width; left > 0; i += LANES, left -= LANES) {
+            Floats v = load_some(out + i, left) * gain;
+            store_some(out + i, fused(v, load_some(scales + i, left), load_some(bias + i, left)), left);
         }
     }
 }
@@ -34,8 +33,8 @@ static void multiply_add(const Call *call) {
         const float *a = row_of(call, &op->a, row), *b = row_of(call, &op->b, row);
         const float *c = row_of(call, &op->c, row);
         float *out = row_of(call, &op->out, row);
-        for (int i = 0, left = op->a.width; left > 0; i += 8, left -= 8)
-            store(out + i, _mm256_fmadd_ps(load(a + i, left), load(b + i, left), load(c + i, left)), left);
+        for (int i = 0, left = op->a.width; left > 0; i += LANES, left -= LANES)
+            store_some(out + i, fused(load_some(a + i, left), load_some(b + i, left), load_some(c + i, left)), left);
     }
 }
 
@@ -58,6 +57,8 @@ EXPORT void run(Threads *threads, const Op *ops, int op_count, const char *weigh
 }
 
 // The only function that may be called on any processor.
-EXPORT __attribute__((target("no-avx"))) int is_supported(void) {
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-}
+EXPORT ANY_PROCESSOR int is_supported(void) { return IS_SUPPORTED; }
+
+// How the weights must be packed. product.c explains it.
+EXPORT int panel(void) { return PANEL; }
+EXPORT int depth(int format) { return depth_of(format); }

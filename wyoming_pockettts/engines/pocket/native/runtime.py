@@ -14,9 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wyoming_pockettts.engines.pocket.arrays import Floats, rotary_rates, untouched
-from wyoming_pockettts.engines.pocket.native import layout
-from wyoming_pockettts.engines.pocket.native.layout import PANEL
-from wyoming_pockettts.engines.pocket.native.library import kernel
+from wyoming_pockettts.engines.pocket.native.library import BLOCK, Op, Piece, View, load_kernel
 from wyoming_pockettts.engines.pocket.networks import MOST_DECODED_FRAMES, Step
 from wyoming_pockettts.engines.pocket.voice_state import VoiceState, read_state
 from wyoming_pockettts.errors import ModelError
@@ -30,7 +28,7 @@ _MOST_PIECES = 8
 class _Cache:
     """Keeps alive the arrays that `piece` points to."""
 
-    piece: layout.Piece
+    piece: Piece
     shared: NDArray[np.float16]
     own: NDArray[np.float16]
     states: NDArray[np.uint8]
@@ -40,16 +38,20 @@ class _Program:
     """Thread-safe: passes take turns, as each uses all the threads."""
 
     def __init__(self, path: Path, threads: int) -> None:
-        if (library := kernel()) is None:
-            raise ModelError(f"{path} needs the native kernel, which is gone.", "Start again.")
         stored = json.loads(path.read_bytes())
+        if (kernel := load_kernel(stored["kernel"])) is None:
+            raise ModelError(
+                "The model was built for a native kernel that is gone.",
+                "Restart the server, which builds it again.",
+            )
+        library = kernel.library
         self.facts: Mapping[str, Any] = stored["facts"]
-        self.views = {name: layout.View(**view) for name, view in stored["views"].items()}
+        self.views = {name: View(**view) for name, view in stored["views"].items()}
         ops = [
-            layout.Op(**{k: layout.View(**v) if isinstance(v, dict) else v for k, v in op.items()})
+            Op(**{k: View(**v) if isinstance(v, dict) else v for k, v in op.items()})
             for op in stored["ops"]
         ]
-        self._ops = (layout.Op * len(ops))(*ops)
+        self._ops = (Op * len(ops))(*ops)
         data = path.with_suffix(".weights")
         self._weights = untouched((data.stat().st_size,), np.uint8, huge=True)
         with data.open("rb") as file:
@@ -65,12 +67,12 @@ class _Program:
     def blocks(self, positions: int) -> NDArray[np.float16]:
         """An empty attention cache, laid out as kernel.h says."""
         layers, heads, size = (self.facts[name] for name in ("layers", "key_heads", "head_size"))
-        return untouched((-(-positions // PANEL), layers, heads, 2, PANEL * size), np.float16)
+        return untouched((-(-positions // BLOCK), layers, heads, 2, BLOCK * size), np.float16)
 
     def cache(self, shared: NDArray[np.float16], own: NDArray[np.float16], position: int) -> _Cache:
         states = np.zeros(self.facts["state_bytes"], np.uint8)
         addresses = (array.ctypes.data for array in (shared, own, states))
-        piece = layout.Piece(*addresses, len(shared), len(own), position)
+        piece = Piece(*addresses, len(shared), len(own), position)
         return _Cache(piece, shared, own, states)
 
     def run(
@@ -86,7 +88,7 @@ class _Program:
             start, cache.piece.rows = cache.piece.position, len(own)
             positions += range(rate * start, rate * (start + len(own)))
         turns = np.exp(1j * np.outer(positions, self._rates)).astype(np.complex64).view(np.float32)
-        pieces = (layout.Piece * len(caches))(*(cache.piece for cache in caches))
+        pieces = (Piece * len(caches))(*(cache.piece for cache in caches))
         with self._lock:
             if len(self._scratch) < (size := count * self.facts["scratch_floats"]):
                 self._scratch = untouched((size,), np.float32)
@@ -114,18 +116,18 @@ class NativeBackbone:
         self.width: int = program.views["x"].width
         self.latent_size: int = program.views["noise"].width
         self._voice_blocks = lru_cache(_VOICES_KEPT)(partial(_read_voice, program))
-        # New pages take milliseconds to touch. What a used cache still holds is never attended to.
+        # New pages take milliseconds to touch. What a used cache holds is never attended to.
         self._spares: deque[NDArray[np.float16]] = deque(maxlen=1)
 
     def open(self, voice: VoiceState | None, room: int) -> _Cache:
         length = voice.length if voice else 0
         blocks = self._voice_blocks(voice) if voice else self._program.blocks(0)
-        shared, begun = blocks[: length // PANEL], blocks[length // PANEL :]
-        positions = length % PANEL + room
-        if self._spares and len(self._spares[-1]) * PANEL >= positions:
+        shared, begun = blocks[: length // BLOCK], blocks[length // BLOCK :]
+        positions = length % BLOCK + room
+        if self._spares and len(self._spares[-1]) * BLOCK >= positions:
             own = self._spares.pop()
         else:
-            own = self._program.blocks(positions + PANEL)
+            own = self._program.blocks(positions + BLOCK)
         own[: len(begun)] = begun
         return self._program.cache(shared, own, length)
 
@@ -138,10 +140,10 @@ class NativeBackbone:
 
 def _read_voice(program: _Program, voice: VoiceState) -> NDArray[np.float16]:
     blocks = program.blocks(voice.length)
-    layers, heads, size = *blocks.shape[1:3], blocks.shape[4] // PANEL
-    cache = untouched((layers, 2, heads, len(blocks) * PANEL, size), np.float16)
+    layers, heads, size = *blocks.shape[1:3], blocks.shape[4] // BLOCK
+    cache = untouched((layers, 2, heads, len(blocks) * BLOCK, size), np.float16)
     read_state(voice.path, cache)
-    parts = cache.reshape(layers, 2, heads, -1, PANEL, size).transpose(1, 3, 0, 2, 4, 5)
+    parts = cache.reshape(layers, 2, heads, -1, BLOCK, size).transpose(1, 3, 0, 2, 4, 5)
     for index, part in enumerate((parts[0].swapaxes(-1, -2), parts[1])):
         blocks[..., index, :] = part.reshape(*part.shape[:3], -1)
     return blocks
@@ -156,7 +158,7 @@ class NativeDecoder:
     def open(self) -> "_DecoderStream":
         program = self._program
         new = MOST_DECODED_FRAMES * program.views["turns"].rate
-        ring = program.blocks(program.facts["window"] + new + PANEL)
+        ring = program.blocks(program.facts["window"] + new + BLOCK)
         return _DecoderStream(program, program.cache(program.blocks(0), ring, 0))
 
 

@@ -6,16 +6,15 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
-#include <x86intrin.h>
+#include <time.h>
 
 #include "kernel.h"
 
 #define MOST_THREADS 8
-// About 50 microseconds: longer than the pause between two operations, which a wake-up is not.
-#define SPIN_CYCLES 150000
+// Longer than the pause between two operations, which a wake-up is not.
+#define SPIN_NANOSECONDS 50000
 // A caller that left this recently is taken to be on its core still, and about to come back.
-#define RETURN_CYCLES 1000000
+#define RETURN_NANOSECONDS 350000
 
 // Each thread starts on a run of tasks of its own, so that it reads its weights in order.
 typedef struct {
@@ -42,6 +41,12 @@ static atomic_int callers;
 static _Atomic uint64_t last_left_at;
 static _Atomic pthread_t last_to_leave;
 
+static uint64_t now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000000000ull + time.tv_nsec;
+}
+
 void enter(void) {
     if (pthread_equal(last_to_leave, pthread_self())) last_left_at = 0;
     callers++;
@@ -49,7 +54,7 @@ void enter(void) {
 
 void leave(void) {
     last_to_leave = pthread_self();
-    last_left_at = __rdtsc();
+    last_left_at = now();
     callers--;
 }
 
@@ -70,8 +75,8 @@ static void work(Threads *threads, int own) {
 static void *help(void *argument) {
     Share *share = argument;
     for (unsigned seen = 0;;) {
-        uint64_t idle_since = __rdtsc();
-        while (share->round == seen && __rdtsc() - idle_since < SPIN_CYCLES) _mm_pause();
+        uint64_t idle_since = now();
+        while (share->round == seen && now() - idle_since < SPIN_NANOSECONDS) relax();
         if (share->round == seen) {
             share->asleep = 1;
             // Whoever clears `asleep` owes the wake-up, or else needs none.
@@ -91,7 +96,7 @@ static void call_on(Share *share) {
 
 void spread(const Call *call, Task *task, int count) {
     Threads *threads = call->threads;
-    int rivals = callers + (__rdtsc() - last_left_at < RETURN_CYCLES);
+    int rivals = callers + (now() - last_left_at < RETURN_NANOSECONDS);
     int used = least(count, threads->count / rivals);
     if (used < 2) {
         for (int index = 0; index < count; index++) task(call, index);
@@ -106,8 +111,8 @@ void spread(const Call *call, Task *task, int count) {
         if (i) call_on(&threads->shares[i]);
     }
     work(threads, 0);
-    for (uint64_t since = __rdtsc(); threads->unfinished; _mm_pause())
-        if (__rdtsc() - since > 4 * SPIN_CYCLES) sched_yield();  // A helper has lost its core.
+    for (uint64_t since = now(); threads->unfinished; relax())
+        if (now() - since > 4 * SPIN_NANOSECONDS) sched_yield();  // A helper has lost its core.
 }
 
 // NULL if there is no memory. A helper that cannot be started is done without.
