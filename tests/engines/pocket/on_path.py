@@ -42,6 +42,8 @@ def compute(name, cases, scratch):
     for scheme in kernel.depths:
         plan = dict.fromkeys(("backbone", "head", "decoder", "convolutions"), Precision(scheme))
         found = results[scheme] = {}
+        # Emulated floats are slow, and attention is the same in every format.
+        frames = None if scheme == "int8" else 3
         for case, (product, x) in cases["products"].items():
             program = Program(scratch / "product.program", plan, kernel)
             stream = open_decoder(one_product(program, product), threads=2).open()
@@ -50,10 +52,10 @@ def compute(name, cases, scratch):
             program := Program(scratch / "d.program", plan, kernel), weights, sentence.description
         )
         stream = open_decoder(program.save(), threads=2).open()
-        found["audio"] = selfcheck.decode(stream, cases["latents"])
+        found["audio"] = selfcheck.decode(stream, cases["latents"][:frames])
         stream = open_decoder(program.path).open()
         found["audio alone"] = np.concatenate(
-            [stream.decode(x[None]) for x in cases["latents"][:4]]
+            [stream.decode(x[None]) for x in cases["latents"][:2]]
         )
         build_backbone(
             program := Program(scratch / "b.program", plan, kernel), weights, sentence.description

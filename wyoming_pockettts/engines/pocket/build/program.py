@@ -20,7 +20,7 @@ from wyoming_pockettts.engines.pocket.native.library import (
 )
 
 # native/product.c explains these.
-_COLUMN_LENGTH, _FLOAT16_COLUMN_LENGTH = 64000, 256
+_COLUMN_LENGTHS = {"int16": 64000, "float16": 256}
 _PLANES = 4
 
 
@@ -184,12 +184,12 @@ def _round(taps: Floats, scheme: Scheme) -> tuple[NDArray[Any], Floats]:
     """The weights in that format, and each column's scale, which keeps its sums within range."""
     if scheme == "float":
         return taps, np.ones(taps.shape[2], np.float32)
-    lengths = np.sqrt(np.einsum("tio,tio->to", taps, taps).max(axis=0))
-    if scheme == "float16":
-        scales = lengths / _FLOAT16_COLUMN_LENGTH
-    else:
-        peaks = np.maximum(taps.max(axis=(0, 1)), -taps.min(axis=(0, 1)))
-        scales = np.maximum(peaks / np.iinfo(scheme).max, lengths / _COLUMN_LENGTH)
+    scales = np.zeros(1, np.float32)
+    if scheme != "float16":
+        scales = np.maximum(taps.max(axis=(0, 1)), -taps.min(axis=(0, 1))) / np.iinfo(scheme).max
+    if scheme != "int8":  # Bytes are too small to reach the limit.
+        lengths = np.sqrt(np.einsum("tio,tio->to", taps, taps, dtype=np.float64).max(axis=0))
+        scales = np.maximum(scales, lengths / _COLUMN_LENGTHS[scheme])
     scales = np.maximum(scales, 1e-30).astype(np.float32)
     scaled = taps / scales
     return (scaled if scheme == "float16" else np.rint(scaled, out=scaled)).astype(scheme), scales
