@@ -11,7 +11,6 @@ import argparse
 import asyncio
 import json
 import os
-import shutil
 import statistics
 import subprocess
 import sys
@@ -23,7 +22,6 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import wyoming_pockettts
 from benchmarks import true_lengths
 from benchmarks.harness import Run, cpu_seconds, machine, port_of, resident_mb, timed_request
 from tests.support import piper
@@ -96,10 +94,7 @@ async def start_ours(args: argparse.Namespace, scratch: Path, stack: AsyncExitSt
     flags += ("--no-cache", "--sentence-silence", 0, "--http", "127.0.0.1:0")
     options = {"command": true_lengths.COMMAND}
     if args.no_kernel:
-        package, built = Path(wyoming_pockettts.__file__).parent, shutil.ignore_patterns("*.so")
-        shutil.copytree(package, scratch / package.name, ignore=built)
-        options["command"] = sys.executable, "-P", *true_lengths.COMMAND[1:]
-        options["env"] = os.environ | {"PYTHONPATH": f"{scratch}:{package.parent}"}
+        options["env"] = os.environ | {"POCKET_KERNEL": "none"}
     if not any(data.glob("cache/pocket/*")):
         began = time.perf_counter()
         async with server_process(*flags, **options) as server:
