@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from tests.support.tools import missing
+from tests.support.tools import missing, not_quick
 from wyoming_pockettts.audio.pcm import Resampler, from_pcm
 
 _RATE = 16000
@@ -13,6 +13,7 @@ _RATE = 16000
 
 @cache
 def _whisper(size):
+    not_quick("PyTorch")
     try:
         from transformers import WhisperForConditionalGeneration, WhisperProcessor
     except ImportError:

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from tests.support.tools import missing
+from tests.support.tools import missing, not_quick
 from wyoming_pockettts.audio.pcm import Resampler
 from wyoming_pockettts.engines.base import Progress, Utterance, VoiceSource
 from wyoming_pockettts.engines.piper import model as piper
@@ -19,6 +19,7 @@ VOICE_PATH = f"en/en_US/ljspeech/medium/{VOICE}.onnx"
 
 def real_server():
     """The path of the real wyoming-piper."""
+    not_quick("wyoming-piper")
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     program = folder / "wyoming-pockettts" / "wyoming-piper" / "venv" / "bin" / "wyoming-piper"
     if not program.exists():

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
+from tests.support.tools import not_quick
 from wyoming_pockettts.engines.base import Sampling, Utterance
 
 ROOT = Path(__file__).parents[2]
@@ -18,6 +19,7 @@ FRAMES = 18  # Of every utterance of a tiny stand-in, but the endless one.
 
 def standins(shape="tiny"):
     """The folder of `standin-<size>-<kind>` models, and of `standin-endless`."""
+    not_quick("PyTorch")
     source = Path(__file__).with_name("qwen_standin.py").read_bytes()
     folder = ROOT / ".cache" / f"qwen-{shape}-{hashlib.sha256(source).hexdigest()[:12]}"
     folder.parent.mkdir(exist_ok=True)

@@ -11,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from tests.support import piper
+from tests.support.tools import not_quick
 from wyoming_pockettts.engines.pocket.published import GATED_REPO, OPEN_REPO, releases
 
 _HERE = Path(__file__).parent
@@ -19,6 +20,7 @@ _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wyo
 
 def _made_once(name, make, sources, options=()):
     """The folder that `make` fills. Other workers wait for it, and half a folder is made anew."""
+    not_quick("PyTorch")
     recipe = b"".join((_HERE / source).read_bytes() for source in sources)
     recipe += repr((name, options, version("pocket-tts"))).encode()
     folder = _CACHE / "checkpoints" / hashlib.sha256(recipe).hexdigest()[:12] / name

@@ -6,6 +6,8 @@ import socket
 
 import pytest
 
+QUICK = "QUICK_TESTS"  # The variable that --quick sets.
+
 
 def missing(what):
     """Skip on a developer's machine; in CI, everything must be there."""
@@ -14,7 +16,15 @@ def missing(what):
     pytest.skip(f"{what} is missing")
 
 
+def not_quick(what):
+    """Call before using something that `script/test --quick` goes without."""
+    if os.environ.get(QUICK):
+        pytest.skip(f"--quick goes without {what}")
+
+
 def require_program(name):
+    if name.startswith(("qemu", "aarch64", "chromium")):
+        not_quick("emulators and browsers")
     path = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
     if path is None:
         missing(name)

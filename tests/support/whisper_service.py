@@ -11,7 +11,7 @@ from pathlib import Path
 
 from huggingface_hub.constants import HF_HUB_CACHE
 
-from tests.support.tools import missing
+from tests.support.tools import missing, not_quick
 
 _START_SECONDS = 240  # The first start downloads the model.
 
@@ -44,6 +44,7 @@ async def whisper_service(size="tiny"):
 
 
 def _installed():
+    not_quick("PyTorch")
     if not find_spec("transformers"):
         missing("transformers")
     command = Path(__file__).parents[2] / "script" / "setup-whisper", sys.executable

@@ -13,8 +13,9 @@ from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.base import SettingsGroup
 
 _UNRECOGNIZED = "unrecognized arguments: "
+HELP_ALL = "--help-all"
 MOST_USED = (
-    *("language", "voice", "model", "speed", "data_dir", "hf_token"),
+    *("language", "voice", "model", "speed", "volume", "data_dir", "hf_token", "debug"),
     *("uri", "http", "api_key", "ha_url", "ha_token", "mqtt"),
 )
 
@@ -34,16 +35,19 @@ class Parser(argparse.ArgumentParser):
         shown = " ".join(flag[0] if flag else "..." for flag in flags)
         if not (first := next(filter(None, flags), None)):
             return f"{shown} (not a command; a value with spaces needs quotes. See --help)"
-        close = difflib.get_close_matches(first[0], re.findall("--[a-z-]+", self.format_help()), 1)
+        close = difflib.get_close_matches(first[0], self._option_string_actions, 1)
         if close == [first[0]]:
             return f"{shown} (give a flag and its value as two arguments)"
         return f"{shown} (did you mean {close[0]}?)" if close else shown
 
 
-def flag_parser(groups: Iterable[type[SettingsGroup]]) -> argparse.ArgumentParser:
+def flag_parser(
+    groups: Iterable[type[SettingsGroup]], *, show_all: bool = False
+) -> argparse.ArgumentParser:
     """A parent parser. A flag that is not given leaves no attribute, so other sources show."""
     parser = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
     parser.add_argument("--config", type=Path, metavar="FILE", help="A TOML file of settings.")
+    parser.add_argument(HELP_ALL, action="help", help="Show every setting, and exit.")
     first = parser.add_argument_group("Most used")
     declared: dict[str, tuple[FieldInfo, Any]] = {}
     for group in groups:
@@ -54,9 +58,11 @@ def flag_parser(groups: Iterable[type[SettingsGroup]]) -> argparse.ArgumentParse
         section = first if name in MOST_USED else rest
         flag, options = name.replace("_", "-"), _options(name, field)
         spellings = [f"--{flag}", *(["--instruct"] if name == "instructions" else [])]  # As qts.
-        section.add_argument(*spellings, help=describe(field).replace("%", "%%"), **options)
+        hidden = None if show_all or name in MOST_USED else argparse.SUPPRESS
+        text = hidden or describe(field).replace("%", "%%")
+        section.add_argument(*spellings, help=text, **options)
         if options.get("const") is True:
-            section.add_argument(f"--no-{flag}", dest=name, action="store_false")
+            section.add_argument(f"--no-{flag}", dest=name, action="store_false", help=hidden)
     return parser
 
 

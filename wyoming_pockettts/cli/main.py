@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from types import MappingProxyType
 
-from wyoming_pockettts.cli.flags import Parser, flag_parser, given_settings
+from wyoming_pockettts.cli.flags import HELP_ALL, Parser, flag_parser, given_settings
 from wyoming_pockettts.errors import PocketTTSError, SettingsError
 from wyoming_pockettts.settings import SERVER_GROUPS, SPEECH_GROUPS, Settings
 from wyoming_pockettts.settings.layers import layer_of, merge
@@ -65,7 +65,7 @@ def _run(command: str, arguments: list[str]) -> int:
 
         arguments, warnings = translate(arguments)
     groups = SPEECH_GROUPS + (SERVER_GROUPS if command in {"serve", "doctor"} else ())
-    shared = flag_parser(groups)
+    shared = flag_parser(groups, show_all=HELP_ALL in arguments)
     others = "\n".join(f"  {name:<10} {summary}" for name, summary in COMMANDS.items())
     parser = Parser(
         prog=f"{PROGRAM} {command}",
