@@ -61,7 +61,11 @@ def trials_of(config, scratch, rows):
         text_rows=input_rows(weights)[-rows:],
     )
     source = Source(
-        weights=weights, description=description, weight_levels=63, kernel=kernel(), scratch=scratch
+        weights=weights,
+        description=description,
+        features=features(),
+        kernel=kernel(),
+        scratch=scratch,
     )
     backbones = BackboneTrials(source, sentence)
     return sentence, backbones, DecoderTrials(source, backbones)

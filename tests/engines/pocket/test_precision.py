@@ -1,14 +1,17 @@
 """The self-check, and the ladder of precisions that it climbs."""
 
+import errno
 import re
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
-from tests.engines.pocket.helpers import altered, decibels, require_kernel
+from tests.engines.pocket.helpers import altered, decibels, loaded, require_kernel, say
 from wyoming_pockettts.engines.pocket.build import ladder, selfcheck
-from wyoming_pockettts.engines.pocket.build.assembly import weight_levels
+from wyoming_pockettts.engines.pocket.build.assembly import Assembly
 from wyoming_pockettts.engines.pocket.build.backbone import input_rows
+from wyoming_pockettts.engines.pocket.build.graph import Graph
 from wyoming_pockettts.engines.pocket.build.network import Precision
 from wyoming_pockettts.engines.pocket.build.trials import (
     BackboneTrials,
@@ -18,22 +21,22 @@ from wyoming_pockettts.engines.pocket.build.trials import (
 )
 from wyoming_pockettts.engines.pocket.build.weights import Weights
 from wyoming_pockettts.engines.pocket.description import Description
+from wyoming_pockettts.engines.pocket.manifest import Manifest
 from wyoming_pockettts.engines.pocket.native.library import kernel
 from wyoming_pockettts.engines.pocket.networks import Step, open_backbone
 from wyoming_pockettts.system.machine import features
 
 
-def trials_of(folder, scratch):
+def trials_of(folder, scratch, kernel=None, extra_features=()):
     weights = Weights(folder / "model.safetensors")
     sentence = selfcheck.CheckSentence(
         description=Description(), voice=None, text_rows=input_rows(weights)[-12:]
     )
-    levels = weight_levels(features())
     source = Source(
         weights=weights,
         description=Description(),
-        weight_levels=levels,
-        kernel=kernel(),
+        features=(*features(), *extra_features),
+        kernel=kernel,
         scratch=scratch,
     )
     backbone = BackboneTrials(source, sentence)
@@ -46,8 +49,8 @@ def timed_as(trials, seconds):
     return trials
 
 
-def precisions(trials, **offered):
-    verdicts = ladder.choose(trials, ladder.Options(**offered)).verdicts()
+def precisions(trials):
+    verdicts = ladder.choose(trials).verdicts()
     return {part: verdict.precision for part, verdict in verdicts.items()}
 
 
@@ -96,7 +99,7 @@ def test_a_part_steps_down_only_as_far_as_it_must(
     within, inputs, factor, expected, pocket_folder, tmp_path
 ):
     _, trials, _ = trials_of(planted(pocket_folder, tmp_path, within, inputs, factor), tmp_path)
-    chosen = precisions(trials)
+    chosen = precisions(timed_as(trials, lambda _: 1))
     assert chosen["backbone"].removesuffix(" in float") == expected
     assert chosen["head"].startswith("int8")
 
@@ -104,7 +107,7 @@ def test_a_part_steps_down_only_as_far_as_it_must(
 def test_float_comes_last_and_the_verdict_names_every_step(pocket_folder, tmp_path, monkeypatch):
     monkeypatch.setattr(selfcheck, "LEAST_LATENT_DB", {"backbone": 80.0, "head": 35.0})
     _, trials, _ = trials_of(pocket_folder, tmp_path)
-    verdicts = ladder.choose(trials, ladder.Options()).verdicts()
+    verdicts = ladder.choose(timed_as(trials, lambda _: 1)).verdicts()
     assert (verdicts["backbone"].precision, verdicts["head"].precision) == ("float", "int8")
     assert re.findall(r"(?:^|; )(.*?) gives", verdicts["backbone"].reason) == [
         "int8",
@@ -128,8 +131,8 @@ def test_of_the_decoders_that_pass_the_fastest_is_kept(fastest, pocket_folder, t
         chosen = [precision.scheme for _, precision in candidate.precisions]
         return 3 - chosen.count(fastest) if fastest != "float" else 1 + len(chosen)
 
-    trials = timed_as(trials_of(pocket_folder, tmp_path)[2], seconds)
-    assert set(precisions(trials, float16=True).values()) == {fastest}
+    trials = timed_as(trials_of(pocket_folder, tmp_path, None, ["asimdhp"])[2], seconds)
+    assert set(precisions(trials).values()) == {fastest}
 
 
 @pytest.mark.parametrize(("graph_seconds", "native"), [(1.5, True), (0.9, True), (0.5, False)])
@@ -137,18 +140,92 @@ def test_the_kernel_is_kept_unless_a_graph_is_clearly_faster(
     graph_seconds, native, pocket_folder, tmp_path
 ):
     require_kernel()
-    trials = trials_of(pocket_folder, tmp_path)[1]
-    timed_as(trials, lambda candidate: 1 if candidate.native else graph_seconds)
+    trials = trials_of(pocket_folder, tmp_path, kernel())[1]
+    timed_as(
+        trials,
+        lambda candidate: 1 if candidate.native else graph_seconds if candidate.precisions else 4,
+    )
     expected = "int8 on the native kernel" if native else "int8"
-    assert precisions(trials, native=True) == {"backbone": expected, "head": expected}
+    assert precisions(trials) == {"backbone": expected, "head": expected}
 
 
 def test_a_kernel_that_computes_wrongly_is_not_used(pocket_folder, tmp_path, monkeypatch):
     require_kernel()
     wrong = None, "silu", "gelu", "elu"
     monkeypatch.setattr("wyoming_pockettts.engines.pocket.build.program.ACTIVATIONS", wrong)
-    trials = timed_as(trials_of(pocket_folder, tmp_path)[2], lambda c: 1 if c.native else 9)
-    assert not any("kernel" in chosen for chosen in precisions(trials, native=True).values())
+    trials = timed_as(
+        trials_of(pocket_folder, tmp_path, kernel())[2], lambda c: 1 if c.native else 9
+    )
+    assert not any("kernel" in chosen for chosen in precisions(trials).values())
+
+
+@pytest.mark.parametrize("network", [1, 2], ids=["backbone", "decoder"])
+def test_where_blocks_are_slower_than_float_no_part_keeps_them(network, pocket_folder, tmp_path):
+    """As on a Pi 4. The outliers rule out plain int8, and blocks would pass."""
+
+    def seconds(candidate):
+        costs = {"int8": -0.2, "int8 in blocks": 8}
+        return 1 + sum(costs[precision.scheme] for _, precision in candidate.precisions)
+
+    within = "(flow_lm|mimi.decoder_transformer)"
+    folder = planted(pocket_folder, tmp_path, within, slice(0, None, 16), 1024)
+    trials = timed_as(trials_of(folder, tmp_path)[network], seconds)
+    first, second = ladder.choose(trials).verdicts().values()
+    assert (first.precision, second.precision) == ("int8, but 2 matrices in float", "int8")
+    assert "int8 in blocks is slower than float here" in first.reason
+
+
+def test_the_kernel_keeps_no_integers_that_are_slower_than_its_floats(pocket_folder, tmp_path):
+    require_kernel()
+    trials = trials_of(pocket_folder, tmp_path, kernel())[2]
+    timed_as(trials, lambda candidate: 1 + len(candidate.precisions) if candidate.native else 9)
+    assert set(precisions(trials).values()) == {"float on the native kernel"}
+
+
+def test_a_kernel_that_is_at_all_slower_than_the_float_graph_is_not_kept(pocket_folder, tmp_path):
+    require_kernel()
+    trials = trials_of(pocket_folder, tmp_path, kernel())[2]
+    timed_as(trials, lambda c: 1 if c.native else 0.95 + len(c.precisions))
+    assert set(precisions(trials).values()) == {"float"}
+
+
+def test_a_rival_that_cannot_be_timed_loses(pocket_folder, tmp_path, monkeypatch):
+    require_kernel()
+    trials = trials_of(pocket_folder, tmp_path, kernel())[1]
+    monkeypatch.setattr(Graph, "_multiply_by_rows", Mock(side_effect=OSError(errno.ENOSPC, "")))
+    assert precisions(trials)["backbone"] == "int8 on the native kernel"
+    assert not list(tmp_path.glob("*/*.onnx"))
+    assert len(list(tmp_path.glob("*/*.weights"))) == len(list(tmp_path.glob("*/*.program")))
+
+
+def test_a_build_ends_even_if_its_clocks_stand_still(pocket_folder, tmp_path, monkeypatch):
+    still = Mock(perf_counter=float, thread_time=float)
+    monkeypatch.setattr("wyoming_pockettts.engines.pocket.build.trials.time", still)
+    Assembly(
+        description=Description(),
+        weights=pocket_folder / "model.safetensors",
+        out=tmp_path,
+        precision="auto",
+        features=features(),
+        threads=1,
+        tokens=[1, 2, 3],
+    ).build()
+    manifest = Manifest.read(tmp_path)
+    assert manifest.verdict.parts["backbone"].precision.startswith("int8")
+    assert 0 < manifest.verdict.real_time_factor < np.inf
+
+
+def test_a_build_whose_manifest_is_damaged_is_made_again(pocket_folder, make_settings):
+    settings = make_settings(precision="int8")
+    with loaded(pocket_folder, settings) as engine:
+        expected = say(engine, "Hello.")
+    (file,) = settings.cache_folder.glob("pocket/*/*/manifest.json")
+    whole = file.read_text()
+    for old, new in (("}", ""), ('pieces": ', 'pieces": 1'), ('file": "d', 'file": "x')):
+        file.write_text(whole.replace(old, new))
+        assert Manifest.read(file.parent) is None
+    with loaded(pocket_folder, settings) as engine:
+        assert np.array_equal(say(engine, "Hello."), expected)
 
 
 def test_the_self_check_hears_hiss_in_a_pause():

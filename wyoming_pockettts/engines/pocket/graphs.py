@@ -1,7 +1,6 @@
 """The cache of built graphs, keyed by weights, precision, processor and graph version."""
 
 import hashlib
-import json
 import logging
 import os
 import shutil
@@ -16,13 +15,14 @@ from wyoming_pockettts.engines.pocket.child import run_in_child
 from wyoming_pockettts.engines.pocket.description import Description
 from wyoming_pockettts.engines.pocket.manifest import GRAPH_VERSION, Manifest, checksums
 from wyoming_pockettts.engines.pocket.native.library import kernel_version
+from wyoming_pockettts.errors import ModelError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.system.files import PARTIAL_SUFFIX, write_atomically
 from wyoming_pockettts.system.machine import features, usable_cores
 
 _LOGGER = logging.getLogger(__name__)
 
-_OWNER_FILE, _STEPS_FILE = "owner", "precision.json"
+_OWNER_FILE = "owner"
 # Trying another precision must not cost a server beside it its graphs, so they get a day.
 _UNUSED_SECONDS = 24 * 3600
 
@@ -55,13 +55,7 @@ class GraphCache:
         self._machine = short_hash(
             GRAPH_VERSION, features(), version("onnxruntime"), kernel_version()
         )
-        self.steps_down = self._read_steps_down() if settings.precision == "auto" else 0
-        self.folder = self.root / f"{settings.precision}{self.steps_down or ''}-{self._machine}"
-
-    def store_steps_down(self, steps: int) -> None:
-        """From the next load on, `auto` keeps so many steps away from the fastest precision."""
-        note = json.dumps({"version": 1, "steps": steps})
-        write_atomically(self.root / _STEPS_FILE, note.encode())
+        self.folder = self.root / f"{settings.precision}-{self._machine}"
 
     def ensure(self, progress: Progress, tokens: list[int], voice: Path | None) -> Manifest:
         """Build the graphs, unless they are there and whole, and remove those of no more use."""
@@ -87,11 +81,6 @@ class GraphCache:
             ):
                 shutil.rmtree(folder, ignore_errors=True)
 
-    def _read_steps_down(self) -> int:
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            return int(json.loads((self.root / _STEPS_FILE).read_bytes())["steps"])
-        return 0
-
     def _build_once(self, progress: Progress, tokens: list[int], voice: Path | None) -> Manifest:
         from filelock import FileLock, Timeout
 
@@ -116,8 +105,8 @@ class GraphCache:
     def _build(self, progress: Progress, tokens: list[int], voice: Path | None) -> Manifest:
         precision = self._settings.precision
         if self.folder.exists():
-            _LOGGER.warning("The graphs in %s are damaged, and are built again", self.folder)
-        for outdated in self.root.glob(f"{precision}*-*"):
+            _LOGGER.warning("The model's build in %s is damaged, so it is made again.", self.folder)
+        for outdated in self.root.glob(f"{precision}-*"):
             shutil.rmtree(outdated, ignore_errors=True)
         _LOGGER.info("Building the model for this machine. This is done once.")
         partial = self.folder.with_suffix(PARTIAL_SUFFIX)
@@ -127,9 +116,7 @@ class GraphCache:
             | ({"voice": voice} if voice else {}),
             "description": asdict(self._description),
             "precision": precision,
-            "steps_down": self.steps_down,
             "features": features(),
-            "native": kernel_version() is not None,
             "threads": self._settings.threads or usable_cores(),
             "tokens": tokens,
         }
@@ -139,7 +126,7 @@ class GraphCache:
         finally:
             shutil.rmtree(partial, ignore_errors=True)
         if (manifest := Manifest.read(self.folder)) is None:
-            raise OSError(f"{self.folder} vanished while it was built.")
+            raise ModelError(f"{self.folder} was deleted while the model was built.", "Try again.")
         return manifest
 
     def _digest(self) -> str:

@@ -5,15 +5,13 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
+
+from wyoming_pockettts.system.stored import Fields, StoredFile
 
 # Raise it whenever the same weights would give other graphs.
-GRAPH_VERSION = 3
+GRAPH_VERSION = 4
 GRAPH_SUFFIX, PROGRAM_SUFFIX = ".onnx", ".program"
 ROWS_FILE = "rows.f32"
-# When words are heard to be lost, one step leaves out plain int8, and the next all but float.
-STEPS_TO_FLOAT = 2
-_MANIFEST_FILE = "manifest.json"
 
 
 @dataclass(frozen=True)
@@ -47,17 +45,30 @@ class Manifest:
     checksums: Mapping[str, int]
 
     def write(self, folder: Path) -> None:
-        (folder / _MANIFEST_FILE).write_text(json.dumps(asdict(self), indent=1))
+        fields = asdict(self)
+        _file_in(folder).write(fields | {"checksum": _checksum(fields)})
 
     @classmethod
-    def read(cls, folder: Path) -> Self | None:
-        try:
-            stored = json.loads((folder / _MANIFEST_FILE).read_bytes())
+    def read(cls, folder: Path) -> "Manifest | None":
+        """None if it is missing or damaged. A changed digit would still be JSON."""
+
+        def parse(stored: Fields) -> Manifest:
+            del stored["version"]
+            if stored.pop("checksum") != _checksum(stored):
+                raise ValueError
             verdict = stored.pop("verdict")
             parts = {name: PartVerdict(**part) for name, part in verdict.pop("parts").items()}
             return cls(verdict=Verdict(parts, **verdict), **stored)
-        except (OSError, ValueError, LookupError, TypeError, AttributeError):
-            return None
+
+        return _file_in(folder).read(parse)
+
+
+def _file_in(folder: Path) -> StoredFile:
+    return StoredFile(folder / "manifest.json", disposable=True)
+
+
+def _checksum(fields: Fields) -> int:
+    return zlib.crc32(json.dumps(fields).encode())
 
 
 def checksums(folder: Path) -> dict[str, int]:

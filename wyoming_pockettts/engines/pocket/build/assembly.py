@@ -1,7 +1,6 @@
 """Builds a model's folder: its two networks as they run best here, and what was found."""
 
 import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,7 +19,6 @@ from wyoming_pockettts.engines.pocket.build.weights import Weights
 from wyoming_pockettts.engines.pocket.description import Description
 from wyoming_pockettts.engines.pocket.manifest import (
     ROWS_FILE,
-    STEPS_TO_FLOAT,
     Manifest,
     PartVerdict,
     Verdict,
@@ -35,12 +33,6 @@ from wyoming_pockettts.errors import VoiceError
 _GAIN_OF_SEVERAL_CORES = 1.6
 
 
-def weight_levels(features: Sequence[str]) -> int:
-    """The largest int8 weight that is safe in a graph: without VNNI, x86 sums pairs in 16 bits."""
-    wide_sums = features[0] in {"aarch64", "arm64"} or any("vnni" in flag for flag in features)
-    return 127 if wide_sums else 63
-
-
 @dataclass(kw_only=True)
 class Assembly:
     """`tokens` and `voice` are a sentence and a voice state to check and time with."""
@@ -49,9 +41,7 @@ class Assembly:
     weights: Path
     out: Path
     precision: str
-    steps_down: int
     features: list[str]
-    native: bool
     threads: int
     tokens: list[int]
     voice: Path | None = None
@@ -70,7 +60,7 @@ class Assembly:
             source = Source(
                 weights=weights,
                 description=self.description,
-                weight_levels=weight_levels(self.features),
+                features=self.features,
                 kernel=kernel(),
                 scratch=Path(scratch),
             )
@@ -97,12 +87,7 @@ class Assembly:
     def _choose(self, trials: Trials) -> ladder.Choice:
         if self.precision != "auto":
             return ladder.unchecked(trials, self.precision, f"precision is {self.precision}")
-        if self.steps_down >= STEPS_TO_FLOAT:
-            return ladder.unchecked(trials, "float", "less precision was heard to lose words")
-        options = ladder.Options(
-            native=self.native, float16="asimdhp" in self.features, int8=not self.steps_down
-        )
-        return ladder.choose(trials, options)
+        return ladder.choose(trials)
 
     def _write_rows(self, weights: Weights) -> Floats:
         """Store every token's row, and return those of the sentence."""

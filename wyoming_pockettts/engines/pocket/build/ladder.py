@@ -1,28 +1,20 @@
 """Chooses how a network runs: the fastest way that passes the self-check on this processor."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from wyoming_pockettts.engines.pocket.build.network import Part, Precision
+from wyoming_pockettts.engines.pocket.build.network import Part, Precision, Scheme
 from wyoming_pockettts.engines.pocket.build.program import UnsupportedShapeError
 from wyoming_pockettts.engines.pocket.build.trials import INT8, Candidate, Trials
 from wyoming_pockettts.engines.pocket.manifest import PartVerdict
 
-_IN_BLOCKS = Precision("int8 in blocks")
 _SHARES_IN_FLOAT = (1 / 8, 1 / 4, 1 / 2)
-# Timings drift, so the candidate that takes less memory gives way only to a clear gain.
+# Timings drift, and a rounded graph is less exact than the kernel, so it needs a clear gain.
 _CLEAR_GAIN = 0.85
-
-
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    """What may be tried. `int8` is the first rung, with one scale per row and per column."""
-
-    native: bool = False
-    float16: bool = False
-    int8: bool = True
+# Per frame. A smaller difference is chance, and nobody would hear it.
+_NOTICEABLE_SECONDS = 0.0005
 
 
 @dataclass
@@ -52,24 +44,23 @@ def unchecked(trials: Trials, precision: str, reason: str) -> Choice:
     return choice
 
 
-def choose(trials: Trials, options: Options) -> Choice:
+def choose(trials: Trials) -> Choice:
     """The kernel and the graphs each climb their own ladder, and the faster result is kept."""
     kernel = None
     with suppress(UnsupportedShapeError):
-        kernel = _climb(trials, Candidate(native=True), options) if options.native else None
-    if kernel and not trials.judge(kernel.candidate, trials.parts[0]).passed:
-        kernel = None
-    if kernel is None:
-        return _climb(trials, Candidate(), options)
-    # If even the fastest graph is no faster, there is no need to find one that passes.
-    fastest = Candidate(precisions=tuple((part, INT8) for part in trials.parts))
-    if _fastest(trials, [kernel.candidate, fastest]) == kernel.candidate:
+        kernel = _climb(trials, Candidate(native=True)) if trials.source.kernel else None
+    if kernel is None or not trials.judge(kernel.candidate, trials.parts[0]).passed:
+        return _climb(trials, Candidate())
+    # If neither end of the graphs' ladder is faster, there is no need to climb it.
+    coarsest = Candidate(precisions=tuple((part, INT8) for part in trials.parts))
+    if _fastest(trials, [kernel.candidate, coarsest, Candidate()]).native:
         return kernel
-    graph = _climb(trials, Candidate(), options)
-    return kernel if _fastest(trials, [kernel.candidate, graph.candidate]).native else graph
+    graph = _climb(trials, Candidate())
+    faster = _fastest(trials, [kernel.candidate, graph.candidate, Candidate()])
+    return kernel if faster.native else graph
 
 
-def _climb(trials: Trials, start: Candidate, options: Options) -> Choice:
+def _climb(trials: Trials, start: Candidate) -> Choice:
     """Each part is tried together with those before it, so that the sum passes too."""
     choice = Choice(start)
     for part in trials.parts:
@@ -77,44 +68,63 @@ def _climb(trials: Trials, start: Candidate, options: Options) -> Choice:
         if base.precisions and not (judgement := trials.judge(base, part)).passed:
             findings.append(f"even float gives {judgement.figures}")
             continue
-        rungs = _rungs(trials, part, native=base.native)
-        ladders: list[Iterable[Precision]] = [(r for r in rungs if options.int8 or r != INT8)]
-        # The backbone waits on memory, so smaller is faster. The decoder's speed must be timed.
-        is_timed = trials.name == "decoder" and not base.native
-        if is_timed and options.float16:
-            ladders.append([Precision("float16")])
-        passed = []
-        for ladder in ladders:
-            for precision in ladder:
-                judgement = trials.judge(candidate := base.with_part(part, precision), part)
-                findings.append(f"{precision} gives {judgement.figures}")
-                if judgement.passed:
-                    passed.append(candidate)
-                    break
-        if passed:
-            choice.candidate = _fastest(trials, [*passed, base]) if is_timed else passed[0]
-            if choice.candidate != passed[0]:
-                findings.append("the choice is the fastest here of those that pass")
+        passed = [
+            candidate
+            for rungs in _ladders(trials, part, native=base.native)
+            if (candidate := _first_to_pass(trials, base, part, rungs, findings))
+        ]
+        if len(passed) > 1:
+            passed = [_fastest(trials, passed)]
+            findings.append("the choice is the fastest here of those that pass")
+        choice.candidate = passed[0] if passed else base
     return choice
 
 
-def _rungs(trials: Trials, part: Part, *, native: bool) -> Iterator[Precision]:
-    """From the fastest to the finest, short of float."""
-    if native:
-        # The convolutions wait for arithmetic, which takes the kernel as long in 8 bits as in 16.
-        if part != "convolutions":
-            yield INT8
-        yield Precision("int16")
-        return
-    yield INT8
-    yield _IN_BLOCKS
+def _ladders(trials: Trials, part: Part, *, native: bool) -> list[list[Scheme]]:
+    """Each goes from the fastest to the finest, short of float."""
+    source = trials.source
+    integers: list[Scheme] = ["int8", "int8 in blocks"]
+    has_float16 = "asimdhp" in source.features
+    if native and source.kernel:
+        # The convolutions need more than 8 bits, and wait for arithmetic, not for memory.
+        integers = ["int16"] if part == "convolutions" else ["int8", "int16"]
+        has_float16 = "float16" in source.kernel.depths
+    # The backbone waits on memory, so it has no use for 16-bit floats.
+    return [integers, ["float16"]] if has_float16 and trials.name == "decoder" else [integers]
+
+
+def _first_to_pass(
+    trials: Trials, base: Candidate, part: Part, schemes: Sequence[Scheme], findings: list[str]
+) -> Candidate | None:
+    """A scheme is timed first: where ONNX Runtime has no routine for it, it is far too slow."""
+
+    def if_it_passes(precision: Precision) -> Candidate | None:
+        judgement = trials.judge(candidate := base.with_part(part, precision), part)
+        findings.append(f"{precision} gives {judgement.figures}")
+        return candidate if judgement.passed else None
+
+    finest, is_timed = None, trials.can_be_timed(base)
+    for scheme in schemes:
+        if is_timed and _fastest(trials, [base.with_part(part, Precision(scheme)), base]) == base:
+            findings.append(f"{scheme} is slower than float here")
+        elif found := if_it_passes(Precision(finest := scheme)):
+            return found
+    if base.native or finest is None or finest == "float16":
+        return None
     worst = trials.worst_matrices_first(part)
     for count in sorted({math.ceil(share * len(worst)) for share in _SHARES_IN_FLOAT}):
-        if count < len(worst):
-            yield Precision(_IN_BLOCKS.scheme, frozenset(worst[:count]))
+        if count < len(worst) and (
+            found := if_it_passes(Precision(finest, frozenset(worst[:count])))
+        ):
+            return found
+    return None
 
 
 def _fastest(trials: Trials, candidates: list[Candidate]) -> Candidate:
+    """The first, unless another is noticeably faster."""
     seconds = trials.seconds_per_frame(candidates)
-    seconds[0] *= _CLEAR_GAIN
+    seconds[0] -= _NOTICEABLE_SECONDS
+    for index, candidate in enumerate(candidates):
+        if candidates[0].native and candidate.precisions and not candidate.native:
+            seconds[index] /= _CLEAR_GAIN
     return candidates[seconds.index(min(seconds))]

@@ -1,11 +1,13 @@
 """Writes, runs, judges and times the candidates for each of a model's two networks."""
 
+import math
 import shutil
 import statistics
 import tempfile
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -36,8 +38,11 @@ from wyoming_pockettts.engines.pocket.runtime import CodecStream, GraphBackbone,
 # A slot that is not in use still costs a little, and each piece holds a copy of its voice.
 _GRAPH_SLOTS = 4
 _TIMED_CALLS = 9
+_LEAST_SECONDS = 1e-6
 _FILES_KEPT = 3
 INT8 = Precision("int8")
+
+Call = Callable[[], object]
 
 
 @dataclass(frozen=True)
@@ -57,9 +62,34 @@ class Source:
 
     weights: Weights
     description: Description
-    weight_levels: int
+    features: Sequence[str]
     kernel: Kernel | None
     scratch: Path
+
+    @property
+    def weight_levels(self) -> int:
+        """The largest int8 weight for a graph: without VNNI, x86 sums pairs in 16 bits."""
+        is_arm = self.features[0] in {"aarch64", "arm64"}
+        return 127 if is_arm or any("vnni" in flag for flag in self.features) else 63
+
+
+def _time_in_turns(calls: Sequence[Call | None]) -> list[float]:
+    """Each call's time on one core. They take turns, as the machine may be busy with other things.
+
+    A call that is missing or fails takes for ever, and none takes no time.
+    """
+    times: list[list[float]] = [[] for _ in calls]
+    for _ in range(_TIMED_CALLS):
+        for call, own in zip(calls, times, strict=True):
+            own.append(math.inf)
+            if call:
+                with suppress(Exception):
+                    wall, used = time.perf_counter(), time.thread_time()
+                    call()
+                    used, wall = time.thread_time() - used, time.perf_counter() - wall
+                    # In some sandboxes a thread's clock moves only in steps of 10 ms.
+                    own[-1] = max(min(used or wall, wall), _LEAST_SECONDS)
+    return [statistics.median(own) for own in times]
 
 
 class Trials(ABC):
@@ -67,12 +97,13 @@ class Trials(ABC):
 
     name: str
     parts: tuple[Part, ...]
+    _timed_frames = 1
     _slots = 1
 
     def __init__(
         self, source: Source, builder: Callable[[Network, Weights, Description], None]
     ) -> None:
-        self._source = source
+        self.source = source
         self._builder = builder
         self._files: dict[Candidate, Path] = {}
         self._results: dict[Candidate, Any] = {}
@@ -95,16 +126,16 @@ class Trials(ABC):
             self._results[candidate] = self._speak(self._open(self.write(candidate)))
         return self._compare(self._results[candidate], part)
 
+    def can_be_timed(self, candidate: Candidate) -> bool:  # noqa: ARG002
+        return True
+
     def seconds_per_frame(self, candidates: Sequence[Candidate]) -> list[float]:
-        """Processor time on one core, taken in turns: the machine may be busy with other things."""
-        calls = [self._stepper(self._open(self.write(candidate))) for candidate in candidates]
-        times: list[list[float]] = [[] for _ in calls]
-        for _ in range(_TIMED_CALLS):
-            for (call, frames), own in zip(calls, times, strict=True):
-                began = time.thread_time()
-                call()
-                own.append((time.thread_time() - began) / frames)
-        return [statistics.median(own) for own in times]
+        """On one core. One that cannot be written or run here, as on a full disk, just loses."""
+        calls: list[Call | None] = [None] * len(candidates)
+        for index, candidate in enumerate(candidates):
+            with suppress(Exception):
+                calls[index] = self._stepper(self._open(self.write(candidate)))
+        return [seconds / self._timed_frames for seconds in _time_in_turns(calls)]
 
     def worst_matrices_first(self, part: Part) -> list[int]:
         """By what int8 costs each of them, with the inputs that it really gets."""
@@ -116,20 +147,24 @@ class Trials(ABC):
         return sorted(graph.errors, key=lambda matrix: -states[graph.errors[matrix]].item())
 
     def _build(self, network: Network) -> Path:
-        self._builder(network, self._source.weights, self._source.description)
-        return network.save()
+        try:
+            self._builder(network, self.source.weights, self.source.description)
+            return network.save()
+        except Exception:
+            shutil.rmtree(network.path.parent)
+            raise
 
     def _network(self, candidate: Candidate) -> Network:
-        if candidate.native and (kernel := self._source.kernel):
+        if candidate.native and (kernel := self.source.kernel):
             return Program(self._path(PROGRAM_SUFFIX), dict(candidate.precisions), kernel)
         return self._graph(self._path(GRAPH_SUFFIX), candidate)
 
     def _graph(self, path: Path, candidate: Candidate, probe: Part | None = None) -> Graph:
-        plan, levels = dict(candidate.precisions), self._source.weight_levels
+        plan, levels = dict(candidate.precisions), self.source.weight_levels
         return Graph(path, plan, weight_levels=levels, slots=self._slots, probe=probe)
 
     def _path(self, suffix: str) -> Path:
-        return Path(tempfile.mkdtemp(dir=self._source.scratch), self.name + suffix)
+        return Path(tempfile.mkdtemp(dir=self.source.scratch), self.name + suffix)
 
     @abstractmethod
     def _open(self, path: Path) -> Any: ...
@@ -144,8 +179,8 @@ class Trials(ABC):
     def _compare(self, result: Any, part: Part) -> Judgement: ...
 
     @abstractmethod
-    def _stepper(self, opened: Any) -> tuple[Callable[[], object], int]:
-        """A call to time, and how many frames it makes."""
+    def _stepper(self, opened: Any) -> Call:
+        """A call to time, which makes `_timed_frames`."""
 
 
 class BackboneTrials(Trials):
@@ -156,18 +191,32 @@ class BackboneTrials(Trials):
     def __init__(self, source: Source, sentence: CheckSentence) -> None:
         super().__init__(source, build_backbone)
         self._sentence = sentence
+        self._float_seconds: float | None = None
 
     @cached_property
     def exact(self) -> Step:
         # Its weights are four times as large, so they stay in their file, which soon goes.
         session = open_session(self.write(Candidate()), mapped=True)
         exact = self._results[Candidate()] = self._sentence.trace(GraphBackbone(session))
+        (self._float_seconds,) = _time_in_turns([self._stepper(GraphBackbone(session))])
         self.discard(Candidate())
         return exact
 
     def judge(self, candidate: Candidate, part: Part) -> Judgement:
         _ = self.exact  # Before a rival is loaded beside it.
         return super().judge(candidate, part)
+
+    def can_be_timed(self, candidate: Candidate) -> bool:
+        """A program in float would take too much memory. The kernel meets the float graph later."""
+        _ = self.exact
+        return candidate != Candidate(native=True)
+
+    def seconds_per_frame(self, candidates: Sequence[Candidate]) -> list[float]:
+        """The float graph is timed once, as it is too large to load beside a rival."""
+        if (known := self._float_seconds) is None:
+            return super().seconds_per_frame(candidates)
+        others = iter(super().seconds_per_frame([c for c in candidates if c != Candidate()]))
+        return [known if candidate == Candidate() else next(others) for candidate in candidates]
 
     def _open(self, path: Path) -> Any:
         return open_backbone(path)
@@ -181,14 +230,14 @@ class BackboneTrials(Trials):
     def _compare(self, result: Step, part: Part) -> Judgement:
         return self._sentence.judge_latents(self.exact, result, selfcheck.LEAST_LATENT_DB[part])
 
-    def _stepper(self, opened: Any) -> tuple[Callable[[], object], int]:
-        return self._sentence.stepper(opened), 1
+    def _stepper(self, opened: Any) -> Call:
+        return self._sentence.stepper(opened)
 
 
 class DecoderTrials(Trials):
     """Judged by their audio of float's latents."""
 
-    name, parts = "decoder", ("decoder", "convolutions")
+    name, parts, _timed_frames = "decoder", ("decoder", "convolutions"), MOST_DECODED_FRAMES
 
     def __init__(self, source: Source, backbone: BackboneTrials) -> None:
         super().__init__(source, build_decoder)
@@ -210,7 +259,7 @@ class DecoderTrials(Trials):
     def _compare(self, result: Floats, part: Part) -> Judgement:  # noqa: ARG002
         return selfcheck.judge_audio(self._exact, result)
 
-    def _stepper(self, opened: Any) -> tuple[Callable[[], object], int]:
-        size = self._source.weights.shape("flow_lm.emb_std")[0]
+    def _stepper(self, opened: Any) -> Call:
+        size = self.source.weights.shape("flow_lm.emb_std")[0]
         latents = np.ones((MOST_DECODED_FRAMES, size), np.float32)
-        return partial(opened.decode, latents), MOST_DECODED_FRAMES
+        return partial(opened.decode, latents)

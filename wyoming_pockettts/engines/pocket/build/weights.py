@@ -39,7 +39,9 @@ class Weights:
 
     def shape(self, name: str) -> list[int]:
         if name not in self:
-            raise ModelError(f"{self._path} has no tensor {name}.", "Is it a Pocket TTS model?")
+            raise ModelError(
+                f"{self._path} has no tensor {name}.", "Check that it is a Pocket TTS model."
+            )
         return list(self._file.get_slice(name).get_shape())
 
     def count(self, prefix: str) -> int:
