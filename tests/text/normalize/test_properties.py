@@ -14,6 +14,7 @@ PIECES = [
     *"h min s m kWh km °C Uhr am PM de of May Mai mayo sept St. Dr. No. v P T Z e x th er".split(),  # noqa: SIM905
     *"EUR R$ Mio. code call version la le sensor. www. http:// .com 1/2 2026-03-02".split(),  # noqa: SIM905
     *"II IV XL L I Ier ª 3ª feira 80s won Friday October A C ! √ ⁄ − π e é 0s".split(),  # noqa: SIM905
+    *"UTC I- W NE sunny and between 1872 1.649 /l Route ★ ↑ ′ ” — ₺".split(),  # noqa: SIM905
     *".,:/-" * 4,
     *"–+%€$£°ºª²³½⁻⁴@#&_()'\"<>=~*^×…\n",
     *" " * 25,

@@ -94,7 +94,12 @@ def test_sentence_ends(language, marked):
     ("text", "expected"),
     [
         ("Kitchen: on\nHall: off", ["Kitchen: on.", "Hall: off"]),
-        ("Shopping\n2 eggs\n3 apples", ["Shopping.", "2 eggs.", "3 apples"]),
+        ("Shopping\n2 eggs\n3 apples", ["Shopping 2 eggs, 3 apples"]),
+        ("Buy:\n2 eggs\nmilk\n3 apples", ["Buy: 2 eggs.", "milk.", "3 apples"]),
+        ("It feels like\n-5 °C. You owe\n$5.", ["It feels like -5 °C.", "You owe $5."]),
+        ("Hall 21\n300 W", ["Hall 21, 300 W"]),
+        ("It feels like\n21\n°C.", ["It feels like 21 °C."]),
+        ("The count is\n5. Call room no.\n12.", ["The count is 5.", "Call room no. 12."]),
         ("The temperature is\n  21\n  degrees.", ["The temperature is 21 degrees."]),
         ("The door is\n\n  open\n\n.", ["The door is open."]),
         ("I spoke to\r\nJohn and Dr.\rLee,\nMary too.", ["I spoke to John and Dr. Lee, Mary too."]),

@@ -18,6 +18,7 @@ from wyoming_pockettts.text.sentences.splitter import Splitter
 MAX_TAG_CHARS = 2000  # A longer tag or link is text.
 MAX_DOUBTFUL_CHARS = 4000  # How far a block that may be a slip of the pen is held back.
 _MAX_CLOSER_CHARS = _MAX_EMPHASIS_CHARS = 64
+_RATINGS = frozenset("12345")  # A 5* hotel. After a price, an asterisk is a footnote's.
 _MAX_RULE_CHARS = 500
 _MAX_CITATION_CHARS = _MAX_FORMULA_CHARS = 600
 
@@ -37,6 +38,7 @@ class MarkupReader:
         self._hidden_until: regex.Pattern[str] | None = None
         self._line = LineWriter(controls, splitter)
         self._counting = False  # A numbered list has begun.
+        self._emphasised = False  # An asterisk has been dropped, so another may close it.
 
     def feed(self, text: str) -> None:
         """Read `text`, whose only line break is the line feed."""
@@ -73,7 +75,7 @@ class MarkupReader:
             ahead.skip(len(found["mark"]))
         elif found := ahead.match(syntax.QUOTE):
             ahead.skip(1)
-        elif (found := ahead.match(syntax.NUMBERED)) and not self._is_ordinal(found):
+        elif (found := ahead.match(syntax.NUMBERED)) and self._is_item(found):
             self._line.begin_phrase(SENTENCE_GAP)
             self._line.write(f"{found['number']}, ")
             self._counting = True
@@ -85,24 +87,32 @@ class MarkupReader:
     def _base_language(self) -> str:
         return base_language(self._controls.style.language or self._language)
 
-    def _is_ordinal(self, start: regex.Match[str]) -> bool:
-        """In German, "3. Mai" starts a line as a list item does."""
-        if start["mark"] != "." or self._base_language() != "de":
-            return False
-        if int(start["number"]) > 1 and not self._counting:
+    def _is_item(self, start: regex.Match[str]) -> bool:
+        """The end of a wrapped sentence starts a line as a list item does, and so does "3. Mai"."""
+        is_german = self._base_language() == "de"
+        if start["mark"] != ".":
             return True
-        found = self._ahead.match(syntax.NUMBERED_WORD)
-        return found is not None and found["word"].lower() in cues.AFTER_GERMAN_ORDINAL
+        if int(start["number"]) != 1 and not self._counting:
+            return not (is_german or self._splitter.is_unfinished)
+        found = self._ahead.match(syntax.NUMBERED_WORD) if is_german else None
+        return found is None or found["word"].lower() not in cues.AFTER_GERMAN_ORDINAL
 
     def _read_inline(self) -> None:
         ahead = self._ahead
         if text := ahead.take(syntax.PLAIN):
             self._line.write(text)
+        elif ahead.peek() in "★⭐" and self._follows_rating(ahead.peek()):
+            self._line.write("★")
+            ahead.skip(1)
         elif ahead.take(syntax.EMOJI):
             self._line.write_space(Space.EMOJI)
         elif not ahead.take(syntax.INVISIBLE) and not self._read_mark(ahead.peek()):
             self._line.write(ahead.peek())
             ahead.skip(1)
+
+    def _follows_rating(self, star: str) -> bool:
+        """4.5★. After a space, the coloured one is only an ornament."""
+        return (self._line.last_mark if star == "★" else self._line.previous).isdigit()
 
     def _read_mark(self, mark: str) -> bool:
         """Read the markup that starts with `mark`, if it is any."""
@@ -147,7 +157,17 @@ class MarkupReader:
                 after.isdigit() or after == "("
             )
             spaced = before.isspace() and after == " " and not self._line.is_empty
-            is_text = between_digits or (spaced and marks == "*")
+            is_key = marks == "*" and self._line.last_word.lower() in cues.BEFORE_KEY
+            is_text = (
+                between_digits
+                or (spaced and marks == "*")
+                or bool(is_key and self._ahead.match(syntax.KEYS))
+            )
+            is_rating = marks == "*" and before.isdigit() and self._line.last_word in _RATINGS
+            if is_rating and not (is_text or self._emphasised):
+                self._line.write("★")
+            else:
+                self._emphasised |= not is_text
         if is_text:
             self._line.write(marks)
         self._ahead.skip(len(marks))

@@ -34,6 +34,7 @@ NUMBERED_WORD = regex.compile(r"[0-9]+\.[ \t*]+(?P<word>\p{L}+)\P{L}")
 
 # Markdown within a line.
 EMPHASIS = regex.compile(r"(?P<marks>\*+)(?P<after>[^*])|(?P<marks>_+)(?P<after>[^_])")
+KEYS = regex.compile(r"\*[0-9]{1,4}[^*0-9]")  # Dial *69.
 STRIKE = regex.compile(r"(?P<mark>~~+)[^~]")
 FENCE = regex.compile(r"(?P<fence>`{3,16})(?P<info>[^`\n]*)\n|(?P<fence>~{3,16})(?P<info>[\w ]*)\n")
 CODE_LANGUAGE = regex.compile(r"[\w+#.-]+\s*")

@@ -28,6 +28,8 @@ class Meaning(StrEnum):
     OBJECT = auto()  # the same, in the German accusative
     LABEL = auto()  # zone 1
     DESIGNATION = auto()  # seat 23A, flight 1549
+    NUMBERED = auto()  # gate 12 A: one that is never measured, as a house or a car may be
+    ROAD = auto()  # route 66 W
     NAME = auto()  # take the 38L
     PLACE = auto()  # a label that also holds things: put in the box 1 apple
     REFERENCE = auto()  # order 48213
@@ -51,6 +53,8 @@ class Meaning(StrEnum):
     MEASURE = auto()  # it is 22C
     ELECTRIC = auto()
     TEMPERATURE = auto()
+    LENGTH = auto()  # 3" of snow
+    FUEL = auto()
     SIZE = auto()  # a 2 L bottle
     RATE = auto()  # 20/person
     PART = auto()  # 1/20 of
@@ -63,6 +67,7 @@ class Meaning(StrEnum):
     QUESTION = auto()  # what is 9 - 4?
     RESULT = auto()  # 9 - 4 makes 5
 
+    WEATHER = auto()
     WIND = auto()
     SEQUEL = auto()  # part II
     RULER = auto()

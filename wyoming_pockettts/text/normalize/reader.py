@@ -4,13 +4,11 @@ import re
 from functools import cached_property
 
 from .characters import simplify
-from .context import MatchContext, Rule
-from .language import ENGLISH_WEEKDAYS, Language
+from .language import ENGLISH_WEEKDAYS, Language, MatchContext, Rule
 from .rules import (
     addresses,
     arithmetic,
     codes,
-    compass,
     dates,
     fractions,
     numerals,
@@ -19,13 +17,14 @@ from .rules import (
     short_forms,
     symbols,
     times,
+    weather,
 )
 from .units import UNMISTAKABLE
 
 _TOKEN = re.compile(r"(?P<w>[^\W\d_²³]+)|(?P<d>\d+)|(?P<s>\S)")
 # A word is looked at only if one of these follows, or if it is a known short form.
 _WORD_GOES_ON = re.compile(r"[\d_@/$°²³+]|![a-z]|[-–:]\S|\.|,? [-–]?\d")
-_CANDIDATE = re.compile(f"{compass.CANDIDATE.pattern}|{numerals.CANDIDATE.pattern}")
+_CANDIDATE = re.compile(f"{weather.POINT.pattern}|{numerals.CANDIDATE.pattern}")
 _LAST_DOT = re.compile(r"(?:[.,?]|(?<!\d)!)(?:\s|$)")
 
 
@@ -90,7 +89,10 @@ class Reader:
             *ENGLISH_WEEKDAYS,
             *(day[:3] for day in ENGLISH_WEEKDAYS),
             *UNMISTAKABLE,
+            *weather.STATE_WORDS,
             "π",
+            "UTC",
+            "GMT",
         )
         return frozenset(re.split(r"[\W²³]", form.lower())[0] for form in forms)
 
@@ -100,11 +102,12 @@ class Reader:
             *addresses.RULES,
             *codes.UNMISTAKABLE_RULES,
             *symbols.IN_NAMES,
+            *symbols.BEFORE_NUMBERS,
             *dates.RULES,
             *scores.RULES,
             *times.RULES,
             *self.language.rules(),
-            *compass.RULES,
+            *weather.RULES,
             *numerals.RULES,
             *short_forms.RULES,
             *codes.RULES,

@@ -16,7 +16,9 @@ CLOSERS = "\"'”’“‘»«›‹)]}」』）】》"
 _OPENERS = "\"'“‘„‚«»‹›([{¿¡「『（【《"
 _STOPS = (*"!?‼⁇⁈⁉؟۔।॥։።", *WIDE_STOPS)
 _COMMAS = (*",;:—–،؛", *WIDE_COMMAS)
+_SIGNS = "-–−+±~≈<>#€$£R"
 
+_SIGNED = regex.compile(r"(?:[-–−+±~≈<>#€$£]|R\$)+(?:[0-9]|$)")
 _LETTERS = regex.compile(r"[\p{L}\p{M}]*")
 _INITIAL = regex.compile(r"\p{L}\.")
 _DOTTED = regex.compile(r"(?:\p{L}{1,2}\.-?)+\p{L}\.")  # U.S., Ph.D., J.-P.
@@ -63,6 +65,10 @@ class NextWord:
         return self._text
 
     @property
+    def is_number(self) -> bool:
+        return self.first.isdigit() or (self.first in _SIGNS and bool(_SIGNED.match(self.whole)))
+
+    @property
     def takes_no_capital(self) -> bool:
         return bool(_LOWER_CASE_NAME.match(self.whole) or _CLITIC.fullmatch(self._written))
 
@@ -102,6 +108,7 @@ class Boundaries:
         self._german = base == "de"
         self._titles = frozenset(title.replace(" ", "") for title in known.titles)
         self._others = frozenset(other.replace(" ", "") for other in known.others)
+        self._before_number = known.before_number
         self._parts = frozenset(  # EE. UU.
             form[: form.index(".") + 1] for form in self._others if form.count(".") > 1
         )
@@ -116,8 +123,15 @@ class Boundaries:
             return self._starts_sentence(following) and following.whole.rstrip(",")[-1].isalpha()
         if ends_in_stop(text):
             return self._ends_at_stop(text, space, following)
+        return self._ends_without_stop(text, space, following, listing=listing)
+
+    def _ends_without_stop(
+        self, text: str, space: Space, following: NextWord, *, listing: bool
+    ) -> bool:
         if space < Space.EMOJI or text.endswith(",") or self.leads_on(text):
             return False
+        if space is Space.LINE and following.is_number:
+            return listing
         if following.first.islower():
             return space >= Space.LINE and (listing or text.endswith(":"))
         return space >= Space.LINE or self._starts_sentence(following)
@@ -185,7 +199,9 @@ class Boundaries:
         self, before: str, word: str, space: Space, following: NextWord
     ) -> bool:
         if not following.first.isalpha():
-            return space is Space.LINE
+            return space is Space.LINE and not (
+                following.is_number and self._leads_to_number(before, word)
+            )
         if _INITIAL.match(following.whole):
             return False
         if space is Space.LINE or self._starts_sentence(following):
@@ -196,6 +212,10 @@ class Boundaries:
             # After a number it is a unit and no initial, unless it is the north of 12 N. Elm St.
             return before[-1:].isdigit() and word not in {"N.", "E.", "S."}
         return word.islower() or word.lower() in cues.BEFORE_NUMBER
+
+    def _leads_to_number(self, before: str, word: str) -> bool:
+        """As "room no." does, but neither "20 min." nor the answer "No." by itself."""
+        return word.lower() in self._before_number and before[-1:].isalpha()
 
     def _starts_sentence(self, following: NextWord) -> bool:
         return following.first.isupper() and following.letters in self._starters

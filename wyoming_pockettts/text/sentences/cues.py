@@ -114,7 +114,7 @@ BEFORE_NUMBER = _words("no. nos. nr. n. art. fig. p. pp. vol. tel.")
 BEFORE_KEY = _words("""
     press tap select choose pick say option button key item step number index drücke wähle taste
     schritt nummer appuie appuyez touche choisis étape pulsa presiona elige opción tecla paso premi
-    scegli opzione tasto passo pressione aperte escolha opção druk kies optie toets stap""")
+    scegli opzione tasto passo pressione aperte escolha opção druk kies optie toets stap dial""")
 
 # What a check mark and a cross mean when they are all that a table's cell holds.
 YES_AND_NO = MappingProxyType(

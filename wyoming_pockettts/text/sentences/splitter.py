@@ -40,6 +40,7 @@ _TRAILING = frozenset(f".,;:!?…{CLOSERS}{WIDE_STOPS}{WIDE_COMMAS}")
 _SINGLE = regex.escape("".join(sorted(_TRAILING)))
 _PIECE = regex.compile(rf"\s|[{_SINGLE}]|[^\s{_SINGLE}]+")
 _AUDIBLE = regex.compile(r"[\p{L}\p{N}\p{S}%&@]")
+_VALUE = regex.compile(r"[-−+]?[0-9][0-9.,:]*(?<=[0-9])")
 _NO_BREAK_SPACES = "\u00a0\u202f\u2009"  # Kept, because they may group digits.
 
 
@@ -56,11 +57,17 @@ class Splitter:
         self._style = Style()
         self._gap = NO_GAP
         self._say_as: list[SayAs] = []
+        self._line_start = 0  # Where its last line begins.
 
         self._space = Space.NONE  # What came after it.
         self._separator = " "
         self._word = ""  # And after that, while it is open which sentence this belongs to.
         self._word_style = Style()
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether the last line ended in mid-sentence, as far as its words tell."""
+        return self._space is Space.LINE and self._boundaries().leads_on(self._text)
 
     def take(self) -> list[Segment]:
         ready, self._ready = self._ready, []
@@ -81,6 +88,7 @@ class Splitter:
             self._separator = separator
         if space is Space.LINE and self._space >= Space.LINE:
             space = Space.PARAGRAPH
+        self._listing |= space is Space.EMOJI and self._space is Space.LINE  # It is a bullet.
         self._space = max(self._space, space)
 
     def add_say_as(self, text: str, kind: str, form: str | None, style: Style) -> None:
@@ -167,7 +175,7 @@ class Splitter:
         if after_plain_word and style is self._style and len(self._text) < LONG_SENTENCE_CHARS:
             self._text += self._separator  # The fast path: nothing ends between two such words.
         elif self._text:
-            space = self._space if style == self._style else max(self._space, Space.BLANK)
+            space = self._space_before(word, style)
             if self._boundaries().ends_sentence(self._text, space, word, listing=self._listing):
                 self._end_sentence(SENTENCE_GAP)
             elif self._ends_clause(word):
@@ -178,12 +186,32 @@ class Splitter:
             elif self._is_too_long():
                 self._release(NO_GAP)
             elif self._space:
-                self._text += self._separator
+                self._join(word)
         if not self._text:
             self._style = style
             if self._space is Space.PARAGRAPH and self._gap >= SENTENCE_GAP:
                 self._gap = PARAGRAPH_GAP
         self._space = Space.NONE
+
+    def _space_before(self, word: NextWord, style: Style) -> Space:
+        """After a line that is only a template's value, a capital alone starts no sentence."""
+        is_value = self._line_start and _VALUE.fullmatch(self._text, self._line_start)
+        if self._space is Space.LINE and is_value and not (self._listing or word.is_number):
+            return Space.EMOJI
+        return self._space if style == self._style else max(self._space, Space.BLANK)
+
+    def _join(self, word: NextWord) -> None:
+        if self._space is not Space.LINE:
+            self._text += self._separator
+            return
+        # Numbers on two lines must not become one, nor a list of amounts lose its pauses.
+        line = self._text[self._line_start :]
+        is_apart = any(map(str.isdigit, line)) and not self._boundaries().leads_on(self._text)
+        if word.is_number and is_apart and not (ends_in_comma(line) or ends_in_stop(line)):
+            self._text += ","
+        self._listing |= line.endswith(":")
+        self._text += " "
+        self._line_start = len(self._text)
 
     def _ends_clause(self, word: NextWord) -> bool:
         if len(self._text) < (FIRST_CLAUSE_CHARS if self._first else LONG_CLAUSE_CHARS):
@@ -224,7 +252,7 @@ class Splitter:
             self._first = False
         elif not self._first:
             self._gap = max(self._gap, gap_after)
-        self._text = ""
+        self._text, self._line_start = "", 0
         self._say_as.clear()
 
     def _boundaries(self) -> Boundaries:

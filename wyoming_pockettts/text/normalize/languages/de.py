@@ -3,10 +3,9 @@
 import re
 
 from wyoming_pockettts.text.normalize.amounts import Amount
-from wyoming_pockettts.text.normalize.context import MatchContext, Rule
 from wyoming_pockettts.text.normalize.evidence import Meaning
 from wyoming_pockettts.text.normalize.gender import gender_of
-from wyoming_pockettts.text.normalize.language import Language
+from wyoming_pockettts.text.normalize.language import Language, MatchContext, Rule
 from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, table, words
 
 _DATIVE = words("mit nach bei seit von zu aus in vor an ab unter außer binnen zwischen neben")
@@ -45,9 +44,17 @@ class German(Language):
         ±=plus minus; ≤=kleiner gleich; ≥=größer gleich; ≠=ungleich; ≈=ungefähr; →=nach
         §=Paragraf; ∞=unendlich; ^=hoch; .=Punkt; /=Schrägstrich; :=Doppelpunkt; -=Bindestrich
         _=Unterstrich; ?=Fragezeichen; #=Raute; %=Prozent; *=Stern; !=Ausrufezeichen; ,=Komma
+        ↑=hoch; ↓=runter
     """)
     compass = table("""
         N=Nord; O=Ost; S=Süd; W=West; NO=Nordost; SO=Südost; SW=Südwest; NW=Nordwest
+    """)
+    compass_letters = table("E=O")
+    weather = table("""
+        clearnight=klar; cloudy=bewölkt; exceptional=außergewöhnlich; fog=neblig; hail=Hagel
+        lightning=Gewitter; lightningrainy=Gewitter mit Regen; partlycloudy=teilweise bewölkt
+        pouring=strömender Regen; rainy=regnerisch; snowy=verschneit; snowyrainy=Schneeregen
+        sunny=sonnig; windy=windig; windyvariant=windig und bewölkt
     """)
     months = series("""
         Januar Februar März April Mai Juni Juli August September Oktober November Dezember
@@ -97,6 +104,7 @@ class German(Language):
         ppm=P P M:n; ppb=P P B:n; mol=Mol:n; Bq=Becquerel:n; Ci=Curie:n; Sv=Sievert:n; kn=Knoten
         Bft=Beaufort:n; bit=Bit:n; B=Byte:n; ¢ ct Ct=Cent; x=mal:n; TL=Teelöffel; EL=Esslöffel
         Stk Stk.=Stück:n; Pck. Pkg.=Packung(en):f; Wp=Watt peak:n; PS=P S:n; Msp.=Messerspitze(n):f
+        ★=Stern(e)
     """)
     unit_spellings = table("""
         Min. Min min.=min; Std. Std std=h; Sek. Sek sek=s; U/min=rpm; Tg.=d; ct.=ct; F=°F; C=°C
@@ -197,8 +205,19 @@ class German(Language):
         return self.spell(number, "spellout-numbering-year")
 
     def is_year(self, number: int, context: MatchContext) -> bool:
-        cued = context.beside(Meaning.YEAR)
-        return 1100 <= number < 2100 and (cued or (number >= 1800 and not self.counted(context)))
+        if context.beside(Meaning.YEAR) or not 1100 <= number < 2100:
+            return 1100 <= number < 2100
+        if self.counted(context):
+            return self._is_verb_next(context) and (number >= 1800 or number % 100 > 0)
+        starts_sentence = not context.before(1) and context.following.islower() and number % 50
+        return number >= 1800 or bool(starts_sentence) or context.near(Meaning.YEAR) >= 1 / 4
+
+    def _is_verb_next(self, context: MatchContext) -> bool:
+        """1969 landeten Menschen, but 1969 neue Fotos: an adjective's -en needs a word before."""
+        word = context.following
+        if context.previous in (_DATIVE | _WEAK_EN | _WEAK_E) - {"von", "zwischen"}:
+            return False
+        return word.islower() and bool(re.fullmatch(r"\w+en|(?!ge|un)\w{3,}te", word))
 
     def gender(self, word: str) -> str:
         return gender_of(word, self.code)

@@ -3,9 +3,8 @@
 import re
 
 from wyoming_pockettts.text.normalize.amounts import Amount
-from wyoming_pockettts.text.normalize.context import MatchContext, Rule
 from wyoming_pockettts.text.normalize.evidence import Meaning
-from wyoming_pockettts.text.normalize.language import ENGLISH_MONTHS, Language
+from wyoming_pockettts.text.normalize.language import ENGLISH_MONTHS, Language, MatchContext, Rule
 from wyoming_pockettts.text.normalize.rules.measures import take_rate
 from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, table, words
 
@@ -38,9 +37,14 @@ class English(Language):
         ±=plus or minus; ≤=less than or equal to; ≥=greater than or equal to; ≠=is not equal to
         ≈=about; →=to; §=section; ∞=infinity; ^=to the power of; .=dot; /=slash; :=colon; -=dash
         _=underscore; ?=question mark; #=hash; %=percent; *=star; !=exclamation mark; ,=comma
+        ↑=up; ↓=down
     """)
     compass = table("""
         N=north; E=east; S=south; W=west; NE=northeast; SE=southeast; SW=southwest; NW=northwest
+    """)
+    weather = table("""
+        partlycloudy=partly cloudy; clearnight=clear night; lightningrainy=lightning, rainy
+        snowyrainy=snowy, rainy; windyvariant=windy and cloudy
     """)
     months = ENGLISH_MONTHS
     short_months = series("Jan Feb Mar Apr May Jun Jul Aug Sep,Sept Oct Nov Dec")
@@ -63,7 +67,7 @@ class English(Language):
         Corp.=Corporation; dept.=department; appt.=appointment; avg.=average; misc.=miscellaneous
         Feb.=February; Apr.=April; Aug.=August; Sep. Sept.=September; Oct.=October
         Nov.=November; Dec.=December; Tue. Tues.=Tuesday; Thu. Thurs.=Thursday; Fri.=Friday
-        N/A n/a=not available; temp.=temperature; partlycloudy=partly cloudy
+        N/A n/a=not available; temp.=temperature
         Pkwy. Pkwy=Parkway; Fwy. Fwy=Freeway; Expy. Expy=Expressway; Rte. Rte=Route; Ln=Lane
         Ct.=Court; Pl.=Place; Sq.=Square; Cres.=Crescent; Bldg. bldg.=building; Mtn. Mtn=Mountain
         dept=department; appt=appointment; mtg. mtg=meeting; govt. govt=government; avg=average
@@ -94,6 +98,7 @@ class English(Language):
         B=byte(s); ¢ ct=cent(s); x=time(s); tsp=teaspoon(s); tbsp Tbsp=tablespoon(s)
         qt=quart(s); hp=horsepower; fps=frame(s) per second; pcs=piece(s); Wp=watt(s) peak
         pkg pkg.=package(s)
+        ★=star(s)
     """)
     unit_spellings = table("min.=min; sec.=s; hr. hrs.=h; oz.=oz; lb. lbs.=lb; ft.=ft; F=°F; C=°C")
     rates = table("ea each=each")
@@ -128,8 +133,11 @@ class English(Language):
             Rule("d", r"1-([89]\d\d)(?:-(\d{1,3}))?(?=-[A-Z]| number)", self._free_call),
             Rule("d", r"(?<=[a-z] )\d\d?[kK](?= (?:run|race|walk|TV|screen))", self._kilo),
             Rule("d", rf"\d{{3,5}}(?= (?:[A-Z]\w{{1,20}} ){{1,2}}{_STREET})", self._house_number),
-            Rule("d", r"""(\d)['′] ?(\d\d?)["″]""", self._height),
-            Rule("d", r'(?<=[a-z] )(\d\d?)["″](?= \w)', self._inches),
+            Rule(
+                "d",
+                r"""(?<!°)(?<!° )(\d)['′’](?: (?=\d\d?["″”']))?(\d\d?)(?![.,]?\d)(?:["″”]|'')?""",
+                self._height,
+            ),
             Rule("d", r"(\d\d?)(?:\.(\d{1,4}))?p\b", self._pence),
             Rule("d", r"(?:480|720|1080|1440|2160)p\b", self._resolution),
             Rule(
@@ -158,11 +166,6 @@ class English(Language):
 
     def _house_number(self, context: MatchContext) -> str:
         return self.designation(context[0])
-
-    def _inches(self, context: MatchContext) -> str | None:
-        """A 55" screen. Anywhere else the mark may close a quotation."""
-        is_size = context.previous in {"a", "an", *_DETERMINERS} and '"' not in context.left
-        return f"{self.cardinal(int(context[1]))} inch" if is_size else None
 
     def _pence(self, context: MatchContext) -> str:
         return self.count(Amount(int(context[1]), context[2]), self.cents["GBP"]) + take_rate(
@@ -225,7 +228,7 @@ class English(Language):
         is_plural = word.endswith("s") or word in _IRREGULAR_PLURALS
         if (is_plural and word not in self.function_words) or not 1100 <= number < 2100:
             return False
-        return 1900 <= number <= 2060 or context.beside(Meaning.YEAR)
+        return 1900 <= number <= 2060 or context.evidence(Meaning.YEAR) >= 1 / 4
 
     def noun_form(self, amount: Amount, unit: Noun, context: MatchContext | None) -> str:
         # "A 5 min timer" is a five minute timer.

@@ -3,8 +3,8 @@
 import re
 
 from wyoming_pockettts.text.normalize.amounts import Amount
-from wyoming_pockettts.text.normalize.context import MatchContext, Rule
 from wyoming_pockettts.text.normalize.evidence import Meaning
+from wyoming_pockettts.text.normalize.language import MatchContext, Rule
 from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, table, words
 
 from .romance import Romance, is_marked_first
@@ -29,9 +29,17 @@ class Spanish(Romance):
         ≤=menor o igual que; ≥=mayor o igual que; ≠=distinto de; ≈=aproximadamente; →=a; §=sección
         ∞=infinito; ^=elevado a; .=punto; /=barra; :=dos puntos; -=guion; _=guion bajo
         ?=interrogación; #=almohadilla; %=por ciento; *=asterisco; !=exclamación; ,=coma
+        ↑=sube; ↓=baja
     """)
     compass = table("""
         N=norte; E=este; S=sur; O=oeste; NE=noreste; SE=sureste; SO=suroeste; NO=noroeste
+    """)
+    compass_letters = table("W=O")
+    weather = table("""
+        clearnight=despejado; cloudy=nublado; exceptional=excepcional; fog=niebla; hail=granizo
+        lightning=tormenta; lightningrainy=tormenta con lluvia; partlycloudy=parcialmente nublado
+        pouring=lluvia intensa; rainy=lluvioso; snowy=nevado; snowyrainy=aguanieve; sunny=soleado
+        windy=ventoso; windyvariant=ventoso y nublado
     """)
     months = series("""
         enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre
@@ -74,6 +82,7 @@ class Spanish(Romance):
         bit=bit(s); B=byte(s); ¢=centavo(s); ct cts=céntimo(s); x=vez|veces:f; ud. uds.=unidad(es):f
         Wp=vatio(s) pico; cda cda. cdas cdas.=cucharada(s):f
         cdta cdta. cdtas cdtas. cdita. cditas.=cucharadita(s):f
+        ★=estrella(s):f
     """)
     unit_spellings = table("min.=min; seg seg.=s; hs=h; gr=g; F=°F; C=°C")
     prefixes = table("m=mili")

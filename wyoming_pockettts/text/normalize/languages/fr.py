@@ -4,7 +4,7 @@ import re
 from types import MappingProxyType
 
 from wyoming_pockettts.text.normalize.amounts import Amount
-from wyoming_pockettts.text.normalize.context import MatchContext, Rule
+from wyoming_pockettts.text.normalize.language import MatchContext, Rule
 from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, table, words
 
 from .romance import Romance
@@ -30,9 +30,17 @@ class French(Romance):
         →=vers; §=paragraphe; ∞=infini; ^=puissance; .=point; /=slash; :=deux-points; -=tiret
         _=tiret bas; ?=point d'interrogation; #=dièse; %=pour cent; *=étoile; ,=virgule
         !=point d'exclamation
+        ↑=en hausse; ↓=en baisse
     """)
     compass = table("""
         N=nord; E=est; S=sud; O=ouest; NE=nord-est; SE=sud-est; SO=sud-ouest; NO=nord-ouest
+    """)
+    compass_letters = table("W=O")
+    weather = table("""
+        clearnight=dégagé; cloudy=nuageux; exceptional=exceptionnel; fog=brouillard; hail=grêle
+        lightning=orageux; lightningrainy=orageux et pluvieux; partlycloudy=partiellement nuageux
+        pouring=très pluvieux; rainy=pluvieux; snowy=neigeux; snowyrainy=neigeux et pluvieux
+        sunny=ensoleillé; windy=venteux; windyvariant=venteux et nuageux
     """)
     months = series("""
         janvier février mars avril mai juin juillet août septembre octobre novembre décembre
@@ -74,6 +82,7 @@ class French(Romance):
         ko Ko=kilooctet(s); Mo=mégaoctet(s); Go=gigaoctet(s); To=téraoctet(s)
         Wp=watt(s)-crête; càs c.à.s c.à.s.=cuillère(s) à soupe:f
         càc c.à.c c.à.c.=cuillère(s) à café:f
+        ★=étoile(s):f
     """)
     unit_spellings = MappingProxyType(
         {

@@ -3,7 +3,7 @@
 import re
 
 from wyoming_pockettts.text.normalize.amounts import Amount
-from wyoming_pockettts.text.normalize.context import MatchContext, Rule
+from wyoming_pockettts.text.normalize.language import MatchContext, Rule
 from wyoming_pockettts.text.normalize.rules.times import time_of_day
 from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, table, words
 
@@ -30,9 +30,17 @@ class Italian(Romance):
         §=paragrafo; ∞=infinito; ^=elevato a; .=punto; /=barra; :=due punti; -=trattino
         _=trattino basso; ?=punto interrogativo; #=cancelletto; %=per cento; *=asterisco
         !=punto esclamativo; ,=virgola
+        ↑=in aumento; ↓=in calo
     """)
     compass = table("""
         N=nord; E=est; S=sud; O=ovest; NE=nord-est; SE=sud-est; SO=sud-ovest; NO=nord-ovest
+    """)
+    compass_letters = table("W=O")
+    weather = table("""
+        clearnight=sereno; cloudy=nuvoloso; exceptional=eccezionale; fog=nebbia; hail=grandine
+        lightning=temporale; lightningrainy=temporale con pioggia; pouring=pioggia intensa
+        partlycloudy=parzialmente nuvoloso; rainy=piovoso; snowy=nevoso; snowyrainy=pioggia e neve
+        sunny=soleggiato; windy=ventoso; windyvariant=ventoso e nuvoloso
     """)
     months = series("""
         gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre
@@ -77,6 +85,7 @@ class Italian(Romance):
         mol=mole|moli:f; Bq=becquerel; Ci=curie; Sv=sievert; kn=nodo|nodi; Bft=Beaufort; bit=bit
         B=byte; ¢ ct=centesimo|centesimi; x=volta|volte:f; mph=miglio all'ora|miglia all'ora
         Wp=watt di picco; kWp=chilowatt di picco
+        ★=stella|stelle:f
     """)
     unit_spellings = table("min.=min; sec.=s; gg=d; gr=g; mq=m²; mc=m³; F=°F; C=°C")
     prefixes = table("h=etto")

@@ -2,8 +2,7 @@
 
 import re
 
-from wyoming_pockettts.text.normalize.context import MatchContext, Rule
-from wyoming_pockettts.text.normalize.language import Language
+from wyoming_pockettts.text.normalize.language import Language, MatchContext, Rule
 from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, table, words
 
 _NEUTER = words("uur jaar glas pak brood procent pond ons blik ei")
@@ -28,10 +27,18 @@ class Dutch(Language):
         →=naar; §=paragraaf; ∞=oneindig; ^=tot de macht; .=punt; /=slash; :=dubbele punt
         -=streepje; _=laag streepje; ?=vraagteken; #=hekje; %=procent; *=sterretje; !=uitroepteken
         ,=komma
+        ↑=omhoog; ↓=omlaag
     """)
     compass = table("""
         N=noord; O=oost; Z=zuid; W=west; NO=noordoosten; ZO=zuidoosten; ZW=zuidwesten
         NW=noordwesten
+    """)
+    compass_letters = table("E=O; S=Z")
+    weather = table("""
+        clearnight=helder; cloudy=bewolkt; exceptional=uitzonderlijk; fog=mistig; hail=hagel
+        lightning=onweer; lightningrainy=onweer met regen; partlycloudy=gedeeltelijk bewolkt
+        pouring=stortregen; rainy=regenachtig; snowy=sneeuw; snowyrainy=natte sneeuw; sunny=zonnig
+        windy=winderig; windyvariant=winderig en bewolkt
     """)
     months = series("""
         januari februari maart april mei juni juli augustus september oktober november december
@@ -72,6 +79,7 @@ class Dutch(Language):
         rpm=toer(en) per minuut; bpm=slag(en) per minuut; ppm=P P M; ppb=P P B; mol=mol
         Bq=becquerel; Ci=curie; Sv=sievert; kn=knoop|knopen; Bft bft=Beaufort; bit=bit; B=byte
         ¢ ct=cent; x=keer; tl=theelepel(s); el=eetlepel(s); st.=stuk(s); Wp=wattpiek
+        ★=ster(ren)
     """)
     unit_spellings = table("min.=min; sec.=s; u=h; gr=g; F=°F; C=°C")
     powers = nouns("²=vierkante {}; ³=kubieke {}")
@@ -124,6 +132,9 @@ class Dutch(Language):
 
     def is_year(self, number: int, context: MatchContext) -> bool:  # noqa: ARG002
         return 1100 <= number < 2000
+
+    def from_point(self, letter: str, context: MatchContext) -> str:
+        return self.compass[letter] + ("en" if context.previous == "het" else "")
 
     def price(self, whole: str, cents: int, cent: Noun) -> str:
         return f"{whole} {self.cardinal(cents)}" if cents > 9 else super().price(whole, cents, cent)

@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from wyoming_pockettts.text.normalize.amounts import Amount
-from wyoming_pockettts.text.normalize.context import MatchContext, Rule
 from wyoming_pockettts.text.normalize.evidence import Meaning
+from wyoming_pockettts.text.normalize.language import MatchContext, Rule
 from wyoming_pockettts.text.normalize.rules.measures import has_unit
 from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, table, words
 
@@ -34,9 +34,17 @@ class Portuguese(Romance):
         ±=mais ou menos; ≤=menor ou igual a; ≥=maior ou igual a; ≠=diferente de; ≈=cerca de; →=para
         §=parágrafo; ∞=infinito; ^=elevado a; .=ponto; /=barra; :=dois pontos; -=hífen
         _=sublinhado; ?=interrogação; #=cardinal; %=por cento; *=asterisco; !=exclamação; ,=vírgula
+        ↑=sobe; ↓=desce
     """)
     compass = table("""
         N=norte; E=leste; S=sul; O=oeste; NE=nordeste; SE=sudeste; SO=sudoeste; NO=noroeste
+    """)
+    compass_letters = table("W=O; L=E")
+    weather = table("""
+        clearnight=céu limpo; cloudy=nublado; exceptional=excepcional; fog=nevoeiro; hail=granizo
+        lightning=trovoada; lightningrainy=trovoada com chuva; partlycloudy=parcialmente nublado
+        pouring=chuva forte; rainy=chuvoso; snowy=neve; snowyrainy=chuva com neve
+        sunny=ensolarado; windy=ventoso; windyvariant=ventoso e nublado
     """)
     months = series("""
         janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro
@@ -79,6 +87,7 @@ class Portuguese(Romance):
         ppm=parte(s) por milhão:f; ppb=parte(s) por bilhão:f; mol=mol(s); Bq=becquerel|becqueréis
         Ci=curie(s); Sv=sievert(s); kn=nó(s); Bft=Beaufort; bit=bit(s); B=byte(s); ¢=centavo(s)
         x=vez(es):f; Wp=watt(s)-pico; col.=colher(es):f; xíc.=xícara(s):f; un. unid.=unidade(s):f
+        ★=estrela(s):f
     """)
     unit_spellings = table("min.=min; seg seg.=s; hs=h; gr=g; F=°F; C=°C")
     prefixes = table("m=mili; k=quilo")

@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from wyoming_pockettts.text.normalize.amounts import Amount
-from wyoming_pockettts.text.normalize.context import MatchContext
 from wyoming_pockettts.text.normalize.evidence import Meaning
 from wyoming_pockettts.text.normalize.gender import gender_of
-from wyoming_pockettts.text.normalize.language import Language
+from wyoming_pockettts.text.normalize.language import Language, MatchContext
 from wyoming_pockettts.text.normalize.rules.measures import take_symbol
 from wyoming_pockettts.text.normalize.vocabulary import Noun
 

@@ -2,8 +2,7 @@
 
 import re
 
-from wyoming_pockettts.text.normalize.context import MatchContext, Rule
-from wyoming_pockettts.text.normalize.language import Language
+from wyoming_pockettts.text.normalize.language import Language, MatchContext, Rule
 from wyoming_pockettts.text.normalize.vocabulary import words
 
 _DOMAINS = words("""

@@ -2,8 +2,8 @@
 
 import re
 
-from wyoming_pockettts.text.normalize.context import MatchContext, Rule
 from wyoming_pockettts.text.normalize.evidence import Meaning
+from wyoming_pockettts.text.normalize.language import MatchContext, Rule
 
 _OPERAND = r"[(√]{0,3}-?(?:\d{1,12}(?:[.,]\d{1,12})?[a-z]?|[a-zπ])[)!²³%]{0,3}(?![^\W_])"
 _STEP = rf" ?[-–−+*x×·÷/:^] ?{_OPERAND}"

@@ -2,12 +2,11 @@
 
 import re
 
-from wyoming_pockettts.text.normalize.context import MatchContext, Rule
 from wyoming_pockettts.text.normalize.evidence import Meaning
-from wyoming_pockettts.text.normalize.language import Language
+from wyoming_pockettts.text.normalize.language import Language, MatchContext, Rule
 
 from .arithmetic import is_sum
-from .measures import has_clock_word, has_unit
+from .measures import has_clock_word, has_unit, whole_range
 
 _AFTER_STATE = re.compile(r"(?:[a-z],? [A-Z]\.?[A-Z]\.?|[a-z], [A-Z][a-z]+(?: [A-Z][a-z]+)?),? $")
 _EMERGENCY = frozenset({"110", "112", "911", "999"})
@@ -142,7 +141,10 @@ def _identifier(context: MatchContext) -> str | None:
         is_amount = _counts_things(context) or context.near(Meaning.VALUE)
         if not is_amount and not digits.endswith("00"):
             return language.digits(digits)
-    if is_flight or is_plate or (context.beside(Meaning.DESIGNATION) and not is_year):
+    ends, whole = whole_range(context, digits)
+    place = whole if len(ends[0]) == len(digits) and not has_unit(whole) else context
+    is_named = context.beside(Meaning.DESIGNATION) or place.beside(Meaning.DESIGNATION)
+    if is_flight or is_plate or (is_named and not is_year):
         return language.designation(digits)
     return None
 
@@ -214,11 +216,17 @@ RULES = (
         _serial,
     ),
     Rule("w", r"[A-Z]{2,3}(?=\d)(?<!EUR|USD|GBP|CHF)", _letters),
-    Rule("d", r"(?<=[^\W\d_])(?<!\dx)(\d++)(?:[.,](\d{1,2})(?![.,]?\d))?", _after_letter),
     Rule(
-        "s", r"\+\d{1,15}(?:[-. ]?\(\d{1,4}\) ?\d{1,10})?(?:[-. ]\d{1,10}){0,6}(?![.,]?\d)", _phone
+        "d", r"""(?<=[^\W\d_])(?<![\d"″”'′]x)(\d++)(?:[.,](\d{1,2})(?![.,]?\d))?""", _after_letter
     ),
-    Rule("s", r"\(\d{2,5}\) ?\d{2,8}(?:[-. ]\d{2,8}){0,3}(?!\d)", _phone),
+    Rule(
+        "s",
+        r"\+\d{1,15}(?:[-. ]?\(\d{1,4}\)[-. ]?\d{1,10})?(?:[-. ]\d{1,10}){0,6}(?![.,]?\d)",
+        _phone,
+    ),
+    Rule(
+        "ds", r"(?:1[-. ]?)?\(\d{2,5}\)(?: ?[-./] ?| )?\d{2,8}(?:[-. ]\d{2,8}){0,3}(?!\d)", _phone
+    ),
     Rule("d", r"(?:1[-. ])?\d{3}([-.])\d{3}\1\d{4}(?!\d)|\d{3} \d{3}[- ]\d{4}(?!\d)", _phone),
     Rule("d", r"0\d{1,14}(?:(?:[-./ ]| / )\d{2,10}){0,5}(?![.,:]?\d)", _phone),
     Rule("d", r"\d{1,20}(?:[- ]\d{1,10}){0,6}(?![.,:/]?\d)", _cued),

@@ -2,9 +2,8 @@
 
 import re
 
-from wyoming_pockettts.text.normalize.context import MatchContext, Rule
 from wyoming_pockettts.text.normalize.evidence import Meaning
-from wyoming_pockettts.text.normalize.language import ENGLISH_WEEKDAYS
+from wyoming_pockettts.text.normalize.language import ENGLISH_WEEKDAYS, MatchContext, Rule
 
 from .measures import has_clock_word, has_unit
 from .times import time_of_day
@@ -12,7 +11,10 @@ from .times import time_of_day
 _DAYS_IN_MONTH = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 _DOT = re.compile(r"\.")
 _SUFFIX = r"(?:st|nd|rd|th|er|\.?[º°]|\.)?"
-_DAYS = r"(?P<day>\d\d?)[-–](?P<last>\d\d?)\b"
+_DAYS = (
+    r"(?P<day>\d\d?)(?:st|nd|rd|th)?(?: ?[-–] ?| (?P<link>to|through|until|and|or) )"
+    r"(?P<last>\d\d?)(?:st|nd|rd|th)?\b(?![.,:]\d)"
+)
 _DATE_NEXT = r",? (?:\d{1,4}[-./]\d|\d\d?\.? {{month}}\b|{{month}} \d)"
 _YEAR = r"(?P<year>(?:1[5-9]|2[01])\d\d)(?![.,:]?\d)"
 
@@ -187,17 +189,36 @@ def _days(context: MatchContext) -> str | None:
     first, last = int(context["day"]), int(context["last"])
     if language.code != "en" or not month or not 0 < first < last <= 31 or has_unit(context):
         return None
+    link = context["link"] or language.range_link(context.previous).strip()
     if context[0][0].isalpha():
-        spoken = f"{language.date(first, month, None, context)} to {language.ordinal(last)}"
+        if re.match(r" (?:[a-z]+[^s]s|people|[ap]\.?m|[AP]\.?M)\b", context.right):
+            return None  # May 3 and 5 others
+        spoken = f"{language.date(first, month, None, context)} {link} {language.ordinal(last)}"
         return f"{spoken}, {language.year(int(context['year']))}" if context["year"] else spoken
     start = f"{'' if context.previous == 'the' else 'the '}{language.ordinal(first)}"
-    return f"{start} to {language.date(last, month, full_year(context['year']), context)}"
+    return f"{start} {link} {language.date(last, month, full_year(context['year']), context)}"
+
+
+def _first_of_days(context: MatchContext) -> str | None:
+    """The 1 of "du 1 au 5 mai", which is said as the day of a date is."""
+    language, day = context.language, int(context["day"])
+    month = language.own_month_numbers.get(context["month"].lower())
+    links = {"", "au", "al", *(language.terms[name] for name in ("to", "and", "or"))}
+    if language.code == "en" or not month or context["link"] not in links:
+        return None
+    if not 0 < day < int(context["last"]) or context.beside(Meaning.LABEL):
+        return None
+    spoken = language.date(day, month, None, context).removesuffix(language.months[month - 1])
+    return spoken.rstrip().removesuffix(" de")
 
 
 def _two_years(context: MatchContext) -> str | None:
     """The winter of 2025/26, or the month 2026-03."""
     language, year, rest = context.language, int(context[1]), int(context[3])
-    if has_unit(context):
+    is_old = year < 1900
+    if has_unit(context) or (
+        is_old and not (rest > year % 100 and language.is_year(year, context))
+    ):
         return None
     if rest == (year + 1) % 100 or (context[2] != "/" and rest > max(12, year % 100)):
         link = "" if context[2] == "/" else language.terms["to"]
@@ -269,8 +290,14 @@ RULES = (
         _written,
     ),
     Rule("d", _YEAR + r"-(?P<month>{{month}})-(?P<day>\d\d?)(?!\d)", _written),
-    Rule("d", r"((?:19|20)\d\d)([-–/])(\d\d)(?![-./,:]?\d)", _two_years),
+    Rule("d", r"((?:1[1-9]|20)\d\d)([-–/])(\d\d)(?![-./,:]?\d)", _two_years),
     Rule("d", _DAYS + r" (?P<month>{{month}})\b(?: " + _YEAR + ")?", _days),
+    Rule(
+        "d",
+        r"(?<![\w:.,])(?P<day>\d\d?)"
+        r"(?=(?:[-–]| (?P<link>\w{1,4}) )(?P<last>\d\d?)\.? (?:de )?(?P<month>{{month}})\b)",
+        _first_of_days,
+    ),
     Rule("w", r"(?P<month>{{month}})\.? " + _DAYS + r"(?:, " + _YEAR + ")?", _days),
     Rule(
         "w",

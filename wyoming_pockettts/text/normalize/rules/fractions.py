@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from wyoming_pockettts.text.normalize.context import MatchContext, Rule
 from wyoming_pockettts.text.normalize.evidence import Meaning
+from wyoming_pockettts.text.normalize.language import MatchContext, Rule
 
 from .arithmetic import is_sum
 from .measures import has_unit, take_rate, take_symbol

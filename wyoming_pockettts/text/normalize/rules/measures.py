@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from wyoming_pockettts.text.normalize.context import MatchContext
 from wyoming_pockettts.text.normalize.evidence import Meaning
+from wyoming_pockettts.text.normalize.language import MatchContext
 from wyoming_pockettts.text.normalize.vocabulary import words
 
 _SLASH = re.compile(r" ?/ ?(?:(100) ?)?(?=[^\W\d_²³]|\()")
@@ -24,10 +24,60 @@ _UNIT_SHOWN_BY: dict[str, tuple[Meaning, ...]] = {
 }
 _WORD_GOES_ON = re.compile(r"-[^\W\d]{2}")
 _SHORT_DOT = re.compile(r"\.(?= [a-zà-ÿ]|[,;:)])")
+_NAME_BEFORE = re.compile(r"(?<![\w-])([^\W\d]{1,30})(-|\.? ?)$")
+_ARTICLE = re.compile(r"(?i)\b(?:(?:the|der|die|de|la|na|sulla) |(?:sul)?l['’])$")
+_CODE_BEFORE = re.compile(r"(?<![\w-])[A-Z]{1,3}-$")
+_KIND_OF_ROOM = re.compile(r"(?i)(?:ing|laundry|utility|family|guest|server) room $")
+_MARK = re.compile(r"""(?P<double>["″”]|''|′′|’’)|['′’]""")
+_QUOTE_CHARS = 600  # The longest sentence.
+# A quotation that is still open, for a single mark and for a double one.
+_OPEN_QUOTES = (
+    re.compile(r"""(?<![\w.!?'])['‘‚](?=\S)(?:[^'‘’]|(?<=\w)['’](?=\w))*+$"""),
+    re.compile(r"""(?<![\w.!?])(?:["“„”]|'')(?=\S)[^"“„”]*+$"""),
+)
+_NOT_MEASURED = (Meaning.TIME, Meaning.LABEL, Meaning.DESIGNATION, Meaning.CODE)
+_RANGE_END = r"\d{1,9}(?:[.,]\d{1,9})?"
+_LINK = r" (?P<link>[^\W\d]{1,7}) (?:[€$£] ?|R\$ ?)?"
+_END_AHEAD = re.compile(rf"{_LINK}(?P<end>{_RANGE_END})(?![-.,:/]?\d)")
+_END_BEHIND = re.compile(rf"(?<![\w.,:/-])(?:[€$£] ?|R\$ ?)?(?P<end>{_RANGE_END}){_LINK}$")
+
+
+def whole_range(context: MatchContext, number: str) -> tuple[list[str], MatchContext]:
+    """The ends of "1872 to 1875", and a context around both, so that each is read like the other.
+
+    For a `number` that no such word joins to another, these are itself and its own context.
+    """
+    text, start, terms = context.match.string, context.match.start(), context.language.terms
+    links = {terms["to"], terms["and"], terms["or"], "until", "till", "through"}
+    if (found := _END_AHEAD.match(text, context.end)) and found["link"] in links:
+        return [number, found["end"]], MatchContext(
+            context.language, context.match, found.end(), context.follows_number
+        )
+    if (found := _END_BEHIND.search(text, max(start - 40, 0), start)) and found["link"] in links:
+        return [found["end"], number], MatchContext(
+            context.language, found, context.end, follows_number=False
+        )
+    return [number], context
+
+
+def names_road(context: MatchContext, left: str) -> bool:
+    """Whether a number after `left` is that of a road: Route 66, I-80, or an A7 with traffic."""
+    if not (found := _NAME_BEFORE.search(left)):
+        return False
+    name, gap = found.groups()
+    if name in {"I", "US", "SR"}:
+        return True
+    if name.isupper() and len(name) <= 3:
+        is_code = gap in {"", "-"} or (len(name) == 1 and context.language.code != "en")
+        is_usual = name in {*"ABDEMN"} and _ARTICLE.search(left, 0, found.start())
+        return is_code and bool(is_usual or context.near(Meaning.ROAD))
+    return Meaning.ROAD in context.language.evidence.meanings("before", name.lower())
 
 
 def take_symbol(context: MatchContext) -> str:
     """Extends the match over the symbol of a unit or currency, if one comes next."""
+    if mark := _take_mark(context):
+        return mark
     found = context.language.unit_pattern.match(context.match.string, context.end)
     if not found or not _is_meant(replace(context, end=found.end()), found[2], found[1]):
         return ""
@@ -85,6 +135,45 @@ def take_rate(context: MatchContext) -> str:
     return spoken
 
 
+def _take_mark(context: MatchContext) -> str:
+    """The unit that ' or " stands for: feet and inches, or else minutes and seconds."""
+    language, found = context.language, _MARK.match(context.match.string, context.end)
+    if not found:
+        return ""
+    past, is_double = replace(context, end=found.end()), bool(found["double"])
+    # Neither the 80's nor 21'5, but 8"x10", 24"W and 1'30".
+    goes_on = re.match(r"""(?!x\d|[A-Z]\b|\d\d?(?:[.,]\d+)?(?:["″”]|''))\w""", past.right)
+    if goes_on or (found[0][0] not in "′″" and _closes_quote(past, is_double=is_double)):
+        return ""
+    context.end = past.end
+    is_time = bool(re.search(r"° ?(?:\d\d?['′’] ?)?$", context.left))
+    if language.code != "en" and not context.near(Meaning.LENGTH):
+        is_told = context.beside(Meaning.SECONDS) or re.search(r"\d['′’] ?$", context.left)
+        is_time = is_time or not is_double or bool(is_told)
+    return (("ft", "in"), ("min", "s"))[is_time][is_double]
+
+
+def _closes_quote(past: MatchContext, *, is_double: bool) -> bool:
+    text, start = past.match.string, past.match.start()
+    if _OPEN_QUOTES[is_double].search(text, max(start - _QUOTE_CHARS, 0), start):
+        return not (is_double and re.match(r"""[^"“„”]*\w[.!?]?["”](?!\w)""", past.right))
+    # It may have been opened in an earlier sentence.
+    is_named = any(map(past.beside, _NOT_MEASURED)) and not past.near(Meaning.LENGTH)
+    return is_named or bool(re.search(r"\d{4}", past[0]))
+
+
+def _is_designation(context: MatchContext, symbol: str) -> bool:
+    """Whether the number names a road, a gate or the like, so that `symbol` measures nothing."""
+    is_word = symbol in context.language.wordlike_units
+    is_letter = len(symbol) == 1 and symbol.isalpha() and symbol not in "mhsx"
+    is_code = _CODE_BEFORE.search(context.left) and context.near(Meaning.ELECTRIC) < 1
+    if is_code or names_road(context, context.left):
+        return is_word or is_letter or bool(symbol == "km" and re.match(r" \d", context.right))
+    is_measured = context.beside(Meaning.SIZE) or context.near(Meaning.ELECTRIC) >= 1 / 3
+    is_measured = is_measured or bool(_KIND_OF_ROOM.search(context.left))
+    return is_letter and context.beside(Meaning.NUMBERED) and not is_measured
+
+
 def _is_meant(context: MatchContext, symbol: str, gap: str) -> bool:
     """Whether letters after a number are a unit, and not a word or part of a name like 4B."""
     language, number = context.language, context[0]
@@ -92,8 +181,8 @@ def _is_meant(context: MatchContext, symbol: str, gap: str) -> bool:
     is_wordlike = symbol in language.wordlike_units
     starts_word = (is_wordlike or (is_letter and gap == " ")) and _WORD_GOES_ON.match(context.right)
     starts_title = context.right.startswith("/") and symbol + context.right[:2] in language.titles
-    if starts_word or starts_title:
-        return False  # 3 in-laws, 5 T-shirts, 17 t/m 25
+    if starts_word or starts_title or (number.isdecimal() and _is_designation(context, symbol)):
+        return False  # 3 in-laws, 5 T-shirts, 17 t/m 25, I-80 W
     if symbol in {"x", "×", "y"} and re.match(r" ?[-−+=²^]|[²³]", context.right):
         return symbol == "x" and bool(re.match(r"-[^\W\d]", context.right))  # 2x + 3
     if symbol in {"x", "×"}:

@@ -2,8 +2,8 @@
 
 import re
 
-from wyoming_pockettts.text.normalize.context import MatchContext, Rule
 from wyoming_pockettts.text.normalize.evidence import Meaning
+from wyoming_pockettts.text.normalize.language import MatchContext, Rule
 
 _NUMERAL = r"(?=[IVXL])(?P<tens>XC|XL|L?X{0,3})(?P<ones>IX|IV|V?I{0,3})"
 CANDIDATE = re.compile(rf"{_NUMERAL}(?P<suffix>e|ème|er|è?re)?")

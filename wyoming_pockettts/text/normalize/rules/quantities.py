@@ -5,12 +5,12 @@ from collections.abc import Container
 from dataclasses import replace
 
 from wyoming_pockettts.text.normalize.amounts import Amount
-from wyoming_pockettts.text.normalize.context import MatchContext, Rule
 from wyoming_pockettts.text.normalize.evidence import Meaning
+from wyoming_pockettts.text.normalize.language import MatchContext, Rule
 from wyoming_pockettts.text.normalize.vocabulary import Noun
 
 from .arithmetic import is_sum
-from .measures import take_rate, take_symbol
+from .measures import has_unit, take_rate, take_symbol, whole_range
 
 _SCALE = re.compile(r" ?([^\W\d_²³]{1,12})(\.?)")
 _NO_CENTS = re.compile(r"[.,][-–]{1,2}(?!\w)")
@@ -21,8 +21,15 @@ _SMALL_UNIT = re.compile(
 # Sensors give these to three places, and people write thousands of them.
 _METERED_UNIT = re.compile(r" ?(?:kWh|m³|km|kg|[Ll]|€)(?!\w)")
 _TEMPLATE_FLOAT = re.compile(r"(?<![\w.,])\d+\.(?:\d|\d{4,}|\d\d(?= ?[°%€k]))(?![.\d])")
-_LINK = re.compile(r" (\w{1,4}) (?=\d)")
-_OTHER_END = re.compile(r"\d{1,9}(?:[.,]\d{1,9})?")
+_THREE_PLACES = re.compile(r"-?\d+[.,]\d{3}")
+_PER_LITRE = (
+    r"(?:/ ?|\b(?:per|pro|je|par|por|a|à|al|au|de|de[nr]|el|il|le|o|u[mn]|ein|een|the|one) )"
+    r"(?:l|ltr|lit(?:er|re|ro)|gal|gallon)\b|\bliterpr"
+)
+_LITRE_AHEAD = re.compile(rf"(?i)\D{{0,30}}?(?:{_PER_LITRE})")
+_LITRE_BEHIND = re.compile(rf"(?i)(?:{_PER_LITRE})(?:\D|\b[EB]\d\d?\b){{0,50}}$")
+# In the others, a litre may well cost a thousand.
+_STRONG_CURRENCIES = ("EUR", "USD", "GBP", "CHF", "BRL", "SEK", "PLN")
 
 
 def _amounts(context: MatchContext) -> list[Amount]:
@@ -34,23 +41,56 @@ def _amounts(context: MatchContext) -> list[Amount]:
         return []
     if re.search(r"\d,$", context.left) and re.match(r"\d\d?,", first):
         return []  # a list: 1,2,3
-    if re.fullmatch(r"\d+\.\d\d[1-9]", first) and _has_three_places(context):
-        first = first.replace(".", language.decimal_mark)
-    written = [context["sign"] + context["inner_sign"] + first]
+    written = [first]
     if context["last"] and not (is_sum(context) or (after_label and " " in context["dash"])):
         written.append(context["last"])
     else:
         context.end = context.match.end("first")
+    if any(map(_THREE_PLACES.fullmatch, written)) and _has_three_places(context, written):
+        written = [re.sub("[.,]", language.decimal_mark, part) for part in written]
+    written[0] = context["sign"] + context["inner_sign"] + written[0]
     amounts = [amount for part in written if (amount := language.parse(part))]
     return amounts if len(amounts) == len(written) else []
 
 
-def _has_three_places(context: MatchContext) -> bool:
-    """Whether 1.125 is a template's float: its unit or a number nearby must say so."""
-    if _SMALL_UNIT.match(context.right):
+def _ends(context: MatchContext, written: list[str]) -> tuple[list[str], MatchContext]:
+    """The number or its range, whether a dash or a word joins that, and the context around it."""
+    return (written, context) if len(written) > 1 else whole_range(context, written[0])
+
+
+def _has_three_places(context: MatchContext, written: list[str]) -> bool:
+    """Whether 1.125 has decimals: its unit or a number nearby must say so."""
+    ends, whole = _ends(context, written)
+    if len(written) == 1 and not all(re.search("[.,]", end) for end in ends):
+        ends, whole = written, context
+    ends = [end for end in ends if _THREE_PLACES.fullmatch(end)]
+    if _is_fuel_price(whole, ends):
         return True
-    nearby = f"{context.left} {context.right}"
-    return bool(_METERED_UNIT.match(context.right) and _TEMPLATE_FLOAT.search(nearby))
+    if any("," in end or end.endswith("0") for end in ends):
+        return False  # No template wrote that.
+    nearby = f"{whole.left} {whole.right}"
+    is_metered = _METERED_UNIT.match(whole.right) and _TEMPLATE_FLOAT.search(nearby)
+    return bool(is_metered or _SMALL_UNIT.match(whole.right))
+
+
+def _is_fuel_price(context: MatchContext, ends: list[str]) -> bool:
+    language, past = context.language, replace(context)
+    if any(len(end) > 6 for end in ends):
+        return False
+    named = language.unit_names.get(context.following.lower())
+    symbol = re.split(r"\d", context[0])[0].strip() or take_symbol(past)
+    if symbol in language.currency_codes:
+        named = named or language.currencies[language.currency_codes[symbol]]
+    elif symbol or (not named and language.counted(context)):
+        return False
+    if named and named not in [language.currencies[code] for code in _STRONG_CURRENCIES]:
+        return False
+    if context.near(Meaning.FUEL) and all(re.fullmatch(r"[12].\d\d9", end) for end in ends):
+        return True
+    behind = _LITRE_BEHIND.search(context.left)
+    if named and behind and not re.search(r"\d ?\S{0,6} ?$", context.left[: behind.start()]):
+        return True  # Unless that litre has its own price already.
+    return bool(_LITRE_AHEAD.match(past.right)) and bool(named or context.near(Meaning.VALUE))
 
 
 def _quantity(context: MatchContext) -> str | None:
@@ -203,13 +243,30 @@ def _bare(context: MatchContext, amounts: list[Amount]) -> str:
             len(first) > 9 and not first.endswith("000")
         ):
             return ", ".join(map(language.digits, written))
-        if all(len(part) == 4 and language.is_year(int(part), context) for part in written):
+        if len(first) == 4 and _are_years(context, written):
             return language.range_link(context.previous).join(map(language.year, map(int, written)))
     elif language.decimal_mark == "." and re.fullmatch(r"\d\d?,\d\d?", first) and len(amounts) == 1:
         return ", ".join(language.figure(part) for part in first.split(","))
-    if len(amounts) == 1 and (shared := _shared_noun(context)):
-        return _range_start(context, amounts[0], shared)
-    return _before_word(context, amounts)
+    return (len(amounts) == 1 and _as_other_end(context, amounts[0])) or _before_word(
+        context, amounts
+    )
+
+
+def _are_years(context: MatchContext, written: list[str]) -> bool:
+    """Both ends of a range are years, or neither is."""
+    language, (ends, whole) = context.language, _ends(context, written)
+    if len(ends) > 1:
+        low, high = (int(end) if end.isdecimal() else 0 for end in ends)
+        if 1000 < low < high < 2100 and not has_unit(whole):
+            is_odd = (low % 50 or high % 50) and not whole.near(Meaning.VALUE)
+            if language.is_year(low, whole) or language.is_year(high, whole):
+                return True
+            if is_odd and not (language.counted(whole) or whole.beside(Meaning.LABEL)):
+                return True
+        is_range = whole.beside(Meaning.RANGE) or (low < high and not whole.beside(Meaning.YEAR))
+        if is_range and min(map(len, ends)) > 2:
+            return False
+    return all(len(part) == 4 and language.is_year(int(part), context) for part in written)
 
 
 def _before_word(context: MatchContext, amounts: list[Amount]) -> str:
@@ -229,16 +286,23 @@ def _before_word(context: MatchContext, amounts: list[Amount]) -> str:
     return _joined(context, _range_start(context, amounts[0], counted), spoken)
 
 
-def _shared_noun(context: MatchContext) -> Noun | None:
-    """The noun that the first number of "1 to 2 hours" counts."""
-    language, ahead = context.language, replace(context)
-    link = ahead.take(_LINK)
-    links = {language.terms[name] for name in ("to", "and", "or")}
-    if not link or link[1] not in links or not ahead.take(_OTHER_END):
+def _as_other_end(context: MatchContext, amount: Amount) -> str | None:
+    """The first number of "1 to 2 hours" counts the same noun, and either end may be a price."""
+    language, (ends, whole) = context.language, whole_range(context, context["first"])
+    if len(ends) == 1 or whole.beside(Meaning.LABEL):
         return None
-    if context.beside(Meaning.LABEL):
+    symbol = re.split(r"\d", whole[0])[0].strip() or take_symbol(replace(whole))
+    if whole.end == context.end and language.counted(context):
         return None
-    return language.units.get(take_symbol(replace(ahead))) or language.counted(ahead)
+    if all(re.search(r"[.,]\d\d$", end) for end in ends):
+        symbol = symbol or _take_currency_word(replace(whole))
+        if currency := language.currency_codes.get(symbol):
+            return _money(context, amount, currency)
+    counted = language.units.get(symbol) or language.counted(whole)
+    if whole.end == context.end or not counted:
+        return None
+    is_measure = symbol or whole.following.lower() in language.unit_names
+    return _range_start(context, _without_empty_decimals(amount) if is_measure else amount, counted)
 
 
 def _exponent(context: MatchContext) -> str | None:

@@ -1,7 +1,7 @@
 """Two numbers that are the result of a match, or a ratio."""
 
-from wyoming_pockettts.text.normalize.context import MatchContext, Rule
 from wyoming_pockettts.text.normalize.evidence import Meaning
+from wyoming_pockettts.text.normalize.language import MatchContext, Rule
 
 from .arithmetic import is_sum
 from .measures import has_clock_word, has_unit

@@ -2,7 +2,7 @@
 
 import re
 
-from wyoming_pockettts.text.normalize.context import MatchContext, Rule
+from wyoming_pockettts.text.normalize.language import MatchContext, Rule
 from wyoming_pockettts.text.normalize.units import UNMISTAKABLE
 
 from .measures import take_rate
@@ -63,8 +63,9 @@ def _lone_unit(context: MatchContext) -> str | None:
     if not found or found[2] not in language.units:
         return None
     unit = language.units[found[2]]
-    name = unit.one if context.previous in {language.terms["per"], "le", "el", "al"} else unit.many
-    return name + take_rate(context)
+    is_one = context.previous in {language.terms["per"], "le", "el", "al"}
+    is_one = is_one or (found[2] == "km" and bool(_NUMBER_NEXT.match(context.right)))  # km 23
+    return (unit.one if is_one else unit.many) + take_rate(context)
 
 
 RULES = (

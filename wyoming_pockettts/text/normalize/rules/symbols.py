@@ -3,11 +3,12 @@
 import re
 import unicodedata
 
-from wyoming_pockettts.text.normalize.context import MatchContext, Rule
 from wyoming_pockettts.text.normalize.evidence import Meaning
+from wyoming_pockettts.text.normalize.language import MatchContext, Rule
 from wyoming_pockettts.text.normalize.units import UNMISTAKABLE
 from wyoming_pockettts.text.normalize.vocabulary import table
 
+from .arithmetic import is_sum
 from .measures import take_rate
 
 _PAIRS = table("<==≤; >==≥; !==≠; +/- +-=±; -> =>=→")
@@ -35,10 +36,45 @@ def _operator(context: MatchContext) -> str | None:
     if sign == ":":
         is_ratio = not context.right.startswith(" ") and context.left[-1].isdecimal()
         return language.terms["score"] or language.terms["ratio"] if is_ratio else None
+    if sign in "'’":
+        is_decimal = context.left[-1].isdigit() and context.right[0].isdigit()  # 21'5 in Spain
+        return language.terms["decimal"] if is_decimal and language.code != "en" else None
     if sign == "/":
         # Two readings, or two decades: 21°C/70°F.
         return "," if re.search(r"(?:[A-Z°%]|0s) ?$", context.left) else language.symbols["/"]
     return language.terms["by"] if sign == "x" else language.symbols["×"]
+
+
+def _offset(context: MatchContext) -> str | None:
+    """UTC-7. With spaces, after a time, the dash joins that to another time."""
+    language = context.language
+    if context["gap"] and context.follows_number:
+        return None
+    sign = language.symbols["+"] if context["sign"] == "+" else language.terms["minus"]
+    minutes = language.cardinal(int(context["minutes"])) if context["minutes"].strip("0") else ""
+    return f"{context['zone']} {sign} {language.cardinal(int(context['hours']))} {minutes}".rstrip()
+
+
+def _loose_minus(context: MatchContext) -> str | None:
+    """A minus before degrees that has lost or gained a space, or is written with a long dash."""
+    language, word = context.language, context.previous
+    if context.follows_number or re.search(r"\d\S{0,3} ?$", context.left):
+        return None
+    if context[0].endswith(" "):
+        is_minus = word in language.function_words  # Not in "Hall - 5 °C".
+    elif context.left[-1:].isalpha():
+        is_minus = word in language.function_words or (context[0] == "-" and len(word) > 5)
+    else:
+        is_minus = context[0] == "—"
+    return language.terms["minus"] if is_minus else None
+
+
+def _times(context: MatchContext) -> str | None:
+    """Lemons x3, but not the x86 processor or the x1 of an equation."""
+    number = re.match(r" ?([\d.,]*\d)( ?[-+=*/^] ?\w)?", context.right)
+    if context.follows_number or is_sum(context) or not number or number[2]:
+        return None
+    return None if number[1] in {"64", "86", "264", "265"} else context.language.symbols["×"]
 
 
 def _pair(context: MatchContext) -> str:
@@ -96,9 +132,20 @@ def _symbol(context: MatchContext) -> str | None:
         return language.currencies[code].many
     if unit := language.units.get(sign):
         return unit.many
-    if sign in _NOT_PUNCTUATION or unicodedata.category(sign)[0] not in "PLM":
+    is_punctuation = sign not in _NOT_PUNCTUATION and unicodedata.category(sign)[0] in "PLM"
+    return None if is_punctuation else _beside_number(context)
+
+
+def _beside_number(context: MatchContext) -> str:
+    """The name of a sign that is silent anywhere else."""
+    sign = context[0]
+    if not (re.search(r"\d[%°]? ?$", context.left) or re.match(r" ?\d", context.right)):
         return ""
-    return None
+    touches = context.left[-1:].isdigit() or context.right[:1].isdigit()
+    if sign in "↑↓" or (sign in "#*" and touches):
+        return context.language.symbols[sign]
+    is_currency = unicodedata.category(sign) == "Sc"  # One that the tables lack.
+    return unicodedata.name(sign, "").lower().removesuffix(" sign") if is_currency else ""
 
 
 IN_NAMES = (
@@ -106,14 +153,30 @@ IN_NAMES = (
     Rule("w", r"(?<!\w)[A-Z]![a-z]{2,20}\b", _stylized_name),
 )
 
+BEFORE_NUMBERS = (
+    Rule(
+        "w",
+        r"(?<!\w)(?P<zone>UTC|GMT|CES?T|MES?Z|[ECMP][SD]T) ?(?P<sign>[-–−+])(?P<gap> ?)"
+        r"(?P<hours>1[0-4]|0?\d)(?::?(?P<minutes>00|30|45))?(?![.,:]?\d)",
+        _offset,
+    ),
+    Rule(
+        "s",
+        r"[-–—] ?(?=\d{1,3}(?:[.,]\d{1,9})? ?(?:[°º]|(?i:degrees|grad|degrés|grau)))",
+        _loose_minus,
+    ),
+    Rule("w", r"(?<![\w-])x(?= ?[1-9]\d{0,2}(?:[.,]\d\d?)?(?!\w))", _times),
+)
+
 BETWEEN_NUMBERS = (
     Rule("s", r"[-–] ?(?=-?{{currency}}?\d)", _dash),
-    Rule("ws", r"(?!/100 ?(?:g|m[lL]|km)\b)[x*·:/](?= ?-?\d)|[*·](?= ?\()|\*(?= \w)", _operator),
+    Rule("ws", r"(?!/100 ?(?:g|m[lL]|km)\b)[x*·:/'’](?= ?-?\d)|[*·](?= ?\()|\*(?= \w)", _operator),
 )
 
 RULES = (
     Rule("s", r"([-=+<>~^*#])\1{2,}+", lambda _: ""),  # a line or ornament
     Rule("s", r"<=|>=|!=|\+/?-|[-=]>|==", _pair),
+    Rule("s", r"(?<=\d)[-–](?=[.!?]?$)", lambda context: context.language.terms["minus"]),
     Rule("s", r"[#~](?= ?-?{{currency}}?\d)", _before_number),
     Rule("s", r"/ ?(?:100 ?)?(?P<word>[^\W\d_]{1,20})(?![^\W\d])", _slash),
     Rule("s", r"\S", _symbol),

@@ -4,9 +4,8 @@ import re
 from dataclasses import replace
 
 from wyoming_pockettts.text.normalize.amounts import Amount
-from wyoming_pockettts.text.normalize.context import MatchContext, Rule
 from wyoming_pockettts.text.normalize.evidence import Meaning
-from wyoming_pockettts.text.normalize.language import Language
+from wyoming_pockettts.text.normalize.language import Language, MatchContext, Rule
 from wyoming_pockettts.text.normalize.vocabulary import table
 
 from .measures import has_clock_word, has_unit, take_rate
@@ -21,6 +20,7 @@ _PACE = re.compile(
 _DOTTED = r"(?:[01]?\d|2[0-4])\.[0-5]\d"
 _RANGE_END = re.compile(rf" ?(?:[-–]|[^\W\d]{{1,5}}) ?({_DOTTED})(?![.,]?\d)")
 _RANGE_START = re.compile(rf"(?<![\d.,€$£])({_DOTTED}) ?(?:[-–]|[^\W\d]{{1,5}}) ?$")
+_OTHER_DURATION = re.compile(r"(?: ?[-–] ?| [^\W\d]{1,4} )\d:[0-5]\d")
 _LONGEST_FIRST = ("w", "d", "h", "min", "s")
 
 
@@ -62,7 +62,7 @@ def _is_duration(context: MatchContext) -> bool:
             language.code != "de" or bool(context["second"] or context["unit"]) or _lasts(context)
         )
     if context["half"] or context.beside(Meaning.TIME):
-        return False
+        return context.following in {"Stunden", "Minuten"}  # bis 2:00 Stunden
     if context["clock"]:
         return context["clock"] in language.unit_names and _lasts(context)
     if context["unit"]:
@@ -70,11 +70,19 @@ def _is_duration(context: MatchContext) -> bool:
     return _is_unmarked_duration(context, hour)
 
 
+def _counted_word(context: MatchContext) -> str:
+    """The word after it, or after the range that it begins: 1:30 to 2:00 hours."""
+    ahead = replace(context)
+    if not context.language.clock_with_h:  # There, "heures" also follows a time of day.
+        ahead.take(_OTHER_DURATION)
+    return ahead.following
+
+
 def _is_unmarked_duration(context: MatchContext, hour: int) -> bool:
     if context["second"]:
         # Python writes a longer duration as "1 day, 2:03:04".
         return hour == 0 or bool(re.search(r"\d days?, $", context.left)) or _lasts(context)
-    if context.following in {context.language.units[unit].many for unit in ("h", "min")}:
+    if _counted_word(context) in {context.language.units[unit].many for unit in ("h", "min")}:
         return True
     is_told = context.beside(Meaning.DURATION) or context.near(Meaning.DURATION) >= 1 / 2
     if context["minute"] == "00" and not (is_told or _units_of_duration(context, "")):
@@ -101,9 +109,9 @@ def _units_of_duration(context: MatchContext, word: str) -> tuple[str, ...]:
 def _duration_with_colon(context: MatchContext) -> str:
     language, word = context.language, context["unit"] or context["clock"]
     spans = {language.units[unit] for unit in ("h", "min")}
-    if not word and language.unit_names.get(context.following.lower()) in spans:
-        word = context.following
-        context.end += len(word) + 1
+    if not word and language.unit_names.get(_counted_word(context).lower()) in spans:
+        word = _counted_word(context)
+        context.end += (len(word) + 1) * (word == context.following)
     if not (units := _units_of_duration(context, word)):
         return _plainly(context)
     amounts = (

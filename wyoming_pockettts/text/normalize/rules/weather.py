@@ -1,0 +1,65 @@
+"""Home Assistant's weather states and points of the compass, which it writes in English."""
+
+import re
+
+from wyoming_pockettts.text.normalize.evidence import Meaning
+from wyoming_pockettts.text.normalize.language import MatchContext, Rule
+
+from .measures import names_road
+
+POINT = re.compile(r"[NSZEWOL]{1,3}")
+# The first word of each state.
+STATE_WORDS = (
+    *("clear", "cloudy", "exceptional", "fog", "hail", "lightning", "partly", "partlycloudy"),
+    *("pouring", "rainy", "snowy", "sunny", "windy"),
+)
+_NUMBER_BEFORE = re.compile(r"\d{1,4}[ -]?$")
+
+
+def _state(context: MatchContext) -> str | None:
+    """A template may have given it capitals, or spaces for its dash. Sunny is also a name."""
+    language, written = context.language, context[0]
+    spoken = language.weather.get(re.sub("[-_ ]", "", written.lower()))
+    if spoken and written.isalpha() and not written.islower() and "partly" not in written.lower():
+        is_told = context.near(Meaning.WEATHER) or context.near(Meaning.TEMPERATURE)
+        is_told = is_told or context.beside(Meaning.MEASURE) or "°" in context.right
+        starts_name = context.following.istitle() and context.following.lower() != "grad"
+        return spoken if is_told and not starts_name else None
+    return spoken
+
+
+def _point(context: MatchContext) -> str | None:
+    """They look like words (NO, SO) and initials, so they need a road, or a cue such as "wind"."""
+    language = context.language
+    points, written = language.compass, context[0]
+    letters = "".join(language.compass_letters.get(letter, letter) for letter in written)
+    number = _NUMBER_BEFORE.search(context.left)
+    if number and letters in points and names_road(context, context.left[: number.start()]):
+        return points[letters]
+    if letters[-2:] not in points or not context.near(Meaning.WIND) or context.left[-1:].isdigit():
+        return None
+    if len(letters) == 1:
+        return language.from_point(letters, context) if _is_lone_point(context) else None
+    if len(letters) == 2:
+        return points[letters]
+    return f"{points[letters[0]]}-{points[letters[1:]]}" if letters[0] in letters[1:] else None
+
+
+def _is_lone_point(context: MatchContext) -> bool:
+    if context.right.startswith(("-", "'", "’")) or re.match(r"\.[A-Z]", context.right):
+        return False
+    if context.beside(Meaning.WIND):
+        return True
+    is_initial = re.match(r"\. [A-Z]", context.right) or context.beside(Meaning.LABEL)
+    return context.led_by(Meaning.WIND, 4) and not is_initial
+
+
+RULES = (
+    Rule(
+        "w",
+        r"(?<![\w-])(?i:partly[-_ ]?cloudy|clear[-_ ]night|(?:lightning|snowy)[-_ ]rainy"
+        r"|windy[-_ ]variant|[a-z]{3,11})(?![\w-])",
+        _state,
+    ),
+    Rule("w", rf"(?<![^\W\d]){POINT.pattern}(?!\w)", _point),
+)
