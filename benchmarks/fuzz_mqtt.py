@@ -15,6 +15,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from tests.support.server import open_parts
 from tests.support.tone import ToneModel
 from wyoming_pockettts.announce.announcer import Announcer
 from wyoming_pockettts.announce.events import Event
@@ -24,7 +25,6 @@ from wyoming_pockettts.servers.mqtt.device import Device
 from wyoming_pockettts.servers.mqtt.inbox import Inbox
 from wyoming_pockettts.servers.mqtt.topics import Topics
 from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.speech.service import SpeechService
 
 TOPICS = Topics("pockettts", "homeassistant")
 TARGETS = {"den": "command:true", "a/b#c": "command:false", "both": "group:den,both,a/b#c"}
@@ -123,20 +123,20 @@ async def fuzz(args: argparse.Namespace, folder: Path) -> int:
     outcomes: Counter[str] = Counter()
     count = findings = 0
     async with (
-        SpeechService(settings, [ToneModel()]) as service,
-        Announcer(settings, service) as announcer,
+        open_parts(settings, [ToneModel()]) as parts,
+        Announcer(settings, parts.service, parts.chimes) as announcer,
     ):
         await announcer.halt()
         announcer.subscribe(events.append)
         announcer.journal.knows = lambda _: False  # type: ignore[assignment,method-assign]
-        inbox = Inbox(TOPICS, announcer, settings.max_text_chars, service.set_default_voice)
+        inbox = Inbox(TOPICS, announcer, settings.max_text_chars, parts.voices.set_default)
         deadline = time.monotonic() + args.seconds
         while time.monotonic() < deadline:
             topic, payload, began = make_topic(rng), make_payload(rng), time.thread_time()
             message = Incoming(topic=topic, payload=payload, number=0)
             try:
                 await inbox.act(message, age=rng.choice([0, 0, 1000]))
-                device = Device(TOPICS, service, announcer, lambda: None)
+                device = Device(TOPICS, parts.service, announcer, lambda: None)
                 device.note_config(payload)
                 if count % 100 == 0 or b"components" in payload:
                     device.states()

@@ -26,7 +26,7 @@ async def measure(folder: Path, default: str) -> None:
     )
     misread, added = [], []
     async with running(settings, list(models.values())) as app:
-        await app.service.voices()
+        await app.speech.voices.listing()
         for number, (language, message) in enumerate(MESSAGES):
             seconds = {}
             for voice in (None, VOICES[language])[:: 1 if number % 2 else -1]:

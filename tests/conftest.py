@@ -2,12 +2,13 @@ import os
 
 import pytest
 
+from tests.support.server import open_parts
 from tests.support.standin import pocket_standin
 from tests.support.tone import ToneModel
 from wyoming_pockettts.engines.pocket import choice
 from wyoming_pockettts.models import speed
 from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.speech import pace_report, pacing
+from wyoming_pockettts.speech import monitor, pacing
 
 
 def pytest_configure():
@@ -26,7 +27,7 @@ def _fast_machine(monkeypatch):
     monkeypatch.setattr(choice, "_TIMING_SECONDS", 0.001)
     monkeypatch.setattr(pacing, "FILL_AFTER_SECONDS", 3600)
     monkeypatch.setattr(speed, "SLOW_SPEED", 0)
-    monkeypatch.setattr(pace_report, "SLOW_SPEED", 0)
+    monkeypatch.setattr(monitor, "SLOW_SPEED", 0)
 
 
 @pytest.fixture
@@ -59,11 +60,14 @@ def tone():
 
 
 @pytest.fixture
-async def service(settings, tone):
-    from wyoming_pockettts.speech.service import SpeechService
-
-    async with SpeechService(settings, [tone]) as opened:
+async def parts(settings, tone):
+    async with open_parts(settings, [tone]) as opened:
         yield opened
+
+
+@pytest.fixture
+def service(parts):
+    return parts.service
 
 
 @pytest.fixture(scope="session")

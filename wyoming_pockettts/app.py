@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from wyoming_pockettts.announce.announcer import Announcer
-from wyoming_pockettts.api import make_service
+from wyoming_pockettts.api import SpeechParts, open_speech
 from wyoming_pockettts.engines.base import Model
+from wyoming_pockettts.listening.hearing import Sources
 from wyoming_pockettts.listening.service import Listening
 from wyoming_pockettts.problems import Problems
 from wyoming_pockettts.servers.discovery import Discovery
@@ -34,6 +35,7 @@ Part = TypeVar("Part")
 class App:
     """A running server."""
 
+    speech: SpeechParts
     service: SpeechService
     announcer: Announcer
     wyoming: WyomingServer
@@ -102,14 +104,15 @@ async def run_app(
     for _, error in await asyncio.to_thread(list, refusals(settings)):
         raise error
     async with AsyncExitStack() as stack:
-        service = await stack.enter_async_context(make_service(settings, models))
+        speech = await stack.enter_async_context(open_speech(live, problems, models))
+        service = speech.service
         parts = _Parts()
         stack.push_async_callback(parts.stop)
-        wyoming = await parts.start(WyomingServer(service))
-        announcer = await parts.start(Announcer(settings, service, live.given))
+        wyoming = await parts.start(WyomingServer(speech))
+        announcer = await parts.start(Announcer(settings, service, speech.chimes, live.given))
         live.follow(announcer.apply_settings)
-        live.follow(service.apply_settings)
-        listening = await parts.start(Listening(service))
+        sources = Sources(live, service, speech.attempts, speech.voices, speech.models, speech.pool)
+        listening = await parts.start(Listening(sources))
         live.follow(listening.apply_settings)
         if announcer.home and settings.announcements:
             from wyoming_pockettts.home_assistant.events import HomeAssistantEvents
@@ -121,7 +124,7 @@ async def run_app(
         if settings.http:
             from wyoming_pockettts.servers.http.server import HttpServer
 
-            http = HttpServer(live, service, announcer, listening, problems)
+            http = HttpServer(speech, announcer, listening)
             http.wyoming_port = wyoming.port
             await parts.start(http)
             http_port = http.port
@@ -129,10 +132,12 @@ async def run_app(
         def mqtt_client() -> AbstractAsyncContextManager[object]:
             from wyoming_pockettts.servers.mqtt.client import MqttClient
 
-            return MqttClient(live.current, service, announcer)
+            return MqttClient(
+                live.current, announcer, speech.voices, speech.monitor, speech.metrics
+            )
 
         await parts.start(_following_broker(live, mqtt_client))
         if wyoming.host and settings.wants_discovery(wyoming.host):
             await parts.start(Discovery(settings, wyoming.host, wyoming.port))
         _LOGGER.info("wyoming-pockettts %s has started", VERSION)
-        yield App(service, announcer, wyoming, http_port, live, listening, problems)
+        yield App(speech, service, announcer, wyoming, http_port, live, listening, problems)

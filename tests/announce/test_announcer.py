@@ -238,7 +238,7 @@ from wyoming_pockettts.settings import Settings
 
 async def main():
     settings = Settings(data_dir=sys.argv[1])
-    async with Announcer(settings, None) as announcer:
+    async with Announcer(settings, None, None) as announcer:
         heavy = {"aiohttp", "aiomqtt", "zeroconf", "av"} & sys.modules.keys()
         print(len(asyncio.all_tasks()), heavy, announcer.targets())
 

@@ -174,7 +174,7 @@ async def test_a_running_server_checks_itself_without_speaking(make_settings):
     settings, tone = make_settings(), ToneModel()
     async with running(settings, [tone]) as app:
         settings.lexicon_file.write_text("no rule here\n")
-        found = await check_running(settings, app.service)
+        found = await check_running(settings, app.speech)
     assert [each.check for each in found if each.status == "fail"] == ["lexicon"]
     assert {"processor", "models", "voices", "broker"} <= {each.check for each in found}
     assert not tone.utterances

@@ -4,11 +4,10 @@ import sys
 
 import pytest
 
-from tests.support.server import until
+from tests.support.server import open_parts, until
 from tests.support.tone import ToneModel
 from wyoming_pockettts.cli import output
 from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.service import SpeechService
 
 
 def test_users_text_stays_text_in_a_table(capsys):
@@ -38,10 +37,10 @@ async def test_a_download_is_shown_while_it_lasts(settings, monkeypatch, termina
 
     model = ToneModel("[b]tone", before_load=download)
     async with (
-        SpeechService(settings, [model], warm=False) as service,
-        output.show_progress(service),
+        open_parts(settings, [model], warm=False) as parts,
+        output.show_progress(parts.monitor),
     ):
-        await service.synthesize(Request(text="Hello."))
+        await parts.service.synthesize(Request(text="Hello."))
 
     shown = screen.getvalue()
     if terminal:

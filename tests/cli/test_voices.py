@@ -114,7 +114,7 @@ async def test_a_running_server_follows_the_folder(
         heard = [(await speak(uri, "Hello there.", name))[0] for name in names]
         assert len(set(heard)) == 3
         assert {voice.name for voice in (await describe(uri)).voices} - presets == set(names)
-        assert not app.service.status().notices
+        assert not app.speech.monitor.status().notices
 
         outcome = await asyncio.to_thread(
             voices, "add", "--name=stereo", "telephone.wav", "--replace"

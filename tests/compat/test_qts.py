@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support.qwen import weightless
+from tests.support.server import open_parts
 from tests.support.tone import ToneModel
 from wyoming_pockettts.compat.qts.modes import apply_fields, fixed_voice
 from wyoming_pockettts.compat.qts.shapes import QtsFields
@@ -14,7 +15,6 @@ from wyoming_pockettts.engines.qwen.prompt import ClonePrompt, read_prompt, seri
 from wyoming_pockettts.errors import RequestError, SettingsError, VoiceError
 from wyoming_pockettts.servers.http.speech_body import SpeechBody
 from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.service import SpeechService
 
 
 @pytest.fixture
@@ -104,7 +104,7 @@ def test_a_request_for_another_mode_or_speaker_is_refused(ask):
     with pytest.raises(RequestError, match="fixed to the speaker ryan, not 'serena'"):
         ask(fixed, speaker="serena")
     same = ask(fixed, speaker="3061", wav_path="/etc/passwd")
-    assert (same.speaker, same.voice, same.language) == (VoiceSource(preset="ryan"), None, "de")
+    assert (same.source, same.voice, same.language) == (VoiceSource(preset="ryan"), None, "de")
 
 
 def test_without_a_fixed_mode_each_request_picks_its_model(ask, voices):
@@ -112,7 +112,7 @@ def test_without_a_fixed_mode_each_request_picks_its_model(ask, voices):
     assert ask(type="design", instruct="Calm.").model == "voice_design"
     assert ask(prompt_path="anna.pb").model == "base"
     on_tone = ask(request={"model": "tone"}, wav_path="anna.wav")
-    assert (on_tone.model, on_tone.speaker) == ("tone", VoiceSource(sample=voices / "anna.wav"))
+    assert (on_tone.model, on_tone.source) == ("tone", VoiceSource(sample=voices / "anna.wav"))
     with pytest.raises(VoiceError, match="cannot design"):
         ask(request={"model": "base"}, type="design", instruct="Calm.")
 
@@ -139,7 +139,7 @@ def test_references_are_taken_in_the_order_of_qts(ask, voices, tmp_path):
     }
     chosen = []
     for name in [*fields, None]:
-        chosen.append(ask(fixed, type="clone", ref_text=" ", **fields).speaker)
+        chosen.append(ask(fixed, type="clone", ref_text=" ", **fields).source)
         fields.pop(name, None)
     assert chosen == [
         VoiceSource(sample=tmp_path / "up"),
@@ -187,7 +187,7 @@ async def test_a_prompt_is_never_read_on_the_event_loop(models, settings, voices
 
     monkeypatch.setattr(voicing, "read_prompt", read)
     body = SpeechBody(input="Hi.", qts_conditioning={"prompt_path": "anna.pb"})
-    async with SpeechService(settings, list(models.values()), warm=False) as service:
-        assert (await service.check(await body.to_request(service))).model == "base"
+    async with open_parts(settings, list(models.values()), warm=False) as parts:
+        assert (await parts.service.check(await body.to_request(parts.service))).model == "base"
     assert threads
     assert threading.current_thread() not in threads

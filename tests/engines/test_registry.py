@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.server import open_parts
 from tests.support.tone import ToneModel
 from tests.support.voice_files import recording
 from wyoming_pockettts.cli.main import main
@@ -11,7 +12,6 @@ from wyoming_pockettts.engines import registry
 from wyoming_pockettts.engines.base import Family, StateFormat
 from wyoming_pockettts.errors import ModelError, VoiceError
 from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.voices.store.details import VoiceDetails
 
 
@@ -66,10 +66,10 @@ def test_the_commands_clone_with_it_and_export_its_format(tmp_path, monkeypatch,
 
 async def test_its_states_are_recognised_checked_and_spoken(make_settings):
     settings = make_settings(model=("hum-small",))
-    async with SpeechService(settings) as service:
-        await service.add_voice("upload", b"HUM1ann", VoiceDetails())
+    async with open_parts(settings) as parts:
+        await parts.editor.add("upload", b"HUM1ann", VoiceDetails())
         (settings.voices_folder / "broken.hum").write_bytes(b"no")
-        assert any((await service.synthesize(Request(text="Hello.", voice="upload"))).pcm)
-        assert service.models["hum-small"].utterances[0].source.state.name == "upload.hum"
+        assert any((await parts.service.synthesize(Request(text="Hello.", voice="upload"))).pcm)
+        assert parts.models["hum-small"].utterances[0].source.state.name == "upload.hum"
         with pytest.raises(VoiceError, match="This is no hum"):
-            await service.find_voice("broken")
+            await parts.voices.find("broken")

@@ -264,7 +264,7 @@ async def test_an_alarm_gets_through_everything(home, house):
 
     await eventually(all_busy)
     async with AsyncExitStack() as listeners:  # Each takes a place, and reads nothing.
-        for _ in range(app.service.settings.max_requests):
+        for _ in range(app.live.current.max_requests):
             speech = await listeners.enter_async_context(
                 app.service.speak(Request(text=BRIEFING + " More.", raw=True))
             )

@@ -120,7 +120,7 @@ async def test_audio_comes_before_streamed_text_ends(home, settings, tone):
 
 async def test_a_voice_cloned_while_running_becomes_usable(home, settings, tone):
     async with added(home, settings, tone) as (app, entry, entity):
-        await app.service.add_voice("grandma", recording(), VoiceDetails())
+        await app.speech.editor.add("grandma", recording(), VoiceDetails())
         await home.command("poll", entry_id=entry)
         assert "grandma" in await voices_in(home, entity, "en")
         mp3 = await home.speech(entity, "Come in and sit down.", options={"voice": "grandma"})
@@ -268,7 +268,7 @@ async def test_the_mqtt_device_appears_and_its_controls_work(home, house):
     await eventually(lambda: home.available(selector))
     await home.act("select.select_option", entity_id=selector, option="marius")
     await house.watcher.sees("pockettts/voice", "marius")
-    assert (await house.app.service.default_voice()).name == "marius"
+    assert (await house.app.speech.voices.find()).name == "marius"
 
 
 async def test_notify_is_spoken_on_a_player_and_a_satellite(home, house):
@@ -294,7 +294,7 @@ async def test_entities_have_the_names_that_people_use(home, house):
         await home.act("notify.send_message", entity_id="notify.pockettts_urgent", message="Fire")
     await home.act("switch.turn_off", entity_id="switch.pockettts_quiet_mode")
     await house.watcher.sees("pockettts/quiet", "OFF")
-    alert = from_pcm(house.app.service.chimes.load("alert", RATE))
+    alert = from_pcm(house.app.speech.chimes.load("alert", RATE))
     assert np.array_equal((await played(home))[: len(alert)], alert)
 
 
@@ -314,7 +314,7 @@ async def test_sensors_tell_of_a_slow_machine(home, house):
     finally:
         house.tone.before_frame = None
     await eventually(advised)
-    pace = house.app.service.status().pace
+    pace = house.app.speech.monitor.status().pace
     assert float(await state("speed")) == pytest.approx(pace.speed, abs=0.06)
     assert int(await state("recent_gaps")) == pace.gaps
 

@@ -2,6 +2,7 @@ import asyncio
 import json
 
 import pytest
+from wyoming_pockettts.listening.precision import PrecisionLadder
 
 from tests.support.commands import run_command
 from tests.support.hearing import HummingModel, PitchReader, read_pitch
@@ -12,7 +13,6 @@ from tests.support.whisper_service import whisper_service
 from wyoming_pockettts.checks.network import check_connections
 from wyoming_pockettts.engines.registry import find_model
 from wyoming_pockettts.errors import ModelError
-from wyoming_pockettts.listening.precision import PrecisionLadder
 from wyoming_pockettts.listening.replies import Pace
 from wyoming_pockettts.listening.report import Report, clips_folder
 from wyoming_pockettts.listening.service import Listening

@@ -8,15 +8,14 @@ import pytest
 from tests.engines.pocket.helpers import altered, zero_encoder
 from tests.support.hub import MockHub
 from tests.support.piper import install_voice
-from tests.support.server import PATIENCE, until
+from tests.support.server import PATIENCE, open_parts, until
 from tests.support.standin import pocket_standin, publish_as_english
 from tests.support.tone import ToneModel
 from tests.support.voice_files import recording
-from wyoming_pockettts.engines.registry import served_models
 from wyoming_pockettts.errors import ModelError, NotFoundError, SettingsError, VoiceError
 from wyoming_pockettts.models import pool
-from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.models.selection import served_models
+from wyoming_pockettts.speech.request import Playing, Request
 from wyoming_pockettts.voices.store.library import VoiceDetails
 
 
@@ -38,13 +37,13 @@ def two_languages(**options):
         ({"voice": "alba@english"}, "alba"),
         ({"voice": "alba", "language": "de"}, "alba@german"),
         ({"voice": "de_DE-thorsten-low"}, "juergen"),
-        ({"voice": "nobody", "strict": False}, "alba"),
-        ({"voice": "nobody", "language": "de", "strict": False}, "juergen"),
+        ({"voice": "nobody", "playing": Playing.REPLY}, "alba"),
+        ({"voice": "nobody", "language": "de", "playing": Playing.REPLY}, "juergen"),
     ],
 )
 async def test_a_request_finds_its_voice(asked, voice, settings):
-    async with SpeechService(settings, two_languages()) as service:
-        assert (await service.check(Request(text="", **asked))).name == voice
+    async with open_parts(settings, two_languages()) as parts:
+        assert (await parts.service.check(Request(text="", **asked))).name == voice
 
 
 @pytest.mark.parametrize("field", ["voice", "model", "language"])
@@ -56,8 +55,8 @@ async def test_an_unknown_name_lists_the_choices(field, service):
 
 async def test_the_voice_decides_how_numbers_are_read(settings):
     _, german = models = two_languages()
-    async with SpeechService(settings, models) as service:
-        await service.synthesize(Request(text="Noch 3 Minuten.", voice="juergen"))
+    async with open_parts(settings, models) as parts:
+        await parts.service.synthesize(Request(text="Noch 3 Minuten.", voice="juergen"))
     assert german.utterances[0].text == "Noch drei Minuten."
 
 
@@ -75,74 +74,74 @@ async def test_no_digit_reaches_a_model_of_one_language(language, notices, servi
 )
 async def test_a_default_that_cannot_be_had_is_reported(changes, notice, make_settings, tone):
     async with (
-        SpeechService(make_settings(**changes), [tone]) as service,
-        service.speak(Request(text="Hello.")) as speech,
+        open_parts(make_settings(**changes), [tone]) as parts,
+        parts.service.speak(Request(text="Hello.")) as speech,
     ):
         assert notice in speech.notices[0]
 
 
-async def test_a_request_is_not_starved_by_other_scans(service, monkeypatch):
-    scan, loop = service.library.scan, asyncio.get_running_loop()
+async def test_a_request_is_not_starved_by_other_scans(service, parts, monkeypatch):
+    scan, loop = parts.library.scan, asyncio.get_running_loop()
 
     def scan_while_another_client_asks():
-        asyncio.run_coroutine_threadsafe(service.voices(), loop)
+        asyncio.run_coroutine_threadsafe(parts.voices.listing(), loop)
         asyncio.run_coroutine_threadsafe(asyncio.sleep(0), loop).result()
         return scan()
 
-    monkeypatch.setattr(service.library, "scan", scan_while_another_client_asks)
+    monkeypatch.setattr(parts.library, "scan", scan_while_another_client_asks)
     async with asyncio.timeout(PATIENCE):
-        assert (await service.check(Request(text="", voice="nobody", strict=False))).name == "alba"
+        assert (
+            await service.check(Request(text="", voice="nobody", playing=Playing.REPLY))
+        ).name == "alba"
     monkeypatch.undo()
 
 
 async def test_a_model_that_fails_does_not_unload_one_that_works(make_settings):
     english, german = models = two_languages(memory_bytes=100 * 2**20)
     german.before_load = lambda _: 1 / 0
-    async with SpeechService(make_settings(memory_budget_mb=50), models, warm=False) as service:
-        await service.synthesize(Request(text="Hello."))
+    async with open_parts(make_settings(memory_budget_mb=50), models, warm=False) as parts:
+        await parts.service.synthesize(Request(text="Hello."))
         with pytest.raises(ModelError):
-            await service.synthesize(Request(text="Hallo.", voice="juergen"))
-        await service.synthesize(Request(text="Hello."))
+            await parts.service.synthesize(Request(text="Hallo.", voice="juergen"))
+        await parts.service.synthesize(Request(text="Hello."))
     assert english.loads == 1
 
 
 async def test_warming_goes_on_after_a_fault(make_settings, caplog):
     english, german = models = two_languages()
     english.prepare = lambda _: 1 / 0
-    async with SpeechService(make_settings(model=("english", "german")), models):
+    async with open_parts(make_settings(model=("english", "german")), models):
         await until(lambda: german.loads)
     assert "Warming up english failed" in caplog.text
 
 
 async def test_a_chosen_default_lasts_until_the_setting_changes(make_settings):
     async def default(**changes):
-        async with SpeechService(make_settings(**changes), two_languages()) as service:
-            return (await service.default_voice()).name
+        async with open_parts(make_settings(**changes), two_languages()) as parts:
+            return (await parts.voices.find()).name
 
-    async with SpeechService(make_settings(), two_languages()) as service:
-        await service.set_default_voice("juergen")
+    async with open_parts(make_settings(), two_languages()) as parts:
+        await parts.voices.set_default("juergen")
     assert await default() == "juergen"
     assert await default(voice="marius") == "marius"
 
 
 async def test_with_a_budget_for_one_the_models_take_turns(make_settings):
     english, german = models = two_languages(memory_bytes=100 * 2**20)
-    async with SpeechService(make_settings(memory_budget_mb=150), models, warm=False) as service:
+    async with open_parts(make_settings(memory_budget_mb=150), models, warm=False) as parts:
         for voice in ("alba", "juergen", "alba"):
-            await service.synthesize(Request(text="Hello.", voice=voice))
+            await parts.service.synthesize(Request(text="Hello.", voice=voice))
         await until(lambda: (english.closes, german.closes) == (1, 1))
-        assert [model.state for model in service.status().models] == ["ready", "unloaded"]
+        assert [model.state for model in parts.monitor.status().models] == ["ready", "unloaded"]
         assert english.loads == 2
 
 
 async def test_two_real_models_answer_at_once(make_settings, pocket_folder):
     folders = (str(pocket_folder), str(pocket_standin("german_24l")))
     requests = [Request(text="Hallo.", language=language) for language in ("en", "de")]
-    async with SpeechService(
-        make_settings(model=folders, precision="int8", cache=False)
-    ) as service:
-        together = await asyncio.gather(*map(service.synthesize, requests))
-        assert together == [await service.synthesize(request) for request in requests]
+    async with open_parts(make_settings(model=folders, precision="int8", cache=False)) as parts:
+        together = await asyncio.gather(*map(parts.service.synthesize, requests))
+        assert together == [await parts.service.synthesize(request) for request in requests]
         assert together[0] != together[1]
 
 
@@ -155,13 +154,13 @@ async def test_a_failed_load_is_explained_and_tried_again(settings, monkeypatch)
         if not mended.is_set():
             raise ModelError("The hub is away.")
 
-    async with SpeechService(settings, [ToneModel(before_load=load)]) as service:
+    async with open_parts(settings, [ToneModel(before_load=load)]) as parts:
         with pytest.raises(ModelError, match="The hub is away"):
-            await service.synthesize(Request(text="Hello."))
-        assert (service.status().state, service.status().speaking) == ("degraded", None)
+            await parts.service.synthesize(Request(text="Hello."))
+        assert (parts.monitor.status().state, parts.monitor.status().speaking) == ("degraded", None)
         await until(lambda: len(tries) >= 3)
         mended.set()
-        await until(lambda: service.status().state == "ready")
+        await until(lambda: parts.monitor.status().state == "ready")
 
 
 async def test_the_standby_speaks_and_says_so_until_pocket_loads(make_settings, monkeypatch):
@@ -173,20 +172,20 @@ async def test_the_standby_speaks_and_says_so_until_pocket_loads(make_settings, 
         if not mended.is_set():
             raise ModelError("The hub is away.")
 
-    async with SpeechService(settings, [ToneModel(before_load=load)]) as service:
-        async with service.speak(Request(text="Hello.")) as speech:
+    async with open_parts(settings, [ToneModel(before_load=load)]) as parts:
+        async with parts.service.speak(Request(text="Hello.")) as speech:
             assert any(b"".join([chunk async for chunk in speech]))
-        status = service.status()
+        status = parts.monitor.status()
         assert "Piper standby" in speech.notices[0]
         assert (status.state, status.standby, status.speaking) == (
             "degraded",
             True,
             speech.voice.model,
         )
-        assert all("Piper" in voice.description for voice in await service.voices())
+        assert all("Piper" in voice.description for voice in await parts.voices.listing())
         mended.set()
-        await until(lambda: service.status().state == "ready")
-        assert service.status().speaking == "tone"
+        await until(lambda: parts.monitor.status().state == "ready")
+        assert parts.monitor.status().speaking == "tone"
 
 
 async def test_the_default_model_downloads_once_and_clones_only_with_a_token(
@@ -198,17 +197,17 @@ async def test_the_default_model_downloads_once_and_clones_only_with_a_token(
     sample, hello = recording(5), Request(text="Hello.")
     with MockHub() as hub:
         publish_as_english(hub, pocket_folder, open_folder)
-        async with SpeechService(make_settings(precision="int8")) as service:
-            first = await service.synthesize(hello)
+        async with open_parts(make_settings(precision="int8")) as parts:
+            first = await parts.service.synthesize(hello)
             with pytest.raises(VoiceError, match=r"accept the terms.*--hf-token"):
-                await service.add_voice("me", sample, VoiceDetails())
+                await parts.editor.add("me", sample, VoiceDetails())
         asked = len(hub.requests)
         settings = make_settings(precision="int8", cache=False, hf_token="hf_secret")
-        async with SpeechService(settings) as service:
-            assert await service.synthesize(hello) == first
+        async with open_parts(settings) as parts:
+            assert await parts.service.synthesize(hello) == first
             assert len(hub.requests) == asked
-            await service.add_voice("me", sample, VoiceDetails())
-            assert await service.synthesize(Request(text="Hello.", voice="me")) != first
+            await parts.editor.add("me", sample, VoiceDetails())
+            assert await parts.service.synthesize(Request(text="Hello.", voice="me")) != first
 
 
 async def test_a_repository_is_recognised_by_what_it_holds(make_settings, pocket_folder):
@@ -216,9 +215,9 @@ async def test_a_repository_is_recognised_by_what_it_holds(make_settings, pocket
     with MockHub() as hub:
         hub.add("someone/my-voice", files, "v2")
         settings = make_settings(model=("someone/my-voice@v2",), precision="int8")
-        async with SpeechService(settings) as service:
-            assert (await service.synthesize(Request(text="Hello.", voice="marius"))).pcm
-            assert service.status().models[0].kind == "pocket"
+        async with open_parts(settings) as parts:
+            assert (await parts.service.synthesize(Request(text="Hello.", voice="marius"))).pcm
+            assert parts.monitor.status().models[0].kind == "pocket"
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,14 @@ import time
 
 import pytest
 
-from wyoming_pockettts.models.scheduler import Listener, Scheduler
+from wyoming_pockettts.models.scheduler import Recipient, Scheduler
+from wyoming_pockettts.speech.request import Priority
 
 NOW = 100.0
 
 
 def listener(seconds_left, **traits):
-    return Listener(bytes_per_second=48000, dry_at=NOW + seconds_left, **traits)
+    return Recipient(bytes_per_second=48000, dry_at=NOW + seconds_left, **traits)
 
 
 @pytest.mark.parametrize(
@@ -19,7 +20,9 @@ def listener(seconds_left, **traits):
         pytest.param(listener(0.02, playing=True), listener(-0.1), id="a gap is prevented"),
         pytest.param(listener(-0.1), listener(0.2, playing=True), id="a newcomer before a lead"),
         pytest.param(listener(-1), listener(0, playing=True), id="nobody starves"),
-        pytest.param(listener(5, playing=True), listener(-5, background=True), id="jobs last"),
+        pytest.param(
+            listener(5, playing=True), listener(-5, priority=Priority.JOB), id="jobs last"
+        ),
     ],
 )
 def test_who_is_served_first(first, second):
@@ -47,13 +50,13 @@ async def test_a_spare_worker_leaves_the_machine_to_a_listener_who_waits():
         yield b"."
 
     async def collect(steps, **traits):
-        return [c async for c in scheduler.run(steps, Listener(bytes_per_second=1, **traits))]
+        return [c async for c in scheduler.run(steps, Recipient(bytes_per_second=1, **traits))]
 
     scheduler = Scheduler(workers=2, interleaves=True)
     try:
         first = asyncio.create_task(collect(slow()))
         await asyncio.to_thread(began.wait, 30)
-        job = asyncio.create_task(collect(quick("job"), background=True))
+        job = asyncio.create_task(collect(quick("job"), priority=Priority.JOB))
         ahead = asyncio.create_task(collect(quick("ahead"), dry_at=time.monotonic() + 600))
         for _ in range(3):  # Each leaves the spare worker free, and with nothing else to do.
             await collect(name for name in ())
@@ -79,14 +82,14 @@ async def test_a_job_waits_for_a_replys_next_sentence_but_not_for_ever(
         yield b"."
 
     async def say(name, **traits):
-        async for _ in scheduler.run(sentence(name), Listener(bytes_per_second=1, **traits)):
+        async for _ in scheduler.run(sentence(name), Recipient(bytes_per_second=1, **traits)):
             pass
 
     scheduler = Scheduler(workers=1, interleaves=False)
     try:
         first = asyncio.create_task(say("first"))
         await asyncio.to_thread(began.wait, 30)
-        job = asyncio.create_task(say("job", background=True))
+        job = asyncio.create_task(say("job", priority=Priority.JOB))
         asyncio.get_running_loop().call_soon(release.set)
         await first
         if reserved_seconds < 1:

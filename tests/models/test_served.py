@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.hub import MockHub
 from tests.support.humming_hub import humming_hub
-from tests.support.server import until
+from tests.support.server import open_parts, until
 from tests.support.tone import ToneModel
 from wyoming_pockettts.engines import registry
 from wyoming_pockettts.engines.base import Progress
@@ -18,7 +18,6 @@ from wyoming_pockettts.engines.pocket.model import LEAST_REAL_TIME_FACTOR, Pocke
 from wyoming_pockettts.engines.pocket.published import GATED_REPO, OPEN_REPO, releases
 from wyoming_pockettts.errors import NotFoundError, RequestError, SynthesisError
 from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.service import SpeechService
 
 MEDIUM, SMALL, TINY = (f"english_{size}_2026-10" for size in ("18m", "7m", "2m"))
 
@@ -69,47 +68,47 @@ async def test_a_new_install_downloads_only_what_it_can_stream_and_keeps_it(
     settings = make_settings(model=named)
     for speed in (quick, 0.7, 20):
         machine(speed)
-        async with SpeechService(settings) as service:
-            assert await speaker(service, voice="marius") == name
+        async with open_parts(settings) as parts:
+            assert await speaker(parts.service, voice="marius") == name
     assert fetched(hub) == {name}
 
 
 async def test_a_model_that_is_named_or_in_use_is_never_replaced(make_settings, hub, machine):
     machine(0.1, {"english": 0.1})
     for named in (("english",), (), ("auto",)):
-        async with SpeechService(make_settings(model=named)) as service:
-            assert await speaker(service) == "english"
-            await service.served.review_size()
+        async with open_parts(make_settings(model=named)) as parts:
+            assert await speaker(parts.service) == "english"
+            await parts.models.review_size()
     assert fetched(hub) == {"english"}
 
 
 async def test_a_first_choice_that_proves_slow_makes_way(settings, hub, machine):
     machine(9, {"english": 0.6, MEDIUM: 1.2})
     file = settings.models_folder / "choice.json"
-    async with SpeechService(settings) as service:
+    async with open_parts(settings) as parts:
         await until(lambda: json.loads(file.read_bytes())["models"]["en"]["settled"])
-        assert await speaker(service, voice="alba") == SMALL
-        assert list(service.models) == on_disk(settings) == [SMALL]
+        assert await speaker(parts.service, voice="alba") == SMALL
+        assert list(parts.models) == on_disk(settings) == [SMALL]
     assert fetched(hub) == {"english", MEDIUM, SMALL}
 
 
 async def test_a_slow_choice_stays_if_the_smaller_cannot_be_had(settings, hub, machine):
     machine(9, {"english": 0.6})
     hub.fail(status=404, match=MEDIUM)
-    async with SpeechService(settings, warm=False) as service:
-        await speaker(service)
-        await service.served.review_size()
-        assert await speaker(service) == "english"
-        assert service.status().state == "ready"
+    async with open_parts(settings, warm=False) as parts:
+        await speaker(parts.service)
+        await parts.models.review_size()
+        assert await speaker(parts.service) == "english"
+        assert parts.monitor.status().state == "ready"
 
 
 @pytest.mark.parametrize(("quota", "model"), [(1, "english"), (0.25, MEDIUM)])
 async def test_the_builds_timing_counts_a_quota(quota, model, settings, hub, machine):
     machine(9, {"english": 4}, quota)
     file = settings.models_folder / "choice.json"
-    async with SpeechService(settings) as service:
+    async with open_parts(settings) as parts:
         await until(lambda: json.loads(file.read_bytes())["models"]["en"]["settled"])
-        assert await speaker(service) == model
+        assert await speaker(parts.service) == model
     assert fetched(hub) == {"english", model}
 
 
@@ -139,10 +138,10 @@ def test_the_quick_timing_counts_a_quota_but_not_other_programs(monkeypatch):
 async def test_a_language_is_added_and_removed_while_it_speaks(make_settings, hub, machine):
     machine(9)
     settings = make_settings()
-    async with SpeechService(settings) as service:
-        await service.apply_settings(make_settings(extra_model=("de",)))
-        await until(lambda: {model.state for model in service.status().models} == {"ready"})
-        offers = {offer.name: offer for offer in await service.served.offers()}
+    async with open_parts(settings) as parts:
+        await parts.models.apply_settings(make_settings(extra_model=("de",)))
+        await until(lambda: {model.state for model in parts.monitor.status().models} == {"ready"})
+        offers = {offer.name: offer for offer in await parts.models.offers()}
         assert [(o.served, o.fixed) for o in map(offers.get, ("english", "german", "french"))] == [
             (True, True),
             (True, False),
@@ -151,29 +150,29 @@ async def test_a_language_is_added_and_removed_while_it_speaks(make_settings, hu
         assert (offers[SMALL].size, offers["german"].disk_bytes > 0) == ("small", True)
         for refused in ("english", "german", "/"):
             with pytest.raises(RequestError):
-                await service.served.remove_files(refused)
-        async with service.speak(Request(text="Hallo. Noch da?", voice="juergen")) as speech:
-            await service.apply_settings(settings)
-            await service.served.remove_files("german")
+                await parts.models.remove_files(refused)
+        async with parts.service.speak(Request(text="Hallo. Noch da?", voice="juergen")) as speech:
+            await parts.models.apply_settings(settings)
+            await parts.models.remove_files("german")
             assert [chunk async for chunk in speech]
-        assert list(service.models) == on_disk(settings) == ["english"]
+        assert list(parts.models) == on_disk(settings) == ["english"]
         with pytest.raises(NotFoundError):
-            await speaker(service, model="german")
-        await service.apply_settings(make_settings(extra_model=("german",)))
-        assert await speaker(service, voice="juergen") == "german"
+            await speaker(parts.service, model="german")
+        await parts.models.apply_settings(make_settings(extra_model=("german",)))
+        assert await speaker(parts.service, voice="juergen") == "german"
 
 
 async def test_removing_a_model_stops_its_download(make_settings, hub, tone):
     hub.fail(stall_after=2, match="german/model")
     settings = make_settings()
-    async with SpeechService(settings, [tone]) as service:
-        await service.apply_settings(make_settings(extra_model=("german",)))
+    async with open_parts(settings, [tone]) as parts:
+        await parts.models.apply_settings(make_settings(extra_model=("german",)))
         await until(hub.stalled.is_set)
-        assert [model.state for model in service.status().models] == ["ready", "downloading"]
-        assert await speaker(service) == "tone"
-        await service.apply_settings(settings)
-        await service.served.remove_files("german")
-        assert (service.status().state, list(service.models)) == ("ready", ["tone"])
+        assert [model.state for model in parts.monitor.status().models] == ["ready", "downloading"]
+        assert await speaker(parts.service) == "tone"
+        await parts.models.apply_settings(settings)
+        await parts.models.remove_files("german")
+        assert (parts.monitor.status().state, list(parts.models)) == ("ready", ["tone"])
         assert not list(settings.models_folder.rglob("*.download"))
 
 
@@ -184,35 +183,35 @@ async def test_an_extra_model_takes_the_place_of_an_unnamed_default(
     named, default, make_settings, hub, machine
 ):
     machine(9)
-    async with SpeechService(make_settings(model=named)) as service:
-        await speaker(service)
-        await service.apply_settings(make_settings(model=named, extra_model=(MEDIUM, SMALL)))
-        assert await speaker(service, voice="alba") == default
+    async with open_parts(make_settings(model=named)) as parts:
+        await speaker(parts.service)
+        await parts.models.apply_settings(make_settings(model=named, extra_model=(MEDIUM, SMALL)))
+        assert await speaker(parts.service, voice="alba") == default
 
 
 async def test_a_mistyped_repository_does_not_take_the_defaults_place(make_settings, hub, machine):
     machine(9)
-    async with SpeechService(make_settings(extra_model=("nobody/absent",))) as service:
-        assert list(service.models) == ["english", "absent"]
-        assert await speaker(service) == "english"
+    async with open_parts(make_settings(extra_model=("nobody/absent",))) as parts:
+        assert list(parts.models) == ["english", "absent"]
+        assert await speaker(parts.service) == "english"
 
 
 async def test_health_is_not_ready_without_a_voice(settings):
-    async with SpeechService(settings, [ToneModel(voices=())]) as service:
-        await until(lambda: service.status().models[0].state == "ready")
-        assert (service.status().state, service.status().speaking) == ("degraded", None)
-        assert "no voice" in service.status().cause
+    async with open_parts(settings, [ToneModel(voices=())]) as parts:
+        await until(lambda: parts.monitor.status().models[0].state == "ready")
+        assert (parts.monitor.status().state, parts.monitor.status().speaking) == ("degraded", None)
+        assert "no voice" in parts.monitor.status().cause
 
 
-async def test_health_is_not_ready_while_every_request_fails(service, tone):
+async def test_health_is_not_ready_while_every_request_fails(service, parts, tone):
     tone.before_frame = lambda *_: 1 / 0
     for state in ("ready", "degraded"):
         with pytest.raises(SynthesisError):
             await speaker(service)
-        assert service.status().state == state
+        assert parts.monitor.status().state == state
     tone.before_frame = None
     await speaker(service)
-    assert service.status().state == "ready"
+    assert parts.monitor.status().state == "ready"
 
 
 def test_an_earlier_releases_weights_go_once_the_new_ones_are_here(settings, hub):

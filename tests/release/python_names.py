@@ -1,17 +1,13 @@
 """Prints the Python API as a program sees it. It runs alone, against any release."""
 
 import asyncio
-import dataclasses
 import inspect
 import json
 import sys
 
 import wyoming_pockettts as package
 
-SERVICE_METHODS = (
-    *("speak", "synthesize", "check", "voices", "default_voice", "set_default_voice"),
-    *("add_voice", "update_voice", "remove_voice", "export_voice", "status"),
-)
+SERVICE_METHODS = ("speak", "synthesize")
 
 
 def signature(function):
@@ -37,10 +33,6 @@ def having(thing, *names):
     return [name for name in names if hasattr(thing, name)]
 
 
-def fields(thing):
-    return [field.name for field in dataclasses.fields(thing)]
-
-
 async def main(model, data_dir):
     async def pieces():
         yield "Hel"
@@ -54,16 +46,8 @@ async def main(model, data_dir):
         return {
             "exports": {name: export(getattr(package, name)) for name in package.__all__},
             "methods": {name: signature(getattr(service, name)) for name in SERVICE_METHODS},
-            "service": having(service, "settings", "is_busy"),
             "audio": having(audio, "pcm", "sample_rate", "seconds"),
-            "speech": having(
-                speech, "sample_rate", "notices", "voice", "finished", "frames", "progress"
-            ),
-            "voice": having(
-                await service.default_voice(),
-                *("name", "model", "languages", "description", "licence", "details", "stored"),
-            ),
-            "status": fields(service.status()),
+            "speech": having(speech, "sample_rate", "notices"),
             "streaming gives the same audio": any(streamed) and streamed == audio.pcm,
         }
 

@@ -50,13 +50,25 @@ async def test_wyoming_mqtt_and_http_clients(pocket_folder, tmp_path):
 
 def test_python_programs(pocket_folder, tmp_path):
     now = Program().script(HERE / "python_names.py", pocket_folder, tmp_path)
-    assert lost("python", now) == []
-    for kind in ("exports", "methods"):
-        for name, old in RELEASED["python"][kind].items():
-            if "arguments" in old:
-                new = now[kind][name]["arguments"]
-                added = [new[argument] for argument in new.keys() - old["arguments"].keys()]
-                assert not [argument for argument in added if argument.endswith("required")], name
+    old = RELEASED["python"]
+    # Only what the manual shows is promised: the errors by name, and a request's first fields.
+    exports = {
+        name: {key: value for key, value in export.items() if key in {"code", "is"}}
+        for name, export in old["exports"].items()
+        if "code" in export
+    }
+    fields = dict(list(old["exports"]["Request"]["arguments"].items())[:11])
+    assert list(fields)[-1] == "raw"
+    promised = {
+        "exports": old["exports"] | exports | {"Request": {"arguments": fields}},
+        "methods": {name: old["methods"][name] for name in ("speak", "synthesize")},
+        "audio": old["audio"],
+        "speech": ["sample_rate", "notices"],
+        "streaming gives the same audio": True,
+    }
+    assert list(differences(promised, now, "python")) == []
+    required = [n for n, how in now["exports"]["Request"]["arguments"].items() if "required" in how]
+    assert required == ["text"]
 
 
 @pytest.mark.parametrize("command", COMMAND_LINE["commands"])

@@ -19,7 +19,7 @@ def serving(make_settings):
     async def serve(**changes):
         access = {"ha_url": "http://127.0.0.1:1", "ha_token": "t", "clip_address": "127.0.0.1:0"}
         settings = make_settings(**access | changes)
-        announcer = Announcer(settings, None)
+        announcer = Announcer(settings, None, None)
         async with serving_clips(settings, announcer.clips) as port:
             with announcer.clips.offer(WAV) as clip:
                 clip.url = f"{await announcer.clips.base_url()}/{clip.name}"

@@ -6,11 +6,10 @@ from contextlib import AsyncExitStack, contextmanager
 
 import pytest
 
-from tests.support.server import until
+from tests.support.server import open_parts, until
 from tests.support.tone import ToneModel
 from wyoming_pockettts.errors import BusyError
-from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.speech.request import Priority, Request
 
 PLACES = 8
 LONG = "word " * 40 + "end."
@@ -51,9 +50,9 @@ def settings(make_settings):
 
 async def test_a_crowd_takes_turns_and_all_are_served(make_settings, tone):
     request = Request(text="The first is here. The second | is in two pieces. The third is last.")
-    async with SpeechService(make_settings(memory_budget_mb=1024, cache=False), [tone]) as service:
-        alone = await service.synthesize(request)
-        crowd = await asyncio.gather(*(service.synthesize(request) for _ in range(30)))
+    async with open_parts(make_settings(memory_budget_mb=1024, cache=False), [tone]) as parts:
+        alone = await parts.service.synthesize(request)
+        crowd = await asyncio.gather(*(parts.service.synthesize(request) for _ in range(30)))
     assert set(crowd) == {alone}
     assert 1 < tone.most <= PLACES + PLACES // 2  # Those that are only expected come on top.
 
@@ -68,7 +67,7 @@ async def test_readers_that_stopped_give_up_their_places(service, tone):
     assert tone.most == PLACES
 
 
-async def test_an_alarm_goes_first_though_every_place_is_taken(service, tone):
+async def test_an_alarm_goes_first_though_every_place_is_taken(service, parts, tone):
     order, full, proceed = [], threading.Event(), threading.Event()
 
     def note(utterance, _):
@@ -83,8 +82,10 @@ async def test_an_alarm_goes_first_though_every_place_is_taken(service, tone):
     )
     await until(full.is_set)
     before = len(order)
-    alarm = asyncio.create_task(service.synthesize(Request(text="Fire in the hall!", urgent=True)))
-    await until(lambda: service.metrics.registry.get_sample_value("pockettts_cache_misses_total"))
+    alarm = asyncio.create_task(
+        service.synthesize(Request(text="Fire in the hall!", priority=Priority.ALARM))
+    )
+    await until(lambda: parts.metrics.registry.get_sample_value("pockettts_cache_misses_total"))
     proceed.set()
     await asyncio.gather(crowd, alarm)
     assert order[before : before + 4] == ["Fire in the hall!"] * 4
@@ -98,15 +99,21 @@ async def test_a_stream_is_counted_when_its_text_comes(make_settings, tone):
         await go.wait()
         yield "Hello."
 
-    async with SpeechService(make_settings(max_requests=1), [tone]) as service:
-        stream = asyncio.create_task(service.synthesize(Request(text=late())))
+    async with open_parts(make_settings(max_requests=1), [tone]) as parts:
+        stream = asyncio.create_task(parts.service.synthesize(Request(text=late())))
         await asked.wait()
-        async with service.speak(Request(text="Hello.")):
+        async with parts.service.speak(Request(text="Hello.")):
             go.set()
-            with pytest.raises(BusyError, match="max_requests"):
+            with pytest.raises(BusyError, match="max-requests"):
                 await stream
-            assert (await service.synthesize(Request(text="Fire!", urgent=True))).pcm
-            assert (await service.synthesize(Request(text="Dinner.", patient=True))).pcm
+            assert (
+                await parts.service.synthesize(Request(text="Fire!", priority=Priority.ALARM))
+            ).pcm
+            assert (
+                await parts.service.synthesize(
+                    Request(text="Dinner.", priority=Priority.ANNOUNCEMENT)
+                )
+            ).pcm
 
 
 async def test_streams_whose_texts_come_together_do_not_pass_the_limit(make_settings, tone):
@@ -117,10 +124,10 @@ async def test_streams_whose_texts_come_together_do_not_pass_the_limit(make_sett
         await go.wait()
         yield "Hello."
 
-    async with SpeechService(make_settings(max_requests=2), [tone]) as service:
+    async with open_parts(make_settings(max_requests=2), [tone]) as parts:
         streams = []
         for count in range(1, 7):
-            streams.append(asyncio.create_task(service.synthesize(Request(text=late()))))
+            streams.append(asyncio.create_task(parts.service.synthesize(Request(text=late()))))
             await until(lambda count=count: len(opened) == count)
         go.set()
         outcomes = await asyncio.gather(*streams, return_exceptions=True)

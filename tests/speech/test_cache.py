@@ -3,14 +3,13 @@ import shutil
 import numpy as np
 import pytest
 
-from tests.support.server import until
+from tests.support.server import open_parts, until
 from tests.support.tone import FRAME, RATE, ToneModel
 from wyoming_pockettts.cli.main import main
 from wyoming_pockettts.engines.base import Frame
 from wyoming_pockettts.errors import SynthesisError
 from wyoming_pockettts.speech.cache import AudioCache
 from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.service import SpeechService
 
 TEXT = "The door is open."
 
@@ -21,9 +20,9 @@ def stored(settings):
 
 async def test_a_sentence_is_made_once_even_across_restarts(settings, service):
     first, later = await service.synthesize(Request(text=TEXT)), ToneModel()
-    async with SpeechService(settings, [later]) as restarted:
-        assert await restarted.synthesize(Request(text=TEXT)) == first
-        await restarted.synthesize(Request(text=f"Hello there. **{TEXT}**"))
+    async with open_parts(settings, [later]) as restarted:
+        assert await restarted.service.synthesize(Request(text=TEXT)) == first
+        await restarted.service.synthesize(Request(text=f"Hello there. **{TEXT}**"))
     assert [utterance.text for utterance in later.utterances] == ["Hello there."]
 
 
@@ -44,32 +43,32 @@ async def test_whatever_changes_the_sound_misses(change, service, tone):
     assert len(tone.utterances) == 2
 
 
-async def test_a_failed_sentence_is_not_stored(service, tone):
+async def test_a_failed_sentence_is_not_stored(service, parts, tone):
     tone.before_frame = lambda _, index: 1 / (index - 2)
     with pytest.raises(SynthesisError):
         await service.synthesize(Request(text=TEXT))
-    assert not stored(service.settings)
+    assert not stored(parts.live.current)
 
 
-async def test_a_damaged_file_is_made_again(service):
+async def test_a_damaged_file_is_made_again(service, parts):
     first = await service.synthesize(Request(text=TEXT))
-    (file,) = stored(service.settings)
+    (file,) = stored(parts.live.current)
     file.write_bytes(file.read_bytes()[:-100])
     assert await service.synthesize(Request(text=TEXT)) == first
 
 
 async def test_it_can_be_switched_off(make_settings, tone):
-    async with SpeechService(make_settings(cache=False), [tone]) as service:
-        await service.synthesize(Request(text=TEXT))
-    assert not stored(service.settings)
+    async with open_parts(make_settings(cache=False), [tone]) as parts:
+        await parts.service.synthesize(Request(text=TEXT))
+    assert not stored(parts.live.current)
 
 
 async def test_phrases_fill_it_at_start(make_settings, tone, tmp_path):
     (tmp_path / "phrases.txt").write_text(f"# Greetings\n\n{TEXT}\r\nGood night.\n", "utf-8-sig")
     settings = make_settings(cache_phrases=tmp_path / "phrases.txt")
-    async with SpeechService(settings, [tone]) as service:
+    async with open_parts(settings, [tone]) as parts:
         await until(lambda: len(stored(settings)) == 2)
-        await service.synthesize(Request(text="Good night."))
+        await parts.service.synthesize(Request(text="Good night."))
     assert len(tone.utterances) == 2
 
 
@@ -93,9 +92,9 @@ async def test_a_runaway_gets_another_chance_unless_its_seed_is_fixed(seed, take
             samples=hum, sample_rate=RATE, offset=i * FRAME, capped=True
         )
     )
-    async with SpeechService(make_settings(seed=seed), [tone]) as service:
+    async with open_parts(make_settings(seed=seed), [tone]) as parts:
         for _ in range(2):
-            await service.synthesize(Request(text=TEXT))
+            await parts.service.synthesize(Request(text=TEXT))
     assert len(tone.utterances) == takes
 
 
@@ -103,7 +102,7 @@ async def test_a_replaced_preset_misses(make_settings, pocket_folder, tmp_path):
     folder = shutil.copytree(pocket_folder, tmp_path / "english")
     settings, takes = make_settings(model=(str(folder),), precision="int8"), []
     for _ in range(2):
-        async with SpeechService(settings, warm=False) as service:
-            takes.append(await service.synthesize(Request(text=TEXT, voice="alba")))
+        async with open_parts(settings, warm=False) as parts:
+            takes.append(await parts.service.synthesize(Request(text=TEXT, voice="alba")))
         shutil.copy(*(folder / f"embeddings/{name}.safetensors" for name in ("marius", "alba")))
     assert takes[0] != takes[1]

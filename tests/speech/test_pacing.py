@@ -8,10 +8,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support.server import until
 from tests.support.tone import RATE
 from wyoming_pockettts.speech import pacing, rendering, stream
 from wyoming_pockettts.speech.pacing import MAX_HELD_SECONDS, Pacer
-from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.speech.request import Playing, Request
 
 FRAME = b"\1\1" * 1920
 CLAUSES = "The washing is finished, the back door is open, and it is going to rain."
@@ -127,7 +128,7 @@ async def said(service, tone, text, **options):
 
 
 async def test_only_a_slow_satellite_reply_is_cut_at_clauses(service, tone, throttle):
-    live = {"paced": True, "adaptable": True}
+    live = {"playing": Playing.REPLY}
     throttle(0.4)
     await said(service, tone, "One slow sentence may be chance.")
     assert await said(service, tone, CLAUSES, seed=2, **live) == [CLAUSES]
@@ -139,7 +140,7 @@ async def test_only_a_slow_satellite_reply_is_cut_at_clauses(service, tone, thro
     ]
     assert await said(service, tone, CLAUSES, seed=3, **live) == []
     assert await said(service, tone, CLAUSES, seed=4) == [CLAUSES]
-    assert await said(service, tone, CLAUSES, seed=5, paced=True) == [CLAUSES]
+    assert await said(service, tone, CLAUSES, seed=5, playing=Playing.STREAM) == [CLAUSES]
     short_ends = "Well, the washing machine in the cellar has finished its longest cycle, Anna."
     assert await said(service, tone, short_ends, **live) == [short_ends]
     throttle(5)
@@ -147,20 +148,24 @@ async def test_only_a_slow_satellite_reply_is_cut_at_clauses(service, tone, thro
     assert await said(service, tone, CLAUSES, seed=6, **live) == [CLAUSES]
 
 
-async def test_slowness_is_told_once_with_its_cure_and_then_passes(service, tone, throttle, caplog):
+async def test_slowness_is_told_once_with_its_cure_and_then_passes(
+    service, parts, tone, throttle, caplog
+):
     caplog.set_level(logging.WARNING)
     throttle(0.5)
     for seed in range(3):
-        await said(service, tone, "The door is open.", seed=seed, paced=True)
-    status = service.status()
+        await said(service, tone, "The door is open.", seed=seed, playing=Playing.STREAM)
+    status = parts.monitor.status()
     assert (status.pace.speed, status.pace.slow, status.models[0].speed) == (0.5, True, 0.5)
     assert "0.5 times real time" in status.pace.advice
-    assert "--model english_18m_2026-10" in status.pace.advice
-    assert caplog.messages == [status.pace.advice]
+    assert "english_18m_2026-10" in status.pace.advice
+    await until(lambda: parts.problems.of("speed"))
+    assert caplog.messages == [str(problem) for problem in parts.problems]
     throttle(8)
     for seed in range(3, 5):
-        await said(service, tone, "The door is open.", seed=seed, paced=True)
-    assert service.status().pace.advice is None
+        await said(service, tone, "The door is open.", seed=seed, playing=Playing.STREAM)
+    assert parts.monitor.status().pace.advice is None
+    await until(lambda: not list(parts.problems))
 
 
 async def test_an_engine_that_gives_nothing_is_filled_for_and_can_be_left(
@@ -169,7 +174,7 @@ async def test_an_engine_that_gives_nothing_is_filled_for_and_can_be_left(
     monkeypatch.setattr(pacing, "FILL_AFTER_SECONDS", 0.01)
     proceed = threading.Event()
     tone.before_frame = lambda *_: proceed.wait(20)
-    async with service.speak(Request(text=CLAUSES, paced=True, adaptable=True)) as speech:
+    async with service.speak(Request(text=CLAUSES, playing=Playing.REPLY)) as speech:
         assert await anext(aiter(speech)) == bytes(RATE)
     proceed.set()
     assert await asyncio.wait_for(service.synthesize(Request(text="Hello.")), 20)

@@ -2,16 +2,16 @@
 
 import pytest
 
+from tests.support.server import open_parts
 from tests.support.tone import ToneModel
 from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.service import SpeechService
 
 
 async def speak(settings, model, text):
     """The request's notices."""
     async with (
-        SpeechService(settings, [model]) as service,
-        service.speak(Request(text=text)) as speech,
+        open_parts(settings, [model]) as parts,
+        parts.service.speak(Request(text=text)) as speech,
     ):
         async for _ in speech:
             pass

@@ -8,14 +8,13 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from tests.support.server import until
+from tests.support.server import open_parts, until
 from tests.support.tone import FRAME, RATE, ToneModel
 from wyoming_pockettts.engines.base import Frame
 from wyoming_pockettts.errors import BusyError, LimitError, SynthesisError
 from wyoming_pockettts.speech import reading
 from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.sequence import PartSequence
-from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.speech.stream import PartSequence
 
 NAMES = ["Anna", "Bert", "Cleo", "Dirk", "Emma", "Finn", "Gail", "Hugo", "Iris", "Jack"]
 SENTENCES = [f"{name} has come home." for name in NAMES]
@@ -63,9 +62,9 @@ def tone():
 
 
 @pytest.fixture
-async def service(make_settings, tone):
+async def parts(make_settings, tone):
     settings = make_settings(seed=None, lead_in=0.1, max_requests=1)
-    async with SpeechService(settings, [tone], warm=False) as opened:
+    async with open_parts(settings, [tone], warm=False) as opened:
         yield opened
 
 
@@ -83,27 +82,27 @@ async def finish(speech):
         pass
 
 
-async def settle(service):
+async def settle(parts):
     """Let anything happen that is going to: each round passes through the loop and a thread."""
     for _ in range(10):
-        await service.voices()
+        await parts.voices.listing()
 
 
-async def test_nothing_is_read_ahead_until_the_first_audio_is_out(service, tone):
+async def test_nothing_is_read_ahead_until_the_first_audio_is_out(service, parts, tone):
     async with service.speak(Request(text=f"[chime] {LONG[:-1]}, and more. Next one.")) as speech:
         while not tone.frames_made:
             await listen(speech, 1)
-        await settle(service)
+        await settle(parts)
         assert (len(tone.planned), tone.told) == (1, [])
         await listen(speech, 1)
         await until(lambda: texts(tone.open) == ["and more.", "Next one."])
 
 
-async def test_five_sentences_are_planned_ahead_and_no_audio_is_made(service, tone):
+async def test_five_sentences_are_planned_ahead_and_no_audio_is_made(service, parts, tone):
     async with service.speak(Request(text=" ".join([LONG, *SENTENCES]))) as speech:
         await listen(speech)
         await until(lambda: len(tone.open) == 5)
-        await settle(service)
+        await settle(parts)
         assert texts(tone.open) == tone.planned[1:] == SENTENCES[:5]
         assert texts(tone.utterances) == [LONG]
         await finish(speech)
@@ -111,12 +110,12 @@ async def test_five_sentences_are_planned_ahead_and_no_audio_is_made(service, to
     assert not tone.open
 
 
-async def test_seven_pieces_are_expected_at_once_and_the_rest_in_their_turn(service, tone):
+async def test_seven_pieces_are_expected_at_once_and_the_rest_in_their_turn(service, parts, tone):
     text = f"{LONG[:-1]}, then. " + " ".join(f"{name}, come, please." for name in NAMES[:4])
     async with service.speak(Request(text=text)) as speech:
         await listen(speech)
         await until(lambda: len(tone.planned) == 5)
-        await settle(service)
+        await settle(parts)
         assert texts(tone.open) == [
             "then.",
             "Anna,",
@@ -148,7 +147,7 @@ async def test_a_second_try_is_not_expected_and_leaves_nothing_open(service, ton
     assert (tone.told, tone.open) == ([tone.utterances[1]], [])
 
 
-async def test_streamed_text_is_planned_as_it_arrives(service, tone, monkeypatch):
+async def test_streamed_text_is_planned_as_it_arrives(service, parts, tone, monkeypatch):
     monkeypatch.setattr(reading, "STALL_SECONDS", 0)
     arrivals = asyncio.Queue()
 
@@ -164,14 +163,16 @@ async def test_streamed_text_is_planned_as_it_arrives(service, tone, monkeypatch
         # Its wait for text neither frees its place nor cuts a sentence, as it is still speaking.
         with pytest.raises(BusyError):
             await service.synthesize(Request(text="Hello."))
-        await settle(service)
+        await settle(parts)
         arrivals.put_nowait("5 points.")
         arrivals.put_nowait(None)
         await finish(speech)
     assert texts(tone.utterances[2:]) == ["It costs three point five points."]
 
 
-async def test_a_stream_that_has_run_dry_stalls_and_frees_its_place(service, tone, monkeypatch):
+async def test_a_stream_that_has_run_dry_stalls_and_frees_its_place(
+    service, parts, tone, monkeypatch
+):
     monkeypatch.setattr(reading, "STALL_SECONDS", 0)
 
     async def text():
@@ -182,14 +183,14 @@ async def test_a_stream_that_has_run_dry_stalls_and_frees_its_place(service, ton
         listening = asyncio.create_task(finish(speech))
         await until(lambda: speech.progress > 0.98)
         assert texts(tone.utterances) == [LONG, SENTENCES[0]]
-        await until(lambda: len(list(service.settings.cache_folder.glob("audio/*.pcm"))) == 2)
-        await settle(service)
+        await until(lambda: len(list(parts.live.current.cache_folder.glob("audio/*.pcm"))) == 2)
+        await settle(parts)
         assert (await service.synthesize(Request(text="Hello."))).pcm
         listening.cancel()
         await asyncio.wait([listening])
 
 
-async def test_a_later_notice_and_error_come_when_they_are_reached(service, tone):
+async def test_a_later_notice_and_error_come_when_they_are_reached(service, parts, tone):
     def split(text):
         if "Bert" in text:
             raise ValueError("Bert is unreadable.")
@@ -200,7 +201,7 @@ async def test_a_later_notice_and_error_come_when_they_are_reached(service, tone
     async with service.speak(Request(text=text)) as speech:
         await listen(speech)
         await until(lambda: len(tone.prepared) == 2)
-        assert speech.notices == [] == list(service.status().notices)
+        assert speech.notices == [] == list(parts.monitor.status().notices)
         with pytest.raises(SynthesisError, match="Bert is unreadable"):
             await finish(speech)
     assert "no voice 'nobody'" in speech.notices[0]
@@ -208,12 +209,12 @@ async def test_a_later_notice_and_error_come_when_they_are_reached(service, tone
 
 
 @pytest.mark.parametrize("failure", [LimitError, asyncio.CancelledError])
-async def test_a_stream_that_fails_is_spoken_up_to_there(failure, service, tone):
+async def test_a_stream_that_fails_is_spoken_up_to_there(failure, service, parts, tone):
     async def text():
         yield f"{LONG} {SENTENCES[0]} And "
         if failure is not LimitError:
             raise failure
-        yield "x" * service.settings.max_text_chars
+        yield "x" * parts.live.current.max_text_chars
 
     with pytest.raises(failure):
         await service.synthesize(Request(text=text()))
@@ -224,8 +225,8 @@ async def test_another_model_is_loaded_only_when_it_is_reached(settings, tone):
     other = RecordingModel("other", voices=("juergen",))
     text = f"{LONG} [voice juergen] Anna is home. [voice marius] Bert is not."
     async with (
-        SpeechService(settings, [tone, other], warm=False) as service,
-        service.speak(Request(text=text)) as speech,
+        open_parts(settings, [tone, other], warm=False) as parts,
+        parts.service.speak(Request(text=text)) as speech,
     ):
         await listen(speech)
         await until(lambda: [piece.source.preset for piece in tone.open] == ["marius"])
@@ -235,7 +236,7 @@ async def test_another_model_is_loaded_only_when_it_is_reached(settings, tone):
 
 
 @pytest.mark.parametrize("stuck", [False, True])
-async def test_cancelling_leaves_nothing_open(stuck, service, tone):
+async def test_cancelling_leaves_nothing_open(stuck, service, parts, tone):
     proceed, ended = threading.Event(), asyncio.Event()
 
     async def text():
@@ -255,7 +256,7 @@ async def test_cancelling_leaves_nothing_open(stuck, service, tone):
             await asyncio.Event().wait()
 
     tone.prepare = prepare
-    await settle(service)
+    await settle(parts)
     before, task = asyncio.all_tasks(), asyncio.create_task(request())
     try:
         await until(lambda: len(tone.open) == 2 and len(tone.prepared) == 1 + stuck)
@@ -276,8 +277,8 @@ async def test_the_audio_is_the_same_as_without_reading_ahead(seed, make_setting
 
     async def spoken():
         tone = RecordingModel()
-        async with SpeechService(make_settings(cache=False), [tone], warm=False) as service:
-            audio = await service.synthesize(Request(text=text))
+        async with open_parts(make_settings(cache=False), [tone], warm=False) as parts:
+            audio = await parts.service.synthesize(Request(text=text))
         assert (tone.told, tone.open) == (tone.met, [])
         return audio, bool(tone.told)
 

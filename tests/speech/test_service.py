@@ -7,20 +7,19 @@ import threading
 import numpy as np
 import pytest
 
-from tests.support.server import until
+from tests.support.server import open_parts, until
 from tests.support.tone import FRAME, RATE, ToneModel
 from wyoming_pockettts.engines.base import Frame
 from wyoming_pockettts.errors import BusyError, LimitError, RequestError, SynthesisError
 from wyoming_pockettts.models.scheduler import MAX_UNREAD_BYTES
 from wyoming_pockettts.speech import reading
-from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.speech.request import Priority, Request
 
 LONG = "word " * 40 + "end."
 
 
-def count(service, name, **labels):
-    return service.metrics.registry.get_sample_value(f"pockettts_{name}_total", labels) or 0
+def count(parts, name, **labels):
+    return parts.metrics.registry.get_sample_value(f"pockettts_{name}_total", labels) or 0
 
 
 async def pcm(service, text, **options):
@@ -34,24 +33,22 @@ def silence(seconds):
 async def test_sentences_get_a_gap_and_a_message_one_lead_in_and_tail(make_settings, service):
     first, second = await pcm(service, "Door open."), await pcm(service, "Close it.")
     settings = make_settings(sentence_silence=0.4, lead_in=0.3, tail=0.2)
-    async with SpeechService(settings, [ToneModel()]) as padded:
-        assert await pcm(padded, "Door open. Close it.") == b"".join(
+    async with open_parts(settings, [ToneModel()]) as padded:
+        assert await pcm(padded.service, "Door open. Close it.") == b"".join(
             [silence(0.3), first, silence(0.4), second, silence(0.2)]
         )
-        assert await pcm(padded, "Door open. [pause 1.5s] Close it.") == b"".join(
+        assert await pcm(padded.service, "Door open. [pause 1.5s] Close it.") == b"".join(
             [silence(0.3), first, silence(1.5), second, silence(0.2)]
         )
-        assert await pcm(padded, " ** 🙂 ") == b""
+        assert await pcm(padded.service, " ** 🙂 ") == b""
 
 
-async def test_tags_change_voice_and_speed_and_play_a_chime(service, tone):
+async def test_tags_change_voice_and_speed_and_play_a_chime(service, parts, tone):
     plain = await pcm(service, "The door is open.")
     assert len(await pcm(service, "[speed 2] The door is open.")) == pytest.approx(
         len(plain) / 2, 0.02
     )
-    assert (
-        await pcm(service, "[chime] The door is open.") == service.chimes.load(None, RATE) + plain
-    )
+    assert await pcm(service, "[chime] The door is open.") == parts.chimes.load(None, RATE) + plain
     tone.utterances.clear()
     await pcm(service, "One here. [voice marius] Two here.")
     assert [utterance.source.preset for utterance in tone.utterances] == ["alba", "marius"]
@@ -95,7 +92,7 @@ async def test_a_broken_contract_ends_only_that_request(change, fault, service, 
 
 
 @pytest.mark.parametrize("audible", [True, False])
-async def test_closing_stops_the_work_within_a_frame(audible, service, tone):
+async def test_closing_stops_the_work_within_a_frame(audible, service, parts, tone):
     reached, proceed = threading.Event(), threading.Event()
 
     def hold(_, index):
@@ -114,8 +111,8 @@ async def test_closing_stops_the_work_within_a_frame(audible, service, tone):
     proceed.set()
     await asyncio.to_thread(tone.utterance_closed.wait)
     assert tone.frames_made == 4
-    assert count(service, "cancellations") == 1
-    assert not list(service.settings.cache_folder.glob("audio/*"))
+    assert count(parts, "cancellations") == 1
+    assert not list(parts.live.current.cache_folder.glob("audio/*"))
 
 
 async def test_a_slow_reader_pauses_only_its_own_speech(service, tone):
@@ -127,7 +124,7 @@ async def test_a_slow_reader_pauses_only_its_own_speech(service, tone):
 
 
 @pytest.mark.parametrize("background", [False, True])
-async def test_a_new_request_goes_before_one_that_is_ahead(background, service, tone):
+async def test_a_new_request_goes_before_one_that_is_ahead(background, service, parts, tone):
     order, reached, proceed = [], threading.Event(), threading.Event()
 
     def note(utterance, index):
@@ -137,10 +134,12 @@ async def test_a_new_request_goes_before_one_that_is_ahead(background, service, 
             proceed.wait()
 
     tone.before_frame = note
-    long = asyncio.create_task(pcm(service, LONG, raw=True, background=background))
+    long = asyncio.create_task(
+        pcm(service, LONG, raw=True, priority=Priority.JOB if background else Priority.LIVE)
+    )
     await asyncio.to_thread(reached.wait)
     short = asyncio.create_task(pcm(service, "Lights on, now."))
-    await until(lambda: count(service, "cache_misses"))
+    await until(lambda: count(parts, "cache_misses"))
     proceed.set()
     await asyncio.gather(long, short)
     assert order[31:35] == ["Lights on, now."] * 3 + [LONG]
@@ -150,11 +149,11 @@ def silent_frame(index):
     return Frame(samples=np.zeros(FRAME, np.float32), sample_rate=RATE, offset=index * FRAME)
 
 
-async def test_a_silent_piece_is_tried_again_with_another_seed(service, tone):
+async def test_a_silent_piece_is_tried_again_with_another_seed(service, parts, tone):
     tone.before_frame = lambda _, index: silent_frame(index) if len(tone.utterances) == 1 else None
     assert any(await pcm(service, "Okay then."))
     assert len({utterance.seed for utterance in tone.utterances}) == 2
-    assert count(service, "guarded_pieces", fault="silent", action="retried") == 1
+    assert count(parts, "guarded_pieces", fault="silent", action="retried") == 1
 
 
 async def test_a_model_that_stays_silent_is_an_error(service, tone):
@@ -163,20 +162,20 @@ async def test_a_model_that_stays_silent_is_an_error(service, tone):
         await pcm(service, "Okay then.")
 
 
-async def test_a_piece_that_ends_at_once_is_counted_and_not_cached(service):
+async def test_a_piece_that_ends_at_once_is_counted_and_not_cached(service, parts):
     assert await pcm(service, "word " * 12, max_frames=1)
-    assert count(service, "guarded_pieces", fault="short", action="cut") == 1
-    assert not list(service.settings.cache_folder.glob("audio/*"))
+    assert count(parts, "guarded_pieces", fault="short", action="cut") == 1
+    assert not list(parts.live.current.cache_folder.glob("audio/*"))
 
 
-async def test_a_capped_piece_is_counted_and_fades_out(service, tone):
+async def test_a_capped_piece_is_counted_and_fades_out(service, parts, tone):
     loud = np.full(FRAME, 0.3, np.float32) * np.resize(np.float32([1, -1]), FRAME)
     tone.before_frame = lambda _, i: Frame(
         samples=loud, sample_rate=RATE, offset=i * FRAME, capped=True
     )
     samples = np.abs(np.frombuffer(await pcm(service, "Okay then."), "<i2"))
     assert samples[-1] < samples.max() / 50
-    assert count(service, "guarded_pieces", fault="capped", action="cut") == 1
+    assert count(parts, "guarded_pieces", fault="capped", action="cut") == 1
 
 
 async def test_limits_are_named(make_settings):
@@ -185,15 +184,15 @@ async def test_limits_are_named(make_settings):
             yield "more "
 
     settings = make_settings(max_text_chars=30, max_requests=1)
-    async with SpeechService(settings, [ToneModel()]) as service:
-        assert await pcm(service, "a" * 30)
+    async with open_parts(settings, [ToneModel()]) as parts:
+        assert await pcm(parts.service, "a" * 30)
         for text in ("a" * 31, streamed()):
-            with pytest.raises(LimitError, match="max_text_chars"):
-                await pcm(service, text)
-        async with service.speak(Request(text="Hello.")):
+            with pytest.raises(LimitError, match="max-text-chars"):
+                await pcm(parts.service, text)
+        async with parts.service.speak(Request(text="Hello.")):
             with pytest.raises(BusyError, match="max_requests"):
-                await pcm(service, "Hello.")
-        assert await pcm(service, "a" * 31, background=True)
+                await pcm(parts.service, "Hello.")
+        assert await pcm(parts.service, "a" * 31, priority=Priority.JOB)
 
 
 @pytest.mark.parametrize("wrong", [{"speed": 0.1}, {"volume": float("nan")}, {"seed": -1}])
@@ -203,10 +202,10 @@ def test_a_value_out_of_range_names_its_field(wrong):
     assert caught.value.field in wrong
 
 
-async def test_an_instruction_that_would_be_dropped_is_reported(service):
+async def test_an_instruction_that_would_be_dropped_is_reported(service, parts):
     async with service.speak(Request(text="Hello.", instructions="Whisper.")) as speech:
         assert "does not follow instructions" in speech.notices[0]
-    assert service.status().notices == tuple(speech.notices)
+    assert parts.monitor.status().notices == tuple(speech.notices)
 
 
 async def test_requests_that_gave_up_on_a_slow_voice_hold_up_no_other(make_settings):
@@ -218,18 +217,18 @@ async def test_requests_that_gave_up_on_a_slow_voice_hold_up_no_other(make_setti
             cloned.wait(60)
 
     tone.prepare = prepare
-    async with SpeechService(make_settings(max_requests=2), [tone]) as service:
+    async with open_parts(make_settings(max_requests=2), [tone]) as parts:
         try:
-            await pcm(service, "Warm.")
+            await pcm(parts.service, "Warm.")
             for _ in range(4):
-                waiting = asyncio.create_task(pcm(service, "Hello.", voice="marius"))
+                waiting = asyncio.create_task(pcm(parts.service, "Hello.", voice="marius"))
                 await until(cloning.is_set)
-                assert await asyncio.wait_for(pcm(service, "Meanwhile."), 20)
+                assert await asyncio.wait_for(pcm(parts.service, "Meanwhile."), 20)
                 waiting.cancel()
                 await asyncio.wait([waiting])
         finally:
             cloned.set()
-        assert await pcm(service, "Hello.", voice="marius")
+        assert await pcm(parts.service, "Hello.", voice="marius")
 
 
 @pytest.mark.parametrize("raw", [True, False])
@@ -238,7 +237,7 @@ async def test_half_a_character_never_reaches_an_engine(make_settings, tone, raw
         yield "Half \ud83d"
         yield "there."
 
-    async with SpeechService(make_settings(cache=False), [tone], warm=False) as service:
+    async with open_parts(make_settings(cache=False), [tone], warm=False) as parts:
         for text in ("Half \ud83dthere.", pieces()):
-            await service.synthesize(Request(text=text, raw=raw))
+            await parts.service.synthesize(Request(text=text, raw=raw))
     assert [utterance.text for utterance in tone.utterances] == ["Half there."] * 2

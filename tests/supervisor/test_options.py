@@ -72,11 +72,11 @@ async def test_every_choice_starts_the_server_and_asks_for_its_model(layout, moc
     with MockHub() as hub:
         async with running_addon(layout, mock, **{option: value}) as app:
             voices = (await describe(uri_of(app))).voices
-            [model] = app.service.models
+            [model] = app.speech.models
             assert options.model() in {model, "auto"}
             wanted = f"languages/{model}/model.safetensors"
             await until(lambda: mock.offers and any(wanted in asked.path for asked in hub.requests))
-            default = await app.service.default_voice()
+            default = await app.speech.voices.find()
     language = base_language(options.language)
     assert {base_language(code) for voice in voices for code in voice.languages} == {language}
     assert default.name == published.DEFAULT_VOICES[language]

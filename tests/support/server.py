@@ -32,6 +32,13 @@ def running(settings, models=None):
     return run_app(settings, models)
 
 
+def open_parts(settings, models=None, *, warm=True):
+    """`async with open_parts(...) as parts`: speech as a server has it, with no ports."""
+    from wyoming_pockettts.api import open_alone
+
+    return open_alone(settings, models, warm=warm)
+
+
 def uri_of(app):
     return f"tcp://127.0.0.1:{app.wyoming.port}"
 

@@ -5,12 +5,11 @@ import asyncio
 import aiohttp
 import pytest
 
-from tests.support.server import running, speak, uri_of
+from tests.support.server import open_parts, running, speak, uri_of
 from tests.support.tone import ToneModel
 from wyoming_pockettts.engines.registry import find_model
 from wyoming_pockettts.errors import ModelError
-from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.speech.request import Playing, Request
 
 GERMAN = "Der Müll wird am 3. Mai abgeholt, es sind 21 Tonnen."
 
@@ -21,8 +20,8 @@ def german():
 
 
 @pytest.fixture
-async def service(settings, tone, german):
-    async with SpeechService(settings, [tone, german]) as opened:
+async def parts(settings, tone, german):
+    async with open_parts(settings, [tone, german]) as opened:
         yield opened
 
 
@@ -84,20 +83,22 @@ def hub_is_down(_):
 
 async def test_another_model_of_the_language_speaks_for_one_that_fails(settings, tone, german):
     broken = ToneModel("broken", before_load=hub_is_down)
-    async with SpeechService(settings, [broken, german, tone]) as service:
-        async with service.speak(Request(text="Hello.", voice="marius", strict=False)) as speech:
+    async with open_parts(settings, [broken, german, tone]) as parts:
+        async with parts.service.speak(
+            Request(text="Hello.", voice="marius", playing=Playing.REPLY)
+        ) as speech:
             assert speech.voice.name == "marius@tone"
             assert "The hub is down" in speech.notices[0]
         with pytest.raises(ModelError):
-            await service.synthesize(Request(text="Hello.", voice="marius"))
+            await parts.service.synthesize(Request(text="Hello.", voice="marius"))
 
 
 async def test_an_absent_repository_silences_no_other_model(make_settings, tone):
     settings = make_settings(local_files_only=True)
-    async with SpeechService(settings, [find_model("nobody/absent", settings), tone]) as service:
+    async with open_parts(settings, [find_model("nobody/absent", settings), tone]) as parts:
         for voice in (None, "marius"):
-            assert (await service.synthesize(Request(text="Hello.", voice=voice))).pcm
-        assert "nobody/absent" in service.status().cause
+            assert (await parts.service.synthesize(Request(text="Hello.", voice=voice))).pcm
+        assert "nobody/absent" in parts.monitor.status().cause
 
 
 async def test_the_preview_of_a_text_is_in_the_language_that_would_read_it(

@@ -7,13 +7,12 @@ import numpy as np
 import pytest
 
 from tests.support.piper import install_voice, speech
-from tests.support.server import running, until
+from tests.support.server import open_parts, running, until
 from tests.support.tone import ToneModel
 from tests.support.voice_files import audio_file, recording
 from wyoming_pockettts.engines.base import VoiceSource
 from wyoming_pockettts.errors import ModelError, NotFoundError, VoiceError
 from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.voices.store.library import VoiceDetails, VoiceLibrary
 
 NONE = VoiceDetails()
@@ -45,16 +44,16 @@ NO_SPEECH = {
 
 
 @pytest.mark.parametrize("kind", NO_SPEECH)
-async def test_a_sample_without_speech_is_refused_but_a_stored_one_opens(service, settings, kind):
+async def test_a_sample_without_speech_is_refused_but_a_stored_one_opens(parts, settings, kind):
     sample = audio_file(NO_SPEECH[kind])
     with pytest.raises(VoiceError, match="no speech"):
-        await service.add_voice("new", sample, NONE)
+        await parts.editor.add("new", sample, NONE)
     (settings.voices_folder / "old.wav").write_bytes(sample)
-    assert (await service.find_voice("old")).stored
-    assert [voice.name for voice in service.library.scan()] == ["old"]
+    assert (await parts.voices.find("old")).stored
+    assert [voice.name for voice in parts.library.scan()] == ["old"]
 
 
-async def test_music_behind_or_before_the_speech_is_warned_of(service):
+async def test_music_behind_or_before_the_speech_is_warned_of(parts):
     spoken = at(-20, speech(SENTENCE))
     hiss = at(-55, np.random.default_rng(0).normal(size=len(spoken)))
     samples = {
@@ -63,7 +62,7 @@ async def test_music_behind_or_before_the_speech_is_warned_of(service):
         "behind": spoken + at(-29, music(len(spoken))),
         "before": np.concatenate([NO_SPEECH["music"], spoken]),
     }
-    added = [await service.add_voice(name, audio_file(samples[name]), NONE) for name in samples]
+    added = [await parts.editor.add(name, audio_file(samples[name]), NONE) for name in samples]
     assert [voice.name for voice in added if "music" in str(voice.warnings)] == ["behind", "before"]
 
 
@@ -89,54 +88,54 @@ async def test_a_client_that_leaves_during_cloning_stores_nothing(make_settings,
             await until(lambda: not list(settings.voices_folder.iterdir()))
         finally:
             release.set()
-        assert app.service.library.scan() == []
+        assert app.speech.library.scan() == []
 
 
-async def test_a_new_recording_keeps_the_voices_details(service):
+async def test_a_new_recording_keeps_the_voices_details(parts):
     old = VoiceDetails(description="Granny", speed=0.8, language="en", transcript="Hello.")
-    await service.add_voice("Oma", recording(), old)
+    await parts.editor.add("Oma", recording(), old)
     new = recording(kind="FLAC", pitch=200)
-    voice = await service.add_voice("Oma", new, VoiceDetails(language=None, volume=2), replace=True)
+    voice = await parts.editor.add("Oma", new, VoiceDetails(language=None, volume=2), replace=True)
     assert voice.details.given() == {"description": "Granny", "speed": 0.8, "volume": 2}
     assert voice.source.sample.read_bytes() == new
 
 
-async def test_a_deleted_voice_is_no_longer_the_default(service, settings):
-    await service.add_voice("Oma", recording(), NONE)
-    await service.set_default_voice("Oma")
+async def test_a_deleted_voice_is_no_longer_the_default(service, parts, settings):
+    await parts.editor.add("Oma", recording(), NONE)
+    await parts.voices.set_default("Oma")
     VoiceLibrary(settings).remove("oma")  # As the command does, beside the server.
     async with service.speak(Request(text="Hello.")) as spoken:
         assert (spoken.voice.name, spoken.notices) == ("alba", [])
-    await service.add_voice("Oma", recording(pitch=200), NONE)
-    assert (await service.default_voice()).name == "alba"
+    await parts.editor.add("Oma", recording(pitch=200), NONE)
+    assert (await parts.voices.find()).name == "alba"
 
 
-async def test_a_variant_of_the_default_is_not_the_default(service):
-    await service.add_voice("a calm one", None, VoiceDetails(base="alba", speed=0.8))
-    assert (await service.default_voice()).name == "alba"
+async def test_a_variant_of_the_default_is_not_the_default(parts):
+    await parts.editor.add("a calm one", None, VoiceDetails(base="alba", speed=0.8))
+    assert (await parts.voices.find()).name == "alba"
 
 
-async def test_a_clone_named_like_a_preset_leaves_the_preset_alone(service):
-    await service.add_voice("night", None, VoiceDetails(base="alba", speed=0.8))
-    clone = await service.add_voice("Alba", recording(), NONE)
-    assert (await service.find_voice("night")).source == VoiceSource(preset="alba")
-    assert (await service.default_voice()).source == VoiceSource(preset="alba")
-    assert (await service.add_voice("hers", None, VoiceDetails(base="Alba"))).source == clone.source
+async def test_a_clone_named_like_a_preset_leaves_the_preset_alone(parts):
+    await parts.editor.add("night", None, VoiceDetails(base="alba", speed=0.8))
+    clone = await parts.editor.add("Alba", recording(), NONE)
+    assert (await parts.voices.find("night")).source == VoiceSource(preset="alba")
+    assert (await parts.voices.find()).source == VoiceSource(preset="alba")
+    assert (await parts.editor.add("hers", None, VoiceDetails(base="Alba"))).source == clone.source
     with pytest.raises(NotFoundError):
-        await service.remove_voice("alba")
+        await parts.editor.remove("alba")
     with pytest.raises(VoiceError, match="too like"):
-        await service.add_voice("alba", None, VoiceDetails(base="alba"), replace=True)
-    await service.remove_voice("hers")
-    await service.remove_voice("Alba")
-    assert [voice.name for voice in service.library.scan()] == ["night"]
+        await parts.editor.add("alba", None, VoiceDetails(base="alba"), replace=True)
+    await parts.editor.remove("hers")
+    await parts.editor.remove("Alba")
+    assert [voice.name for voice in parts.library.scan()] == ["night"]
 
 
-async def test_a_clone_with_a_presets_very_name_leaves_older_variants_alone(service):
-    await service.add_voice("night", None, VoiceDetails(base="marius", speed=0.8))
-    await service.add_voice("marius", recording(), NONE)
-    assert (await service.find_voice("night")).source == VoiceSource(preset="marius")
-    await service.remove_voice("marius")
-    assert (await service.find_voice("night")).details.speed == 0.8
+async def test_a_clone_with_a_presets_very_name_leaves_older_variants_alone(parts):
+    await parts.editor.add("night", None, VoiceDetails(base="marius", speed=0.8))
+    await parts.editor.add("marius", recording(), NONE)
+    assert (await parts.voices.find("night")).source == VoiceSource(preset="marius")
+    await parts.editor.remove("marius")
+    assert (await parts.voices.find("night")).details.speed == 0.8
 
 
 async def test_variants_can_be_made_while_the_standby_speaks(make_settings):
@@ -146,10 +145,10 @@ async def test_variants_can_be_made_while_the_standby_speaks(make_settings):
     settings = make_settings(standby=True)
     install_voice(settings)
     VoiceLibrary(settings).add("Oma", recording(), NONE)
-    async with SpeechService(settings, [ToneModel(before_load=fail)], warm=False) as service:
+    async with open_parts(settings, [ToneModel(before_load=fail)], warm=False) as parts:
         for base in ("alba", "Oma"):
-            await service.add_voice(f"slow {base}", None, VoiceDetails(base=base, speed=0.5))
-        async with service.speak(Request(text="Hello.", voice="slow Oma")) as spoken:
+            await parts.editor.add(f"slow {base}", None, VoiceDetails(base=base, speed=0.5))
+        async with parts.service.speak(Request(text="Hello.", voice="slow Oma")) as spoken:
             assert (spoken.voice.model, spoken.voice.details.speed) == (
                 "en_US-ljspeech-medium",
                 0.5,

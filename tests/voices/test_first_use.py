@@ -7,12 +7,11 @@ import pytest
 
 from tests.support.hub import MockHub
 from tests.support.piper import VOICE, voice_file
-from tests.support.server import describe, running, uri_of
+from tests.support.server import describe, open_parts, running, uri_of
 from tests.support.tone import ToneModel
 from wyoming_pockettts.engines.piper import model as piper
 from wyoming_pockettts.engines.pocket import model as pocket
-from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.speech.request import Playing, Request
 from wyoming_pockettts.voices.store.library import VoiceDetails
 
 
@@ -39,7 +38,9 @@ def hub(monkeypatch):
 
 
 async def speaker_of(service, voice=None, text="Hello.", **request):
-    async with service.speak(Request(text=text, voice=voice, strict=False, **request)) as speech:
+    async with service.speak(
+        Request(text=text, voice=voice, playing=Playing.REPLY, **request)
+    ) as speech:
         assert [chunk async for chunk in speech]
         return speech.voice.name
 
@@ -74,13 +75,13 @@ async def test_another_pipelines_voice_is_fetched_on_first_use(hub, make_setting
     leave_voice(settings.data_dir, VOICE)
     path = f"sv/sv_SE/lisa/medium/{name}.onnx"
     hub.add(piper.REPO, {path: b"weights", f"{path}.json": b"{}"})
-    async with SpeechService(settings) as service:
-        assert await speaker_of(service, name) == name
-        assert await speaker_of(service, language="sv_SE") == name
+    async with open_parts(settings) as parts:
+        assert await speaker_of(parts.service, name) == name
+        assert await speaker_of(parts.service, language="sv_SE") == name
         for absent, stand_in in (("sv_SE-nobody-low", name), ("fi_FI-nobody-low", VOICE)):
-            assert await speaker_of(service, absent) == stand_in
-        assert list(service.models) == [VOICE, name]
-        assert service.status().state == "ready"
+            assert await speaker_of(parts.service, absent) == stand_in
+        assert list(parts.models) == [VOICE, name]
+        assert parts.monitor.status().state == "ready"
 
 
 async def test_without_the_extra_pocket_takes_over_the_language(make_settings, tone, monkeypatch):
@@ -108,6 +109,6 @@ async def test_the_menu_shows_a_voices_name_beside_its_description(settings, ton
     async with running(settings, [tone]) as app:
         for name, description in described.items():
             details = VoiceDetails(base="alba", description=description)
-            await app.service.add_voice(name, None, details)
+            await app.speech.editor.add(name, None, details)
         labels = {voice.description for voice in (await describe(uri_of(app))).voices}
     assert labels == {"alba", "marius", "night: Alba at night", "Oma, calmly", "plain"}

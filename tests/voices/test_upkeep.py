@@ -6,14 +6,14 @@ import threading
 import psutil
 import pytest
 
-from tests.support.server import until
+from tests.support.server import open_parts, until
 from tests.support.voice_files import recording
 from wyoming_pockettts.engines.base import Utterance, VoiceSource, recording_digest
 from wyoming_pockettts.engines.pocket import voice_states
 from wyoming_pockettts.errors import ModelError
-from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.service import SpeechService
-from wyoming_pockettts.voices import preparing, upkeep
+from wyoming_pockettts.models import pool
+from wyoming_pockettts.speech.request import Playing, Request
+from wyoming_pockettts.voices import upkeep
 from wyoming_pockettts.voices.store.checks import VoiceChecks
 from wyoming_pockettts.voices.store.library import VoiceDetails, VoiceLibrary
 
@@ -49,16 +49,18 @@ async def test_no_voice_waits_for_the_checks_of_others(settings, tone, monkeypat
     for name in (*range(20), "last"):
         drop(settings, name)
     (settings.voices_folder / "variant.toml").write_text('base = "last"')
-    async with SpeechService(settings, [tone]) as service:
+    async with open_parts(settings, [tone]) as parts:
         try:
             async with asyncio.timeout(30):
                 for name in (None, "marius", "variant", "last"):
-                    assert (await spoken_by(service, voice=name)).voice.name == (name or "alba")
-                await service.add_voice("night", None, VoiceDetails(base="alba"))
+                    assert (await spoken_by(parts.service, voice=name)).voice.name == (
+                        name or "alba"
+                    )
+                await parts.editor.add("night", None, VoiceDetails(base="alba"))
         finally:
             release.set()
-        await until(lambda: not service.library.index.unchecked)
-        assert len(await service.voices()) == 25
+        await until(lambda: not parts.library.index.unchecked)
+        assert len(await parts.voices.listing()) == 25
 
 
 async def test_a_preset_speaks_for_a_default_that_cannot_be_made(make_settings, tone, monkeypatch):
@@ -69,24 +71,26 @@ async def test_a_preset_speaks_for_a_default_that_cannot_be_made(make_settings, 
             tries.append(source)
             raise ModelError("Its process was killed.")
 
-    monkeypatch.setattr(preparing, "FIRST_RETRY_SECONDS", 600)
+    monkeypatch.setattr(pool, "FIRST_RETRY_SECONDS", 600)
     settings, tone.prepare = make_settings(voice="Oma"), prepare
     drop(settings, "Oma")
-    async with SpeechService(settings, [tone]) as service:
-        for request in ({}, {}, {"voice": "Oma", "strict": False}):
-            speech = await spoken_by(service, **request)
+    async with open_parts(settings, [tone]) as parts:
+        for request in ({}, {}, {"voice": "Oma", "playing": Playing.REPLY}):
+            speech = await spoken_by(parts.service, **request)
             assert speech.voice.name == "alba"
             assert "killed" in speech.notices[0]
-        await service.synthesize(Request(text="One two three. [voice Oma] Four.", voice="marius"))
+        await parts.service.synthesize(
+            Request(text="One two three. [voice Oma] Four.", voice="marius")
+        )
         with pytest.raises(ModelError, match="killed"):
-            await spoken_by(service, voice="Oma")
+            await spoken_by(parts.service, voice="Oma")
         assert len(tries) == 1
-        assert service.status().state == "degraded"
-        assert "'Oma' cannot be made" in service.status().cause
+        assert parts.monitor.status().state == "degraded"
+        assert "'Oma' cannot be made" in parts.monitor.status().cause
 
         drop(settings, "Oma", OTHER)
-        assert (await spoken_by(service)).voice.name == "Oma"
-        assert service.status().state == "ready"
+        assert (await spoken_by(parts.service)).voice.name == "Oma"
+        assert parts.monitor.status().state == "ready"
 
 
 async def test_the_default_comes_back_by_itself_after_growing_waits(
@@ -99,13 +103,13 @@ async def test_the_default_comes_back_by_itself_after_growing_waits(
             times.append(loop.time())
             raise ModelError("Its process was killed.")
 
-    monkeypatch.setattr(preparing, "FIRST_RETRY_SECONDS", 0.2)
+    monkeypatch.setattr(pool, "FIRST_RETRY_SECONDS", 0.2)
     settings, tone.prepare = make_settings(voice="Oma"), prepare
     drop(settings, "Oma")
-    async with SpeechService(settings, [tone]) as service:
-        await until(lambda: len(times) == 3 and service.status().state == "degraded")
-        await until(lambda: service.status().state == "ready")
-        assert (await spoken_by(service)).voice.name == "Oma"
+    async with open_parts(settings, [tone]) as parts:
+        await until(lambda: len(times) == 3 and parts.monitor.status().state == "degraded")
+        await until(lambda: parts.monitor.status().state == "ready")
+        assert (await spoken_by(parts.service)).voice.name == "Oma"
     assert times[2] - times[1] >= 0.4
 
 
@@ -119,30 +123,30 @@ async def pocket(make_settings, pocket_folder, pocket_data, tmp_path):
     settings = make_settings(
         model=[str(pocket_folder)], precision="int8", data_dir=pocket_data, voices_dir=tmp_path
     )
-    async with SpeechService(settings) as service:
-        await until(lambda: service.status().state == "ready" and not states(service))
-        yield service
+    async with open_parts(settings) as parts:
+        await until(lambda: parts.monitor.status().state == "ready" and not states(parts))
+        yield parts
 
 
-def states(service):
-    return {path.stem for path in service.settings.cache_folder.glob("pocket/*/*/*.safetensors")}
+def states(parts):
+    return {path.stem for path in parts.live.current.cache_folder.glob("pocket/*/*/*.safetensors")}
 
 
-def sentences(service):
-    return len(list(service.settings.cache_folder.glob("audio/*.pcm")))
+def sentences(parts):
+    return len(list(parts.live.current.cache_folder.glob("audio/*.pcm")))
 
 
 async def test_a_state_comes_with_its_recording_and_goes_with_it(pocket):
-    await spoken_by(pocket)
+    await spoken_by(pocket.service)
     before = sentences(pocket)
-    oma, opa = drop(pocket.settings, "Oma"), drop(pocket.settings, "Opa", OTHER)
+    oma, opa = drop(pocket.live.current, "Oma"), drop(pocket.live.current, "Opa", OTHER)
     digests = [recording_digest(oma), recording_digest(opa)]
     await until(lambda: states(pocket) == set(digests))
     for name in ("Oma", "Opa"):
-        await spoken_by(pocket, voice=name)
+        await spoken_by(pocket.service, voice=name)
     assert sentences(pocket) == before + 2
 
-    VoiceLibrary(pocket.settings).remove("Oma")
+    VoiceLibrary(pocket.live.current).remove("Oma")
     assert (states(pocket), sentences(pocket)) == ({digests[1]}, before + 1)
     opa.unlink()
     await until(lambda: not states(pocket) and sentences(pocket) == before)
@@ -154,7 +158,7 @@ async def test_every_stored_voice_keeps_its_state(pocket, monkeypatch):
         arguments["paths"]["out"].write_bytes(preset.read_bytes())
 
     monkeypatch.setattr(voice_states, "run_in_child", copy_a_preset)
-    files = [drop(pocket.settings, n, recording(1.5 + n / 1000, rate=8000)) for n in range(70)]
+    files = [drop(pocket.live.current, n, recording(1.5 + n / 1000, rate=8000)) for n in range(70)]
     await until(lambda: len(states(pocket)) == 70)
     assert states(pocket) == {recording_digest(file) for file in files}
 
@@ -162,15 +166,15 @@ async def test_every_stored_voice_keeps_its_state(pocket, monkeypatch):
 async def test_a_recording_that_is_replaced_in_mid_sentence_is_not_cloned_there(
     pocket, monkeypatch
 ):
-    source = VoiceSource(sample=drop(pocket.settings, "Oma"))
+    source = VoiceSource(sample=drop(pocket.live.current, "Oma"))
     utterance = Utterance(text="Hello.", source=source, language="en", seed=1)
     async with (
-        pocket.speak(Request(text="Hello.", voice="Oma")),
+        pocket.service.speak(Request(text="Hello.", voice="Oma")),
         pocket.pool.use(next(iter(pocket.models.values()))) as loaded,
     ):
         before = [frame.samples.tobytes() for frame in loaded.engine.synthesize(utterance)]
         monkeypatch.setattr(voice_states, "run_in_child", None)
-        drop(pocket.settings, "Oma", OTHER)
+        drop(pocket.live.current, "Oma", OTHER)
         after = [frame.samples.tobytes() for frame in loaded.engine.synthesize(utterance)]
     assert b"".join(before) == b"".join(after)
 
@@ -180,7 +184,7 @@ async def test_cancelling_ends_the_cloning_and_leaves_no_state(pocket):
         children = psutil.Process().children()
         return [c for c in children if c.status() != "zombie" and c.cmdline()[-1:] == ["clone"]]
 
-    adding = asyncio.create_task(pocket.add_voice("Oma", recording(25), VoiceDetails()))
+    adding = asyncio.create_task(pocket.editor.add("Oma", recording(25), VoiceDetails()))
     await until(cloning)
     [child] = cloning()
     child.suspend()

@@ -31,6 +31,7 @@ from wyoming_pockettts.announce.message import (
 )
 from wyoming_pockettts.announce.names import fingerprint, folded, state_file
 from wyoming_pockettts.announce.targets.topic import BrokerLink
+from wyoming_pockettts.audio.chimes import Chimes
 from wyoming_pockettts.errors import PocketTTSError, RequestError, StoppingError
 from wyoming_pockettts.home_assistant.clips import Clips
 from wyoming_pockettts.home_assistant.status import HomeStatus
@@ -62,7 +63,11 @@ class Announcer:
     """
 
     def __init__(
-        self, settings: Settings, service: SpeechService, given: Settings | None = None
+        self,
+        settings: Settings,
+        service: SpeechService,
+        chimes: Chimes,
+        given: Settings | None = None,
     ) -> None:
         """`given` are the settings without what the Settings screen has stored."""
         self.broker = BrokerLink()
@@ -75,7 +80,7 @@ class Announcer:
             settings, self.broker, self.clips, self._on_targets, (given or settings).target
         )
         self.home = self._directory.home
-        self._turns = Turns(settings, service, self._directory)
+        self._turns = Turns(settings, service, chimes, self._directory)
         self._dispatcher = Dispatcher(self._turns, self._on_event, self._watchers.call)
         self.journal = Journal(state_file(settings, "json"), self._state)
         self._in_order = asyncio.Lock()

@@ -7,14 +7,15 @@ from collections.abc import AsyncIterator
 import numpy as np
 
 from wyoming_pockettts.announce.message import Message
-from wyoming_pockettts.audio.chimes import built_in_chime
+from wyoming_pockettts.audio.chimes import Chimes, built_in_chime
 from wyoming_pockettts.audio.pcm import from_pcm, silence, to_pcm
 from wyoming_pockettts.errors import (
     LimitError,
     PocketTTSError,
     RequestError,
 )
-from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.speech.request import Playing, Priority, Request
 from wyoming_pockettts.speech.service import SpeechService
 
 _LOGGER = logging.getLogger(__name__)
@@ -44,10 +45,19 @@ def pause_in(pcm: bytes, rate: int) -> int:
 class MessageAudio:
     """Synthesis starts at once, and runs until it ends or `discard` is called."""
 
-    def __init__(self, service: SpeechService, message: Message, *, streamed: bool) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        service: SpeechService,
+        chimes: Chimes,
+        message: Message,
+        *,
+        streamed: bool,
+    ) -> None:
         """`streamed` says that some speaker plays it while it is made."""
-        self.rate = service.settings.sample_rate or _CHIME_RATE
+        self.rate = settings.sample_rate or _CHIME_RATE
         self.notice: str | None = None  # Why an alarm lacks its words, or some of them.
+        self._settings, self._chimes = settings, chimes
         self._service, self._message, self._streamed = service, message, streamed
         self._pcm = bytearray()
         self._grown = asyncio.Event()
@@ -204,10 +214,8 @@ class MessageAudio:
             speed=message.speed,
             volume=message.volume,
             sample_rate=self.rate if message.urgent else None,
-            strict=not message.urgent,
-            paced=self._streamed,
-            urgent=message.urgent,
-            patient=True,  # A full server is waited for, until the message expires.
+            priority=Priority.ALARM if message.urgent else Priority.ANNOUNCEMENT,
+            playing=Playing.STREAM if self._streamed else Playing.WHOLE,
         )
 
     def _end_with(self, chime: bytes) -> None:
@@ -217,12 +225,12 @@ class MessageAudio:
 
     async def _opening(self) -> bytes:
         chime = await self._chime(self._message.chime, "chime")
-        return chime and silence(self._service.settings.lead_in, self.rate) + chime
+        return chime and silence(self._settings.lead_in, self.rate) + chime
 
     async def _chime(self, name: bool | str | None, field: str) -> bytes:  # noqa: FBT001
         if not name:
             return b""
-        load = self._service.chimes.load
+        load = self._chimes.load
         try:
             chime = await asyncio.to_thread(load, None if name is True else name, self.rate)
         except RequestError as error:
@@ -232,10 +240,10 @@ class MessageAudio:
             # The user's own file may have taken the alert's name, and be the broken one.
             chime = await asyncio.to_thread(built_in_chime, _ALERT, self.rate)
         volume = self._message.volume
-        return scaled(chime, self._service.settings.volume if volume is None else volume)
+        return scaled(chime, self._settings.volume if volume is None else volume)
 
     def _add(self, pcm: bytes) -> None:
-        limit = self._service.settings.max_announcement_seconds
+        limit = self._settings.max_announcement_seconds
         if self.size + len(pcm) > 2 * limit * self.rate:
             raise LimitError(
                 f"The announcement is longer than {limit:g} s.",

@@ -5,17 +5,15 @@ import shutil
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
+from wyoming_pockettts.api import SpeechParts
 from wyoming_pockettts.checks.finding import Finding, from_message
 from wyoming_pockettts.engines.base import ANY_RECORDING, Model
-from wyoming_pockettts.engines.pocket.model import PocketModel
-from wyoming_pockettts.engines.registry import family_of
+from wyoming_pockettts.engines.registry import family_of, verdict_of
 from wyoming_pockettts.errors import ModelError, PocketTTSError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.system.files import format_size
 from wyoming_pockettts.system.machine import features, usable_cores
-from wyoming_pockettts.voices.menu import VoiceMenu
 
 _ROOM_FOR_A_MODEL = 10**9
 
@@ -25,20 +23,20 @@ def check_machine(settings: Settings) -> list[Finding]:
     return [_processor(settings), _data_folder(settings.data_dir)]
 
 
-async def check_speech(service: SpeechService, *, load: bool) -> list[Finding]:
+async def check_speech(parts: SpeechParts, *, load: bool) -> list[Finding]:
     """With `load`, the models on disk that are not large, and their voices, are made to speak."""
     findings, working = [], set()
-    for model in list(service.models.values()):
-        findings.append(finding := await _model(service, model) if load else _state(service, model))
+    for model in list(parts.models.values()):
+        findings.append(finding := await _model(parts, model) if load else _state(parts, model))
         if load and finding.status == "ok" and not _is_large(model):
             working.add(model.name)
-        if isinstance(model, PocketModel):
+        if model.kind == "pocket":
             own = await asyncio.to_thread(list, _pocket(model))
             findings += [each for each in own if each not in findings]  # One token serves all.
-    stored = await asyncio.to_thread(service.library.scan)
-    menu = await asyncio.to_thread(VoiceMenu, service.models, stored)
-    findings += [finding async for finding in _voices(service, menu, working)]
-    return findings + await asyncio.to_thread(_lexicon, service)
+    await asyncio.to_thread(parts.library.scan)
+    await parts.voices.refresh()
+    findings += [finding async for finding in _voices(parts, working)]
+    return findings + await asyncio.to_thread(_lexicon, parts)
 
 
 def _processor(settings: Settings) -> Finding:
@@ -59,9 +57,9 @@ def _data_folder(folder: Path) -> Finding:
     return Finding("data folder", "ok", detail)
 
 
-def _state(service: SpeechService, model: Model) -> Finding:
+def _state(parts: SpeechParts, model: Model) -> Finding:
     name = model.name
-    now = next(each for each in service.status().models if each.name == name)
+    now = next(each for each in parts.monitor.status().models if each.name == name)
     if now.error:
         return from_message("models", "fail", now.error)
     if now.state in {"downloading", "building", "loading"}:
@@ -70,20 +68,20 @@ def _state(service: SpeechService, model: Model) -> Finding:
     return Finding("models", "ok", f"{name} {when}.")
 
 
-async def _model(service: SpeechService, model: Model) -> Finding:
+async def _model(parts: SpeechParts, model: Model) -> Finding:
     name = model.name
     try:
         if family := family_of(model):
             family.check_runnable(model)
         if not (size := format_size(model.disk_bytes())):
-            if service.settings.local_files_only:
+            if parts.live.current.local_files_only:
                 detail = f"{name} is not downloaded, and --local-files-only forbids it."
                 return Finding("models", "fail", detail, f"Run `models download {name}`.")
             cure = f"The server fetches it when it starts. `models download {name}` does it now."
             return Finding("models", "warn", f"{name} is not downloaded.", cure)
         if _is_large(model):
             return Finding("models", "ok", f"{name} is on disk ({size}). It was not loaded.")
-        await _try_speaking(service, model=name)
+        await _try_speaking(parts, model=name)
     except ModelError as error:
         cause, _, cure = str(error).rpartition(". ")
         return Finding("models", "fail", f"{cause}." if cause else cure, cure if cause else "")
@@ -96,8 +94,8 @@ def _is_large(model: Model) -> bool:
     return bool((family := family_of(model)) and family.large)
 
 
-def _pocket(model: PocketModel) -> Iterator[Finding]:
-    if verdict := model.verdict():
+def _pocket(model: Model) -> Iterator[Finding]:
+    if verdict := verdict_of(model):
         for part, judged in verdict.parts.items():
             detail = f"{model.name}, {part}: {judged.precision}. {judged.reason}"
             yield Finding("precision", "ok", detail)
@@ -107,39 +105,35 @@ def _pocket(model: PocketModel) -> Iterator[Finding]:
         yield from_message("cloning", "warn", refusal)
 
 
-async def _voices(
-    service: SpeechService, menu: VoiceMenu, working: set[str]
-) -> AsyncIterator[Finding]:
-    problems = {**service.library.problems, **menu.refusals}
+async def _voices(parts: SpeechParts, working: set[str]) -> AsyncIterator[Finding]:
+    menu = parts.voices.menu
+    problems = {name: str(why) for name, why in parts.voices.left_out().items()}
     own = [voice for voice in menu.listing() if voice.stored]
     for voice in own:
         try:
             if voice.model in working:
-                await _try_speaking(service, voice=voice.name)
+                await _try_speaking(parts, voice=voice.name)
         except PocketTTSError as error:
             problems[voice.name] = str(error)
     usable = sum(voice.name not in problems for voice in own)
-    yield Finding("voices", "ok", f"Your own, in {service.settings.voices_folder}: {usable}.")
+    yield Finding("voices", "ok", f"Your own, in {parts.live.current.voices_folder}: {usable}.")
     for name, why in problems.items():
         finding = from_message("voices", "fail", why, "Mend or remove it.")
         yield Finding("voices", "fail", f"{name}: {finding.detail}", finding.cure)
-    if wanted := service.settings.voice:
-        try:
-            menu.find(wanted)
-        except PocketTTSError as error:
-            yield from_message("voices", "fail", f"--voice: {error}")
+    if parts.live.current.voice and (fault := parts.voices.default_fault()):
+        yield Finding("voices", "fail", fault.cause, fault.cure)
 
 
-def _lexicon(service: SpeechService) -> list[Finding]:
-    path = service.settings.lexicon_file
-    if problems := service.rules.lexicon.problems():
+def _lexicon(parts: SpeechParts) -> list[Finding]:
+    path = parts.live.current.lexicon_file
+    if problems := parts.rules.lexicon.problems():
         return [Finding("lexicon", "fail", each.cause, each.cure) for each in problems]
     return [Finding("lexicon", "ok", f"{path}{'' if path.exists() else ' is not written yet'}.")]
 
 
 async def _try_speaking(
-    service: SpeechService, *, model: str | None = None, voice: str | None = None
+    parts: SpeechParts, *, model: str | None = None, voice: str | None = None
 ) -> None:
-    await service.synthesize(
+    await parts.service.synthesize(
         Request(text="Hello.", model=model, voice=voice, raw=True, max_frames=2)
     )

@@ -6,7 +6,7 @@ import statistics
 import sys
 import time
 
-from wyoming_pockettts.api import make_service
+from wyoming_pockettts.api import open_alone
 from wyoming_pockettts.cli import output
 from wyoming_pockettts.errors import RequestError
 from wyoming_pockettts.settings import Settings
@@ -29,8 +29,9 @@ async def run(args: argparse.Namespace, settings: Settings) -> int:
     if args.runs < 1:
         raise RequestError("--runs must be at least 1.")
     request = Request(text=args.text, voice=settings.voice)
-    async with make_service(settings.model_copy(update={"cache": False}), warm=False) as service:
-        async with output.show_progress(service), service.speak(request) as speech:
+    async with open_alone(settings.model_copy(update={"cache": False})) as parts:
+        service = parts.service
+        async with output.show_progress(parts.monitor), service.speak(request) as speech:
             voice = speech.voice
         runs = [await _measure(service, request) for _ in range(args.runs + 1)][1:]
     first, speed, cpu = (statistics.median(column) for column in zip(*runs, strict=True))

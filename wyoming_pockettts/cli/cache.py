@@ -26,4 +26,4 @@ async def run(args: argparse.Namespace, settings: Settings) -> int:  # noqa: ARG
 
 def _clear(settings: Settings) -> int:
     ledger_file(settings).unlink(missing_ok=True)
-    return AudioCache(settings).clear() + AudioCache(settings, kept=True).clear()
+    return AudioCache(settings).clear()

@@ -8,12 +8,11 @@ from wyoming_pockettts.cli.actions import Actions
 from wyoming_pockettts.engines.base import Model, Progress
 from wyoming_pockettts.engines.registry import (
     FAMILIES,
-    choose_size,
     find_model,
     known_models,
-    served_models,
 )
 from wyoming_pockettts.errors import SettingsError
+from wyoming_pockettts.models.selection import choose_size, served_models
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.system.files import check_writable, format_size
 from wyoming_pockettts.system.threads import in_own_thread

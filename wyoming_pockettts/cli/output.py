@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import NamedTuple
 
-from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.speech.monitor import Monitor
 
 _REDRAW_SECONDS = 0.1
 _UNWRAPPED = 10_000  # In a pipe, a row stays one line, for grep.
@@ -79,12 +79,12 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         print(line.rstrip())
 
 
-def show_progress(service: SpeechService) -> AbstractAsyncContextManager[None]:
-    """Show the service's downloads and builds during the block."""
+def show_progress(monitor: Monitor) -> AbstractAsyncContextManager[None]:
+    """Show downloads and builds during the block."""
     return show_steps(
         lambda: [
             Step(model.name, model.state, model.done, model.total)
-            for model in service.status().models
+            for model in monitor.status().models
             if model.state in _BUSY_STATES
         ]
     )

@@ -10,7 +10,7 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import BinaryIO
 
-from wyoming_pockettts.api import make_service
+from wyoming_pockettts.api import open_alone
 from wyoming_pockettts.audio.formats import FORMATS, encode, encode_stream
 from wyoming_pockettts.cli.output import show_progress
 from wyoming_pockettts.errors import SettingsError
@@ -43,7 +43,8 @@ async def run(args: argparse.Namespace, settings: Settings) -> int:
     audio_format = args.format or (ending if ending in FORMATS else "wav")
     text = _standard_input() if args.text == "-" else args.text
     request = Request(text=text, voice=settings.voice, raw=args.raw)
-    async with make_service(settings, warm=False) as service, show_progress(service):
+    async with open_alone(settings) as parts, show_progress(parts.monitor):
+        service = parts.service
         try:
             if args.output == "-":
                 await _stream(service, request, audio_format, sys.stdout.buffer)

@@ -1,12 +1,11 @@
 """`verify`: have a speech-to-text service write down what each served language says."""
 
 import argparse
-import asyncio
 
-from wyoming_pockettts.api import make_service
+from wyoming_pockettts.api import open_alone
 from wyoming_pockettts.cli import output
 from wyoming_pockettts.errors import SettingsError
-from wyoming_pockettts.listening.precision import PrecisionLadder
+from wyoming_pockettts.listening.hearing import Sources
 from wyoming_pockettts.listening.report import Line, Section, clips_folder
 from wyoming_pockettts.listening.transcriber import Transcriber
 from wyoming_pockettts.listening.verification import Verification
@@ -15,11 +14,6 @@ from wyoming_pockettts.settings import Settings
 
 def add_arguments(parser: argparse.ArgumentParser, shared: argparse.ArgumentParser) -> None:  # noqa: ARG001
     """Add the command's own arguments."""
-    parser.add_argument(
-        "--reset-precision",
-        action="store_true",
-        help="Forget the precision that earlier checks chose, and begin with the fastest.",
-    )
     output.add_json_flag(parser)
 
 
@@ -31,13 +25,12 @@ async def run(args: argparse.Namespace, settings: Settings) -> int:
             "Name it with --listener tcp://HOST:PORT.",
         )
     alone = settings.model_copy(update={"standby": False})
-    async with make_service(alone, warm=False) as service:
-        for model in service.models.values() if args.reset_precision else ():
-            if isinstance(model, PrecisionLadder):
-                await asyncio.to_thread(model.reset_precision_limit)
+    async with open_alone(alone) as parts, output.show_progress(parts.monitor):
         output.note("Speaking and listening. This can take some minutes.")
-        async with output.show_progress(service):
-            report = await Verification(service, Transcriber(settings.listener)).run()
+        sources = Sources(
+            parts.live, parts.service, parts.attempts, parts.voices, parts.models, parts.pool
+        )
+        report = await Verification(sources, Transcriber(settings.listener)).run()
     if output.wants_json(args):
         output.print_json(report.public())
         for section in report.sections:

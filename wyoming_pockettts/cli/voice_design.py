@@ -2,9 +2,10 @@
 
 from wyoming_pockettts.audio.formats import encode
 from wyoming_pockettts.cli import output
-from wyoming_pockettts.engines.base import ANY_RECORDING, Model, VoiceSource
-from wyoming_pockettts.engines.registry import known_models, served_models
-from wyoming_pockettts.errors import ModelError, VoiceError
+from wyoming_pockettts.engines.base import ANY_RECORDING, Model, VoiceSource, refusal_of
+from wyoming_pockettts.engines.registry import known_models
+from wyoming_pockettts.errors import ModelError
+from wyoming_pockettts.models.selection import served_models
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
@@ -27,8 +28,8 @@ def design_models(settings: Settings, wish: VoiceSource) -> tuple[Model, Model]:
     language = base_language(settings.language) if settings.language else None
     for pocket in pockets:
         if language in {None, *pocket.languages}:
-            if refusal := pocket.refusal(ANY_RECORDING):
-                raise VoiceError(refusal)
+            if refusal := refusal_of(pocket, ANY_RECORDING):
+                raise refusal
             return designer, pocket
     raise ModelError(f"No served Pocket model speaks {language!r}.", "See `models list`.")
 
@@ -40,7 +41,7 @@ async def speak_sample(
     output.note(f"{designer.name} is speaking the sample...")
     request = Request(
         text=text,
-        speaker=VoiceSource(design=wish),
+        source=VoiceSource(design=wish),
         model=designer.name,
         language=language if language in designer.languages else "auto",
         speed=1,

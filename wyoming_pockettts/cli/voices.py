@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from wyoming_pockettts.api import make_service
+from wyoming_pockettts.api import SpeechParts, open_alone
 from wyoming_pockettts.audio.formats import FORMATS, encode
 from wyoming_pockettts.cli import output
 from wyoming_pockettts.cli.actions import Actions
@@ -19,11 +19,10 @@ from wyoming_pockettts.engines.registry import family_of
 from wyoming_pockettts.errors import RequestError, SettingsError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.system.files import write_atomically
 from wyoming_pockettts.system.languages import base_language
-from wyoming_pockettts.voices.menu import Voice, VoiceMenu
-from wyoming_pockettts.voices.store.library import RECLONE_HINT, VoiceDetails, VoiceLibrary
+from wyoming_pockettts.voices.menu import Voice
+from wyoming_pockettts.voices.store.library import RECLONE_HINT, VoiceDetails
 
 # The other details are settings too, so the shared flags carry them.
 _OWN_FLAGS = ("description", "licence", "transcript", "base", "design")
@@ -108,12 +107,12 @@ async def run(args: argparse.Namespace, settings: Settings) -> int:
 
 
 async def _list(args: argparse.Namespace, settings: Settings) -> None:
-    async with _service(settings) as service:
-        stored = await asyncio.to_thread(service.library.scan)  # `voices` would not wait for it.
-        voices = await service.voices()
-        default = (await service.default_voice()).name if voices else None
-        menu = await asyncio.to_thread(VoiceMenu, service.models, stored)
-        problems = {**service.library.problems, **menu.refusals}
+    async with _open(settings) as parts:
+        await asyncio.to_thread(parts.library.scan)  # A listing would not wait for it.
+        await parts.voices.refresh()
+        voices = await parts.voices.listing()
+        default = (await parts.voices.find()).name if voices else None
+        problems = {name: str(why) for name, why in parts.voices.left_out().items()}
     if "language" in args:
         voices = [voice for voice in voices if base_language(args.language) in voice.languages]
     if output.wants_json(args):
@@ -138,35 +137,36 @@ async def _list(args: argparse.Namespace, settings: Settings) -> None:
 
 async def _add(args: argparse.Namespace, settings: Settings) -> None:
     name, source = _name_and_source(args)
-    async with _service(settings) as service:
-        details = _details(args, service)
-        replaced = await _would_replace(service, name, args)
-        voice = await service.add_voice(name, source, details, replace=args.replace)
+    async with _open(settings) as parts:
+        details = _details(args, parts)
+        replaced = await _would_replace(parts, name, args)
+        voice = await parts.editor.add(name, source, details, replace=args.replace)
     _report(args, "Replaced" if replaced else "Added", voice, sounds_different=replaced)
 
 
 async def _set(args: argparse.Namespace, settings: Settings) -> None:
-    async with _service(settings) as service:
-        details = _details(args, service, **dict.fromkeys(args.unset))
+    async with _open(settings) as parts:
+        details = _details(args, parts, **dict.fromkeys(args.unset))
         if not details.model_fields_set:
             raise RequestError("Say what to change, such as --speed 0.8 or --unset speed.")
-        voice = await service.update_voice(args.name, details)
+        voice = await parts.editor.update(args.name, details)
     audible = details.model_fields_set - {"description", "licence"}
     _report(args, "Changed", voice, sounds_different=bool(audible))
 
 
 async def _remove(args: argparse.Namespace, settings: Settings) -> None:
-    await asyncio.to_thread(VoiceLibrary(settings).remove, args.name)
+    async with _open(settings) as parts:
+        await parts.editor.remove(args.name)
     output.print_result(args, f"Removed {args.name}.", {"removed": args.name})
 
 
 async def _export(args: argparse.Namespace, settings: Settings) -> None:
-    async with _service(settings) as service:
-        voice = await service.find_voice(args.name)
-        family = family_of(service.models[voice.model])
+    async with _open(settings) as parts:
+        voice = await parts.voices.find(args.name)
+        family = family_of(parts.models[voice.model])
         suffix = family.state.suffix if family and family.state else ""
         path = args.output or Path(f"{voice.name}{suffix}")
-        await service.export_voice(args.name, path)
+        await parts.editor.export(args.name, path)
     output.print_result(
         args,
         f"Wrote {path}. It fits only the model {voice.model}.",
@@ -179,11 +179,11 @@ async def _preview(args: argparse.Namespace, settings: Settings) -> None:
     if kind not in FORMATS:
         raise RequestError(f"Cannot write .{kind} files.", f"Choose from: {', '.join(FORMATS)}.")
     language = getattr(args, "language", None)
-    async with _service(settings) as service:
-        voice = await service.find_voice(args.name, language)
+    async with _open(settings) as parts:
+        voice = await parts.voices.find(args.name, language)
         text = args.text or sample_text(language or voice.languages[0])
-        given = _details(args, service, model=None).given()
-        audio = await service.synthesize(Request(text=text, voice=args.name, **given))
+        given = _details(args, parts, model=None).given()
+        audio = await parts.service.synthesize(Request(text=text, voice=args.name, **given))
     content = await asyncio.to_thread(encode, audio.pcm, audio.sample_rate, kind)
     path = args.output or Path(f"{voice.name}-preview.wav")
     if path == Path("-"):
@@ -207,35 +207,35 @@ async def _design(args: argparse.Namespace, settings: Settings) -> None:
     designer, pocket = await asyncio.to_thread(design_models, settings, VoiceSource(design=wish))
     language = pocket.languages[0]
     text = args.text or sample_text(language)
-    async with _service(settings, [pocket, designer]) as service:
-        replaced = await _would_replace(service, args.name, args)
+    async with _open(settings, [pocket, designer]) as parts:
+        replaced = await _would_replace(parts, args.name, args)
         details = _details(
             args,
-            service,
+            parts,
             description=getattr(args, "description", f"{args.name}: {wish}"[:200]),
             language=language,
             model=pocket.name,
             transcript=text,
             instructions=None,
         )
-        sample = await speak_sample(service, designer, wish, text, language)
+        sample = await speak_sample(parts.service, designer, wish, text, language)
         # A model made the sample, so advice about microphones and rooms does not apply.
-        voice = await service.add_voice(
+        voice = await parts.editor.add(
             args.name, sample, details, replace=args.replace, check_speech=False
         )
     _report(args, "Replaced" if replaced else "Added", voice, sounds_different=replaced)
 
 
-async def _would_replace(service: SpeechService, name: str, args: argparse.Namespace) -> bool:
-    return await asyncio.to_thread(service.library.would_replace, name, replace=args.replace)
+async def _would_replace(parts: SpeechParts, name: str, args: argparse.Namespace) -> bool:
+    return await asyncio.to_thread(parts.library.would_replace, name, replace=args.replace)
 
 
 @asynccontextmanager
-async def _service(
+async def _open(
     settings: Settings, models: Sequence[Model] | None = None
-) -> AsyncIterator[SpeechService]:
-    async with make_service(settings, models, warm=False) as service, output.show_progress(service):
-        yield service
+) -> AsyncIterator[SpeechParts]:
+    async with open_alone(settings, models) as parts, output.show_progress(parts.monitor):
+        yield parts
 
 
 def _name_and_source(args: argparse.Namespace) -> tuple[str, Path | None]:
@@ -252,11 +252,11 @@ def _name_and_source(args: argparse.Namespace) -> tuple[str, Path | None]:
     )
 
 
-def _details(args: argparse.Namespace, service: SpeechService, **chosen: Any) -> VoiceDetails:
+def _details(args: argparse.Namespace, parts: SpeechParts, **chosen: Any) -> VoiceDetails:
     """Only flags count: what a variable or the settings file says is the server's default."""
     values = {name: getattr(args, name) for name in VoiceDetails.model_fields if name in args}
-    if values.pop("model", None) and len(service.settings.model) == 1:
-        values["model"] = next(iter(service.models))
+    if values.pop("model", None) and len(parts.live.current.model) == 1:
+        values["model"] = next(iter(parts.models))
     return VoiceDetails.parse(values | chosen)
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from wyoming_pockettts.errors import BusyError
+from wyoming_pockettts.errors import BusyError, VoiceError
 from wyoming_pockettts.settings import Settings
 
 FRAME_SECONDS = 0.08
@@ -33,7 +33,10 @@ class Preset:
     language: str  # Its native language, as an ISO 639-1 code.
     description: str = ""
     licence: str = ""
-    alias: str | None = None  # Another way to ask for it, such as a speaker's id.
+    alias: str | None = None
+    aliases: tuple[str, ...] = ()  # Other ways to ask for it, such as a former name.
+    # The presets of the other people in its model, by what Wyoming's `speaker` may call them.
+    speakers: Mapping[str, str] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -165,7 +168,7 @@ class Model(Protocol):
     def presets(self) -> Sequence[Preset]:
         """Its own voices, the default one first."""
 
-    def refusal(self, source: VoiceSource) -> str | None:
+    def refusal(self, source: VoiceSource) -> VoiceError | str | None:
         """Why it cannot be this voice and what to do about it, or None if it can."""
 
     def disk_bytes(self) -> int:
@@ -179,6 +182,12 @@ class Model(Protocol):
 
     def load(self, progress: Progress) -> Engine:
         """Download, build and warm up as needed. Raises ModelError."""
+
+
+def refusal_of(model: Model, source: VoiceSource) -> VoiceError | None:
+    """See `Model.refusal`."""
+    refusal = model.refusal(source)
+    return VoiceError(refusal) if isinstance(refusal, str) else refusal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -205,5 +214,6 @@ class Family:
     # Raises ModelError for what can be known without loading, such as a missing library.
     check_runnable: Callable[[Model], None] = lambda _: None
     reads_digits: bool = True  # If not, they are written out even in a language without rules.
+    levels_itself: bool = False  # Its loudness is left as the engine makes it.
     large: bool = False  # A second copy may not fit in memory beside a running server's.
     numerous: bool = False  # Its known models are listed only on request.

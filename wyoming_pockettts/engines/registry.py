@@ -2,8 +2,6 @@
 
 import os
 import re
-from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from wyoming_pockettts.engines.base import Family, Model, StateFormat
@@ -12,7 +10,9 @@ from wyoming_pockettts.engines.piper import model as piper
 from wyoming_pockettts.engines.piper import names as piper_names
 from wyoming_pockettts.engines.pocket import choice, published
 from wyoming_pockettts.engines.pocket import model as pocket
-from wyoming_pockettts.engines.pocket.sizes import sizes_of, smaller_size
+from wyoming_pockettts.engines.pocket.choice import choose_size, settle_size, spare_sizes
+from wyoming_pockettts.engines.pocket.manifest import Verdict
+from wyoming_pockettts.engines.pocket.sizes import STANDARD, sizes_of, smaller_size
 from wyoming_pockettts.engines.pocket.state_check import check_state
 from wyoming_pockettts.engines.qwen import model as qwen
 from wyoming_pockettts.engines.qwen.prompt import read_prompt
@@ -20,6 +20,8 @@ from wyoming_pockettts.errors import ModelError, SettingsError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.system.files import expand_home
 from wyoming_pockettts.system.languages import base_language
+
+__all__ = ["STANDARD", "choose_size", "settle_size", "sizes_of", "spare_sizes"]  # Of Pocket TTS.
 
 AUTO = "auto"
 
@@ -52,6 +54,7 @@ FAMILIES = (
         recognise_name=piper.recognise_name,
         recognise_path=piper.recognise_path,
         needs="Piper an .onnx and its .onnx.json",
+        levels_itself=True,
         numerous=True,
     ),
 )
@@ -80,7 +83,7 @@ def published_presets() -> set[str]:
 
 
 def standby_model(model: Model, settings: Settings) -> Model | None:
-    """The model that may speak while `model` cannot be loaded."""
+    """The model that may speak while `model` cannot be loaded. Its first preset has its name."""
     if settings.standby and model.kind == "pocket" and piper.is_installed():
         return piper.default_model(model.languages[0], settings)
     return None
@@ -93,7 +96,7 @@ def lighter_choice(model: Model) -> str | None:
     if model.kind != "pocket":
         return "a Pocket TTS model"
     if size := smaller_size(model.name, model.languages[0]):
-        return f"the model size {size.label} (--model {size.model})"
+        return f"the model size {size.label} ({size.model})"
     return "a Piper voice, as there is no smaller Pocket model"
 
 
@@ -121,7 +124,8 @@ def find_model(reference: str, settings: Settings) -> Model:
     if match := _REPOSITORY.fullmatch(reference):
         return _repository_model(match["repo"], match["revision"], match["file"] or "", settings)
     raise SettingsError(
-        f"There is no model or folder {reference!r}.", "`wyoming-pockettts models` lists the names."
+        f"There is no model or folder {reference[:200]!r}.",
+        "Use a name such as english or german_24l, a folder, or a repository as owner/name.",
     )
 
 
@@ -136,66 +140,45 @@ def offered_models(settings: Settings) -> list[Model]:
     # A language's standard size comes first, and the largest last.
     names = [size.model for size in sorted(sizes, key=lambda size: size.work > 1)]
     names += piper.KNOWN_MODELS if piper.is_installed() else ()
-    return [*(find_model(name, settings) for name in names), *_pocket_models_here(settings)]
+    return [*(find_model(name, settings) for name in names), *pocket_models_here(settings)]
 
 
-def named_models(settings: Settings) -> list[Model]:
-    """Those of `--model` and `--model-dir`, without `auto`."""
-    return [find_model(name, settings) for name in _references(settings) if name != AUTO]
-
-
-def served_models(settings: Settings, given: Sequence[Model] | None = None) -> list[Model]:
-    """The default first: those named, or else the language's and any model that is here.
-
-    Then come the extra ones. The latest for the default language goes before an unnamed default.
-    """
-    references = _references(settings)
-    named = list(given or (find_model(reference, settings) for reference in references))
-    # `auto` may turn out to be a model that is named too.
-    explicit = [model.name for model in given or named_models(settings)]
-    if twice := next((name for name in explicit if explicit.count(name) > 1), None):
-        raise SettingsError(f"Two models are both named {twice}.", "Rename or drop one.")
-    extras = [find_model(reference, settings) for reference in reversed(settings.extra_model)]
-    default, *others = named or [_default_model(settings)]
-    first = [default]
-    if not given and references[:1] in ([], [AUTO]):
-        # A repository's language is only a guess until it is here, and it may not exist at all.
-        known = [model for model in extras if not isinstance(model, RepositoryModel)]
-        rivals = [model for model in known if model.languages[0] == default.languages[0]]
-        if rivals and not _model_of_voice(settings):
-            first = [*rivals, *(first if default.disk_bytes() else ())]
-    here = [] if named else _pocket_models_here(settings)
-    if piper.is_installed() and all(model.kind == "piper" for model in named):
-        here += piper.models_here(settings)
-    by_name: dict[str, Model] = {}
-    for model in (*first, *others, *extras, *here):
-        by_name.setdefault(model.name, model)
-    return list(by_name.values())
-
-
-def auto_language(settings: Settings) -> str | None:
-    """The language whose model is left to `auto`, if there is one."""
-    references = _references(settings)
-    if AUTO in references or not (references or _model_of_voice(settings)):
-        return _default_language(settings)
-    return None
-
-
-def choose_size(settings: Settings) -> None:
-    """Settle what `auto` means, before anything is downloaded. It may take a second."""
-    if language := auto_language(settings):
-        with suppress(OSError):  # The standard size, then, and the download names the fault.
-            choice.choose(language, settings)
-
-
-def _references(settings: Settings) -> list[str]:
-    folder = [str(settings.model_dir)] if settings.model_dir else []
-    return list(dict.fromkeys([*settings.model, *folder]))
-
-
-def _pocket_models_here(settings: Settings) -> list[Model]:
+def pocket_models_here(settings: Settings) -> list[Model]:
+    """The published ones that are downloaded."""
     models = (find_model(name, settings) for name in pocket.KNOWN_MODELS)
     return [model for model in models if model.disk_bytes()]
+
+
+def piper_models_here(settings: Settings) -> list[Model]:
+    """The voices in Piper's folders, if it is installed."""
+    return [*piper.models_here(settings)] if piper.is_installed() else []
+
+
+def verdict_of(model: Model) -> Verdict | None:
+    """What building a Pocket model for this machine has found, if that is done."""
+    return model.verdict() if isinstance(model, pocket.PocketModel) else None
+
+
+def is_built(model: Model) -> bool:
+    """Whether loading it takes neither a download nor a build."""
+    needs_build = isinstance(model, pocket.PocketModel)
+    return model.disk_bytes() > 0 and not (needs_build and verdict_of(model) is None)
+
+
+def model_of_voice(settings: Settings) -> Model | None:
+    """The model that the setting `voice` names, as a Piper voice or as `name@model`."""
+    voice = settings.voice or ""
+    if piper.is_installed() and (model := piper.recognise_name(voice, settings)):
+        return model
+    return pocket.recognise_name(voice.partition("@")[2], settings)
+
+
+def default_language(settings: Settings) -> str:
+    """The language that `auto` is for."""
+    voice = settings.voice or ""
+    return base_language(
+        settings.language or standby_language(voice) or pocket.language_of(voice) or "en"
+    )
 
 
 def _repository_model(repo: str, revision: str | None, file: str, settings: Settings) -> Model:
@@ -205,7 +188,7 @@ def _repository_model(repo: str, revision: str | None, file: str, settings: Sett
         if revision or file or model is None:
             raise SettingsError(
                 f"{repo} holds many models.",
-                "Name one, such as english or german_24l; `wyoming-pockettts models` lists them.",
+                "Name one, such as english or german_24l.",
             )
         return model
     if language := published.language_in(repo.partition("/")[2]):
@@ -215,26 +198,8 @@ def _repository_model(repo: str, revision: str | None, file: str, settings: Sett
     )
 
 
-def _default_model(settings: Settings) -> Model:
-    return _model_of_voice(settings) or _auto_model(settings)
-
-
-def _model_of_voice(settings: Settings) -> Model | None:
-    voice = settings.voice or ""
-    if piper.is_installed() and (model := piper.recognise_name(voice, settings)):
-        return model
-    return pocket.recognise_name(voice.partition("@")[2], settings)
-
-
-def _default_language(settings: Settings) -> str:
-    voice = settings.voice or ""
-    return base_language(
-        settings.language or standby_language(voice) or pocket.language_of(voice) or "en"
-    )
-
-
 def _auto_model(settings: Settings) -> Model:
-    language = _default_language(settings)
+    language = default_language(settings)
     model: Model | None = pocket.recognise_name(
         choice.chosen_model(language, settings) or "", settings
     )
@@ -243,8 +208,8 @@ def _auto_model(settings: Settings) -> Model:
     if model is None:
         raise SettingsError(
             f"No model speaks the language {language!r}.",
-            "Pocket TTS has en, de, fr, es, it, pt "
-            "and nl; the extra [piper] adds about forty more.",
+            "Pocket TTS has en, de, fr, es, it, pt and nl. Piper adds about forty more.",
+            setting="language",
         )
     return model
 
@@ -254,4 +219,6 @@ def _recognise_path(path: Path, settings: Settings) -> Model:
         if model := family.recognise_path(path, settings):
             return model
     *needs, last = (family.needs for family in FAMILIES)
-    raise ModelError(f"{path} holds no model that is known here. {', '.join(needs)}, and {last}.")
+    raise ModelError(
+        f"{path} holds no model that is known here.", f"{', '.join(needs)}, and {last}."
+    )

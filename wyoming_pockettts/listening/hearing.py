@@ -1,25 +1,42 @@
 """Speaks a list of phrases in one voice, and has each written down."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from wyoming_pockettts.engines.base import Model
 from wyoming_pockettts.errors import ModelError, SynthesisError
 from wyoming_pockettts.listening.comparison import compare, compare_plan
 from wyoming_pockettts.listening.report import Line, store_clip
 from wyoming_pockettts.listening.transcriber import Transcriber
+from wyoming_pockettts.models.pool import ModelPool
+from wyoming_pockettts.settings.live import LiveSettings
+from wyoming_pockettts.speech.attempts import Attempts
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.voices.catalog import VoiceCatalog
 
 # Noise can keep a listener busy for long, and more of it would show nothing new.
 _HOPELESS_AFTER = 3
 
 
 @dataclass(frozen=True)
+class Sources:
+    """The parts of speech that listening needs."""
+
+    live: LiveSettings
+    service: SpeechService
+    attempts: Attempts
+    catalog: VoiceCatalog
+    models: Mapping[str, Model]
+    pool: ModelPool
+
+
+@dataclass(frozen=True)
 class Hearing:
     """`on_phrase` is told of each phrase that is done."""
 
-    service: SpeechService
+    service: Sources
     transcriber: Transcriber
     model: str
     voice: str
@@ -42,13 +59,13 @@ class Hearing:
         request = Request(text=text, voice=self.voice, model=self.model, language=language)
         async with attempts.open(request) as plan:
             if plan.voice.model.name != self.model:  # The standby must not pass for it.
-                raise ModelError(self.service.pool.failure(self.service.models[self.model]) or "")
+                raise ModelError(" ".join(plan.voice.notices))
             try:
                 audio = await attempts.speak(plan, seed)
             except SynthesisError:
                 audio = None
         if audio and audio.pcm:
-            clip = await asyncio.to_thread(store_clip, self.service.settings, plan, audio)
+            clip = await asyncio.to_thread(store_clip, self.service.live.current, plan, audio)
             heard = await self.transcriber.transcribe(audio, language)
         found = await asyncio.to_thread(compare_plan, plan, heard)
         if found.errors:  # Named in our own words, as the lexicon's are private.

@@ -11,12 +11,13 @@ from datetime import UTC, datetime
 
 from wyoming_pockettts.errors import ModelError, RequestError, SynthesisError
 from wyoming_pockettts.listening.comparison import Comparison, compare_plan, may_mislead
+from wyoming_pockettts.listening.hearing import Sources
 from wyoming_pockettts.listening.ledger import Ledger, Outcome, Reply, ledger_file, write_ledger
 from wyoming_pockettts.listening.phrases import phrases_of
 from wyoming_pockettts.listening.transcriber import Transcriber, TranscriberLanguageError
+from wyoming_pockettts.speech.attempts import Said
 from wyoming_pockettts.speech.plan import SentencePlan
-from wyoming_pockettts.speech.request import Audio, Request
-from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.speech.request import Audio
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -58,9 +59,9 @@ class ShortReplies:
 
     """
 
-    def __init__(self, service: SpeechService, pace: Pace, notify: Callable[[str], None]) -> None:
+    def __init__(self, service: Sources, pace: Pace, notify: Callable[[str], None]) -> None:
         self._service, self._pace, self._notify = service, pace, notify
-        self._file = ledger_file(service.settings)
+        self._file = ledger_file(service.live.current)
         self._on_disk = self._file.exists()
         self._ledger = Ledger.read(self._file)
         self._written = ""
@@ -76,22 +77,16 @@ class ShortReplies:
         spent = ledger.clips >= pace.clips_a_day or ledger.seconds >= pace.seconds_a_day
         return spent and ledger.day == _today()
 
-    def note(self, plan: SentencePlan, request: Request) -> None:
-        """Learn of a sentence that the house says. This is on the way of live speech."""
-        language, style = plan.utterance.language, plan.sentence.style
-        if not (plan.key and language) or plan.seed is not None or request.speaker:
-            return
-        if plan.voice.model.name not in self._service.models:
-            return  # The standby speaks.
-        voice = plan.voice.voice.name
-        self._ledger.note_voice(voice, language)
-        is_plain = style.speed == style.volume == 1 and not plan.sentence.say_as
-        length = max(len(plan.sentence.text), len(request.instructions or ""))
-        if is_plain and length <= _MAX_CHARS and len(plan.utterance.text.split()) <= MAX_WORDS:
+    def note(self, said: Said) -> None:
+        """Learn of a sentence that the house has said."""
+        request = said.request
+        voice, text = request.voice or "", str(request.text)
+        self._ledger.note_voice(voice, said.language)
+        if len(text) <= _MAX_CHARS and len(said.words.split()) <= MAX_WORDS:
             reply = Reply.model_construct(
-                text=plan.sentence.text,
+                text=text,
                 voice=voice,
-                language=style.language or request.language,
+                language=request.language,
                 speed=request.speed,
                 volume=request.volume,
                 temperature=request.temperature,
@@ -137,7 +132,7 @@ class ShortReplies:
                 if not (plan and plan.key):
                     continue
                 outcome = self._ledger.outcomes.get(plan.key)
-                if outcome and (not outcome.kept or await self._kept(plan.key)):
+                if outcome and (not outcome.kept or await self._service.attempts.cached(plan)):
                     outcomes[plan.key] = outcome
                     self._ledger.note_outcome(plan.key, outcome)
                 else:
@@ -150,7 +145,7 @@ class ShortReplies:
         voices = [*reversed(self._ledger.voices)]
         for model in list(self._service.models.values()):
             with suppress(RequestError):
-                voice = await self._service.find_voice(None, model.languages[0])
+                voice = await self._service.catalog.find(None, model.languages[0])
                 voices.append((voice.name, model.languages[0]))
         stock = [
             (rank, Reply(text=text, voice=name, language=language))
@@ -166,7 +161,7 @@ class ShortReplies:
         """None if it cannot be checked. Loading a model could push out one that the house needs."""
         service, plan = self._service, None
         try:
-            voice = await service.find_voice(reply.voice, reply.language)
+            voice = await service.catalog.find(reply.voice, reply.language)
             if service.pool.status(service.models[voice.model]).state == "ready":
                 async with service.attempts.open(reply.request()) as plan:
                     yield plan if phrases_of(plan.utterance.language or "") else None
@@ -177,7 +172,7 @@ class ShortReplies:
 
     async def _is_understood(self, plan: SentencePlan, transcriber: Transcriber) -> bool:
         """Whether this listener can judge this voice at all, which whole sentences show."""
-        subject = voice, language = plan.voice.asked_for, plan.utterance.language or ""
+        subject = voice, language = plan.voice.meant.name, plan.utterance.language or ""
         if subject not in self._understood and subject not in self.problems:
             try:
                 await transcriber.describe(language)
@@ -216,11 +211,11 @@ class ShortReplies:
         best = await asyncio.to_thread(_best, attempts, text, language)
         key = plan.key or ""
         if best:
-            await self._service.attempts.sentences.keep(plan, best.audio.pcm)
+            await self._service.attempts.keep(plan, best.audio.pcm)
         shown = best or (attempts[-1] if attempts else None)
         self.outcomes[key] = outcome = Outcome(
             text=text,
-            voice=plan.voice.asked_for,
+            voice=plan.voice.meant.name,
             language=language,
             right=bool(best and not best.comparison.errors),
             heard=shown.heard if shown else "",
@@ -247,9 +242,6 @@ class ShortReplies:
             self._ledger.seconds += (worked := time.monotonic() - began)
             self._rested_at = time.monotonic() + worked * self._pace.rest
         return _Attempt(audio, heard, await asyncio.to_thread(compare_plan, plan, heard))
-
-    async def _kept(self, key: str) -> bool:
-        return bool(await asyncio.to_thread(self._service.attempts.sentences.kept.get, key))
 
     async def _save(self) -> None:
         if (content := self._ledger.model_dump_json()) != self._written:

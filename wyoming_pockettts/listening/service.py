@@ -2,23 +2,18 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from wyoming_pockettts.engines.base import Model
-from wyoming_pockettts.engines.registry import served_models
 from wyoming_pockettts.errors import ConflictError, PocketTTSError
+from wyoming_pockettts.listening.hearing import Sources
 from wyoming_pockettts.listening.ledger import Outcome
-from wyoming_pockettts.listening.precision import MakeModels, PrecisionLadder, load_again
 from wyoming_pockettts.listening.replies import Pace, ShortReplies
 from wyoming_pockettts.listening.transcriber import Transcriber, TranscriberError
 from wyoming_pockettts.listening.verification import Verification
 from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.speech.plan import SentencePlan
-from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.service import SpeechService
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -49,17 +44,15 @@ class Listening:
 
     def __init__(
         self,
-        service: SpeechService,
+        service: Sources,
         pace: Pace | None = None,
-        make_models: MakeModels = served_models,
     ) -> None:
-        self._service, self._pace, self._make_models = service, pace or Pace(), make_models
-        self._settings = service.settings
+        self._service, self._pace = service, pace or Pace()
+        self._settings = service.live.current
         self._stirred = asyncio.Event()  # There was speech, or a change of listener.
         self._round: asyncio.Task[None] | None = None
         self._verifying: asyncio.Task[None] | None = None
         self._problem: str | None = None
-        self._limits: dict[str, int] = {}
         self.found: str | None = None
         self.verification: Verification | None = None
         self.verification_error: str | None = None
@@ -67,14 +60,13 @@ class Listening:
 
     async def __aenter__(self) -> Self:
         service = self._service
-        self._replies = await asyncio.to_thread(ShortReplies, service, self._pace, service.notify)
-        service.attempts.sentences.observers.append(self._on_speech)
+        self._replies = await asyncio.to_thread(ShortReplies, service, self._pace, _warn)
+        self._following = asyncio.create_task(self._follow_speech())
         self._watching = asyncio.create_task(self._watch())
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._service.attempts.sentences.observers.remove(self._on_speech)
-        await _end(self._watching, self._round, self._verifying)
+        await _end(self._following, self._watching, self._round, self._verifying)
 
     @property
     def uri(self) -> str | None:
@@ -113,7 +105,7 @@ class Listening:
         if not self.uri:
             raise ConflictError("No speech-to-text service is set.", "Name one with --listener.")
         if not self.verification:
-            check = Verification(self._service, Transcriber(self.uri), self._current_models)
+            check = Verification(self._service, Transcriber(self.uri))
             self.verification, self.verification_error = check, None
             self._stir()
             self._verifying = asyncio.create_task(self._verify(check))
@@ -122,13 +114,8 @@ class Listening:
     async def stop_verifying(self) -> None:
         await _end(self._verifying)
 
-    def _current_models(self, settings: Settings) -> Sequence[Model]:
-        """With the languages that were added since the start."""
-        extra = {"extra_model": self._settings.extra_model}
-        return self._make_models(settings.model_copy(update=extra))
-
     def _state(self) -> RepliesState:
-        settings = self._service.settings
+        settings = self._service.live.current
         if not self.uri:
             return "off"
         if settings.seed is not None:
@@ -140,10 +127,12 @@ class Listening:
         is_working = self._round and not self._round.done() and self._replies.waiting
         return "checking" if is_working else "waiting"
 
-    def _on_speech(self, plan: SentencePlan, request: Request) -> None:
-        self._stir()
-        if self.uri:
-            self._replies.note(plan, request)
+    async def _follow_speech(self) -> None:
+        while True:
+            for said in await self._service.attempts.said.take():
+                self._stir()
+                if self.uri:
+                    self._replies.note(said)
 
     def _stir(self) -> None:
         self._stirred.set()
@@ -151,13 +140,11 @@ class Listening:
             self._round.cancel()
 
     async def _watch(self) -> None:
-        await self._guarded(self._follow_precision)
         while True:
             while await self._is_stirred_within(self._pace.quiet_seconds) or (
-                self._service.is_busy or self.verification
+                self._service.service.is_busy or self.verification
             ):
                 self._stirred.clear()
-            await self._guarded(self._follow_precision)
             if not self._stirred.is_set() and self._state() in {"waiting", "day_spent"}:
                 self._round = asyncio.create_task(self._guarded(self._check_replies))
                 await asyncio.wait([self._round])
@@ -175,7 +162,7 @@ class Listening:
         except TranscriberError as error:
             # One notice, however its failing changes, until it has worked again.
             if not self._problem:
-                self._service.notify(str(error))
+                _warn(str(error))
             self._problem = str(error)
         else:
             self._problem = None
@@ -191,17 +178,6 @@ class Listening:
             self.verification_error = "The check failed. See the log."
         else:
             self._replies.problems = {}  # Whoever ran it may have mended the listener.
-            self._limits.clear()
-            await self._guarded(self._follow_precision)
-
-    async def _follow_precision(self) -> None:
-        """`verify` may have changed a model's precision from another process."""
-        for name, model in list(self._service.models.items()):
-            if isinstance(model, PrecisionLadder):
-                limit = await asyncio.to_thread(model.precision_limit)
-                known, self._limits[name] = self._limits.get(name, limit), limit
-                if known != limit and self._service.pool.status(model).state == "ready":
-                    await load_again(self._service, model)
 
     async def _guarded(self, work: Callable[[], Awaitable[None]]) -> None:
         try:
@@ -209,6 +185,10 @@ class Listening:
         except Exception as error:
             expected = isinstance(error, PocketTTSError | OSError)
             _LOGGER.warning("Listening was broken off. %s", error, exc_info=not expected)
+
+
+def _warn(notice: str) -> None:
+    _LOGGER.warning("%s", notice)
 
 
 async def _end(*tasks: asyncio.Task[None] | None) -> None:

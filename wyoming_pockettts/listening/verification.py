@@ -5,11 +5,10 @@ import time
 from dataclasses import dataclass
 
 from wyoming_pockettts.engines.base import Model
-from wyoming_pockettts.engines.registry import family_of, served_models
+from wyoming_pockettts.engines.registry import family_of
 from wyoming_pockettts.errors import PocketTTSError
-from wyoming_pockettts.listening.hearing import Hearing, count_errors, error_share
+from wyoming_pockettts.listening.hearing import Hearing, Sources, count_errors, error_share
 from wyoming_pockettts.listening.phrases import Phrases, phrases_of
-from wyoming_pockettts.listening.precision import MakeModels, PrecisionCheck
 from wyoming_pockettts.listening.report import Report, Section
 from wyoming_pockettts.listening.transcriber import (
     Transcriber,
@@ -17,7 +16,6 @@ from wyoming_pockettts.listening.transcriber import (
     TranscriberLanguageError,
 )
 from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.service import SpeechService
 
 # A small listener gets some words of clear speech wrong, and of short replies many.
 MOST_ERROR_SHARE = 0.25
@@ -28,9 +26,8 @@ REPLIES_CHECKED = 8
 class Verification:
     """One run. `done` counts the phrases heard so far, of `language`."""
 
-    service: SpeechService
+    service: Sources
     transcriber: Transcriber
-    make_models: MakeModels = served_models
     done: int = 0
     language: str | None = None
 
@@ -43,7 +40,7 @@ class Verification:
         ]
         verdicts = {section.verdict for section in sections} - {"skipped"}
         report = Report(time=time.time(), ok=verdicts == {"understood"}, sections=sections)
-        await asyncio.to_thread(report.write, self.service.settings)
+        await asyncio.to_thread(report.write, self.service.live.current)
         return report
 
     def _languages(self, model: Model) -> list[str]:
@@ -73,16 +70,14 @@ class Verification:
         first = Request(text=phrases.sentences[0], model=section.model, language=language)
         async with service.attempts.open(first) as plan:
             voice = plan.voice.voice
-            section.voice = plan.voice.asked_for
+            section.voice = plan.voice.meant.name
         is_own = voice.stored or not (is_published and voice.source.preset)
         section.public_voice = "an own voice" if is_own else voice.source.preset or ""
         hearing = Hearing(
             service, self.transcriber, section.model, section.voice, language, self._count
         )
-        seed = service.settings.seed or 0
+        seed = service.live.current.seed or 0
         lines = await hearing.hear(phrases.sentences, seed)
-        check = PrecisionCheck(hearing, phrases.sentences, seed, self.make_models)
-        section.precision, section.precision_note, lines = await check.run(lines)
         if len(lines) == len(phrases.sentences):
             lines += await hearing.hear(phrases.replies[:REPLIES_CHECKED], seed, short=True)
         section.lines = lines

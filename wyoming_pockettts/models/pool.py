@@ -5,7 +5,7 @@ import ctypes
 import gc
 import logging
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Literal
@@ -16,7 +16,9 @@ from wyoming_pockettts.errors import ModelError, PocketTTSError, StoppingError
 from wyoming_pockettts.models.scheduler import Scheduler
 from wyoming_pockettts.models.speed import SpeedMeasure
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.system.callbacks import Callbacks
 from wyoming_pockettts.system.threads import in_own_thread
+from wyoming_pockettts.system.waits import Waits
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -28,6 +30,11 @@ _MOST_WORKING_BYTES = 80 * 2**20
 _MOST_PLACES = 16
 
 ModelState = Literal["unloaded", "downloading", "building", "loading", "ready", "failed"]
+
+
+def retry_waits() -> Waits:
+    """How tries are spaced that may each take a download or a process."""
+    return Waits(FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS)
 
 
 @dataclass(frozen=True)
@@ -63,8 +70,8 @@ class _Slot:
     loaded: Loaded | None = None
     loading: asyncio.Task[None] | None = None
     progress: Progress = field(default_factory=Progress)
-    error: str | None = None
-    retry_wait: float = 0.0
+    error: ModelError | None = None
+    waits: Waits = field(default_factory=retry_waits)
     retry_at: float = 0.0
     ever_loaded: bool = False
     users: int = 0
@@ -76,11 +83,11 @@ class _Slot:
 class ModelPool:
     """The loaded models. Use it from the event loop only."""
 
-    def __init__(self, settings: Settings, on_loaded: Callable[[], object]) -> None:
+    def __init__(self, settings: Settings) -> None:
+        self.changed: Callbacks[[]] = Callbacks()  # A load has ended, well or not.
         self._settings = settings
         self._budget_bytes = settings.memory_budget_mb * 2**20
         self._standbys: dict[str, Model | None] = {}
-        self._on_loaded = on_loaded
         self._slots: dict[str, _Slot] = {}
         self._unloading: set[asyncio.Task[None]] = set()
         self._retired: list[_Slot] = []
@@ -104,21 +111,23 @@ class ModelPool:
                 self._unload(slot)
             self._make_room(keep=slot)
 
-    def failure(self, model: Model) -> str | None:
+    def failure(self, model: Model) -> ModelError | None:
         """Why the last try to load `model` failed, if it did."""
         return self._slot(model).error
 
     def standby_for(self, model: Model) -> Model | None:
         """The model that speaks for `model`, if that cannot be loaded."""
-        if not self.failure(model):
-            return None
+        return self.standby_of(model) if self.failure(model) else None
+
+    def standby_of(self, model: Model) -> Model | None:
+        """The model that would."""
         if model.name not in self._standbys:
             self._standbys[model.name] = standby_model(model, self._settings)
         return self._standbys[model.name]
 
     def has_loaded(self, model: Model) -> bool:
-        """Whether `model` has ever been loaded."""
-        return self._slot(model).ever_loaded
+        """Whether `model` has been loaded since it was last served. Any thread may ask."""
+        return (slot := self._slots.get(model.name)) is not None and slot.ever_loaded
 
     def retry_if_due(self, model: Model) -> float:
         """Start another try if its time has come. Returns the seconds until it does."""
@@ -129,19 +138,16 @@ class ModelPool:
             slot.loading = asyncio.create_task(self._load(slot))
         return max(wait, 0)
 
-    async def reload(self, model: Model) -> None:
-        """Load `model` afresh once nobody uses it, if it is loaded. Raises ModelError."""
+    def retry_now(self, model: Model) -> None:
+        """Start to load it, however recently that has failed."""
         slot = self._slot(model)
-        while slot.users or slot.loading:  # noqa: ASYNC110 (rare, and in no hurry)
-            await asyncio.sleep(0.05)
-        if slot.loaded:
-            self._unload(slot)
-            await self._wait_for(slot)
+        slot.retry_at = 0.0
+        slot.waits.reset()
+        self.retry_if_due(model)
 
-    def spare_bytes(self) -> int:
-        """What the loaded models leave of the memory budget."""
-        held = sum(slot.memory_bytes for slot in self._slots.values() if slot.loaded)
-        return self._budget_bytes - held
+    def is_slow(self, model: Model) -> bool:
+        """Whether its latest sentences were too slow to stream."""
+        return self._slot(model).measure.stays_slow
 
     def status(self, model: Model) -> ModelStatus:
         slot = self._slot(model)
@@ -162,7 +168,7 @@ class ModelPool:
             state=state,
             done=slot.progress.done if busy else 0,
             total=slot.progress.total if busy else 0,
-            error=slot.error,
+            error=str(slot.error) if slot.error else None,
             speed=slot.measure.speed,
         )
 
@@ -198,7 +204,8 @@ class ModelPool:
         if self._closed:
             raise StoppingError
         if slot.loaded is None:
-            raise ModelError(slot.error or "")
+            error = slot.error or ModelError(f"The model {slot.model.name} is no longer served.")
+            raise error.with_traceback(None)
         return slot.loaded
 
     async def _load(self, slot: _Slot) -> None:
@@ -209,29 +216,25 @@ class ModelPool:
             if self._unloading:
                 await asyncio.wait(self._unloading)
             engine = await in_own_thread(lambda: _load_engine(model, slot.progress))
-        except Exception as error:
-            expected = isinstance(error, PocketTTSError | OSError)
-            slot.error = f"The model {model.name} cannot be loaded. {error}"
-            slot.retry_wait = min(
-                max(2 * slot.retry_wait, FIRST_RETRY_SECONDS), LONGEST_RETRY_SECONDS
-            )
-            slot.retry_at = time.monotonic() + slot.retry_wait
+        except Exception as error:  # noqa: BLE001 (kept for whoever asks for the model)
             if not slot.progress.cancelled.is_set():
-                _LOGGER.error("%s", slot.error, exc_info=not expected)
+                slot.error = _load_failure(model, error)
+            slot.retry_at = time.monotonic() + slot.waits.next()
         else:
             scheduler = Scheduler(
                 workers=engine.workers, interleaves=engine.interleaves, places=self._places(engine)
             )
             slot.loaded = Loaded(engine, scheduler, slot.measure)
             slot.memory_bytes = engine.memory_bytes
-            slot.error, slot.retry_wait, slot.last_used = None, 0.0, time.monotonic()
+            slot.error, slot.last_used = None, time.monotonic()
+            slot.waits.reset()
             slot.ever_loaded = True
             _LOGGER.info("Model %s is ready after %.1f s", model.name, time.monotonic() - began)
-            self._on_loaded()
         finally:
             reporter.cancel()
             slot.loading = None
         self._make_room(keep=slot)
+        self.changed()
 
     def _places(self, engine: Engine) -> int:
         """How many pieces may be in progress at once."""
@@ -248,7 +251,7 @@ class ModelPool:
         for slot in sorted(held, key=lambda slot: slot.last_used):
             idle = slot.loaded and not slot.users and slot is not keep
             if total > self._budget_bytes and idle and 0 < slot.memory_bytes < total:
-                _LOGGER.info("Unloading %s to stay within memory_budget_mb", slot.model.name)
+                _LOGGER.info("Unloading %s to stay within the memory budget", slot.model.name)
                 total -= slot.memory_bytes
                 self._unload(slot)
 
@@ -265,6 +268,16 @@ class ModelPool:
         task = asyncio.create_task(in_own_thread(close))
         self._unloading.add(task)
         task.add_done_callback(self._unloading.discard)
+
+
+def _load_failure(model: Model, error: Exception) -> ModelError:
+    cause = f"The model {model.name} cannot be loaded."
+    if isinstance(error, PocketTTSError):
+        return ModelError(f"{cause} {error.cause}", error.cure, setting=error.setting)
+    if isinstance(error, OSError):
+        return ModelError(f"{cause} {error}", "Check the data folder and its free space.")
+    _LOGGER.error("Loading %s failed", model.name, exc_info=error)
+    return ModelError(f"{cause} {error}", "The log has the details.")
 
 
 def _load_engine(model: Model, progress: Progress) -> Engine:

@@ -1,4 +1,4 @@
-"""Shares an engine's threads between sentences, always serving whoever is closest to silence."""
+"""Admits requests, and shares an engine's threads, serving whoever is closest to silence."""
 
 import asyncio
 import logging
@@ -9,8 +9,9 @@ from collections.abc import AsyncGenerator, Generator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import Protocol
 
-from wyoming_pockettts.errors import PocketTTSError, StoppingError, SynthesisError
+from wyoming_pockettts.errors import BusyError, PocketTTSError, StoppingError, SynthesisError
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -24,26 +25,77 @@ _SAFE_LEAD_SECONDS = 0.5
 RESERVED_SECONDS = 1.0
 # A house's speakers all start at once, whatever the budget and whatever has been lent.
 LEAST_PLACES = 8
+_QUIET_POLL_SECONDS = 0.05
 
 
-class Step(Enum):
+class Priority(Enum):
+    """Whose turn it is, and who may be refused."""
+
+    ALARM = auto()  # An announcement that goes before all else.
+    # Its own queue limits how many there are, so it is never refused. Any voice will do for it.
+    ANNOUNCEMENT = auto()
+    LIVE = auto()  # Refused when too many are speaking or waiting.
+    JOB = auto()  # It runs when no other speech can, may be long, and is not cached.
+
+
+class Boundary(Enum):
     """What a job's steps may yield besides audio."""
 
     BETWEEN_PIECES = auto()  # The engine holds nothing for it until its next step.
 
 
-Steps = Generator[bytes | Step, None, None]
+Steps = Generator[bytes | Boundary, None, None]
+
+
+class Ticket(Protocol):
+    """A request that is open."""
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether it can do nothing until its client sends more text."""
+
+
+class Admission:
+    """The requests that are speaking or waiting. Use it from the event loop only."""
+
+    def __init__(self, limit: int) -> None:
+        self.open: set[Ticket] = set()
+        self._limit = limit
+
+    def admit(self, ticket: Ticket, priority: Priority) -> None:
+        """Add a request to `open`, or look again at one that has only waited. Raises BusyError."""
+        # A stream that waits for its text uses nothing, and must not lock others out.
+        others = sum(not other.is_waiting for other in self.open if other is not ticket)
+        if priority is Priority.LIVE and others >= self._limit:
+            raise BusyError(
+                f"{self._limit} requests are already speaking or waiting.",
+                "Try again shortly, or raise the limit.",
+                setting="max_requests",
+            )
+        self.open.add(ticket)
+
+    async def wait_for_quiet(self, most_seconds: float) -> None:
+        end = time.monotonic() + most_seconds
+        while self.open and time.monotonic() < end:  # noqa: ASYNC110
+            await asyncio.sleep(_QUIET_POLL_SECONDS)
 
 
 @dataclass(kw_only=True)
-class Listener:
-    """When the listener of one request will have played all that it has been given."""
+class Recipient:
+    """When whoever made one request will have played all that they have been given."""
 
     bytes_per_second: int
-    background: bool = False
-    urgent: bool = False
+    priority: Priority = Priority.LIVE
     dry_at: float = field(default_factory=time.monotonic)
     playing: bool = False
+
+    @property
+    def urgent(self) -> bool:
+        return self.priority is Priority.ALARM
+
+    @property
+    def background(self) -> bool:
+        return self.priority is Priority.JOB
 
     def give(self, byte_count: int) -> None:
         self.dry_at = max(self.dry_at, time.monotonic()) + byte_count / self.bytes_per_second
@@ -63,7 +115,7 @@ class Listener:
 @dataclass(eq=False)
 class _Job:
     steps: Steps
-    listener: Listener
+    recipient: Recipient
     loop: asyncio.AbstractEventLoop
     changed: asyncio.Event = field(default_factory=asyncio.Event)
     unread: deque[bytes] = field(default_factory=deque)
@@ -100,9 +152,9 @@ class Scheduler:
         for thread in self._threads:
             thread.start()
 
-    async def run(self, steps: Steps, listener: Listener) -> AsyncGenerator[bytes, None]:
+    async def run(self, steps: Steps, recipient: Recipient) -> AsyncGenerator[bytes, None]:
         """Yield what `steps` yields. Closing or cancelling this ends it after its present step."""
-        job = _Job(steps, listener, asyncio.get_running_loop())
+        job = _Job(steps, recipient, asyncio.get_running_loop())
         with self._work:
             if self._closed:
                 raise StoppingError
@@ -164,20 +216,20 @@ class Scheduler:
             # It must not wait for its reader while it holds the engine; its cap bounds it.
             idle = begun
         elif now < self._reserved_until:
-            idle = [job for job in idle if not job.listener.background]
-        if any(job.running and job.listener.is_pressed(now) for job in self._jobs):
+            idle = [job for job in idle if not job.recipient.background]
+        if any(job.running and job.recipient.is_pressed(now) for job in self._jobs):
             # Workers share cores and memory, so work that can wait would slow that one down.
-            idle = [job for job in idle if job.listener.is_pressed(now)]
-        return min(idle, key=lambda job: job.listener.rank(now), default=None)
+            idle = [job for job in idle if job.recipient.is_pressed(now)]
+        return min(idle, key=lambda job: job.recipient.rank(now), default=None)
 
     def _with_place(self, idle: list[_Job]) -> list[_Job]:
         """Those that may be stepped: they have a place or can get one, and a reader."""
         read = [job for job in idle if job.unread_bytes < MAX_UNREAD_BYTES]
-        urgent = sum(job.begun and job.listener.urgent for job in self._jobs)
+        urgent = sum(job.begun and job.recipient.urgent for job in self._jobs)
         free = max(self._places - self._lent, LEAST_PLACES) - sum(job.begun for job in self._jobs)
         # An alarm finds a place of its own, even when all are taken.
         placed = [
-            job for job in read if job.begun or free > 0 or (job.listener.urgent and not urgent)
+            job for job in read if job.begun or free > 0 or (job.recipient.urgent and not urgent)
         ]
         if len(placed) == len(read):
             return placed
@@ -199,21 +251,21 @@ class Scheduler:
                 if chunk is None:
                     job.ended = True
                     self._jobs.remove(job)
-                    if not (self._interleaves or job.listener.background):
+                    if not (self._interleaves or job.recipient.background):
                         self._reserved_until = time.monotonic() + RESERVED_SECONDS
-                elif isinstance(chunk, Step):
+                elif isinstance(chunk, Boundary):
                     job.begun = not self._interleaves or job.unread_bytes < MAX_UNREAD_BYTES
                 elif chunk:
                     job.unread.append(chunk)
                     job.unread_bytes += len(chunk)
-                    job.listener.give(len(chunk))
+                    job.recipient.give(len(chunk))
                 if len(self._jobs) > 1:
                     self._work.notify()
             if chunk != b"":
                 job.wake_reader()
             del job, chunk  # An idle worker must not keep an utterance's state alive.
 
-    def _step(self, job: _Job) -> bytes | Step | None:
+    def _step(self, job: _Job) -> bytes | Boundary | None:
         """The job's next audio, or None at its end."""
         try:
             if not (job.cancelled or self._closed):

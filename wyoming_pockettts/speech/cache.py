@@ -17,7 +17,6 @@ from wyoming_pockettts.version import VERSION
 _LOGGER = logging.getLogger(__name__)
 
 MAX_SENTENCE_BYTES = 4 * 2**20
-MAX_KEPT_BYTES = 64 * 2**20
 _BLOCK_BYTES = 4096  # The least that a file takes, which also bounds the number of entries.
 
 
@@ -29,10 +28,9 @@ def cache_key(*parts: object) -> str:
 class AudioCache:
     """Blocking and thread-safe. A damaged, missing or unwritable file is only a miss."""
 
-    def __init__(self, settings: Settings, *, kept: bool = False) -> None:
-        """The `kept` cache holds the audio that was checked. No other speech pushes it out."""
-        self._folder = settings.cache_folder / ("kept" if kept else "audio")
-        self._max_bytes = MAX_KEPT_BYTES if kept else settings.max_cache_mb * 2**20
+    def __init__(self, settings: Settings) -> None:
+        self._folder = settings.cache_folder / "audio"
+        self._max_bytes = settings.max_cache_mb * 2**20
         self._sizes: OrderedDict[str, int] = OrderedDict()
         self._total = 0
         self._warned = False

@@ -2,7 +2,6 @@
 
 import time
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
@@ -24,7 +23,6 @@ class Metrics:
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         self.recent: deque[Timing] = deque(maxlen=_RECENT_TIMINGS)
-        self._subscribers: list[Callable[[Timing], object]] = []
         self._first_audio = Histogram(
             "pockettts_first_audio_seconds",
             "Time to first audio, less any wait for the text.",
@@ -56,15 +54,7 @@ class Metrics:
 
     def note_first_audio(self, seconds: float) -> None:
         self._first_audio.observe(seconds)
-        timing = Timing(time.time(), seconds)
-        self.recent.append(timing)
-        for subscriber in tuple(self._subscribers):
-            subscriber(timing)
-
-    def subscribe(self, callback: Callable[[Timing], object]) -> Callable[[], None]:
-        """Call `callback` on the event loop with each timing. Returns the way to stop that."""
-        self._subscribers.append(callback)
-        return lambda: self._subscribers.remove(callback)
+        self.recent.append(Timing(time.time(), seconds))
 
     def render(self) -> bytes:
         """All metrics in Prometheus's text format."""

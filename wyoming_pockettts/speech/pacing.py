@@ -40,6 +40,7 @@ class Pacer:
         gaps: How often it ran dry inside a sentence.
         waits: How often it ran dry between two.
         held_seconds: For how long audio that was ready was kept from it.
+        filled: Whether it was sent silence to keep it waiting.
 
     """
 
@@ -48,6 +49,7 @@ class Pacer:
     ) -> None:
         self.gaps = self.waits = 0
         self.held_seconds = 0.0
+        self.filled = False
         self._rate = sample_rate
         self._fills = fills
         self._clock = clock
@@ -75,6 +77,7 @@ class Pacer:
             async for chunk in arrivals:
                 now = self._clock()
                 if chunk is None:
+                    self.filled = True
                     yield bytes(2 * round(FILL_SECONDS * self._rate))
                     continue
                 if chunk and self._flowing and now - self._dry_at > _LEAST_GAP_SECONDS:

@@ -18,8 +18,8 @@ from wyoming_pockettts.text.normalize import LANGUAGES
 from wyoming_pockettts.text.rules import TextRules
 from wyoming_pockettts.text.scripts import readable
 from wyoming_pockettts.text.segments import CLAUSE_GAP, Sentence
-from wyoming_pockettts.voices.loader import LoadedVoice
 from wyoming_pockettts.voices.menu import Voice
+from wyoming_pockettts.voices.resolver import LoadedVoice
 
 _LOGGER = logging.getLogger(__name__)
 

@@ -2,14 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any
 
 from wyoming_pockettts.errors import LimitError
+from wyoming_pockettts.models.scheduler import Admission
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.plan import text_language
-from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.speech.request import Priority, Request
 from wyoming_pockettts.system.surrogates import without_surrogates
 from wyoming_pockettts.text.identify import is_enough_to_identify
 from wyoming_pockettts.text.segmenter import Segmenter
@@ -25,15 +26,14 @@ _SLICE_CHARS = 256
 class TextReader:
     """One request's text, held to a limit."""
 
-    def __init__(
-        self, request: Request, settings: Settings, on_first_text: Callable[[], None] = lambda: None
-    ) -> None:
-        self._on_first_text = on_first_text
+    def __init__(self, request: Request, settings: Settings, admission: Admission) -> None:
+        """Raises LimitError."""
+        self._admission = admission
         self._request = request
         self._settings = settings
         self._text = text = request.text
         self._began = time.monotonic()
-        self.length = 0
+        self.length = self.chunks = 0
         self._waited_seconds = 0.0
         self._listening = False
         # Clear while the text is only read ahead. A wait is then neither a stall nor idleness.
@@ -42,7 +42,7 @@ class TextReader:
         self._arriving = self._receive()
         self._opening: list[str | None] = []
         if isinstance(text, str):
-            self._admit(text)
+            self._count(text)
 
     @property
     def is_waiting(self) -> bool:
@@ -118,8 +118,9 @@ class TextReader:
             if (chunk := arrival.result()) is None:
                 return
             if chunk and not self.length:
-                self._on_first_text()
-            self._admit(chunk)
+                # It may have been open for long, so it is counted anew.
+                self._admission.admit(self, self._request.priority)
+            self._count(chunk)
             yield without_surrogates(chunk)
 
     async def _stall(self) -> None:
@@ -132,9 +133,10 @@ class TextReader:
         self._listening = False
         self._waited_seconds += time.monotonic() - began
 
-    def _admit(self, text: str) -> None:
+    def _count(self, text: str) -> None:
         self.length += len(text)
-        name = "max_job_chars" if self._request.background else "max_text_chars"
+        self.chunks += bool(text)
+        name = "max_job_chars" if self._request.priority is Priority.JOB else "max_text_chars"
         if self.length > (limit := getattr(self._settings, name)):
             raise text_too_long(limit, name)
 
@@ -143,6 +145,7 @@ def text_too_long(limit: int, limit_name: str = "max_text_chars") -> LimitError:
     """The refusal of a text past its limit."""
     return LimitError(
         f"The text is longer than {limit:,} characters.",
-        f"Send it in parts, or raise {limit_name}.",
+        "Send it in parts, or raise the limit.",
+        setting=limit_name,
         field="text",
     )

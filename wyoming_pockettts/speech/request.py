@@ -3,9 +3,11 @@
 import math
 from collections.abc import AsyncIterable
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from wyoming_pockettts.engines.base import VoiceSource
 from wyoming_pockettts.errors import RequestError
+from wyoming_pockettts.models.scheduler import Priority
 from wyoming_pockettts.settings.speech import (
     MAX_SAMPLE_RATE,
     MAX_SPEED,
@@ -15,6 +17,8 @@ from wyoming_pockettts.settings.speech import (
     MIN_SPEED,
 )
 from wyoming_pockettts.voices.catalog import VoiceQuery
+
+__all__ = ["Audio", "Playing", "Priority", "Request"]
 
 _RANGES = {
     "speed": (MIN_SPEED, MAX_SPEED),
@@ -27,6 +31,16 @@ _RANGES = {
     "repetition_penalty": (0.1, 10),
     "max_frames": (1, math.inf),
 }
+
+
+class Playing(Enum):
+    """What becomes of the audio, which decides what a slow machine does."""
+
+    WHOLE = auto()  # It is collected, so it leaves as it is made.
+    STREAM = auto()  # It is played as it comes, so it may be held back.
+    # Someone waits for it. It may also be filled with silence and cut short at a clause, and any
+    # voice is better than none.
+    REPLY = auto()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,15 +61,12 @@ class Request:
     instructions: str | None = None
     sample_rate: int | None = None
     raw: bool = False  # Skip the text rules, the audio finishing and the cache.
-    strict: bool = True  # False speaks an unknown voice in the default one, and logs it.
-    background: bool = False  # Give way to live speech, skip the cache, allow a job's length.
 
     # The rest serves the servers, `compat` and voice design, and is not part of the public API.
-    urgent: bool = False  # An alarm: never refused as busy, and served before all else.
-    patient: bool = False  # Its caller limits how many there are, so it is never refused as busy.
-    paced: bool = False  # It is played as it comes, so a slow machine holds audio back.
-    adaptable: bool = False  # If paced, long waits may be filled, and cut short at a clause.
-    speaker: VoiceSource | None = None  # In place of a named voice.
+    priority: Priority = Priority.LIVE
+    playing: Playing = Playing.WHOLE
+    source: VoiceSource | None = None  # In place of a named voice.
+    voice_speaker: str | None = None  # One of the people in a Piper voice.
     top_k: int | None = None
     top_p: float | None = None
     repetition_penalty: float | None = None
@@ -72,10 +83,12 @@ class Request:
     def voice_query(self) -> VoiceQuery:
         return VoiceQuery(
             name=self.voice,
-            source=self.speaker,
+            speaker=self.voice_speaker,
+            source=self.source,
             model=self.model,
             language=self.language,
-            strict=self.strict,
+            strict=self.priority in {Priority.LIVE, Priority.JOB}
+            and self.playing is not Playing.REPLY,
             text=self.text if isinstance(self.text, str) else "",
         )
 

@@ -1,22 +1,23 @@
 """A sentence's audio: from the cache, or else from its engine and then into the cache."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, suppress
 from dataclasses import replace
+from functools import partial
 
 from wyoming_pockettts.errors import SynthesisError
-from wyoming_pockettts.models.scheduler import Listener
-from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.models.scheduler import Recipient
+from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.speech.cache import MAX_SENTENCE_BYTES, AudioCache, cache_key
 from wyoming_pockettts.speech.metrics import Metrics
 from wyoming_pockettts.speech.plan import SentencePlan, plan_clauses, plan_sentence
 from wyoming_pockettts.speech.rendering import Rendering
-from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.speech.request import Priority, Request
 from wyoming_pockettts.system.threads import Workers
 from wyoming_pockettts.text.rules import TextRules
 from wyoming_pockettts.text.segments import Sentence
-from wyoming_pockettts.voices.loader import LoadedVoice
+from wyoming_pockettts.voices.resolver import LoadedVoice
 from wyoming_pockettts.voices.store.derived import audio_prefix
 
 _CHUNK_BYTES = 16384
@@ -25,49 +26,37 @@ _CHUNK_BYTES = 16384
 class Sentences:
     """Shared by all requests. Making it blocks; then use it from the event loop."""
 
-    def __init__(self, settings: Settings, rules: TextRules, metrics: Metrics) -> None:
-        self._settings = settings
-        self._rules = rules
-        self._metrics = metrics
-        self._planners = Workers(settings.max_requests)
-        self._cache = AudioCache(settings)
-        self.kept = AudioCache(settings, kept=True)
-        # Told of each sentence that is about to be spoken. They must be quick.
-        self.observers: list[Callable[[SentencePlan, Request], None]] = []
-        if settings.cache:
+    def __init__(self, live: LiveSettings, rules: TextRules, metrics: Metrics) -> None:
+        self._live, self._rules, self._metrics = live, rules, metrics
+        self._planners = Workers(live.current.max_requests)
+        self._cache = AudioCache(live.current)
+        if live.current.cache:
             self._cache.open()
-            self.kept.open()
 
     def close(self) -> None:
         self._planners.close()
 
     async def plan(
-        self,
-        sentence: Sentence,
-        voice: LoadedVoice,
-        request: Request,
-        rate: int,
-        *,
-        live: bool = True,
+        self, sentence: Sentence, voice: LoadedVoice, request: Request, rate: int
     ) -> SentencePlan:
         def work() -> SentencePlan:
+            settings = self._live.current
             plan = plan_sentence(
-                sentence, voice, request, rate=rate, settings=self._settings, rules=self._rules
+                sentence, voice, request, rate=rate, settings=settings, rules=self._rules
             )
-            if not (self._settings.cache and plan.pieces) or request.raw or request.background:
+            is_job = request.priority is Priority.JOB
+            if not (settings.cache and plan.pieces) or request.raw or is_job:
                 return plan
             self._cache.look_for(key := _key(plan))
-            self.kept.look_for(key)
             return replace(plan, key=key)
 
         try:
             # Those who wait for the same clone or download share one thread.
-            plan = await self._planners.run((voice.model.name, voice.voice.source), work)
+            return await self._planners.run((voice.model.name, voice.voice.source), work)
         except OSError as error:
-            raise SynthesisError(f"The voice cannot be read or stored: {error}") from error
-        for observer in self.observers if live else ():
-            observer(plan, request)
-        return plan
+            raise SynthesisError(
+                f"The voice cannot be read or stored: {error}.", "Check the data folder."
+            ) from error
 
     async def clauses(self, plan: SentencePlan) -> list[SentencePlan]:
         """The sentence in clauses, each of which is cached as a sentence is."""
@@ -84,23 +73,26 @@ class Sentences:
             return [plan]
 
     def is_cached(self, plan: SentencePlan) -> bool:
-        return plan.key in self.kept or plan.key in self._cache
+        return plan.key in self._cache
 
-    async def audio(self, rendering: Rendering, listener: Listener) -> AsyncGenerator[bytes, None]:
+    async def cached(self, plan: SentencePlan) -> bytes | None:
+        if plan.key and self.is_cached(plan):
+            return await self._planners.run(plan.key, partial(self._cache.get, plan.key))
+        return None
+
+    async def audio(
+        self, rendering: Rendering, recipient: Recipient
+    ) -> AsyncGenerator[bytes, None]:
         """`rendering` runs only if the cache does not have its sentence."""
         plan, key = rendering.plan, rendering.plan.key
-        if (
-            key
-            and self.is_cached(plan)
-            and (pcm := await self._planners.run(key, lambda: self._read(key)))
-        ):
+        if pcm := await self.cached(plan):
             self._metrics.cache_hits.inc()
-            for chunk in hand_out(pcm, listener):
+            for chunk in hand_out(pcm, recipient):
                 yield chunk
             return
         self._metrics.cache_misses.inc(key is not None)
         kept = bytearray()
-        async with aclosing(plan.voice.loaded.scheduler.run(rendering.steps(), listener)) as steps:
+        async with aclosing(plan.voice.loaded.scheduler.run(rendering.steps(), recipient)) as steps:
             async for chunk in steps:
                 yield chunk
                 if key and len(kept) <= MAX_SENTENCE_BYTES:
@@ -114,19 +106,19 @@ class Sentences:
         repeatable = plan.seed is not None or plan.utterance.sampling.temperature == 0
         sound = rendering.faults <= ({"capped"} if repeatable else set())
         if key and sound and 0 < len(kept) <= MAX_SENTENCE_BYTES:
-            await asyncio.to_thread(_store, self._cache, plan, bytes(kept))
+            await self.store(plan, bytes(kept))
 
-    async def keep(self, plan: SentencePlan, pcm: bytes) -> None:
-        """From now on the sentence is this audio, which no other speech pushes out."""
-        await asyncio.to_thread(_store, self.kept, plan, pcm)
+    async def store(self, plan: SentencePlan, pcm: bytes) -> None:
+        await asyncio.to_thread(_store, self._cache, plan, pcm)
 
-    def _read(self, key: str) -> bytes | None:
-        return (key in self.kept and self.kept.get(key)) or self._cache.get(key)
+    async def forget_all(self) -> int:
+        """Empty the cache, and return how many sentences it held."""
+        return await asyncio.to_thread(self._cache.clear)
 
 
-def hand_out(pcm: bytes, listener: Listener) -> Iterator[bytes]:
-    """Audio that needs no engine, in chunks. The scheduler must know that the listener has it."""
-    listener.give(len(pcm))
+def hand_out(pcm: bytes, recipient: Recipient) -> Iterator[bytes]:
+    """Audio that needs no engine, in chunks. The scheduler must know that the recipient has it."""
+    recipient.give(len(pcm))
     return (pcm[start : start + _CHUNK_BYTES] for start in range(0, len(pcm), _CHUNK_BYTES))
 
 

@@ -1,25 +1,33 @@
-"""One request being spoken: its parts in order, with the silences between them."""
+"""One request being spoken: its sentences, pauses and chimes, with the silences between them."""
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing, suppress
+from contextlib import AsyncExitStack, aclosing, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 
 from wyoming_pockettts.audio.chimes import Chimes
 from wyoming_pockettts.engines.base import FRAME_SECONDS
 from wyoming_pockettts.errors import LimitError, NotFoundError, VoiceError
-from wyoming_pockettts.models.scheduler import Listener
+from wyoming_pockettts.models.scheduler import Recipient
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.metrics import Metrics
 from wyoming_pockettts.speech.pacing import Pacer, needed_lead
 from wyoming_pockettts.speech.plan import SentencePlan
-from wyoming_pockettts.speech.rendering import Rendering
-from wyoming_pockettts.speech.sentences import hand_out
-from wyoming_pockettts.speech.sequence import PartSequence
-from wyoming_pockettts.speech.status import Notices
-from wyoming_pockettts.text.segments import Chime, Pause
+from wyoming_pockettts.speech.reading import TextReader
+from wyoming_pockettts.speech.rendering import ExpectedPieces, Rendering
+from wyoming_pockettts.speech.request import Playing, Priority, Request
+from wyoming_pockettts.speech.sentences import Sentences, hand_out
+from wyoming_pockettts.text.segments import Chime, Pause, Segment, Sentence, Style
+from wyoming_pockettts.voices.catalog import VoiceQuery
 from wyoming_pockettts.voices.menu import Voice
+from wyoming_pockettts.voices.resolver import LoadedVoice, VoiceResolver
 
+Part = SentencePlan | Pause | Chime
+
+MAX_PARTS_AHEAD = 5
+_MAX_PLANS = 100
 _MAX_NOTICES = 10
 _CHARS_PER_SECOND = 14
 # Tags are short and silence is long: without this, a small text could ask for days of audio.
@@ -34,44 +42,53 @@ class Speech:
     Attributes:
         sample_rate: The rate of all its audio.
         notices: What was done differently than asked.
+        plans: Its latest sentences.
 
     """
 
-    def __init__(
+    def __init__(  # noqa: PLR0913
         self,
-        sequence: PartSequence,
+        request: Request,
+        text: TextReader,
+        voice: LoadedVoice,
+        *,
         settings: Settings,
+        resolver: VoiceResolver,
+        sentences: Sentences,
         chimes: Chimes,
         metrics: Metrics,
-        log: Notices,
     ) -> None:
-        self.sample_rate = sequence.sample_rate
+        rate = request.sample_rate or settings.sample_rate or voice.loaded.engine.sample_rate
+        self.sample_rate = rate
         self.notices: list[str] = []
         self.finished = False
-        self._sequence = sequence
-        self._request = request = sequence.request
-        self._settings = settings
-        self._chimes = chimes
-        self._metrics = metrics
-        self._log = log
-        self._listener = Listener(
-            bytes_per_second=2 * self.sample_rate,
-            background=request.background,
-            urgent=request.urgent,
-        )
-        self.pacer = Pacer(self.sample_rate, fills=request.adaptable)
+        self.pacer = Pacer(rate, fills=request.playing is Playing.REPLY)
+        self.plans: deque[SentencePlan] = deque(maxlen=_MAX_PLANS)
+        self._request, self._text, self._settings = request, text, settings
+        self._sentences, self._chimes, self._metrics = sentences, chimes, metrics
+        self._sequence = PartSequence(request, text, voice, rate, resolver, sentences)
+        self._recipient = Recipient(bytes_per_second=2 * rate, priority=request.priority)
         self._rendering: Rendering | None = None
         self._rendered_seconds = 0.0
         self._tagged_seconds = 0.0
         self._chars_done = self._chars_running = 0
         self._sounded = False
-        self._gap_due = False
+        self._gap_due = self._stood_in = False
         self._audio = self._measured()
+        self._notify(*voice.notices)
+        asked = request.instructions or voice.voice.details.instructions or settings.instructions
+        if asked and not voice.model.follows_instructions:
+            self._notify(f"The model {voice.model.name} does not follow instructions.")
 
     @property
     def voice(self) -> Voice:
         """The voice that really speaks. A stream's can change until its first audio."""
         return self._sequence.voice.voice
+
+    @property
+    def as_asked(self) -> bool:
+        """Whether no voice has stood in for another so far."""
+        return self._sequence.voice.as_asked and not self._stood_in
 
     @property
     def frames(self) -> int:
@@ -86,7 +103,7 @@ class Speech:
             return 1.0
         running = self._rendering.seconds * _CHARS_PER_SECOND if self._rendering else 0
         chars = self._chars_done + min(running, self._chars_running)
-        return min(chars / max(self._sequence.text.length, 1), 0.99)
+        return min(chars / max(self._text.length, 1), 0.99)
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         return self._audio
@@ -97,19 +114,18 @@ class Speech:
         with suppress(RuntimeError):
             await self._audio.aclose()
 
-    def notify(self, notice: str | None) -> None:
-        if notice and notice not in self.notices and len(self.notices) < _MAX_NOTICES:
-            self.notices.append(notice)
-            self._log.add(notice)
+    def _notify(self, *notices: str | None) -> None:
+        for notice in notices:
+            if notice and notice not in self.notices and len(self.notices) < _MAX_NOTICES:
+                self.notices.append(notice)
 
     async def _measured(self) -> AsyncGenerator[bytes, None]:
-        metrics, first = self._metrics, not self._request.background
+        metrics, first = self._metrics, self._request.priority is not Priority.JOB
         async with aclosing(self._message()) as chunks:
             async for chunk in chunks:
                 if first:
-                    first, waited = False, self._sequence.text.busy_seconds
-                    # Subscribers run after the audio has left.
-                    asyncio.get_running_loop().call_soon(metrics.note_first_audio, waited)
+                    first = False
+                    metrics.note_first_audio(self._text.busy_seconds)
                 metrics.audio_seconds.inc(len(chunk) / 2 / self.sample_rate)
                 yield chunk
                 self.pacer.sent(chunk)
@@ -127,13 +143,13 @@ class Speech:
                         async for chunk in audio:
                             yield chunk
         if self._sounded and not self._request.raw:
-            for chunk in hand_out(self._silence(self._settings.tail), self._listener):
+            for chunk in hand_out(self._silence(self._settings.tail), self._recipient):
                 yield chunk
 
     async def _whole_or_clauses(self, plan: SentencePlan) -> list[SentencePlan]:
-        sentences = self._sequence.sentences
+        sentences = self._sentences
         if (
-            self._request.adaptable
+            self._request.playing is Playing.REPLY
             and plan.voice.loaded.measure.stays_slow
             and needed_lead(*_forecast(plan)) - self.pacer.lead > _WAIT_WORTH_A_CUT_SECONDS
             and not sentences.is_cached(plan)
@@ -142,17 +158,18 @@ class Speech:
         return [plan]
 
     async def _sentence(self, plan: SentencePlan) -> AsyncGenerator[bytes, None]:
-        for notice in (*plan.voice.notices, plan.notice):
-            self.notify(notice)
+        self._notify(*plan.voice.notices, plan.notice)
+        self._stood_in |= not plan.voice.as_asked
         self._chars_running = len(plan.sentence.text) + 1
         if plan.pieces:
             gap = plan.sentence.gap * self._settings.sentence_silence / plan.speed
-            for chunk in hand_out(self._opening(gap), self._listener):
+            for chunk in hand_out(self._opening(gap), self._recipient):
                 yield chunk
             self._gap_due = True
+            self.plans.append(plan)
             self._rendering = Rendering(plan, self._sequence.expected, self._metrics)
-            audio = made = self._sequence.sentences.audio(self._rendering, self._listener)
-            if self._request.paced:
+            audio = made = self._sentences.audio(self._rendering, self._recipient)
+            if self._request.playing is not Playing.WHOLE:
                 seconds, cost = _forecast(plan)
                 audio = self.pacer.sentence(made, seconds=seconds, cost=cost)
             async with aclosing(made), aclosing(audio):
@@ -171,14 +188,15 @@ class Speech:
             try:
                 pcm = await asyncio.to_thread(load, segment.name)
             except (NotFoundError, VoiceError) as error:
-                self.notify(f"{error} The default chime plays instead.")
+                self._notify(f"{error} The default chime plays instead.")
                 pcm = await asyncio.to_thread(load, None)
         self._tagged_seconds += len(pcm) / 2 / self.sample_rate
-        if self._tagged_seconds > _MAX_TAGGED_SECONDS and not self._request.background:
+        is_job = self._request.priority is Priority.JOB
+        if self._tagged_seconds > _MAX_TAGGED_SECONDS and not is_job:
             raise LimitError(
                 "The pauses and chimes add up to over an hour.", "Use fewer.", field="text"
             )
-        for chunk in hand_out(self._opening(0) + pcm, self._listener):
+        for chunk in hand_out(self._opening(0) + pcm, self._recipient):
             yield chunk
             await asyncio.sleep(0)
         self._gap_due = False
@@ -192,6 +210,126 @@ class Speech:
 
     def _silence(self, seconds: float) -> bytes:
         return bytes(2 * round(seconds * self.sample_rate))
+
+
+@dataclass
+class PartSequence:
+    """What a request plays, in order. `voice` speaks wherever no tag names another.
+
+    Once the first audio is out, the next few sentences are read and planned while one is spoken,
+    and their pieces are expected. No audio is made ahead.
+    """
+
+    request: Request
+    text: TextReader
+    voice: LoadedVoice
+    sample_rate: int
+    resolver: VoiceResolver
+    sentences: Sentences
+
+    def __post_init__(self) -> None:
+        self.expected = ExpectedPieces(self.voice.loaded)
+        self._segments = self.text.segments(self.voice.voice)
+        # A bare Sentence is planned when it is reached, an error is raised then, and None ends.
+        self._ahead: asyncio.Queue[Part | Sentence | BaseException | None] = asyncio.Queue()
+        self._room = asyncio.Semaphore(MAX_PARTS_AHEAD)
+        self._reader: asyncio.Task[None] | None = None
+        self._keys: set[str | None] = set()
+
+    async def parts(self) -> AsyncGenerator[Part, None]:
+        """A sentence's model stays loaded until the next part is asked for."""
+        own_voice = AsyncExitStack()
+        try:
+            await self._follow_language(own_voice)
+            while (part := await self._next()) is not None:
+                async with AsyncExitStack() as stack:
+                    if isinstance(part, Sentence):
+                        voice = self.voice
+                        if query := self._query(part.style):
+                            voice = await stack.enter_async_context(self.resolver.open(query))
+                        part = await self._plan(part, voice)
+                    if isinstance(part, SentencePlan):
+                        stack.callback(self.expected.release, *part.pieces)
+                    yield part
+        finally:
+            self.expected.close()
+            if self._reader:
+                self._reader.cancel()
+                await asyncio.wait([self._reader])
+            await self._segments.aclose()
+            await self.text.aclose()
+            await own_voice.aclose()
+
+    def read_ahead(self) -> None:
+        """Call this while a sentence is spoken, and not before its audio is out."""
+        if self._reader is None:
+            self.text.needed.clear()
+            self.expected.start()
+            self._reader = asyncio.create_task(self._read())
+
+    async def _follow_language(self, stack: AsyncExitStack) -> None:
+        """A stream was opened before its text came, which may call for another language's voice."""
+        query = self.request.voice_query
+        if isinstance(self.request.text, str) or not self.resolver.tells_language(query):
+            return
+        query = replace(query, text=await self.text.opening())
+        if (await self.resolver.look_up(query)).meant.name != self.voice.meant.name:
+            self.voice = await stack.enter_async_context(self.resolver.open(query))
+            self.expected = ExpectedPieces(self.voice.loaded)
+            self._segments = self.text.segments(self.voice.voice)
+
+    async def _next(self) -> Part | Sentence | None:
+        if self._reader is None:
+            return await anext(self._segments, None)
+        if self._ahead.empty():
+            self.text.needed.set()
+        part = await self._ahead.get()
+        self._room.release()
+        if isinstance(part, BaseException):
+            raise part
+        return part
+
+    async def _read(self) -> None:
+        try:
+            while await self._room.acquire() and (segment := await anext(self._segments, None)):
+                self._ahead.put_nowait(await self._plan_ahead(segment))
+                self.text.needed.clear()
+        except (Exception, asyncio.CancelledError) as error:  # noqa: BLE001 (raised in its turn)
+            self._ahead.put_nowait(error)
+        else:
+            self._ahead.put_nowait(None)
+
+    async def _plan_ahead(self, segment: Segment) -> Part | Sentence:
+        if not isinstance(segment, Sentence):
+            return segment
+        if query := self._query(segment.style):
+            answer = await self.resolver.look_up(query)
+            if self.resolver.foresee(answer).model is not self.voice.model:
+                return segment  # Its model is loaded only when it is reached.
+            async with self.resolver.load(answer) as voice:
+                return await self._plan(segment, voice)
+        return await self._plan(segment, self.voice)
+
+    async def _plan(self, sentence: Sentence, voice: LoadedVoice) -> SentencePlan:
+        plan = await self.sentences.plan(sentence, voice, self.request, self.sample_rate)
+        # A sentence that the text repeats will be in the cache by its turn.
+        cached = self.sentences.is_cached(plan) or (plan.key and plan.key in self._keys)
+        self._keys.add(plan.key)
+        if voice.loaded is self.voice.loaded and not cached:
+            self.expected.add(plan.pieces)
+        return plan
+
+    def _query(self, style: Style) -> VoiceQuery | None:
+        """The voice that tags ask for, if they do."""
+        if not (style.voice or style.language):
+            return None
+        name = style.voice or self.voice.meant.name
+        query = VoiceQuery(
+            name=name, language=style.language, strict=False, language_first=not style.voice
+        )
+        if not style.voice and self.request.source:
+            return replace(query, source=self.request.source, model=self.request.model)
+        return query
 
 
 def _forecast(plan: SentencePlan) -> tuple[float, float]:

@@ -1,86 +1,93 @@
-"""Loads the models at start, with all that a first sentence needs, and fills the cache."""
+"""Keeps the models ready: loads them unasked, tries again, and fills the cache at start."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from wyoming_pockettts.engines.base import Model
 from wyoming_pockettts.errors import ModelError, PocketTTSError
+from wyoming_pockettts.models.pool import ModelPool
+from wyoming_pockettts.models.selection import ServedModels
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.sentences import Sentences
-from wyoming_pockettts.speech.status import Notices
+from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.text.segments import Sentence
-from wyoming_pockettts.voices.catalog import VoiceQuery
-from wyoming_pockettts.voices.loader import VoiceLoader
+from wyoming_pockettts.voices.catalog import VoiceCatalog
+from wyoming_pockettts.voices.resolver import VoiceResolver
 
 _LOGGER = logging.getLogger(__name__)
 
+REVIEW_SECONDS = 60.0  # A container's cores and quota can change while it runs.
 _SAMPLE = "Use 1 kWh, 2:30."  # It is only planned, which loads the text rules and the voice.
 
 
 @dataclass
 class WarmUp:
-    """`phrases` are the lines to cache, through `synthesize`."""
+    """`phrases` are the lines to cache."""
 
-    loader: VoiceLoader
+    models: ServedModels
+    pool: ModelPool
+    catalog: VoiceCatalog
+    resolver: VoiceResolver
     sentences: Sentences
-    notices: Notices
-    phrases: list[str]
-    synthesize: Callable[[Request], Awaitable[object]]
-    review_size: Callable[[], Awaitable[None]]
+    service: SpeechService
+    phrases: Sequence[str]
 
-    async def run(self, named: Iterable[Model]) -> None:
-        """Ends once the default model and those named have all loaded."""
-        catalog, pool = self.loader.catalog, self.loader.pool
-        await catalog.refresh()
-        with suppress(PocketTTSError):
-            if notice := (await catalog.choose(VoiceQuery()))[1]:
-                self.notices.add(notice)
-        default = catalog.default_model()
-        # One at a time, as a build takes all cores; the default last, so that it is kept.
-        cold = [model for model in dict.fromkeys((default, *named)) if not await self._try(model)]
-        if default not in cold:
-            await self._finish()
-        while cold := [model for model in cold if model.name in self.loader.models]:
-            default_was_cold = default in cold
-            await asyncio.sleep(min(pool.retry_if_due(model) for model in cold))
-            cold = [model for model in cold if not await self._try(model)]
-            if default_was_cold and default not in cold:
-                await self._finish()
+    async def run(self) -> None:
+        """Never ends."""
+        changed, warm = asyncio.Event(), set[str]()
+        self.pool.changed.add(changed.set)
+        self.models.changed.add(changed.set)
+        while True:
+            changed.clear()
+            await self.catalog.refresh()
+            with suppress(PocketTTSError):
+                await self.catalog.find()  # If the default is a new recording, this checks it.
+            warm &= self.models.keys()
+            # One at a time, as a build takes all cores.
+            for model in self._due():
+                if model.name not in warm and await self._warm(model):
+                    warm.add(model.name)
+            if (default := self.catalog.default_model()).name in warm:
+                await self.models.review()
+                if self.phrases and self.catalog.default_model() is default:
+                    await self._cache_phrases()
+            failed = [model for model in self.models.values() if self.pool.failure(model)]
+            waits = [wait for model in failed if (wait := self.pool.retry_if_due(model))]
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min([REVIEW_SECONDS, *waits])):
+                    await changed.wait()
 
-    async def _finish(self) -> None:
-        try:
-            await self.review_size()
-        except (PocketTTSError, OSError) as error:
-            _LOGGER.warning("The choice of a model size was not finished. %s", error)
-        await self._try(self.loader.catalog.default_model())
-        await self._cache_phrases()
+    def _due(self) -> list[Model]:
+        """Whoever can speak soonest comes first."""
+        default = self.catalog.default_model()
+        old = self.models.predecessor_of(default)
+        return list(dict.fromkeys(filter(None, (old, default, *self.models.awaited()))))
 
-    async def _try(self, model: Model) -> bool:
-        """Load a model, or else its standby. True if there is no need to try again."""
-        if model.name not in self.loader.models:
-            return True
+    async def _warm(self, model: Model) -> bool:
+        """Load a model, or else its stand-in. True if there is no need to try again."""
+        if model.name not in self.models:
+            return False
         with suppress(ModelError):
-            async with self.loader.pool.use(model):
+            async with self.pool.use(model):
                 pass
         try:
-            await self._prepare_voice(model)
+            if model.name in self.models:
+                await self._prepare_voice(model)
         except PocketTTSError:
             pass  # Whoever asks for that voice is told.
         except Exception:
             _LOGGER.exception("Warming up %s failed", model.name)
-        return self.loader.pool.failure(model) is None
+        return self.pool.has_loaded(model)
 
     async def _prepare_voice(self, model: Model) -> None:
-        voice = self.loader.catalog.default()
+        await self.catalog.refresh()
+        voice = self.catalog.default()
         if voice.model != model.name:
-            voice = self.loader.catalog.menu.default_for(None, model.name)
-        async with self.loader.load(voice) as loaded:
-            for notice in loaded.notices:
-                if notice and notice not in self.notices.recent:
-                    self.notices.add(notice)
+            voice = self.catalog.menu.default_for(None, model.name)
+        async with self.resolver.load(self.resolver.answer_with(voice)) as loaded:
             rate = loaded.loaded.engine.sample_rate
             await self.sentences.plan(Sentence(_SAMPLE), loaded, Request(text=_SAMPLE), rate)
 
@@ -89,6 +96,6 @@ class WarmUp:
         for number, phrase in enumerate(phrases, 1):
             try:
                 if phrase.strip() and not phrase.lstrip().startswith("#"):
-                    await self.synthesize(Request(text=phrase, strict=False))
+                    await self.service.synthesize(Request(text=phrase))
             except PocketTTSError as error:
-                _LOGGER.warning("Line %d of cache_phrases was not cached. %s", number, error)
+                _LOGGER.warning("Line %d of the phrases was not cached. %s", number, error)

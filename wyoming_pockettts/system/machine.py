@@ -42,6 +42,14 @@ def features() -> tuple[str, ...]:
     return (platform.machine().lower(), *(flag for flag in _NOTABLE if flag in flags))
 
 
+def processor_name() -> str:
+    """As Linux names it. For ARM, that is the number of the core's design."""
+    with suppress(OSError), Path("/proc/cpuinfo").open() as lines:
+        names = (line for line in lines if line.startswith(("model name", "CPU part")))
+        return next(names, "").partition(":")[2].strip()
+    return ""
+
+
 def usable_cores(root: Path = Path("/")) -> int:
     """The cores that this process may run on, less what a container's quota withholds."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

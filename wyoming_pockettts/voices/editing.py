@@ -11,9 +11,11 @@ from pathlib import Path
 from wyoming_pockettts.engines.base import Model
 from wyoming_pockettts.errors import SettingsError
 from wyoming_pockettts.models.pool import ModelPool
+from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.system.threads import in_own_thread
-from wyoming_pockettts.voices.catalog import VoiceCatalog, VoiceQuery
+from wyoming_pockettts.voices.catalog import VoiceCatalog
 from wyoming_pockettts.voices.menu import Voice, VoiceMenu
+from wyoming_pockettts.voices.store.details import name_key
 from wyoming_pockettts.voices.store.library import StoredVoice, VoiceDetails, VoiceLibrary
 
 _CANCEL_CHECK_SECONDS = 0.05
@@ -23,6 +25,7 @@ _CANCEL_CHECK_SECONDS = 0.05
 class VoiceEditor:
     """Use it from the event loop only."""
 
+    live: LiveSettings
     models: Mapping[str, Model]
     library: VoiceLibrary
     catalog: VoiceCatalog
@@ -34,10 +37,13 @@ class VoiceEditor:
         file: Path | bytes | None,
         details: VoiceDetails,
         *,
-        replace: bool,
-        check_speech: bool,
+        replace: bool = False,
+        check_speech: bool = True,
     ) -> Voice:
-        """After an error, or if this is cancelled, an old voice of that name is as it was."""
+        """Store a voice, once a served model has shown that it can be it.
+
+        After an error, or if this is cancelled, an old voice of that name is as it was.
+        """
         loop, abandoned = asyncio.get_running_loop(), threading.Event()
 
         await self.catalog.refresh()
@@ -76,6 +82,16 @@ class VoiceEditor:
         stored = await asyncio.to_thread(self.library.update, name, details, vet=self._voice_of)
         return await self._find(stored.name)
 
+    async def remove(self, name: str) -> None:
+        """Delete a voice, usable or not. It is no longer the default, unless a preset is left."""
+        await asyncio.to_thread(self.library.remove, name)
+        await self.catalog.refresh()
+        chosen = self.live.chosen_voice or ""
+        is_chosen = name_key(chosen.partition("@")[0]) == name_key(name)
+        if is_chosen and not self.catalog.menu.knows(chosen):
+            await self.live.choose_voice(None)
+            await self.catalog.refresh()
+
     async def export(self, name: str, path: Path) -> None:
         """Write a voice's state in its engine's own format."""
         voice = await self._find(name)
@@ -83,7 +99,9 @@ class VoiceEditor:
             try:
                 await in_own_thread(lambda: loaded.engine.export(voice.source, path))
             except OSError as error:
-                raise SettingsError(f"Cannot write {path}: {error.strerror}.") from error
+                raise SettingsError(
+                    f"Cannot write {path}: {error.strerror}.", "Choose another file."
+                ) from error
 
     def _keep_variants_on_preset(self, new: StoredVoice, menu: VoiceMenu) -> None:
         """A voice with a preset's very name hides it, but not from those that were based on it."""
@@ -103,4 +121,4 @@ class VoiceEditor:
 
     async def _find(self, name: str) -> Voice:
         await self.catalog.refresh()
-        return (await self.catalog.choose(VoiceQuery(name=name)))[0]
+        return await self.catalog.find(name)

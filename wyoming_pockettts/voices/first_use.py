@@ -9,7 +9,7 @@ from wyoming_pockettts.engines.base import Model, VoiceSource
 from wyoming_pockettts.engines.first_use import FirstUseModels
 from wyoming_pockettts.errors import ModelError
 from wyoming_pockettts.models.pool import ModelPool
-from wyoming_pockettts.models.served import ServedModels
+from wyoming_pockettts.models.selection import ServedModels
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.system.languages import base_language
 from wyoming_pockettts.voices.catalog import VoiceCatalog, VoiceQuery
@@ -56,11 +56,12 @@ class FirstUse:
             if found.name not in self._tried and len(self._tried) >= MAX_MODELS:
                 continue
             model = self._tried.setdefault(found.name, found)
-            with suppress(ModelError):  # The pool has logged it, and the next may do.
+            with suppress(ModelError):  # The next may do.
                 async with self._pool.use(model):
                     _LOGGER.info("Serving %s, as %.100r is asked for", model.name, name or language)
                     await self._served.add(model)
                 break
+            _LOGGER.warning("%s", self._pool.failure(model))
         await self._catalog.refresh()
         menu = self._catalog.menu
         if language in menu.languages and not menu.knows(name):

@@ -1,24 +1,16 @@
-"""The menu of voices: every model's presets and the user's own, and which one a request means."""
+"""The menu of voices: every model's presets and the user's own."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from wyoming_pockettts.engines.base import Attribution, Model, Preset, VoiceSource
-from wyoming_pockettts.engines.registry import standby_language
-from wyoming_pockettts.errors import NotFoundError, VoiceError
+from wyoming_pockettts.engines.base import Attribution, Model, Preset, VoiceSource, refusal_of
+from wyoming_pockettts.errors import NotFoundError, PocketTTSError, VoiceError
 from wyoming_pockettts.system.languages import base_language
 from wyoming_pockettts.voices.store.details import VoiceDetails, name_key
 from wyoming_pockettts.voices.store.voice import StoredVoice
 
 _CHOICES_SHOWN = 40
-
-
-class UnknownChoiceError(NotFoundError):
-    """`problem` is the message without the choices, for a notice that says who speaks instead."""
-
-    def __init__(self, problem: str, choices: str, field: str) -> None:
-        super().__init__(problem, choices, field=field)
-        self.problem = problem
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,11 +27,16 @@ class Voice:
     details: VoiceDetails = field(default_factory=VoiceDetails)
     stored: bool = False
     warnings: tuple[str, ...] = ()  # About the recording of a voice that was just added.
+    speakers: Mapping[str, str] = field(default_factory=dict, compare=False)  # See `Preset`.
 
     @property
-    def speaker(self) -> VoiceSource:
-        """The name that `source` had in the first release."""
-        return self.source
+    def label(self) -> str:
+        """Its description, for a menu that shows nothing else, so with its name in it."""
+        name, description = self.name.partition("@")[0], self.description
+        wanted, shown = (re.findall(r"[^\W_]+", text.casefold()) for text in (name, description))
+        is_named = shown[: len(wanted)] == wanted if self.stored else set(wanted) <= set(shown)
+        is_clear = (wanted and is_named) or description == name
+        return description if is_clear else f"{name}: {description}"
 
 
 def make_voice(name: str, model: Model, source: VoiceSource, language: str | None = None) -> Voice:
@@ -56,6 +53,12 @@ def make_voice(name: str, model: Model, source: VoiceSource, language: str | Non
     )
 
 
+def restated(error: PocketTTSError, first: str = "") -> VoiceError:
+    """The same error as the fault of a request's voice, after a `first` sentence."""
+    cause = f"{first} {error.cause}".strip()
+    return VoiceError(cause, error.cure, setting=error.setting, field="voice")
+
+
 class VoiceMenu:
     """The voices at one moment. Making one may block; using it does not.
 
@@ -64,19 +67,19 @@ class VoiceMenu:
     """
 
     def __init__(self, models: Mapping[str, Model], stored: Sequence[StoredVoice]) -> None:
-        self._models = dict(models)
+        self.models = dict(models)
         self._variants: dict[str, list[Voice]] = {}
         self._aliases: dict[str, str] = {}
-        self._own_defaults: dict[str, str] = {}
+        self.first_presets: dict[str, str] = {}  # By model.
         # Why a stored voice cannot be spoken by any served model.
-        self.refusals: dict[str, str] = {}
+        self.refusals: dict[str, VoiceError] = {}
         self._add_presets()
         own = {}
         for voice in stored:
             try:
                 own[voice.name] = self.variants_of(voice)
             except VoiceError as error:
-                self.refusals[voice.name] = str(error)
+                self.refusals[voice.name] = error
         self._variants |= own
         self.languages = frozenset(code for voice in self._all() for code in voice.languages)
 
@@ -96,12 +99,8 @@ class VoiceMenu:
         plain, _, suffix = name.partition("@")
         key = self._match_loosely(plain)
         if key is None:
-            if plain in self.refusals:
-                raise VoiceError(
-                    f"The voice {plain!r} cannot speak. {self.refusals[plain]}", field="voice"
-                )
-            if its_language := standby_language(name):
-                return self.default_for(its_language, model)
+            if why := self.refusals.get(plain):
+                raise restated(why, f"The voice {plain!r} cannot speak.")
             raise self._unknown(f"There is no voice {name[:100]!r}", model)
         wanted = model or suffix
         variants = [voice for voice in self._variants[key] if not wanted or voice.model == wanted]
@@ -119,23 +118,25 @@ class VoiceMenu:
         """The native voice of `language`, or the first that a model has. Raises NotFoundError."""
         voices = [voice for voice in self._all() if model in {None, voice.model}]
         if not voices:
-            reason = " ".join(self.refusals.values()) or "Add one with `voices add`."
-            raise NotFoundError(f"The model has no voice to speak in. {reason}", field="voice")
-        order = list(self._models)
+            why = next(iter(self.refusals.values()), VoiceError("", "Add a voice of your own."))
+            cause = f"The model has no voice to speak in. {why.cause}".strip()
+            raise NotFoundError(cause, why.cure, setting=why.setting, field="voice")
+        order = list(self.models)
         able = [voice for voice in voices if language is None or language in voice.languages]
         if not able:
             known = sorted({code for voice in voices for code in voice.languages})
-            raise UnknownChoiceError(
+            raise NotFoundError(
                 f"No served model speaks {language!r}.",
-                f"Choose from {', '.join(known)}, or add a model with --model.",
-                "language",
+                f"Choose from {', '.join(known)}, or add a model for it.",
+                setting="extra_model",
+                field="language",
             )
         return min(
             able,
             key=lambda voice: (
                 order.index(voice.model),
                 language not in {None, voice.languages[0]},
-                voice.name.partition("@")[0] != self._own_defaults.get(voice.model),
+                voice.name.partition("@")[0] != self.first_presets.get(voice.model),
             ),
         )
 
@@ -153,14 +154,15 @@ class VoiceMenu:
         names = [voice.name for voice in self.listing() if model in {None, voice.model}]
         more = ", ..." if len(names) > _CHOICES_SHOWN else ""
         choices = ", ".join(names[:_CHOICES_SHOWN]) + more
-        return UnknownChoiceError(f"{problem}.", f"Choose from: {choices}.", "voice")
+        return NotFoundError(f"{problem}.", f"Choose from: {choices}.", field="voice")
 
     def _add_presets(self) -> None:
         found: dict[str, list[tuple[Model, Preset]]] = {}
-        for model in self._models.values():
+        for model in self.models.values():
             for preset in model.presets():
-                self._own_defaults.setdefault(model.name, preset.name)
-                self._aliases.setdefault(preset.alias or preset.name, preset.name)
+                self.first_presets.setdefault(model.name, preset.name)
+                for alias in filter(None, (preset.alias, *preset.aliases)):
+                    self._aliases.setdefault(alias, preset.name)
                 found.setdefault(preset.name, []).append((model, preset))
         for name, holders in found.items():
             holders.sort(key=lambda holder: holder[1].language not in holder[0].languages)
@@ -170,6 +172,7 @@ class VoiceMenu:
                         make_voice(name, model, VoiceSource(preset=name), preset.language),
                         description=preset.description or name,
                         licence=preset.licence,
+                        speakers=preset.speakers,
                     )
                     for model, preset in holders
                 ]
@@ -188,10 +191,10 @@ class VoiceMenu:
         code = base_language(language) if language else None
         # A voice outlives the model that it was made for: any other that can be it takes over.
         models = sorted(
-            self._models.values(),
+            self.models.values(),
             key=lambda model: (model.name != wanted, code not in model.languages),
         )
-        refusals = {model.name: model.refusal(source) for model in models}
+        refusals = {model.name: refusal_of(model, source) for model in models}
         variants = [
             replace(
                 make_voice(stored.name, model, source, language),
@@ -204,7 +207,7 @@ class VoiceMenu:
             if refusals[model.name] is None
         ]
         if not variants:
-            raise VoiceError(str(next(iter(refusals.values()))), field="voice")
+            raise restated(next(filter(None, refusals.values())))
         return _named(variants)
 
 

@@ -4,12 +4,12 @@ import pytest
 import yaml
 
 from tests.support.hub import MockHub
+from tests.support.server import open_parts
 from tests.support.voice_files import recording
 from wyoming_pockettts.engines.base import Progress
 from wyoming_pockettts.engines.registry import find_model
 from wyoming_pockettts.errors import ModelError, RequestError
 from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.service import SpeechService
 
 REPO = "someone/pocket-tts-czech"
 COMMIT = "7" * 40
@@ -53,11 +53,15 @@ async def test_it_speaks_in_its_own_voice_and_not_in_kyutais(
     heard = []
     for seed, offline in ((1, False), (2, True)):
         settings = make_settings(model=[REPO], precision="int8", local_files_only=offline)
-        async with SpeechService(settings, warm=False) as service:
-            heard.append((await service.synthesize(Request(text="Je 5 hodin.", seed=seed))).pcm)
-            assert [(v.name, v.languages) for v in await service.voices()] == [("jana", ("cs",))]
+        async with open_parts(settings, warm=False) as parts:
+            heard.append(
+                (await parts.service.synthesize(Request(text="Je 5 hodin.", seed=seed))).pcm
+            )
+            assert [(v.name, v.languages) for v in await parts.voices.listing()] == [
+                ("jana", ("cs",))
+            ]
             with pytest.raises(RequestError, match="no voice 'alba'"):
-                await service.find_voice("alba")
+                await parts.voices.find("alba")
     assert heard[0] == heard[1] != b""  # The configuration's temperature leaves nothing to chance.
     assert not [asked for asked in hub.requests if "kyutai" in asked.path or "demo" in asked.path]
 

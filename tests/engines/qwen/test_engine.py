@@ -323,7 +323,7 @@ async def test_every_kind_of_voice_speaks_alike_over_every_protocol(serve, sampl
     }
     async with serve("custom", "design", "base") as (app, client):
         for name, (source, details) in voices.items():
-            await app.service.add_voice(name, source, details)
+            await app.speech.editor.add(name, source, details)
         menu = {voice.name for voice in (await describe(uri_of(app))).voices}
         assert menu >= {"serena", *voices}
         heard = set()
@@ -348,8 +348,8 @@ async def test_a_fixed_mode_is_the_default_of_every_protocol_and_refuses_others(
     async with serve("custom", "base", **flags) as (app, client):
         default, _ = await over_wyoming(uri_of(app), TEXT)
         assert await over_http(client) == default
-        await app.service.add_voice("anna", sample, VoiceDetails())
-        await app.service.export_voice("anna", app.service.settings.voices_folder / "saved.pb")
+        await app.speech.editor.add("anna", sample, VoiceDetails())
+        await app.speech.editor.export("anna", app.live.current.voices_folder / "saved.pb")
         saved = {"type": "clone", "prompt_path": "saved.pb"}
         assert (await as_job(client, qts_conditioning=saved))[0] == default
         assert await over_http(client, qts_conditioning={"ref_text": "Hum."}) != default
@@ -375,7 +375,7 @@ async def test_an_instruction_that_the_model_would_drop_is_reported(serve):
 
 async def test_pocket_speaks_while_a_qwen_request_is_running(serve, engines, pocket_folder):
     async with serve("endless", first=[pocket_folder]) as (app, client):
-        pocket, qwen = app.service.models
+        pocket, qwen = app.speech.models
         alone = await over_http(client, model=pocket)
         body = {"input": TEXT, "model": qwen, "frames": 1500, "response_format": "pcm"}
         async with client.post(SPEECH, json=body) as running_request:

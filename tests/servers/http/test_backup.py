@@ -25,7 +25,7 @@ async def restore(server, content, status=200, **more):
 
 
 def own_files(server):
-    folder = server.app.service.settings.data_dir
+    folder = server.app.live.current.data_dir
     patterns = ("voices/[!.]*", "chimes/*", "designs/*", "lexicon.txt", "settings.json")
     paths = (path for pattern in patterns for path in folder.glob(pattern))
     return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
@@ -81,7 +81,7 @@ async def test_settings_that_this_server_must_not_or_cannot_use_are_reported(ser
 
 
 async def test_it_mends_damaged_settings_but_leaves_newer_ones(server):
-    path = server.app.service.settings.data_dir / "settings.json"
+    path = server.app.live.current.data_dir / "settings.json"
     content = zipped({"lexicon.txt": "a = b"}, {"quiet_mode": "hold"})
     path.write_text('{"version": 2}')
     assert "Upgrade" in (await restore(server, content, 400))["error"]["message"]

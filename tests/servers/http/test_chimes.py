@@ -33,4 +33,4 @@ async def test_a_chime_is_added_heard_replaced_when_asked_and_deleted(server):
 )
 async def test_a_bad_name_or_file_stores_nothing(server, name, audio):
     await add(server, name, audio if isinstance(audio, bytes) else recording(audio), 400)
-    assert not list(server.app.service.settings.data_dir.rglob("*gong*"))
+    assert not list(server.app.live.current.data_dir.rglob("*gong*"))

@@ -33,7 +33,7 @@ async def test_when_every_connection_is_at_work_the_refusal_names_the_limit(serv
         assert b"200" in await reader.readline()
     assert "--max-connections" in (await server.speak(status=503))["error"]["message"]
     writer.transport.abort()
-    await until(lambda: b"cancellations_total 1" in server.app.service.metrics.render())
+    await until(lambda: b"cancellations_total 1" in server.app.speech.metrics.render())
     assert await server.speak()
 
 

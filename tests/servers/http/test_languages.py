@@ -14,7 +14,7 @@ def row(answer, name):
 async def test_a_model_is_added_stored_and_removed_though_the_hub_is_down(serve):
     with MockHub():
         server = await serve()
-        stored = server.app.service.settings.data_dir / "settings.json"
+        stored = server.app.live.current.data_dir / "settings.json"
         listed = await server.ask("GET", MODELS)
         assert (row(listed, "tone")["fixed"], row(listed, "german")["size"]) == (True, "standard")
         for name in ("de", "de", "german"):

@@ -12,7 +12,7 @@ async def put(server, text, tag, status=200):
 
 
 async def test_a_stale_tag_is_refused_and_the_file_stays(server):
-    file = server.app.service.settings.lexicon_file
+    file = server.app.live.current.lexicon_file
     first = await tag_of(server)
     await put(server, "a = one\n", first)
     await put(server, "b = two\n", first, 412)

@@ -16,7 +16,7 @@ async def test_the_answer_says_what_overrides_and_shows_no_secret(serve):
 
 
 async def test_the_checks_see_this_server(server):
-    server.app.service.settings.lexicon_file.write_text("no rule")
+    server.app.live.current.lexicon_file.write_text("no rule")
     report = await server.ask("POST", "/v1/checks")
     assert [each["status"] for each in report["checks"] if each["check"] == "lexicon"] == ["fail"]
 

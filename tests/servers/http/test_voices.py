@@ -25,7 +25,7 @@ async def names(server):
 
 
 def leftovers(server):
-    return list((server.app.service.settings.data_dir / "uploads").glob("*"))
+    return list((server.app.live.current.data_dir / "uploads").glob("*"))
 
 
 async def test_the_openai_client_adds_uses_and_deletes_a_voice(server, tone):

@@ -29,7 +29,7 @@ async def test_every_entity_of_the_device_works(serve, watcher, den):
         await watcher.event(status="failed", field="voice")
         await watcher.publish(select["command_topic"], "marius")
         await watcher.sees(select["state_topic"], "marius")
-        assert (await app.service.default_voice()).name == "marius"
+        assert (await app.speech.voices.find()).name == "marius"
 
         for name in "notify.pockettts_living_room", "notify.pockettts_all":
             await watcher.publish(entities[name]["command_topic"], "Wait [pause 20s] here")

@@ -121,7 +121,7 @@ async def test_a_client_that_leaves_stops_the_work(settings):
         async with AsyncClient.from_uri(uri_of(app)) as client:
             await client.write_event(Synthesize(LONG).event())
             await until(lambda: model.utterances)
-        await until(lambda: b"cancellations_total 1" in app.service.metrics.render())
+        await until(lambda: b"cancellations_total 1" in app.speech.metrics.render())
         proceed.set()
         await asyncio.to_thread(model.utterance_closed.wait)
     assert model.frames_made == 1

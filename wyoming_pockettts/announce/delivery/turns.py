@@ -10,6 +10,7 @@ from wyoming_pockettts.announce.delivery.quiet import QuietHours
 from wyoming_pockettts.announce.directory import Directory, Speaker
 from wyoming_pockettts.announce.message import Message
 from wyoming_pockettts.announce.targets.base import Playback
+from wyoming_pockettts.audio.chimes import Chimes
 from wyoming_pockettts.errors import PocketTTSError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.service import SpeechService
@@ -24,10 +25,12 @@ class UnoccupiedError(PocketTTSError):
 class Turns:
     """Goes by the settings as they are at that moment, and not when the message was sent."""
 
-    def __init__(self, settings: Settings, service: SpeechService, directory: Directory) -> None:
+    def __init__(
+        self, settings: Settings, service: SpeechService, chimes: Chimes, directory: Directory
+    ) -> None:
         self.settings = settings
         self.quiet = QuietHours(settings)
-        self._service, self._directory = service, directory
+        self._service, self._chimes, self._directory = service, chimes, directory
 
     def apply(self, settings: Settings) -> None:
         self.settings = settings
@@ -40,7 +43,9 @@ class Turns:
         announcement, message, settings = delivery.announcement, delivery.message, self.settings
         if announcement.audio is None or announcement.audio.failed:
             streamed = any(d.speaker.target.streams for d in announcement.deliveries)
-            announcement.audio = MessageAudio(self._service, message, streamed=streamed)
+            announcement.audio = MessageAudio(
+                self.settings, self._service, self._chimes, message, streamed=streamed
+            )
         level = message.speaker_volume
         if level is None and message.urgent:
             level = settings.alarm_volume

@@ -74,12 +74,12 @@ def apply_fields(
         qwen = [model.name for model in _qwen_models(models)]
         if not qwen or (request.model in models and request.model not in qwen):
             request = _with_language(request, language_id, models)
-            return replace(request, speaker=source, voice=None)
+            return replace(request, source=source, voice=None)
     model = _choose_model(source, request.model, settings, models)
     if language_id is None and request.language is None and settings.mode:
         language_id = settings.language_id
     language = _language(language_id, model) or request.language
-    return replace(request, speaker=source, voice=None, model=model.name, language=language)
+    return replace(request, source=source, voice=None, model=model.name, language=language)
 
 
 def _mode_of(given: QtsConditioning, upload: Path | None, settings: Settings) -> str | None:

@@ -1,23 +1,20 @@
-"""The model size `auto`: the best that this machine can stream, chosen once and remembered."""
+"""The model size `auto`: the best that this machine can stream, until the machine changes."""
 
-import json
 import logging
 import time
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from wyoming_pockettts.engines.pocket.model import LEAST_REAL_TIME_FACTOR, recognise_name
 from wyoming_pockettts.engines.pocket.sizes import Size, sizes_of, smaller_size
 from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.system.files import write_atomically
-from wyoming_pockettts.system.machine import core_share
+from wyoming_pockettts.system.machine import core_share, features, processor_name, usable_cores
+from wyoming_pockettts.system.stored import StoredFile
 
 _LOGGER = logging.getLogger(__name__)
 
-_VERSION = 1
 # For a second of speech, the standard size reads its weights 12.5 times, and its decoder does so
 # many multiplications.
 _BYTES_PER_SECOND = 12.5 * 85e6
@@ -28,11 +25,13 @@ _TIMINGS = 3
 
 
 @dataclass(frozen=True)
-class Choice:
+class SizeChoice:
     """One that is not `settled` rests on the quick timing, and awaits the model's own."""
 
     model: str
     settled: bool
+    machine: str | None = None  # What it was made for. Version 1 of the file did not say.
+    replaces: tuple[str, ...] = ()  # Earlier choices, which speak until this one can.
 
 
 def chosen_model(language: str, settings: Settings) -> str | None:
@@ -42,47 +41,58 @@ def chosen_model(language: str, settings: Settings) -> str | None:
     return next((size.model for size in _candidates(language)), None)
 
 
-def choose(language: str, settings: Settings) -> None:
-    """Time the machine before the first download, unless there is a choice already. Blocks."""
+def choose_size(language: str, settings: Settings) -> None:
+    """Time the machine before the first download, and again whenever it has changed.
+
+    Blocks, for up to a second. Raises OSError.
+    """
     sizes = _candidates(language)
     if len(sizes) < 2 or settings.local_files_only:
         return
-    if standing := _standing_choice(language, settings):
+    machine, standing = _machine(), _standing_choice(language, settings)
+    if standing and standing.machine in {None, machine}:
         # Noted, so that it outlasts a release whose weights are other files.
-        if standing != _read(settings).get(language):
-            remember(language, standing, settings)
+        _remember(language, replace(standing, machine=machine), settings)
         return
     speed = 0.0
-    for _ in range(_TIMINGS):  # The best counts: a box that has just started is busy.
-        if (speed := max(speed, estimate_speed())) >= LEAST_REAL_TIME_FACTOR:
-            break
-    size = next((each for each in sizes if speed / each.work >= LEAST_REAL_TIME_FACTOR), sizes[-1])
-    _LOGGER.info(
-        "Choosing the model size %s: the standard one would run at about %.1f times real time",
-        size.label,
-        speed,
-    )
-    remember(language, Choice(size.model, settled=False), settings)
+    try:
+        for _ in range(_TIMINGS):  # The best counts: a box that has just started is busy.
+            if (speed := max(speed, estimate_speed())) >= LEAST_REAL_TIME_FACTOR:
+                break
+    except (ArithmeticError, MemoryError) as error:
+        _LOGGER.info("The machine cannot be timed (%r), so the model's own timing decides", error)
+        name = (standing or sizes[0]).model
+    else:
+        able = (each for each in sizes if speed / each.work >= LEAST_REAL_TIME_FACTOR)
+        name = next(able, sizes[-1]).model
+        _LOGGER.info(
+            "Choosing %s: the standard size would run at about %.1f times real time", name, speed
+        )
+    _remember(language, _successor(standing, name), settings)
 
 
-def step_down(language: str, settings: Settings) -> str | None:
-    """A smaller model, if the build found the new choice too slow. Else that is settled. Blocks."""
+def settle_size(language: str, settings: Settings) -> None:
+    """Once a new choice is built, keep it, or step down if it is too slow. Raises OSError."""
     choice = _read(settings).get(language)
     model = recognise_name(choice.model, settings) if choice and not choice.settled else None
-    if model is None or (verdict := model.verdict()) is None:
-        return None
+    if choice is None or model is None or (verdict := model.verdict()) is None:
+        return
     smaller = smaller_size(model.name, language)
     # The build goes by processor time too, so it knows nothing of a container's quota.
     if smaller and verdict.real_time_factor * core_share() < LEAST_REAL_TIME_FACTOR:
-        return smaller.model
-    remember(language, Choice(model.name, settled=True), settings)
-    return None
+        _LOGGER.info("%s is too slow here, so %s takes its place", model.name, smaller.model)
+        _remember(language, _successor(choice, smaller.model), settings)
+    else:
+        _remember(language, replace(choice, settled=True), settings)
 
 
-def remember(language: str, choice: Choice, settings: Settings) -> None:
-    """Raises OSError."""
-    choices = {code: vars(each) for code, each in (_read(settings) | {language: choice}).items()}
-    write_atomically(_file(settings), json.dumps({"version": _VERSION, "models": choices}).encode())
+def spare_sizes(language: str, settings: Settings) -> tuple[str, ...]:
+    """The earlier choices, once the present one is settled. Each is given once. Raises OSError."""
+    choice = _read(settings).get(language)
+    if not (choice and choice.settled):
+        return ()
+    _remember(language, replace(choice, replaces=()), settings)
+    return choice.replaces
 
 
 def estimate_speed() -> float:
@@ -97,11 +107,22 @@ def estimate_speed() -> float:
 
 
 def _seconds_for(left: np.ndarray, right: np.ndarray) -> float:
+    """A busy machine may pause this thread for the whole timing, so the products are counted."""
     began, used, count = time.perf_counter(), time.thread_time(), 0
-    while time.perf_counter() - began < _TIMING_SECONDS or time.thread_time() == used:
+    while not count or time.perf_counter() - began < _TIMING_SECONDS:
         left @ right
         count += 1
     return (time.thread_time() - used) / count
+
+
+def _machine() -> str:
+    return f"{processor_name()}; {' '.join(features())}; {usable_cores()}; {core_share():.2f}"
+
+
+def _successor(old: SizeChoice | None, name: str) -> SizeChoice:
+    earlier = dict.fromkeys((*old.replaces, old.model) if old else ())
+    earlier.pop(name, None)
+    return SizeChoice(name, settled=False, machine=_machine(), replaces=tuple(earlier))
 
 
 def _candidates(language: str) -> list[Size]:
@@ -109,28 +130,38 @@ def _candidates(language: str) -> list[Size]:
     return [size for size in sizes_of(language) if size.work <= 1]
 
 
-def _standing_choice(language: str, settings: Settings) -> Choice | None:
-    """The remembered one, or else a model that is here already, which is never replaced."""
+def _standing_choice(language: str, settings: Settings) -> SizeChoice | None:
+    """The remembered one, or else a model that is here already."""
     sizes = _candidates(language)
     if (choice := _read(settings).get(language)) and choice.model in {s.model for s in sizes}:
         return choice
     for size in sizes:
         if (model := recognise_name(size.model, settings)) and model.disk_bytes():
-            return Choice(size.model, settled=True)
+            return SizeChoice(size.model, settled=True)
     return None
 
 
-def _file(settings: Settings) -> Path:
+def _file(settings: Settings) -> StoredFile:
     """Beside the downloads, so that a backup which is restored on another box chooses anew."""
-    return settings.models_folder / "choice.json"
+    return StoredFile(settings.models_folder / "choice.json", version=2, disposable=True)
 
 
-def _read(settings: Settings) -> dict[str, Choice]:
-    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-        stored = json.loads(_file(settings).read_bytes())
-        if stored["version"] == _VERSION:
-            return {
-                code: Choice(str(each["model"]), bool(each["settled"]))
-                for code, each in stored["models"].items()
-            }
-    return {}
+def _read(settings: Settings) -> dict[str, SizeChoice]:
+    def parse(fields: dict[str, Any]) -> dict[str, SizeChoice]:
+        return {
+            code: SizeChoice(
+                str(each["model"]),
+                bool(each["settled"]),
+                str(each["machine"]) if each.get("machine") else None,
+                tuple(map(str, each.get("replaces", ()))),
+            )
+            for code, each in fields["models"].items()
+        }
+
+    return _file(settings).read(parse) or {}
+
+
+def _remember(language: str, choice: SizeChoice, settings: Settings) -> None:
+    if (choices := _read(settings)).get(language) != choice:
+        choices[language] = choice
+        _file(settings).write({"models": {code: vars(each) for code, each in choices.items()}})

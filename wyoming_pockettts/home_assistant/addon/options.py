@@ -92,7 +92,7 @@ class Options(BaseModel):
     def model(self) -> str:
         """The Pocket model of this language that is nearest to the size, or `auto`."""
         # It brings in NumPy, which must wait for the check of the processor.
-        from wyoming_pockettts.engines.pocket.sizes import STANDARD, sizes_of
+        from wyoming_pockettts.engines.registry import STANDARD, sizes_of
 
         sizes = {size.label: size.model for size in sizes_of(base_language(self.language))}
         if self.model_size == "auto":

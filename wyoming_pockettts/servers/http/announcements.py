@@ -9,13 +9,14 @@ from wyoming_pockettts.announce.announcer import Announcer, TargetInfo
 from wyoming_pockettts.announce.delivery.rows import Row
 from wyoming_pockettts.announce.events import Event, Outcome
 from wyoming_pockettts.announce.message import Message, Stop
+from wyoming_pockettts.audio.chimes import Chimes
 from wyoming_pockettts.errors import LimitError, RequestError
 from wyoming_pockettts.home_assistant.status import HomeStatus
 from wyoming_pockettts.servers.http.bodies import Bodies, parse
 from wyoming_pockettts.servers.http.routes import route
 from wyoming_pockettts.servers.http.speech_body import AnyFields
 from wyoming_pockettts.servers.http.streaming import EVENT_HEADERS, event
-from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.settings.live import LiveSettings
 
 _MAX_UNSENT_EVENTS = 2048
 _HEARTBEAT_SECONDS = 30  # Proxies close a stream that is silent for a minute.
@@ -62,8 +63,10 @@ class Targets:
 class AnnouncementRoutes:
     """Submit, stop, list the targets and follow the events."""
 
-    def __init__(self, service: SpeechService, bodies: Bodies, announcer: Announcer) -> None:
-        self._service = service
+    def __init__(
+        self, live: LiveSettings, chimes: Chimes, bodies: Bodies, announcer: Announcer
+    ) -> None:
+        self._live, self._chimes = live, chimes
         self._bodies = bodies
         self._announcer = announcer
 
@@ -73,7 +76,7 @@ class AnnouncementRoutes:
         wait = http.query.get("wait", "false").lower()
         if wait not in {"true", "false"}:
             raise RequestError("wait must be true or false.", field="wait")
-        payload = await self._bodies.read(http, self._service.settings.max_text_chars)
+        payload = await self._bodies.read(http, self._live.current.max_text_chars)
         key = await self._announcer.submit(payload)
         return Said(key, await self._announcer.outcomes(key)) if wait == "true" else Queued(key)
 
@@ -99,7 +102,7 @@ class AnnouncementRoutes:
     @route("GET /v1/announcements/targets")
     async def _targets(self, _: web.Request) -> Targets:
         """List targets and chimes."""
-        chimes = await asyncio.to_thread(self._service.chimes.names)
+        chimes = await asyncio.to_thread(self._chimes.names)
         return Targets(self._announcer.targets(), chimes)
 
     @route(

@@ -16,8 +16,8 @@ from wyoming_pockettts.servers.http.bodies import Bodies
 from wyoming_pockettts.servers.http.routes import Multipart, route
 from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.settings.stored import format_stored, patched
-from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.system.threads import in_own_thread
+from wyoming_pockettts.voices.catalog import VoiceCatalog
 
 _READ_BYTES = 2**18
 _NAMED_CONFLICTS = 12
@@ -46,8 +46,8 @@ class Restored:
 class BackupRoutes:
     """One at a time, as each needs room on the disk."""
 
-    def __init__(self, service: SpeechService, bodies: Bodies, live: LiveSettings) -> None:
-        self._service = service
+    def __init__(self, catalog: VoiceCatalog, bodies: Bodies, live: LiveSettings) -> None:
+        self._catalog = catalog
         self._bodies = bodies
         self._live = live
         self._turn = asyncio.Lock()
@@ -84,7 +84,7 @@ class BackupRoutes:
         """A default that nobody chose follows the language of the server that is restored."""
         if await asyncio.to_thread((self._live.given.data_dir / "default-voice.json").exists):
             with suppress(RequestError):
-                return (await self._service.default_voice()).name
+                return (await self._catalog.find()).name
         return None
 
     def _write(self, default_voice: str | None) -> IO[bytes]:
@@ -122,7 +122,7 @@ class BackupRoutes:
         problems = [str(why) for _, why in self._live.left_out]
         try:
             if backup.default_voice:
-                await self._service.set_default_voice(backup.default_voice)
+                await self._catalog.set_default(backup.default_voice)
         except RequestError as error:
             problems.append(f"The default voice stays as it was. {error}")
         counts = backup.count("voice"), backup.count("chime"), bool(backup.count("lexicon"))

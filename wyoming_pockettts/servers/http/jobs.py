@@ -2,9 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, BinaryIO, Literal
 
@@ -16,15 +16,19 @@ from wyoming_pockettts.audio.formats import FORMATS, encode_stream, wav_header
 from wyoming_pockettts.compat.qts.jobs.queue import JobQueue
 from wyoming_pockettts.compat.qts.jobs.store import JobRecord
 from wyoming_pockettts.compat.qts.shapes import FRAMES_HEADER, JOBS_PATH, RATE_HEADER
+from wyoming_pockettts.engines.base import Model
 from wyoming_pockettts.errors import ConflictError, RequestError
 from wyoming_pockettts.servers.http.bodies import Bodies, parse
 from wyoming_pockettts.servers.http.ranges import select_range
 from wyoming_pockettts.servers.http.routes import Multipart, route
 from wyoming_pockettts.servers.http.speech_body import SpeechBody
+from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.speech import MIN_SAMPLE_RATE
 from wyoming_pockettts.speech.reading import text_too_long
+from wyoming_pockettts.speech.request import Priority
 from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.system.threads import in_own_thread
+from wyoming_pockettts.voices.catalog import VoiceCatalog
 
 _JOB = f"{JOBS_PATH}/{{job_id}}"
 _READ_BYTES = 2**18
@@ -58,9 +62,19 @@ class JobList:
 class JobRoutes:
     """Submit, watch, fetch, cancel and delete."""
 
-    def __init__(self, service: SpeechService, bodies: Bodies, queue: JobQueue) -> None:
+    def __init__(  # noqa: PLR0913
+        self,
+        settings: Settings,
+        service: SpeechService,
+        bodies: Bodies,
+        queue: JobQueue,
+        *,
+        models: Mapping[str, Model],
+        catalog: VoiceCatalog,
+    ) -> None:
+        self._models, self._catalog = models, catalog
         self._service = service
-        self._settings = service.settings
+        self._settings = settings
         self._bodies = bodies
         self._queue = queue
 
@@ -89,7 +103,8 @@ class JobRoutes:
         if upload:
             seconds = self._settings.max_upload_seconds
             await in_own_thread(lambda: decode(upload, MIN_SAMPLE_RATE, max_seconds=seconds))
-        request = await body.to_request(self._service, background=True, upload=upload)
+        request = await body.to_request(self._settings, self._models, self._catalog, upload)
+        request = replace(request, priority=Priority.JOB)
         await self._service.check(request)
         job_id = await self._queue.submit(request, len(body.words), upload)
         query = "?response_format=mp3" if body.response_format == "mp3" else ""

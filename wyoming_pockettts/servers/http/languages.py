@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 
 from aiohttp import web
 
-from wyoming_pockettts.models.served import Offer
+from wyoming_pockettts.models.selection import Offer, ServedModels
 from wyoming_pockettts.servers.http.routes import route
 from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.settings.stored import Values
-from wyoming_pockettts.speech.service import SpeechService
 
 
 @dataclass
@@ -21,15 +20,15 @@ class Offers:
 class LanguageRoutes:
     """List, add and remove."""
 
-    def __init__(self, service: SpeechService, live: LiveSettings) -> None:
-        self._service = service
+    def __init__(self, models: ServedModels, live: LiveSettings) -> None:
+        self._models = models
         self._live = live
 
     @route("GET /v1/settings/models")
     async def _list(self, _: web.Request) -> Offers:
         """List the models that can be served."""
         flagged = self._live.given.extra_model
-        offers = await self._service.served.offers()
+        offers = await self._models.offers()
         return Offers([replace(each, fixed=each.fixed or each.name in flagged) for each in offers])
 
     @route("PUT /v1/settings/models/{model:.+}")
@@ -38,12 +37,13 @@ class LanguageRoutes:
         name = http.match_info["model"]
         # The latest comes last, as it is the one that speaks its language.
         await self._live.change(lambda stored: {"extra_model": [*_others(stored, name), name]})
+        await self._models.retry(name)
         return await self._list(http)
 
     @route("DELETE /v1/settings/models/{model:.+}")
     async def _remove(self, http: web.Request) -> Offers:
         """Stop serving a model, and delete its download."""
-        name, served = http.match_info["model"], self._service.served
+        name, served = http.match_info["model"], self._models
         model = await served.find_removable(name)
         names = await served.references_to(model)
         await self._live.change(lambda stored: {"extra_model": _others(stored, *names)})

@@ -12,9 +12,9 @@ from wyoming_pockettts.servers.http.bodies import Bodies
 from wyoming_pockettts.servers.http.failures import HttpError
 from wyoming_pockettts.servers.http.routes import json_answer, route
 from wyoming_pockettts.servers.http.speech_body import Body
-from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.system.files import MAX_USER_FILE_BYTES
 from wyoming_pockettts.text.lexicon_file import LineError
+from wyoming_pockettts.text.rules import TextRules
 
 # A body has room for twelve bytes a character, so this admits the largest file even if escaped.
 _LEXICON_CHARS = MAX_USER_FILE_BYTES // 4
@@ -51,8 +51,8 @@ class LexiconFile:
 class LexiconRoutes:
     """Read and replace."""
 
-    def __init__(self, service: SpeechService, bodies: Bodies) -> None:
-        self._lexicon = service.rules.lexicon
+    def __init__(self, rules: TextRules, bodies: Bodies) -> None:
+        self._lexicon = rules.lexicon
         self._bodies = bodies
         self._writing = threading.Lock()
 

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from wyoming_pockettts.audio.formats import encode
 from wyoming_pockettts.errors import NotFoundError
 from wyoming_pockettts.listening.report import Report, clips_folder
 from wyoming_pockettts.listening.service import Listening, RepliesStatus
 from wyoming_pockettts.servers.http.failures import named_in_path
 from wyoming_pockettts.servers.http.routes import route
-from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.settings import Settings
 
 _NO_CLIP = "That clip is no longer kept. Ask for the current ones."
 
@@ -39,8 +38,8 @@ class ListeningState:
 class ListeningRoutes:
     """Start a check, follow it, and hear what the listener heard."""
 
-    def __init__(self, service: SpeechService, listening: Listening) -> None:
-        self._service = service
+    def __init__(self, settings: Settings, listening: Listening) -> None:
+        self._settings = settings
         self._listening = listening
 
     @route("GET /v1/listening")
@@ -55,7 +54,7 @@ class ListeningRoutes:
             replies=listening.replies(),
             running=CheckProgress(check.language, check.done) if check else None,
             error=listening.verification_error,
-            report=await asyncio.to_thread(Report.read, self._service.settings),
+            report=await asyncio.to_thread(Report.read, self._settings),
         )
 
     @route("POST /v1/listening/check")
@@ -74,27 +73,17 @@ class ListeningRoutes:
     async def _public_report(self, _: web.Request) -> web.Response:
         """Fetch the latest check without private text, for a bug report."""
         with named_in_path():
-            if not (report := await asyncio.to_thread(Report.read, self._service.settings)):
+            if not (report := await asyncio.to_thread(Report.read, self._settings)):
                 raise NotFoundError("There is no report yet.", "Run the listening check.")
         return web.json_response(report.public())
 
     @route(r"GET /v1/listening/clips/{clip:[0-9a-f-]+\.wav}", answer="audio/wav")
     async def _clip(self, http: web.Request) -> web.Response:
         """Fetch a clip of the latest check."""
-        path = clips_folder(self._service.settings) / http.match_info["clip"]
+        path = clips_folder(self._settings) / http.match_info["clip"]
         with named_in_path():
             try:
                 content = await asyncio.to_thread(path.read_bytes)
             except OSError:
                 raise NotFoundError(_NO_CLIP) from None
         return web.Response(body=content, content_type="audio/wav")
-
-    @route("GET /v1/listening/replies/{reply}", answer="audio/wav")
-    async def _reply(self, http: web.Request) -> web.Response:
-        """Fetch the audio that is kept of a misheard reply."""
-        key, kept = http.match_info["reply"], self._service.attempts.sentences.kept
-        outcome = self._listening.replies().misheard.get(key)
-        with named_in_path():
-            if not (outcome and (pcm := await asyncio.to_thread(kept.get, key))):
-                raise NotFoundError(_NO_CLIP)
-        return web.Response(body=encode(pcm, outcome.sample_rate, "wav"), content_type="audio/wav")

@@ -7,9 +7,9 @@ from typing import Self
 from aiohttp import web
 
 from wyoming_pockettts.announce.announcer import Announcer
+from wyoming_pockettts.api import SpeechParts
 from wyoming_pockettts.compat.qts.jobs.queue import JobQueue
 from wyoming_pockettts.listening.service import Listening
-from wyoming_pockettts.problems import Problems
 from wyoming_pockettts.servers.http.access import ACCESS, Access
 from wyoming_pockettts.servers.http.announcements import AnnouncementRoutes
 from wyoming_pockettts.servers.http.backup import BackupRoutes
@@ -27,8 +27,6 @@ from wyoming_pockettts.servers.http.settings import SettingsRoutes
 from wyoming_pockettts.servers.http.speech import SpeechRoutes
 from wyoming_pockettts.servers.http.status import StatusRoutes
 from wyoming_pockettts.servers.http.voices import VoiceRoutes
-from wyoming_pockettts.settings.live import LiveSettings
-from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.system.network import join_address
 
 _LOGGER = logging.getLogger(__name__)
@@ -43,35 +41,37 @@ class HttpServer:
 
     """
 
-    def __init__(
-        self,
-        live: LiveSettings,
-        service: SpeechService,
-        announcer: Announcer,
-        listening: Listening,
-        problems: Problems,
-    ) -> None:
+    def __init__(self, parts: SpeechParts, announcer: Announcer, listening: Listening) -> None:
+        live, service, models, catalog = parts.live, parts.service, parts.models, parts.voices
         self._settings = settings = live.current
         self._host, self.port = settings.http_address
         self.wyoming_port: int | None = None
-        self._jobs = JobQueue(service, explain)
+        self._jobs = JobQueue(settings, service, explain)
         self._stack = AsyncExitStack()
         access, bodies = Access(settings), Bodies(settings)
         self.app = web.Application(middlewares=[answer_failures, access.guard])
         self.app[ACCESS] = access
         self.app.on_response_prepare.append(access.add_headers)
         for group in (
-            SpeechRoutes(service, bodies),
-            VoiceRoutes(service, bodies),
-            LexiconRoutes(service, bodies),
-            ChimeRoutes(service.chimes, bodies),
-            SettingsRoutes(service, bodies, live),
-            LanguageRoutes(service, live),
-            ListeningRoutes(service, listening),
-            BackupRoutes(service, bodies, live),
-            JobRoutes(service, bodies, self._jobs),
-            AnnouncementRoutes(service, bodies, announcer),
-            StatusRoutes(service, problems, announcer, self._jobs, lambda: self.wyoming_port),
+            SpeechRoutes(live, service, bodies, models=models, catalog=catalog, rules=parts.rules),
+            VoiceRoutes(service, catalog, parts.editor, bodies),
+            LexiconRoutes(parts.rules, bodies),
+            ChimeRoutes(parts.chimes, bodies),
+            SettingsRoutes(parts, bodies, live),
+            LanguageRoutes(models, live),
+            ListeningRoutes(settings, listening),
+            BackupRoutes(catalog, bodies, live),
+            JobRoutes(settings, service, bodies, self._jobs, models=models, catalog=catalog),
+            AnnouncementRoutes(live, parts.chimes, bodies, announcer),
+            StatusRoutes(
+                settings,
+                parts.monitor,
+                parts.metrics,
+                parts.problems,
+                announcer,
+                self._jobs,
+                lambda: self.wyoming_port,
+            ),
         ):
             add_routes(self.app, group)
         self.app.add_routes(PageRoutes().routes())

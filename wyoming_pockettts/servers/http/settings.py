@@ -9,6 +9,7 @@ from typing import Any
 from aiohttp import web
 from pydantic import Field
 
+from wyoming_pockettts.api import SpeechParts
 from wyoming_pockettts.checks.finding import Finding
 from wyoming_pockettts.servers.http.bodies import Bodies
 from wyoming_pockettts.servers.http.failures import HttpError
@@ -16,7 +17,6 @@ from wyoming_pockettts.servers.http.routes import route
 from wyoming_pockettts.servers.http.speech_body import AnyFields
 from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.settings.stored import STORABLE, Values
-from wyoming_pockettts.speech.service import SpeechService
 
 _GROUP = "group:"
 _IN_WORDS = {
@@ -80,8 +80,8 @@ class CheckReport:
 class SettingsRoutes:
     """Only what the Settings screen can change is shown."""
 
-    def __init__(self, service: SpeechService, bodies: Bodies, live: LiveSettings) -> None:
-        self._service = service
+    def __init__(self, parts: SpeechParts, bodies: Bodies, live: LiveSettings) -> None:
+        self._parts = parts  # The checks look at them all.
         self._bodies = bodies
         self._live = live
         self._checking = asyncio.Lock()
@@ -116,7 +116,7 @@ class SettingsRoutes:
         from wyoming_pockettts.checks.everything import check_running
 
         async with self._checking:
-            findings = await check_running(self._live.current, self._service)
+            findings = await check_running(self._live.current, self._parts)
         return CheckReport(all(finding.status != "fail" for finding in findings), findings)
 
 

@@ -1,6 +1,7 @@
 """Routes for speech, for models, and for how text is read."""
 
 import asyncio
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from aiohttp import web
@@ -8,17 +9,20 @@ from pydantic import Field
 
 from wyoming_pockettts.compat.qts.shapes import JOBS_PATH
 from wyoming_pockettts.compat.qts.whole_files import WholeFiles
-from wyoming_pockettts.engines.base import ANY_RECORDING, Model
+from wyoming_pockettts.engines.base import ANY_RECORDING, Model, refusal_of
 from wyoming_pockettts.errors import LimitError, NotFoundError, PocketTTSError
 from wyoming_pockettts.servers.http.access import Named, is_keyless
 from wyoming_pockettts.servers.http.bodies import Bodies
 from wyoming_pockettts.servers.http.routes import route
 from wyoming_pockettts.servers.http.speech_body import Body, Name, SpeechBody
 from wyoming_pockettts.servers.http.streaming import AUDIO_TYPES, speech_headers, stream_speech
+from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.speech.plan import text_language
 from wyoming_pockettts.speech.reading import text_too_long
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.text.rules import TextRules
+from wyoming_pockettts.voices.catalog import VoiceCatalog
 
 
 class NormalizeBody(Body):
@@ -70,15 +74,25 @@ class ModelNames:
 class SpeechRoutes:
     """OpenAI's speech and models, and the text as it will be spoken."""
 
-    def __init__(self, service: SpeechService, bodies: Bodies) -> None:
-        self._service = service
+    def __init__(  # noqa: PLR0913
+        self,
+        live: LiveSettings,
+        service: SpeechService,
+        bodies: Bodies,
+        *,
+        models: Mapping[str, Model],
+        catalog: VoiceCatalog,
+        rules: TextRules,
+    ) -> None:
+        self._live, self._service, self._models = live, service, models
+        self._catalog, self._rules = catalog, rules
         self._bodies = bodies
         self._whole_files = WholeFiles(service, speech_headers)
 
     @route("POST /v1/audio/speech", body=SpeechBody, answer=(*AUDIO_TYPES, "text/event-stream"))
     async def _speak(self, http: web.Request) -> web.StreamResponse:
         """Speak a text, streamed as it is made."""
-        limit = self._service.settings.max_text_chars
+        limit = self._live.current.max_text_chars
         try:
             body = await self._bodies.json(http, SpeechBody, limit)
             if len(body.words) > limit:
@@ -87,7 +101,7 @@ class SpeechRoutes:
             if error.code == LimitError.code:
                 error.cure += f" A long text can be a job: POST it to {JOBS_PATH}."
             raise
-        request = await body.to_request(self._service)
+        request = await body.to_request(self._live.current, self._models, self._catalog)
         if body.stream_format is None and body.wants_whole_file(body.response_format):
             return await self._whole_files.answer(http, request)
         format_name = body.response_format or "mp3"
@@ -99,14 +113,14 @@ class SpeechRoutes:
     async def _list_models(self, http: web.Request) -> ModelList | ModelNames:
         """List the served models. Without the key, /v1/audio/models gives only their names."""
         if is_keyless(http):
-            return ModelNames([Named(name, name) for name in self._service.models])
-        models = await asyncio.to_thread(list, map(_model_info, self._service.models.values()))
+            return ModelNames([Named(name, name) for name in self._models])
+        models = await asyncio.to_thread(list, map(_model_info, self._models.values()))
         return ModelList("list", models, models)
 
     @route("GET /v1/models/{model:.+}")
     async def _show_model(self, http: web.Request) -> ModelInfo:
         """Describe one model."""
-        name, models = http.match_info["model"], self._service.models
+        name, models = http.match_info["model"], self._models
         if name not in models:
             choices = ", ".join(models)
             raise NotFoundError(
@@ -117,14 +131,14 @@ class SpeechRoutes:
     @route("POST /v1/normalize", body=NormalizeBody)
     async def _normalize(self, http: web.Request) -> Spoken:
         """Show a text as it will be spoken."""
-        settings = self._service.settings
+        settings = self._live.current
         limit = settings.max_text_chars
         body = await self._bodies.json(http, NormalizeBody, limit)
         if len(body.input) > limit:
             raise text_too_long(limit)
         voice = await self._service.check(Request(text=body.input, voice=body.voice))
         spoken = await asyncio.to_thread(
-            self._service.rules.preview,
+            self._rules.preview,
             body.input,
             text_language(body.language, voice, settings),
             max_pause=settings.max_pause,
@@ -135,7 +149,7 @@ class SpeechRoutes:
 
 def _model_info(model: Model) -> ModelInfo:
     """Blocks: whether Pocket can clone depends on its files."""
-    obstacle = model.refusal(ANY_RECORDING)
+    obstacle = refusal_of(model, ANY_RECORDING)
     return ModelInfo(
         id=model.name,
         object="model",
@@ -145,5 +159,5 @@ def _model_info(model: Model) -> ModelInfo:
         languages=list(model.languages),
         follows_instructions=model.follows_instructions,
         clones=obstacle is None,
-        clone_obstacle=obstacle,
+        clone_obstacle=str(obstacle) if obstacle else None,
     )

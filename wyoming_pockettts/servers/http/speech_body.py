@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,10 +10,12 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from wyoming_pockettts.compat.qts.modes import apply_fields
 from wyoming_pockettts.compat.qts.shapes import QtsFields
+from wyoming_pockettts.engines.base import Model
 from wyoming_pockettts.errors import RequestError
+from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.speech import MAX_SPEED, MAX_TEMPERATURE, MIN_SPEED
 from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.voices.catalog import VoiceCatalog
 
 OPENAI_MODELS = re.compile(r"tts-1(-hd)?(-\d+)?|gpt-4o-mini-tts(-[\d-]+)?")
 OPENAI_VOICES = frozenset(
@@ -72,17 +75,21 @@ class SpeechBody(QtsFields, Body):
         return self.text or self.input or ""
 
     async def to_request(
-        self, service: SpeechService, *, background: bool = False, upload: Path | None = None
+        self,
+        settings: Settings,
+        models: Mapping[str, Model],
+        catalog: VoiceCatalog,
+        upload: Path | None = None,
     ) -> Request:
         if not self.words.strip():
             raise RequestError("There is no text to speak.", "Send it as input.", field="input")
         model = self.model or None
-        if model and model not in service.models and OPENAI_MODELS.fullmatch(model):
+        if model and model not in models and OPENAI_MODELS.fullmatch(model):
             model = None
         request = Request(
             text=self.words,
             model=model,
-            voice=await self._voice(service),
+            voice=await self._voice(catalog),
             language=self.language or None,
             instructions=self.instructions or None,
             speed=self.speed,
@@ -92,18 +99,15 @@ class SpeechBody(QtsFields, Body):
             top_p=self.top_p,
             repetition_penalty=self.repetition_penalty,
             max_frames=self.frames,
-            background=background,
         )
         if not (self.qts_conditioning or upload or self.language_id is not None):
             return request
-        return await asyncio.to_thread(
-            apply_fields, request, self, upload, service.settings, service.models
-        )
+        return await asyncio.to_thread(apply_fields, request, self, upload, settings, models)
 
-    async def _voice(self, service: SpeechService) -> str | None:
+    async def _voice(self, catalog: VoiceCatalog) -> str | None:
         name = self.voice
         if name and name.lower() in OPENAI_VOICES:
             # The user may have given one of these names to a voice of their own.
-            known = (voice.name for voice in await service.voices())
+            known = (voice.name for voice in await catalog.listing())
             return next((own for own in known if own.lower() == name.lower()), None)
         return name or None

@@ -12,9 +12,9 @@ from wyoming_pockettts.home_assistant.status import HomeStatus
 from wyoming_pockettts.problems import Problem, Problems
 from wyoming_pockettts.servers.http.access import is_keyless
 from wyoming_pockettts.servers.http.routes import route
-from wyoming_pockettts.speech.metrics import Timing
-from wyoming_pockettts.speech.service import SpeechService
-from wyoming_pockettts.speech.status import Status
+from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.speech.metrics import Metrics, Timing
+from wyoming_pockettts.speech.monitor import Monitor, Status
 from wyoming_pockettts.system.network import (
     is_loopback,
     is_wildcard,
@@ -62,16 +62,17 @@ class Health(Status):
 class StatusRoutes:
     """`/health` answers 200 in every state: a restart cures no download and no missing token."""
 
-    def __init__(
+    def __init__(  # noqa: PLR0913, PLR0917
         self,
-        service: SpeechService,
+        settings: Settings,
+        monitor: Monitor,
+        metrics: Metrics,
         problems: Problems,
         announcer: Announcer,
         jobs: JobQueue,
         wyoming_port: Callable[[], int | None],
     ) -> None:
-        self._service = service
-        self._settings = service.settings
+        self._settings, self._monitor, self._measures = settings, monitor, metrics
         self._announcer = announcer
         self._problems = problems
         self._jobs = jobs
@@ -80,7 +81,7 @@ class StatusRoutes:
     @route("GET /health")
     async def _health(self, http: web.Request) -> Health | BriefHealth:
         """The state. The details need the key."""
-        status = self._service.status()
+        status = self._monitor.status()
         word = "ok" if status.state == "ready" else status.state  # A qts client waits for "ok".
         if is_keyless(http):
             return BriefHealth(word, status.state)
@@ -90,7 +91,7 @@ class StatusRoutes:
             status=word,
             version=VERSION,
             wyoming=await self._wyoming(),
-            latency=list(self._service.metrics.recent),
+            latency=list(self._measures.recent),
             mode=self._settings.mode,
             model_dir=str(model_dir) if model_dir else None,
             queued_or_running_jobs=len(self._jobs),
@@ -112,4 +113,4 @@ class StatusRoutes:
     async def _metrics(self, _: web.Request) -> web.Response:
         """Prometheus metrics."""
         headers = {"Content-Type": _PROMETHEUS_TYPE}
-        return web.Response(body=self._service.metrics.render(), headers=headers)
+        return web.Response(body=self._measures.render(), headers=headers)

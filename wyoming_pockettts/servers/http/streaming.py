@@ -13,7 +13,7 @@ from aiohttp import web
 from wyoming_pockettts.audio.formats import FORMATS, encode_stream
 from wyoming_pockettts.compat.qts.shapes import RATE_HEADER
 from wyoming_pockettts.servers.http.failures import explain
-from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.speech.request import Playing, Request
 from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.speech.stream import Speech
 
@@ -40,7 +40,7 @@ async def stream_speech(
         response.content_type = FORMATS[format_name].media_type
     try:
         async with (
-            service.speak(replace(request, paced=True)) as speech,
+            service.speak(replace(request, playing=Playing.STREAM)) as speech,
             aclosing(encode_stream(speech, speech.sample_rate, format_name)) as chunks,
         ):
             async for chunk in chunks:

@@ -18,6 +18,8 @@ from wyoming_pockettts.servers.http.speech_body import AnyFields, AudioFormat, B
 from wyoming_pockettts.servers.http.streaming import AUDIO_TYPES, stream_speech
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.voices.catalog import VoiceCatalog
+from wyoming_pockettts.voices.editing import VoiceEditor
 from wyoming_pockettts.voices.menu import Voice
 from wyoming_pockettts.voices.store.library import RECLONE_HINT, VoiceDetails
 
@@ -107,18 +109,20 @@ class DeletedVoice:
 class VoiceRoutes:
     """List, add, change, preview and delete."""
 
-    def __init__(self, service: SpeechService, bodies: Bodies) -> None:
-        self._service = service
+    def __init__(
+        self, service: SpeechService, catalog: VoiceCatalog, editor: VoiceEditor, bodies: Bodies
+    ) -> None:
+        self._service, self._catalog, self._editor = service, catalog, editor
         self._bodies = bodies
 
     @route("GET /v1/audio/voices")
     async def _list(self, http: web.Request) -> VoiceList | VoiceNames:
         """List the voices. Without the key, only their names."""
-        voices = await self._service.voices()
+        voices = await self._catalog.listing()
         if is_keyless(http):
             return VoiceNames([Named(voice.name, voice.name) for voice in voices])
-        default = (await self._service.default_voice()).name if voices else None
-        problems = dict(self._service.library.problems)
+        default = (await self._catalog.find()).name if voices else None
+        problems = {name: str(why) for name, why in self._catalog.left_out().items()}
         return VoiceList([_voice_info(voice) for voice in voices], default, problems)
 
     @route("POST /v1/audio/voices", body=Multipart(VoiceForm))
@@ -135,7 +139,7 @@ class VoiceRoutes:
                 fields["design"] = fields.pop("prompt")
             for unused in ("consent", "type", "script_hint"):
                 fields.pop(unused, None)
-            voice = await self._service.add_voice(
+            voice = await self._editor.add(
                 name, form.upload, VoiceDetails.parse(fields), replace=replace == "true"
             )
         notice = RECLONE_HINT if replace == "true" else None
@@ -152,7 +156,7 @@ class VoiceRoutes:
         changes = await self._bodies.json(http, AnyFields, _DETAILS_CHARS)
         details = VoiceDetails.parse(changes.model_extra or {})
         with named_in_path():
-            voice = await self._service.update_voice(http.match_info["voice"], details)
+            voice = await self._editor.update(http.match_info["voice"], details)
         return _voice_info(voice)
 
     @route("DELETE /v1/audio/voices/{voice:[^/]+}")
@@ -160,7 +164,7 @@ class VoiceRoutes:
         """Delete a stored voice."""
         name = http.match_info["voice"]
         with named_in_path():
-            await self._service.remove_voice(name)
+            await self._editor.remove(name)
         return DeletedVoice(name, "audio.voice.deleted", deleted=True)
 
     @route(
@@ -178,7 +182,7 @@ class VoiceRoutes:
             )
         name = http.match_info["voice"]
         with named_in_path():
-            voice = await self._service.find_voice(name)
+            voice = await self._service.check(Request(text="", voice=name))
         request = Request(text=_preview_text(voice), voice=name)
         return await stream_speech(http, self._service, request, format_name, sse=False)
 
@@ -186,8 +190,8 @@ class VoiceRoutes:
     async def _choose_default(self, http: web.Request) -> VoiceInfo:
         """Choose the default voice."""
         body = await self._bodies.json(http, DefaultVoiceBody)
-        await self._service.set_default_voice(body.voice)
-        return _voice_info(await self._service.default_voice())
+        await self._catalog.set_default(body.voice)
+        return _voice_info(await self._catalog.find())
 
 
 def _preview_text(voice: Voice) -> str:

@@ -19,7 +19,9 @@ from wyoming_pockettts.servers.mqtt.outbox import Outbox
 from wyoming_pockettts.servers.mqtt.topics import Topics
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.broker import Broker
-from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.speech.metrics import Metrics
+from wyoming_pockettts.speech.monitor import Monitor
+from wyoming_pockettts.voices.catalog import VoiceCatalog
 
 _LOGGER = logging.getLogger(__name__)
 FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 0.25, 30.0
@@ -34,12 +36,28 @@ class MqttClient:
     Entering raises SettingsError for an address or certificate that cannot be used.
     """
 
-    def __init__(self, settings: Settings, service: SpeechService, announcer: Announcer) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        announcer: Announcer,
+        catalog: VoiceCatalog,
+        monitor: Monitor,
+        metrics: Metrics,
+    ) -> None:
         self.connected = asyncio.Event()  # Set while subscribed.
-        self._settings, self._service, self._announcer = settings, service, announcer
+        self._settings, self._announcer = settings, announcer
+        self._catalog, self._monitor = catalog, monitor
         self._topics = topics = Topics(settings.mqtt_topic, settings.mqtt_discovery_prefix)
         self._outbox = Outbox(topics.event, self._states)
-        self._device = Device(topics, service, announcer, self._outbox.wake)
+        self._device = Device(
+            topics,
+            announcer,
+            self._outbox.wake,
+            catalog=catalog,
+            monitor=monitor,
+            metrics=metrics,
+            discovery=settings.mqtt_discovery,
+        )
         self._inbox = Inbox(topics, announcer, settings.max_text_chars, self._set_voice)
         self._absence = Absence(announcer.journal.path.with_suffix(".contact"))
         self._connection: Connection | None = None
@@ -52,10 +70,9 @@ class MqttClient:
         for undo in (
             self._announcer.subscribe(self._on_event, replay=True),
             self._announcer.watch(self._outbox.wake),
-            self._service.metrics.subscribe(self._device.note_timing),
-            self._service.paces.subscribe(self._outbox.wake),
         ):
             self._subscriptions.callback(undo)
+        self._subscriptions.enter_context(self._monitor.changed.added(self._outbox.wake))
         jobs = self._stay_connected(broker), self._inbox.run()
         self._tasks = [asyncio.create_task(job, name="mqtt") for job in jobs]
         return self
@@ -167,7 +184,7 @@ class MqttClient:
         self._outbox.add_event(json.dumps(event.as_json()))
 
     async def _set_voice(self, name: str) -> None:
-        await self._service.set_default_voice(name)
+        await self._catalog.set_default(name)
         await self._device.read_voices()
 
 

@@ -11,9 +11,10 @@ from wyoming_pockettts.announce.directory import EVERYWHERE
 from wyoming_pockettts.announce.names import fingerprint, folded
 from wyoming_pockettts.errors import PocketTTSError
 from wyoming_pockettts.servers.mqtt.topics import Topics
-from wyoming_pockettts.speech.metrics import Timing
-from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.speech.metrics import Metrics
+from wyoming_pockettts.speech.monitor import Monitor
 from wyoming_pockettts.version import VERSION
+from wyoming_pockettts.voices.catalog import VoiceCatalog
 
 # Keeps a message that starts with { from being read as our JSON.
 _AS_TEXT = '{"text": {{ value | string | to_json }}}'
@@ -49,19 +50,23 @@ Components = dict[str, dict[str, Any]]
 class Device:
     """Gives every retained topic its present payload."""
 
-    def __init__(
+    def __init__(  # noqa: PLR0913
         self,
         topics: Topics,
-        service: SpeechService,
         announcer: Announcer,
         on_change: Callable[[], None],
+        *,
+        catalog: VoiceCatalog,
+        monitor: Monitor,
+        metrics: Metrics,
+        discovery: bool,
     ) -> None:
         self.online = True
-        self._topics, self._service, self._announcer = topics, service, announcer
+        self._topics, self._announcer, self._is_discovered = topics, announcer, discovery
+        self._catalog, self._monitor, self._metrics = catalog, monitor, metrics
         self._on_change = on_change
         self._voices: list[str] = []
         self._voice = ""
-        self._first_audio = ""
         self._platforms: dict[str, str] = {}  # Of every component that Home Assistant may have.
         self._described: object = None
         self._config = ""
@@ -75,16 +80,12 @@ class Device:
         states[topics.pace] = self._pace()
         if self._voice:
             states[topics.voice] = self._voice
-        if self._first_audio:
-            states[topics.first_audio] = self._first_audio
-        if self._service.settings.mqtt_discovery:
+        if recent := self._metrics.recent:
+            states[topics.first_audio] = f"{1000 * recent[-1].first_audio_seconds:.0f}"
+        if self._is_discovered:
             states[topics.discovery] = self._discovery({t.name: t.label for t in targets})
         states[topics.status] = "online" if self.online else "offline"
         return states
-
-    def note_timing(self, timing: Timing) -> None:
-        self._first_audio = f"{1000 * timing.first_audio_seconds:.0f}"
-        self._on_change()
 
     def note_config(self, payload: bytes) -> None:
         """Learn from the broker what an earlier run announced, so that leftovers are removed."""
@@ -96,12 +97,12 @@ class Device:
 
     async def read_voices(self) -> None:
         with suppress(PocketTTSError):  # With no model there are none; the rest still works.
-            self._voices = [voice.name for voice in await self._service.voices()]
-            self._voice = (await self._service.default_voice()).name
+            self._voices = [voice.name for voice in await self._catalog.listing()]
+            self._voice = (await self._catalog.find()).name
         self._on_change()
 
     def _pace(self) -> str:
-        pace = self._service.status().pace
+        pace = self._monitor.status().pace
         speed = None if pace.speed is None else round(pace.speed, 1 if pace.speed >= 2 else 2)
         return json.dumps({"speed": speed, "gaps": pace.gaps, "advice": pace.advice})
 

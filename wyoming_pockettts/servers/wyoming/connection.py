@@ -15,9 +15,10 @@ from wyoming.tts import SynthesizeStopped
 
 from wyoming_pockettts.errors import BusyError, LimitError, PocketTTSError, RequestError
 from wyoming_pockettts.servers.connections import hang_up
-from wyoming_pockettts.servers.wyoming.info import describe
+from wyoming_pockettts.servers.wyoming.info import Describer
+from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.reading import text_too_long
-from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.speech.request import Playing, Request
 from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.system import wire
 from wyoming_pockettts.system.surrogates import without_surrogates
@@ -53,19 +54,20 @@ class _IncomingText:
             yield chunk
 
 
-class Connection:
+class WyomingConnection:
     """Any failure is sent as `error` and closes it: a bare close would pass for success."""
 
-    def __init__(
+    def __init__(  # noqa: PLR0913
         self,
+        settings: Settings,
         service: SpeechService,
+        describer: Describer,
         reader: asyncio.StreamReader,
         writer: asyncio.StreamWriter,
         *,
         speak_after_eof: bool = False,
     ) -> None:
-        self._service = service
-        self._settings = service.settings
+        self._settings, self._service, self._describer = settings, service, describer
         self._reader = reader
         self._writer = writer
         self._speak_after_eof = speak_after_eof
@@ -142,7 +144,7 @@ class Connection:
     async def _handle(self, event: Event) -> None:
         match event.type:
             case "describe":
-                await self._send((await describe(self._service)).event())
+                await self._send((await self._describer.describe()).event())
             case "ping":
                 await self._send(Pong(wire.optional(event.data, "text", str)).event())
             case "synthesize" if self._incoming is None:
@@ -183,10 +185,9 @@ class Connection:
         request = Request(
             text=text,
             voice=name or speaker,
+            voice_speaker=speaker if name else None,
             language=language,
-            strict=False,
-            paced=True,
-            adaptable=True,
+            playing=Playing.REPLY,
         )
         self._requests.append(request)
         if len(self._requests) == 1:

@@ -3,14 +3,16 @@
 import asyncio
 import logging
 import socket
+from functools import partial
 from pathlib import Path
 from typing import Self
 
+from wyoming_pockettts.api import SpeechParts
 from wyoming_pockettts.errors import BusyError, StoppingError
 from wyoming_pockettts.servers.connections import one_too_many, set_option
-from wyoming_pockettts.servers.wyoming.connection import Connection
+from wyoming_pockettts.servers.wyoming.connection import WyomingConnection
+from wyoming_pockettts.servers.wyoming.info import Describer
 from wyoming_pockettts.servers.wyoming.stdio import StdioBridge
-from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.system.binding import listen
 from wyoming_pockettts.system.network import join_address, split_address
 from wyoming_pockettts.system.threads import in_own_thread
@@ -29,20 +31,22 @@ class WyomingServer:
 
     """
 
-    def __init__(self, service: SpeechService) -> None:
+    def __init__(self, parts: SpeechParts) -> None:
         self.host: str | None = None
         self.port = 0
         self.finished = asyncio.Event()
-        self._service = service
-        self._limit = service.settings.max_event_bytes
+        self._settings = settings = parts.live.current
+        describer = Describer(parts.voices, parts.first_use, parts.resolver, settings.streaming)
+        self._connect = partial(WyomingConnection, settings, parts.service, describer)
+        self._limit = settings.max_event_bytes
         self._server: asyncio.Server | None = None
         self._socket_file: Path | None = None
         self._stdio: asyncio.Task[None] | None = None
-        self._connections: dict[Connection, asyncio.Task[None]] = {}
+        self._connections: dict[WyomingConnection, asyncio.Task[None]] = {}
         self._stopping = False
 
     async def __aenter__(self) -> Self:
-        uri = self._service.settings.uri
+        uri = self._settings.uri
         scheme, _, address = uri.partition("://")
         if scheme == "stdio":
             self._stdio = asyncio.create_task(self._serve_stdio())
@@ -78,15 +82,15 @@ class WyomingServer:
     async def _serve_stdio(self) -> None:
         bridge = StdioBridge()
         reader, writer = await asyncio.open_unix_connection(sock=bridge.socket, limit=self._limit)
-        await self._start(Connection(self._service, reader, writer, speak_after_eof=True))
+        await self._start(self._connect(reader, writer, speak_after_eof=True))
         await in_own_thread(bridge.wait_until_written)
         self.finished.set()
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         # asyncio leaves Nagle's delay on for a socket that it is given.
         set_option(writer.transport, socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        connection = Connection(self._service, reader, writer)
-        limit = self._service.settings.max_connections
+        connection = self._connect(reader, writer)
+        limit = self._settings.max_connections
         others = [other for other in self._connections if other.is_open]
         if self._stopping:
             connection.end(StoppingError())
@@ -96,7 +100,7 @@ class WyomingServer:
             )
         self._start(connection)
 
-    def _start(self, connection: Connection) -> asyncio.Task[None]:
+    def _start(self, connection: WyomingConnection) -> asyncio.Task[None]:
         self._connections[connection] = task = asyncio.create_task(connection.run())
         task.add_done_callback(lambda _: self._connections.pop(connection))
         return task

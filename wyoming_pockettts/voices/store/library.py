@@ -10,7 +10,6 @@ from wyoming_pockettts.engines.registry import published_presets
 from wyoming_pockettts.errors import BusyError, LimitError, NotFoundError, SettingsError, VoiceError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.voices.store.checks import HEAD_BYTES, VoiceChecks, suffix_for
-from wyoming_pockettts.voices.store.choice import DefaultChoice
 from wyoming_pockettts.voices.store.derived import DerivedFiles
 from wyoming_pockettts.voices.store.details import (
     VoiceDetails,
@@ -48,7 +47,6 @@ class VoiceLibrary:
         self._derived = DerivedFiles(settings)
         self._presets = presets
         self.index = VoiceIndex(self._folder, self._checks, presets)
-        self.choice = DefaultChoice(settings)
 
     @property
     def problems(self) -> Mapping[str, str]:
@@ -141,7 +139,6 @@ class VoiceLibrary:
             )
         with self._writing(), self._folder.drafting() as draft, self._folder.locked():
             self._folder.commit(draft, drop=self._files_of(name))
-            self.choice.withdraw(name, unless=presets)
         self.forget_the_departed()
 
     def forget_the_departed(self) -> None:

@@ -20,11 +20,6 @@ class StoredVoice:
     # What was heard in its recording. Only a voice that was just added has them.
     warnings: tuple[str, ...] = field(default=(), compare=False)
 
-    @property
-    def speaker(self) -> VoiceSource:
-        """The name that `source` had in the first release."""
-        return self.source
-
 
 def check_origin(details: VoiceDetails, *, has_source: bool) -> None:
     """Raise VoiceError unless exactly one thing says who speaks."""

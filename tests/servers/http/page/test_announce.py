@@ -36,7 +36,7 @@ async def test_one_tap_or_two_announce_once_and_the_outcome_is_in_sight(serve, p
         await page.locator("[name=chime]").select_option(label="Default")
         await button(page, "Announce").click()
         await expect(page.locator("#messages .badge")).to_have_text(["done", "done"])
-        assert server.app.service.chimes.load("default", den.sounds[-1].rate) in den.heard()[-1]
+        assert server.app.speech.chimes.load("default", den.sounds[-1].rate) in den.heard()[-1]
 
 
 async def test_every_open_message_has_a_row_that_can_be_stopped_and_outlasts_a_restart(serve, page):

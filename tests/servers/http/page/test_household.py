@@ -90,9 +90,7 @@ async def test_a_household_uses_the_whole_page_under_a_prefix(serve, page, tone,
     assert not (tmp_path / "attic").exists()
     await page.get_by_role("link", name="Status").click()
     await expect(page.locator("#wyoming-port")).to_have_text(str(server.app.wyoming.port))
-    await expect(page.locator("#latency rect")).to_have_count(
-        len(server.app.service.metrics.recent)
-    )
+    await expect(page.locator("#latency rect")).to_have_count(len(server.app.speech.metrics.recent))
     assert all(address.startswith(url.removesuffix(PREFIX)) for address in asked)
 
 
@@ -137,7 +135,7 @@ async def test_voices_by_keyboard_on_a_phone_in_the_dark(serve, page, tone):
     await page.get_by_label("Use this voice when none is named").check()
     await page.keyboard.press("Enter")
     await expect(page.locator("#speak-voice")).to_contain_text("my marius")
-    default = await server.app.service.default_voice()
+    default = await server.app.speech.voices.find()
     assert (default.source.preset, default.details.speed) == ("marius", 0.8)
     await button(page, "Settings of my marius").click()
     await button(page, "Delete").click()

@@ -30,7 +30,7 @@ def edit(text, dice, mark):
 
 
 async def test_saving_keeps_an_edit_that_was_made_meanwhile(server, page):
-    file = server.app.service.settings.lexicon_file
+    file = server.app.live.current.lexicon_file
     file.write_text("old = one\ngone = two\n")
     await page.goto(f"{server.url}/#lexicon")
     editor = page.get_by_label("Your pronunciations")

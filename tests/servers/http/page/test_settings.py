@@ -131,7 +131,7 @@ async def test_an_addon_is_set_up_backed_up_and_restored_under_ingress(addon_pag
 
             await button(page, "Remove German").click()
             await expect(button(page, "Remove German")).to_have_count(0)
-            assert list(app.service.models) == ["english"]
+            assert list(app.speech.models) == ["english"]
             assert not list(app.live.current.models_folder.rglob("german/*.safetensors"))
 
 

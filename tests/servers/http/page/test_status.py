@@ -68,7 +68,7 @@ async def test_there_is_no_all_clear_while_nothing_speaks_or_the_server_is_gone(
     badge = await page.locator("#state").bounding_box()
     assert badge["x"] + badge["width"] <= PHONE["width"]
 
-    address = broken.app.service.settings.http
+    address = broken.app.live.current.http
     await broken.stack.aclose()
     working = await serve(http=address)
     await expect(page.locator("#models .badge").last).to_have_text("ready")

@@ -62,7 +62,7 @@ async def test_the_editor_does_what_was_asked_and_no_more(server, page):
 async def test_a_recording_is_replaced_and_a_cancelled_clone_is_not_stored(server, page, tone):
     old = form(name="Oma", audio_sample=recording(), description="Warm")
     await server.ask("POST", "/v1/audio/voices", data=old)
-    folder = server.app.service.settings.voices_folder
+    folder = server.app.live.current.voices_folder
     await page.goto(server.url)
     await button(page, "Settings of Oma").click()
     await button(page, "Replace the recording").click()

@@ -13,6 +13,7 @@ from typing import BinaryIO, Self
 from wyoming_pockettts.audio.formats import wav_header
 from wyoming_pockettts.compat.qts.jobs.store import INTERRUPTED, Claim, JobRecord, JobStore, now_ms
 from wyoming_pockettts.errors import BusyError, ConflictError, LimitError, NotFoundError
+from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.speech.stream import Speech
@@ -50,11 +51,13 @@ class _Job:
 class JobQueue:
     """The jobs of one server, and a view of all that are stored."""
 
-    def __init__(self, service: SpeechService, explain: Callable[[Exception], object]) -> None:
+    def __init__(
+        self, settings: Settings, service: SpeechService, explain: Callable[[Exception], object]
+    ) -> None:
         """`explain` words a failure for the client who will read the job's record."""
         self._explain = explain
-        self._service = service
-        self._store = JobStore(service.settings)
+        self._settings, self._service = settings, service
+        self._store = JobStore(settings)
         self._active: dict[str, _Job] = {}
         self._unsaved: dict[str, JobRecord] = {}  # Failures that a full disk would not take.
         self._tasks: set[asyncio.Task[None]] = set()
@@ -120,15 +123,15 @@ class JobQueue:
 
     async def _admit(self, request: Request, characters: int, upload: Path | None) -> str:
         async with self._admission:
-            limit = self._service.settings.max_waiting_jobs
+            limit = self._settings.max_waiting_jobs
             if len(self._active) >= limit:
                 raise BusyError(
                     f"{limit} jobs are waiting.", "Try again later, or raise --max-waiting-jobs."
                 )
             estimate = max(1, round(characters * _FRAMES_PER_CHARACTER))
             record, claim = await asyncio.to_thread(self._store.create, estimate, upload)
-            if upload and request.speaker and request.speaker.sample == upload:
-                request = replace(request, speaker=replace(request.speaker, sample=claim.reference))
+            if upload and request.source and request.source.sample == upload:
+                request = replace(request, source=replace(request.source, sample=claim.reference))
             job = self._active[record.job_id] = _Job(record, claim, request)
             job.work = asyncio.create_task(self._work(job))
             task = asyncio.create_task(self._conclude(job, job.work))
@@ -142,7 +145,7 @@ class JobQueue:
             record.status, record.stage, record.progress = "running", "preparing", 0.01
             record.started_at_ms = now_ms()
             await _on_disk(partial(job.claim.save, record))
-            async with self._service.speak(replace(job.request, patient=True)) as speech:
+            async with self._service.speak(job.request) as speech:
                 record.stage, record.progress = "prefill", 0.05
                 await _record(speech, record, _WavFile(job.claim.audio, speech.sample_rate))
             record.sample_rate_hz = speech.sample_rate

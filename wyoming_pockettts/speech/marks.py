@@ -1,0 +1,136 @@
+"""Tells whether a reply that Home Assistant has cached is still what we would say."""
+
+import asyncio
+import hashlib
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from wyoming_pockettts.errors import RequestError
+from wyoming_pockettts.models.pool import ModelPool
+from wyoming_pockettts.settings.live import LiveSettings
+from wyoming_pockettts.text.lexicon import Lexicon
+from wyoming_pockettts.version import VERSION
+from wyoming_pockettts.voices.catalog import VoiceCatalog, VoiceQuery
+from wyoming_pockettts.voices.resolver import Answer, VoiceResolver
+from wyoming_pockettts.voices.store.index import VoiceIndex
+
+MAX_UNTAKEN = 1000
+_SOUND_SETTINGS = {"language", "sample_rate", "precision", "seed", "max_pause"}
+_SOUND_SETTINGS |= {"sentence_silence", "lead_in", "tail"}
+_VOICE_SETTINGS = ("speed", "volume", "temperature", "instructions")  # A voice's own go first.
+
+Item = TypeVar("Item", bound=Hashable)
+
+
+class Feed(Generic[Item]):
+    """News for one reader, who comes for it. Each item is kept once, and the oldest make way."""
+
+    def __init__(self) -> None:
+        self._items: dict[Item, None] = {}
+        self._filled = asyncio.Event()
+
+    def add(self, item: Item) -> None:
+        self._items[item] = None
+        if len(self._items) > MAX_UNTAKEN:
+            del self._items[next(iter(self._items))]
+        self._filled.set()
+
+    async def take(self) -> list[Item]:
+        """Wait until there is any, and return all."""
+        await self._filled.wait()
+        self._filled.clear()
+        items, self._items = self._items, {}
+        return list(items)
+
+
+@dataclass(frozen=True)
+class Given:
+    """A voice's part of a reply. `voice` and `language` are what was asked for.
+
+    `mark` stands for all that decided its sound, and is the same after a restart.
+    """
+
+    voice: str | None
+    language: str | None
+    mark: str
+    as_asked: bool
+    filled: bool
+
+
+class Marks:
+    """Use it from the event loop only."""
+
+    def __init__(  # noqa: PLR0913
+        self,
+        live: LiveSettings,
+        *,
+        lexicon: Lexicon,
+        index: VoiceIndex,
+        catalog: VoiceCatalog,
+        resolver: VoiceResolver,
+        pool: ModelPool,
+    ) -> None:
+        self.given: Feed[Given] = Feed()
+        self._live, self._lexicon, self._index = live, lexicon, index
+        self._catalog, self._resolver, self._pool = catalog, resolver, pool
+
+    def note_reply(self, answers: Iterable[Answer], began_with: str, *, filled: bool) -> None:
+        """`began_with` is what `circumstances` was before its first sentence was planned."""
+        for answer in answers:
+            query, meant = answer.query, answer.meant
+            name, language = query.name, query.language
+            if query.language_first or (query.speaker and meant.speakers):
+                name = meant.name
+            elif query.is_open and self._catalog.default().languages != meant.languages:
+                language = meant.languages[0]  # Its text told the language.
+            mark = self._mark(answer, began_with, is_open=not (name or language))
+            name, language = name and name[:200], language and language[:20]
+            self.given.add(Given(name, language, mark, answer.as_asked, filled))
+
+    def note_change(self) -> None:
+        """Some sentence sounds different now, although no mark shows it."""
+        self.given.add(Given(None, None, "", as_asked=True, filled=False))
+
+    def circumstances(self) -> str:
+        """What decides the sound of every voice, and may change in the middle of a reply."""
+        settings = self._live.current.model_dump(include=_SOUND_SETTINGS)
+        return ascii((VERSION, sorted(settings.items()), self._lexicon.mark))
+
+    async def is_stale(self, given: Given) -> bool:
+        """Whether it would be said better or differently now. It loads no model."""
+        if given.filled or not given.mark:
+            return True
+        query = VoiceQuery(name=given.voice, language=given.language, strict=False)
+        await asyncio.to_thread(self._lexicon.problems)  # It reads a file that has changed.
+        try:
+            wanted = await self._resolver.look_up(query)
+        except RequestError:
+            return False  # Nothing speaks, so the old audio is the best that there is.
+        now = self._resolver.foresee(wanted)
+        if now is not wanted or self._pool.failure(now.model):
+            # A stand-in is no gain, but a voice that has gone must not be heard any more.
+            return given.as_asked and not wanted.as_asked
+        if not (given.as_asked or self._pool.has_loaded(now.model)):
+            return False  # Its model may fail again.
+        is_open = not (given.voice or given.language)
+        return self._mark(now, self.circumstances(), is_open=is_open) != given.mark
+
+    def _mark(self, answer: Answer, circumstances: str, *, is_open: bool) -> str:
+        voice, settings = answer.voice, self._live.current
+        source, details = voice.source, voice.details
+        file = self._index.file_at(source.file)
+        own = (getattr(details, name) for name in _VOICE_SETTINGS)
+        parts = (
+            circumstances,
+            voice.model,
+            (source.preset, source.design, source.transcript, file and (file.size, file.modified)),
+            (details.language, voice.languages[0]),
+            [
+                getattr(settings, name) if value is None else value
+                for name, value in zip(_VOICE_SETTINGS, own, strict=True)
+            ],
+            # Another language's voice may now be the one to read the text.
+            sorted(self._catalog.menu.languages) if is_open else (),
+        )
+        return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
