@@ -20,6 +20,7 @@ Subject = Literal[
     "speed",
     "broker",
     "home_assistant",
+    "speakers",
     "listener",
     "lexicon",
     "settings",

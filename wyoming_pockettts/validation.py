@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 
-from wyoming_pockettts.announce.directory import Directory
-from wyoming_pockettts.announce.targets.topic import BrokerLink
+from wyoming_pockettts.announce.addresses import check_targets
 from wyoming_pockettts.engines.registry import find_model
 from wyoming_pockettts.errors import ModelError, SettingsError
-from wyoming_pockettts.home_assistant.clips import Clips
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.broker import Broker
 from wyoming_pockettts.system.files import check_writable, read_user_text
@@ -23,7 +21,7 @@ def refusals(settings: Settings) -> Iterator[tuple[str, SettingsError]]:
         ("data folder", True, lambda: check_writable(settings.data_dir, "data_dir")),
         ("phrases", settings.cache, lambda: _check_phrases(settings)),
         ("ports", settings.http, lambda: check_http_access(settings)),
-        ("targets", True, lambda: _check_targets(settings)),
+        ("targets", True, lambda: check_targets(settings)),
         ("broker", settings.mqtt, lambda: Broker.from_settings(settings)),
     ):
         try:
@@ -52,10 +50,6 @@ def check_http_access(settings: Settings) -> None:
             f"Other machines can reach HTTP on {host}.",
             "Set --api-key, or let them all in with --http-without-key.",
         )
-
-
-def _check_targets(settings: Settings) -> None:
-    Directory(settings, BrokerLink(), Clips(settings), lambda: None)
 
 
 def _check_phrases(settings: Settings) -> None:

@@ -52,7 +52,9 @@ async def start(make_settings, den, hall):
 
 @pytest.fixture
 async def ha(monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.home_assistant.target.START_UP_SECONDS", 0.01)
+    monkeypatch.setattr("wyoming_pockettts.home_assistant.playing.START_UP_SECONDS", 0.01)
+    monkeypatch.setattr("wyoming_pockettts.home_assistant.playing.POLL_SECONDS", 0.05)
+    monkeypatch.setattr("wyoming_pockettts.home_assistant.client.RECONNECT_SECONDS", 0.1)
     async with MockHomeAssistant() as mock:
         mock.settings = {
             "ha_url": mock.url,

@@ -1,21 +1,21 @@
-"""Reading the addresses of `--target NAME=ADDRESS`."""
+"""Reading and checking the targets that the settings declare."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 
-from wyoming_pockettts.announce.names import MAX_NAME_CHARS, folded
+from wyoming_pockettts.announce.floor_plan import DOMAINS, PLACE_KINDS, PlaceKind
+from wyoming_pockettts.announce.names import MAX_NAME_CHARS, folded, quoted
 from wyoming_pockettts.announce.targets.base import Target
 from wyoming_pockettts.announce.targets.command import CommandTarget
 from wyoming_pockettts.announce.targets.topic import BrokerLink, TopicTarget
 from wyoming_pockettts.errors import SettingsError
-from wyoming_pockettts.home_assistant.entity import DOMAINS
-from wyoming_pockettts.home_assistant.house import PLACE_KINDS, PlaceKind
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.announce import check_topic
 from wyoming_pockettts.system.network import split_address
 
-NEEDS_ACCESS = "needs Home Assistant: set --ha-url and --ha-token"
+EVERYWHERE = "all"
+GIVE_ACCESS = "Give the server Home Assistant's address and a token."
 _FORMS = (
     "use tcp://HOST:PORT, an assist_satellite or media_player entity id, area:AREA, floor:FLOOR, "
     "label:LABEL, mqtt:TOPIC, command:PROGRAM or group:NAME,NAME"
@@ -38,33 +38,76 @@ class PlaceName:
     name: str
 
 
-Entry = Target | Group | PlaceName
+@dataclass(frozen=True)
+class EntityId:
+    """One of Home Assistant's players."""
+
+    address: str
+
+    @property
+    def kind(self) -> str:
+        return self.address.partition(".")[0]
 
 
-def read_place(address: str) -> PlaceName | None:
-    """From `area:Kitchen` and the like."""
-    prefix, _, name = address.partition(":")
+Address = Target | Group | PlaceName | EntityId
+
+
+def read_home_assistant_name(name: str) -> PlaceName | EntityId | None:
+    """From `area:Kitchen`, `media_player.kitchen` and the like."""
+    if re.fullmatch(rf"({'|'.join(DOMAINS)})\.[a-z0-9_]{{1,200}}", folded(name)):
+        return EntityId(folded(name))
+    prefix, _, rest = name.partition(":")
     kind = next((kind for kind in PLACE_KINDS if kind == folded(prefix)), None)
-    return PlaceName(kind, name.strip()) if kind and name.strip() else None
+    return PlaceName(kind, rest.strip()) if kind and rest.strip() else None
 
 
-def is_entity_id(name: str) -> bool:
-    """Whether this is the id of an entity that could speak."""
-    return bool(re.fullmatch(rf"({'|'.join(DOMAINS)})\.[a-z0-9_]{{1,200}}", name))
-
-
-def read_targets(
-    settings: Settings, link: BrokerLink, entity: Callable[[str], Target]
-) -> dict[str, Entry]:
+def read_targets(settings: Settings, link: BrokerLink) -> dict[str, Address]:
     """The declared targets, by name. Raises SettingsError."""
-    entries: dict[str, Entry] = {}
+    targets: dict[str, Address] = {}
     for name, address in settings.target.items():
         try:
-            _check_name(name, list(entries))
-            entries[name] = _read_address(address.strip(), settings, link, entity)
+            _check_name(name, list(targets))
+            targets[name] = _read_address(name, address.strip(), settings, link)
         except ValueError as error:
-            raise SettingsError(f"--target {name!r}: {error}.") from None
-    return entries
+            raise SettingsError(
+                f"The target {name!r} cannot be used: {error}.", setting="target"
+            ) from None
+    _check_circles(targets)
+    return targets
+
+
+def check_targets(settings: Settings) -> None:
+    """Raises SettingsError for what is wrong whatever Home Assistant or the network may hold."""
+    if not settings.ha_access and (settings.ha_url or settings.ha_token):
+        raise SettingsError(
+            "Home Assistant's address and its token go together.",
+            "Give both, or neither.",
+            setting="ha_token" if settings.ha_url else "ha_url",
+        )
+    targets = read_targets(settings, BrokerLink())
+    if _has_players(settings) or settings.find_targets:
+        return
+    known = {EVERYWHERE, *map(folded, targets)}
+    # A group that has some of its members plays on those.
+    empty = [
+        group.members[0]
+        for group in targets.values()
+        if isinstance(group, Group) and known.isdisjoint(map(folded, group.members))
+    ]
+    for setting, names in (
+        ("target", empty),
+        ("speaker_volume", settings.speaker_volume),
+        ("speaker_lead_in", settings.speaker_lead_in),
+        ("room_speaker", settings.room_speaker),
+    ):
+        for name in names:
+            if folded(name) not in known:
+                cure = "Declare it first, or correct the name."
+                raise SettingsError(f"There is no target {quoted(name)}.", cure, setting=setting)
+
+
+def _has_players(settings: Settings) -> bool:
+    return bool(settings.ha_access) and settings.announcements
 
 
 def _check_name(name: str, others: list[str]) -> None:
@@ -74,9 +117,25 @@ def _check_name(name: str, others: list[str]) -> None:
         raise ValueError("another name differs from it only in case, spaces or dashes")
 
 
-def _read_address(
-    address: str, settings: Settings, link: BrokerLink, entity: Callable[[str], Target]
-) -> Entry:
+def _check_circles(targets: dict[str, Address]) -> None:
+    groups = {
+        folded(name): [folded(member) for member in group.members]
+        for name, group in targets.items()
+        if isinstance(group, Group)
+    }
+    try:
+        TopologicalSorter(groups).prepare()
+    except CycleError as error:
+        name, *others, _ = error.args[1]
+        way = f", through {quoted(others[0])}" if others else ""
+        raise SettingsError(
+            f"The group {quoted(name)} would contain itself{way}.",
+            "Take that member out.",
+            setting="target",
+        ) from None
+
+
+def _read_address(name: str, address: str, settings: Settings, link: BrokerLink) -> Address:
     scheme, _, rest = address.partition(":")
     if address.startswith("tcp://"):
         from wyoming_pockettts.announce.targets.wyoming import WyomingTarget
@@ -87,13 +146,18 @@ def _read_address(
     if scheme == "command":
         return CommandTarget(rest, settings.target_timeout)
     if scheme == "group" and (members := [m.strip() for m in rest.split(",") if m.strip()]):
+        if _has_players(settings) and folded(name) != EVERYWHERE:
+            # A group that is named after one of its rooms means the room, and not itself.
+            members = [f"area:{m}" if folded(m) == folded(name) else m for m in members]
         return Group(tuple(members))
     if scheme == "mqtt" and not rest.startswith("//"):
         if not settings.mqtt:
-            raise ValueError("a topic needs a broker: set --mqtt")
+            raise ValueError("a topic needs an MQTT broker, and none is set")
         return TopicTarget(check_topic(rest), link, settings.target_timeout)
-    if is_entity_id(address) or read_place(address):
+    if known := read_home_assistant_name(address):
         if not settings.ha_access:
-            raise ValueError(f"{address} {NEEDS_ACCESS}")
-        return read_place(address) or entity(address)
+            raise ValueError(f"{address} needs Home Assistant's address and a token")
+        if not settings.announcements:
+            raise ValueError("announcements on Home Assistant's speakers are switched off")
+        return known
     raise ValueError(_FORMS)

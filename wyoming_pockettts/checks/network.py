@@ -17,6 +17,7 @@ from zeroconf.asyncio import AsyncServiceBrowser, AsyncZeroconf
 from wyoming_pockettts.checks.finding import Finding, from_message
 from wyoming_pockettts.errors import PocketTTSError, SettingsError
 from wyoming_pockettts.home_assistant.client import HomeAssistant
+from wyoming_pockettts.problems import Problems
 from wyoming_pockettts.listening.transcriber import Transcriber, TranscriberError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.broker import Broker
@@ -215,7 +216,8 @@ async def _home_assistant(settings: Settings) -> Finding:
         return Finding(check, "ok", "No access is set (--ha-url). Only announcements use it.")
     url, token = settings.ha_access
     try:
-        await HomeAssistant(url, token, settings.target_timeout).house()
+        async with HomeAssistant(url, token, settings.target_timeout, Problems()) as ha:
+            await ha.command("get_config")
     except PocketTTSError as error:
         return from_message(check, "fail", error)
     return Finding(check, "ok", f"{url} accepts the token.")

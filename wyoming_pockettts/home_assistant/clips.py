@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from wyoming_pockettts.announce.targets.base import TargetError
-from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.system.network import join_address, reachable_addresses, split_address
 
 KEEP_SECONDS = 60.0  # After its turn, for a player that was slower than we thought.
@@ -23,6 +23,12 @@ class Clip:
     wav: bytes
     name: str = field(default_factory=lambda: f"{secrets.token_hex(16)}.wav")
     fetched: asyncio.Event = field(default_factory=asyncio.Event)
+    fetched_at: float = 0  # By the event loop's clock, when it was first asked for.
+
+    def note_fetch(self) -> None:
+        if not self.fetched.is_set():
+            self.fetched_at = asyncio.get_running_loop().time()
+            self.fetched.set()
 
 
 def is_clip_url(url: str) -> bool:
@@ -33,8 +39,8 @@ def is_clip_url(url: str) -> bool:
 class Clips:
     """The clips on offer. `servers.clips` serves them."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, live: LiveSettings) -> None:
+        self._live = live
         self._clips: dict[str, Clip] = {}
         self._expiries: dict[str, asyncio.TimerHandle] = {}
         self._port = 0
@@ -48,15 +54,15 @@ class Clips:
         return self._clips.get(name)
 
     async def base_url(self) -> str:
-        """Looked up each time, as the machine's address may change."""
+        """Looked up each time, as the machine's address and the setting may change."""
         try:
-            async with asyncio.timeout(self._settings.target_timeout):
+            async with asyncio.timeout(self._live.current.target_timeout):
                 await self._served.wait()
         except TimeoutError:
-            raise TargetError("The port of --clip-address is not open.") from None
-        if self._settings.clip_url:
-            return self._settings.clip_url
-        host, _ = split_address(self._settings.clip_address)
+            raise TargetError("The port for the audio is not open.", setting="clip_address") from None
+        if self._live.current.clip_url:
+            return self._live.current.clip_url
+        host, _ = split_address(self._live.current.clip_address)
         addresses = await asyncio.to_thread(reachable_addresses, host)
         return f"http://{join_address(addresses[0] if addresses else '127.0.0.1', self._port)}"
 

@@ -4,113 +4,67 @@ import asyncio
 import logging
 from collections import deque
 from contextlib import suppress
+from functools import partial
 from typing import Any, Self
 
 from wyoming_pockettts.announce.announcer import Announcer
 from wyoming_pockettts.announce.events import Event
 from wyoming_pockettts.announce.message import Stop, given_id
-from wyoming_pockettts.announce.targets.base import TargetError
 from wyoming_pockettts.errors import BusyError, PocketTTSError, RequestError
-from wyoming_pockettts.home_assistant.client import Socket
-from wyoming_pockettts.home_assistant.entity import DOMAINS, Json
-from wyoming_pockettts.home_assistant.home import Home
+from wyoming_pockettts.home_assistant.client import HomeAssistant, Json, RefusedError
 
 _LOGGER = logging.getLogger(__name__)
 SAY, STOP, EVENT = "pockettts_say", "pockettts_stop", "pockettts_event"
 MAX_WAITING = 256
 MAX_UNSENT = 1024
-_REGISTRIES = ("entity", "device", "area", "floor", "label")
-# Home Assistant sends a template's result only when it changes, which spares us all other states.
-_AVAILABLE = "".join(
-    f"{{{{ states.{domain} | rejectattr('state', 'eq', 'unavailable') "
-    "| map(attribute='entity_id') | sort }}"
-    for domain in DOMAINS
-)
 _NUMBERS = {"speed", "volume", "speaker_volume", "expires", "repeat", "repeat_every"}
 _SWITCHES = {"chime", "end_chime", "occupied"}
 _ON_OFF = {"true": True, "on": True, "false": False, "off": False}
-_RECONNECT_SECONDS, _LONGEST_WAIT_SECONDS = 0.5, 30.0
 _GOODBYE_SECONDS = 0.3
 
 
 class HomeAssistantEvents:
-    """Stays connected in the background, and on the way learns of changes to the speakers."""
+    """Takes commands from events, and fires the announcer's."""
 
-    def __init__(self, announcer: Announcer, home: Home) -> None:
-        self.listening = asyncio.Event()
-        self._announcer, self._home = announcer, home
+    def __init__(self, announcer: Announcer, ha: HomeAssistant) -> None:
+        self._announcer, self._ha = announcer, ha
         self._commands: asyncio.Queue[tuple[str, Json]] = asyncio.Queue()
         self._unsent: deque[dict[str, Any]] = deque(maxlen=MAX_UNSENT)
         self._has_unsent, self._all_sent = asyncio.Event(), asyncio.Event()
         self._numbers: deque[int] = deque(maxlen=MAX_WAITING)  # Ids that were sent as numbers.
 
     async def __aenter__(self) -> Self:
-        self._unsubscribe = self._announcer.subscribe(self._on_event, replay=True)
-        jobs = self._stay_connected(), self._run_commands()
-        self._tasks = [asyncio.create_task(job, name="Home Assistant's events") for job in jobs]
+        self._undo = [
+            self._announcer.subscribe(self._on_event, replay=True),
+            self._ha.on_event(SAY, partial(self._take, SAY)),
+            self._ha.on_event(STOP, partial(self._take, STOP)),
+            self._ha.on_connect(self._send_events),
+        ]
+        self._task = asyncio.create_task(self._run_commands(), name="Home Assistant's events")
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self._announcer.halt()
-        if self._unsent and self.listening.is_set():
+        if self._unsent and self._ha.connected.is_set():
             with suppress(TimeoutError):
                 async with asyncio.timeout(_GOODBYE_SECONDS):
                     await self._all_sent.wait()
-        self._unsubscribe()
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.wait(self._tasks, timeout=_GOODBYE_SECONDS)
+        for undo in self._undo:
+            undo()
+        self._task.cancel()
+        await asyncio.wait([self._task], timeout=_GOODBYE_SECONDS)
 
-    async def _stay_connected(self) -> None:
-        listing, clock = self._home.listing, asyncio.get_running_loop().time
-        wait = _RECONNECT_SECONDS
+    async def _send_events(self) -> None:
         while True:
-            await listing.reachable.wait()  # The listing reports failures, and knows when to retry.
-            began = clock()
-            try:
-                async with self._home.api.socket() as socket:
-                    sending = asyncio.create_task(self._send_events(socket))
-                    try:
-                        await self._listen(socket)
-                    finally:
-                        sending.cancel()
-            except TargetError as error:
-                _LOGGER.debug("Not following Home Assistant's events. %s", error)
-            self.listening.clear()
-            wait = _RECONNECT_SECONDS if clock() - began > _LONGEST_WAIT_SECONDS else 2 * wait
-            await asyncio.sleep(wait := min(wait, _LONGEST_WAIT_SECONDS))
-            listing.note_loss()
-
-    async def _listen(self, socket: Socket) -> None:
-        commands = {await socket.send("subscribe_events", event_type=e): e for e in (SAY, STOP)}
-        for registry in _REGISTRIES:
-            await socket.send("subscribe_events", event_type=f"{registry}_registry_updated")
-        # Its first result also has the speakers listed again, in case we have missed a change.
-        await socket.send("render_template", template=_AVAILABLE)
-        while True:
-            reply = await socket.receive()
-            command = commands.get(reply["id"])
-            if reply["type"] == "event" and command:
-                self._take(command, reply["event"]["data"])
-            elif reply["type"] == "event":
-                self._home.listing.note_change()
-            elif command == STOP:
-                self._home.note_events(allowed=reply["success"])
-                if reply["success"]:
-                    self.listening.set()
-
-    async def _send_events(self, socket: Socket) -> None:
-        await self.listening.wait()
-        with suppress(OSError):  # `_listen` finds the connection broken too.
-            while True:
-                self._has_unsent.clear()
-                while self._unsent:
-                    event = self._unsent[0]
-                    await socket.send("fire_event", event_type=EVENT, event_data=event)
-                    if self._unsent[0] is event:
-                        self._unsent.popleft()
-                self._all_sent.set()
-                await self._has_unsent.wait()
+            self._has_unsent.clear()
+            while self._unsent:
+                event = self._unsent[0]
+                with suppress(RefusedError):  # The connection reports a token that may not.
+                    await self._ha.command("fire_event", event_type=EVENT, event_data=event)
+                if self._unsent[0] is event:
+                    self._unsent.popleft()
+            self._all_sent.set()
+            await self._has_unsent.wait()
 
     def _on_event(self, event: Event) -> None:
         # An automation compares ids with their type.

@@ -37,7 +37,7 @@ async def _send(clips: Clips, request: web.Request) -> web.StreamResponse:
     start, stop = select_range(request, response, len(clip.wav))
     await response.prepare(request)
     if request.method == "GET" and start < stop:
-        clip.fetched.set()
+        clip.note_fetch()
         for offset in range(start, stop, _BLOCK_BYTES):
             await response.write(clip.wav[offset : min(offset + _BLOCK_BYTES, stop)])
     return response

@@ -57,6 +57,11 @@ class AnnounceSettings(SettingsGroup):
         default_factory=dict,
         description="The one speaker to use in an area that has several, as AREA=ENTITY_ID.",
     )
+    use_speaker: dict[str, bool] = Field(
+        default_factory=dict,
+        description="Whether messages to its room and to all go to a Home Assistant player, as "
+        "ENTITY_ID=true or false. Default: to speakers, and not to screens or cameras.",
+    )
     alarm_volume: float = Field(
         default=0.8, gt=0, le=1, description="The speakers' volume for urgent messages, up to 1."
     )

@@ -27,6 +27,7 @@ STORABLE = (
     "speaker_volume",
     "speaker_lead_in",
     "room_speaker",
+    "use_speaker",
     "find_targets",
     "listener",
 )

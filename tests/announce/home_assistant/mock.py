@@ -1,6 +1,6 @@
 """The part of Home Assistant's API that announcements use, with its traps.
 
-It follows the source of 2026.12.2: an action on a missing or unavailable entity answers 200,
+It follows the source of 2026.12.2: an action on a missing or unavailable entity succeeds,
 `announce` blocks and fails while busy, `play_media` returns at once, and a URL that cannot be
 fetched is no error.
 """
@@ -14,7 +14,7 @@ import aiohttp
 from aiohttp import web
 
 TOKEN = "a-long-lived-token"
-PAUSE, VOLUME, MUTE, PLAY, STOP, ANNOUNCE = 1, 4, 8, 512, 4096, 1048576
+PAUSE, VOLUME, MUTE, PLAY, STOP, REPEAT, ANNOUNCE = 1, 4, 8, 512, 4096, 262144, 1048576
 _ACTIONS = {  # The feature that each needs, and its fields.
     "announce": (1, {"entity_id", "message", "media_id", "preannounce", "preannounce_media_id"}),
     "play_media": (
@@ -24,9 +24,17 @@ _ACTIONS = {  # The feature that each needs, and its fields.
     "volume_set": (VOLUME, {"entity_id", "volume_level"}),
     "volume_mute": (MUTE, {"entity_id", "is_volume_muted"}),
     "media_pause": (PAUSE, {"entity_id"}),
+    "media_play": (0, {"entity_id"}),
+    "repeat_set": (REPEAT, {"entity_id", "repeat"}),
+    "play_queue": (0, {"entity_id", "queue_position"}),
     "press": (0, {"entity_id"}),
     "media_stop": (STOP, {"entity_id"}),
 }
+_STATES = {"media_pause": "paused", "media_stop": "idle", "media_play": "playing"}
+
+
+class RefusalError(Exception):
+    """A command's answer is an error: its code, and its message."""
 
 
 class MockHomeAssistant:
@@ -34,6 +42,10 @@ class MockHomeAssistant:
         self.states, self.entities, self.devices, self.areas = {}, [], [], []
         self.floors, self.labels = [], []
         self.admin = True
+        self.config = {"time_zone": "UTC", "language": "en", "state": "RUNNING"}
+        self.commands = {}  # More WebSocket commands, or other answers: type -> function(message).
+        self.fetch_delay = {}  # Seconds after which an entity fetches, once its action has ended.
+        self.replacing = set()  # Players that claim to announce, and drop their music instead.
         self.fired = []  # The data of each event that the server fired.
         self.subscriptions = []  # (socket, id, event type)
         self.calls = []  # (action, fields)
@@ -42,12 +54,23 @@ class MockHomeAssistant:
         self.deaf = set()  # Entities that cannot reach the URL.
         self.lagging = set()  # Volumes that a player takes without reporting them.
         self.failing = []  # Actions that fail, once for each time that they are listed.
-        self.up = True
-        self.turned_away = 0  # Reads of a state while it was not up.
+        self._up = True
+        self.turned_away = 0  # Requests while it was not up.
+        self._sockets = set()
         self.may_finish = asyncio.Event()  # Cleared, a satellite goes on playing.
         self.may_finish.set()
         self._tasks = set()
         self.add("light.lamp", 0)
+
+    @property
+    def up(self):
+        return self._up
+
+    @up.setter
+    def up(self, up):
+        self._up = up
+        if not up:
+            self._spawn(self.drop_sockets())
 
     def add(
         self, entity_id, features, *, state="idle", device_class=None, attributes=(), **registry
@@ -80,15 +103,16 @@ class MockHomeAssistant:
                 await socket.send_json({"id": number, "type": "event", "event": {"data": data}})
 
     async def drop_sockets(self):
-        for socket in {socket for socket, _, _ in self.subscriptions}:
-            await socket.close()
+        sockets, self._sockets = self._sockets, set()
         self.subscriptions.clear()
+        for socket in sockets:
+            await socket.close()
 
     async def __aenter__(self):
         app = web.Application(middlewares=[self._guard])
         app.router.add_get("/api/websocket", self._websocket)
         app.router.add_get("/api/states/{entity_id}", self._state)
-        app.router.add_post("/api/services/{domain}/{action}", self._action)
+        app.router.add_get("/api/states", self._states)
         self._runner = web.AppRunner(app, shutdown_timeout=0.01, access_log=None)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
@@ -103,14 +127,11 @@ class MockHomeAssistant:
     @web.middleware
     async def _guard(self, request, handler):
         if not self.up:
-            self.turned_away += request.path.startswith("/api/states")
+            self.turned_away += 1
             raise web.HTTPBadGateway  # As the Supervisor answers while Home Assistant starts.
         signed = request.headers.get("Authorization") == f"Bearer {TOKEN}"
         if request.path != "/api/websocket" and not signed:
             raise web.HTTPUnauthorized
-        if (action := request.match_info.get("action")) in self.failing:
-            self.failing.remove(action)
-            raise web.HTTPInternalServerError
         return await handler(request)
 
     async def _state(self, request):
@@ -119,39 +140,56 @@ class MockHomeAssistant:
             return web.json_response(state)
         return web.json_response({"message": "Entity not found."}, status=404)
 
-    async def _action(self, request):
-        action, fields = request.match_info["action"], await request.json()
-        feature, allowed = _ACTIONS[action]
+    async def _states(self, _):
+        self.listings += 1
+        return web.json_response(list(self.states.values()))
+
+    def _spawn(self, job):
+        self._tasks.add(task := asyncio.create_task(job))
+        task.add_done_callback(self._tasks.discard)
+
+    async def _action(self, action, fields):
+        if action in self.failing:
+            self.failing.remove(action)
+            raise RefusalError("home_assistant_error", "The device said no")
+        feature, allowed = _ACTIONS.get(action, (0, fields.keys()))
         if not fields.keys() <= allowed:
-            raise web.HTTPBadRequest
+            raise RefusalError("invalid_format", "extra keys not allowed")
         self.calls.append((action, fields))
-        state = self.states.get(fields["entity_id"])
+        state = self.states.get(entity_id := fields.get("entity_id"))
         if not state or state["state"] == "unavailable":
-            return web.json_response([])
-        if feature and not state["attributes"]["supported_features"] & feature:
-            raise web.HTTPInternalServerError
+            return
+        attributes = state["attributes"]
+        if feature and not attributes["supported_features"] & feature:
+            raise RefusalError("service_validation_error", "It does not support this action")
         if action == "announce":
-            if state["state"] == "responding":
-                raise web.HTTPInternalServerError
-            state["state"] = "responding"
-            await self._fetch(fields["entity_id"], fields["media_id"])
-            await self.may_finish.wait()
-            state["state"] = "idle"
-        elif action.startswith("volume") and fields.get("volume_level") not in self.lagging:
-            state["attributes"] |= {k: v for k, v in fields.items() if k != "entity_id"}
-        elif action in {"media_pause", "media_stop"}:
-            state["state"] = "paused" if action == "media_pause" else "idle"
+            await self._announce(state, fields["media_id"])
+        elif action.startswith(("volume", "repeat")):
+            if fields.get("volume_level") not in self.lagging:
+                attributes |= {k: v for k, v in fields.items() if k != "entity_id"}
+        elif action in _STATES:
+            state["state"] = _STATES[action]
         elif action == "play_media":
-            if not state["attributes"]["supported_features"] & ANNOUNCE:
+            if not attributes["supported_features"] & ANNOUNCE or entity_id in self.replacing:
                 state["state"] = "playing"
-                state["attributes"]["media_content_id"] = fields["media_content_id"]
-            fetching = self._fetch(fields["entity_id"], fields["media_content_id"])
-            self._tasks.add(asyncio.create_task(fetching))
-        return web.json_response([])
+                attributes["media_content_id"] = fields["media_content_id"]
+            self._spawn(self._fetch(entity_id, fields["media_content_id"]))
+
+    async def _announce(self, state, url):
+        if state["state"] == "responding":
+            raise RefusalError("home_assistant_error", "")
+        if state["entity_id"] in self.fetch_delay:
+            self._spawn(self._fetch(state["entity_id"], url))
+            return
+        state["state"] = "responding"
+        await self._fetch(state["entity_id"], url)
+        await self.may_finish.wait()
+        state["state"] = "idle"
 
     async def _fetch(self, entity_id, url):
         if entity_id in self.deaf or not url.endswith(".wav"):
             return
+        await asyncio.sleep(self.fetch_delay.get(entity_id, 0))
         with suppress(aiohttp.ClientError):
             async with aiohttp.request("GET", url, raise_for_status=True) as response:
                 with wave.open(io.BytesIO(await response.read())) as file:
@@ -165,24 +203,40 @@ class MockHomeAssistant:
             await socket.send_json({"type": "auth_invalid", "message": "Invalid access token"})
             return socket
         await socket.send_json({"type": "auth_ok"})
+        self._sockets.add(socket)
         async for message in socket:
-            command = message.json()
-            kind, event_type = command["type"], command.get("event_type", "")
-            success = self.admin or not event_type.startswith("pockettts")
-            self.listings += kind == "get_states"
-            if kind == "subscribe_events" and success:
-                self.subscriptions.append((socket, command["id"], event_type))
-            elif kind == "fire_event":
-                self.fired.append(command["event_data"])
-            result = {
-                "get_states": list(self.states.values()),
-                "config/entity_registry/list_for_display": {"entities": self.entities},
-                "config/device_registry/list": self.devices,
-                "config/area_registry/list": self.areas,
-                "config/floor_registry/list": self.floors,
-                "config/label_registry/list": self.labels,
-            }.get(kind)
-            await socket.send_json(
-                {"id": command["id"], "type": "result", "success": success, "result": result}
-            )
+            self._spawn(self._answer(socket, message.json()))
         return socket
+
+    async def _answer(self, socket, command):
+        try:
+            answer = {"success": True, "result": await self._result(socket, command)}
+        except RefusalError as refusal:
+            code, message = refusal.args
+            answer = {"success": False, "error": {"code": code, "message": message}}
+        with suppress(ConnectionError):
+            await socket.send_json({"id": command["id"], "type": "result", **answer})
+
+    async def _result(self, socket, command):
+        kind, event_type = command["type"], command.get("event_type", "")
+        if not self.admin and event_type.startswith("pockettts"):
+            raise RefusalError("unauthorized", "Unauthorized")
+        if kind in self.commands:
+            return self.commands[kind](command)
+        if kind == "call_service":
+            await self._action(command["service"], command["service_data"])
+        elif kind == "subscribe_events":
+            self.subscriptions.append((socket, command["id"], event_type))
+        elif kind == "unsubscribe_events":
+            ended = socket, command["subscription"]
+            self.subscriptions[:] = [each for each in self.subscriptions if each[:2] != ended]
+        elif kind == "fire_event":
+            self.fired.append(command["event_data"])
+        return {
+            "get_config": self.config,
+            "config/entity_registry/list_for_display": {"entities": self.entities},
+            "config/device_registry/list": self.devices,
+            "config/area_registry/list": self.areas,
+            "config/floor_registry/list": self.floors,
+            "config/label_registry/list": self.labels,
+        }.get(kind)

@@ -17,20 +17,35 @@ LEAD_SECONDS = 0.16
 
 
 class TargetError(PocketTTSError):
-    """A target did not play the announcement. Other targets are not affected."""
+    """A target did not play the announcement. Only a NotNowError is worth another try."""
 
     code = "target_failed"
 
 
-class UnreachableError(TargetError):
-    """Home Assistant itself does not answer, as while it restarts."""
+class NotNowError(TargetError):
+    """Another try, from the start, may work: the speaker is away, or has refused."""
+
+    away_for = 0.0  # Seconds for which it is known to have been unavailable.
 
 
-class TokenError(TargetError):
-    """Home Assistant does not accept our token."""
+class SpeakerBusyError(NotNowError):
+    """It is in a conversation, or plays another program's announcement. Asking again is cheap."""
 
-    def __init__(self) -> None:
-        super().__init__("Home Assistant refused the token. Give a long-lived one with --ha-token.")
+
+class LinkDownError(NotNowError):
+    """Home Assistant or the broker does not answer, as while it restarts."""
+
+
+class StoppedAtSpeakerError(TargetError):
+    """A person has stopped the announcement, and the rest of it was dropped."""
+
+    code = "stopped"
+
+
+class MutedError(TargetError):
+    """Nobody can have heard it."""
+
+    code = "muted"
 
 
 def describe_error(error: Exception) -> str:
@@ -54,6 +69,7 @@ class Playback:
     lead_in: float
     on_start: Callable[[], None]
     is_followed: Callable[[], bool]  # Whether another announcement would start right after it.
+    text: str = ""  # For a speaker that has a screen.
     started: bool = False
     heard: bool = False  # To its end. What is left is to put the speaker back as it was.
     stoppable: bool = True  # Whether cancelling `play` would end the sound.
@@ -124,4 +140,7 @@ class Target(Protocol):
     streams: bool  # Whether it plays audio that is still being made.
 
     async def play(self, playback: Playback) -> None:
-        """Return once the audio has been heard; cancelling silences it. Raises TargetError."""
+        """Return once the audio has been heard; cancelling silences it.
+
+        Raises TargetError. It neither waits for a speaker that is away or busy, nor tries again.
+        """

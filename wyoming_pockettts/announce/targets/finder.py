@@ -42,7 +42,7 @@ async def find_targets(
     try:
         network = AsyncZeroconf(interfaces=["127.0.0.1"] if local else InterfaceChoice.All)
     except (OSError, RuntimeError) as error:
-        _LOGGER.warning("Cannot look for targets: %s. Name them with --target.", error)
+        _LOGGER.warning("Cannot look for targets: %s. Add them by their addresses.", error)
         return
     async with (
         network,

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from wyoming_pockettts.announce.targets.base import Playback, TargetError
+from wyoming_pockettts.announce.targets.base import LinkDownError, Playback, TargetError
 
 Publish = Callable[[str, bytes], Awaitable[None]]
 
@@ -45,7 +45,12 @@ class TopicTarget:
         try:
             async with asyncio.timeout(self._timeout):
                 publish = await self._link.publisher()
-                playback.start(stoppable=False)
+        except TimeoutError:
+            cause = f"The audio for {self._topic} cannot be sent, as the broker is not connected."
+            raise LinkDownError(cause, "Check that it runs.") from None
+        playback.start(stoppable=False)
+        try:  # It may have arrived all the same, so it is not sent again.
+            async with asyncio.timeout(self._timeout):
                 await publish(self._topic, wav)
         except (TimeoutError, ConnectionError) as error:
             raise TargetError(

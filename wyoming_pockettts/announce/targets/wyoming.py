@@ -15,7 +15,7 @@ from typing import Any
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.event import Event, async_write_event
 
-from wyoming_pockettts.announce.targets.base import Playback, TargetError, describe_error
+from wyoming_pockettts.announce.targets.base import NotNowError, Playback, TargetError, describe_error
 from wyoming_pockettts.system.network import join_address
 
 _MAX_REPLY_BYTES = 2**20
@@ -72,12 +72,15 @@ class WyomingTarget:
         self._host, self._port, self._timeout = host, port, timeout
 
     async def play(self, playback: Playback) -> None:
+        exchange = None
         try:
             async with connect(self._host, self._port, self._timeout) as (reader, writer):
                 await playback.ready()
-                await _Exchange(self.address, reader, writer, self._timeout).run(playback)
+                exchange = _Exchange(self.address, reader, writer, self._timeout)
+                await exchange.run(playback)
         except OSError as error:
-            raise TargetError(
+            kind = TargetError if exchange and exchange.sent_all else NotNowError
+            raise kind(
                 f"Cannot play at {self.address}: {describe_error(error)}.",
                 "Check that the satellite or sound service runs there.",
             ) from error
@@ -95,7 +98,7 @@ class _Exchange:
     ) -> None:
         self._address, self._reader, self._writer, self._timeout = address, reader, writer, timeout
         self._descriptions = 0
-        self._sent_all = False
+        self.sent_all = False
 
     async def run(self, playback: Playback) -> None:
         listening = asyncio.create_task(self._await_confirmation())
@@ -109,15 +112,14 @@ class _Exchange:
         except OSError as error:
             if self._descriptions == 1:
                 raise TargetError(
-                    f"The satellite at {self._address} ignores us, because another program holds "
-                    f"it.",
+                    f"The satellite at {self._address} ignores us: another program holds it.",
                     f"If that is Home Assistant, {_WAY_ROUND}.",
                 ) from error
-            if self._sent_all and isinstance(error, TimeoutError):
+            if self.sent_all and isinstance(error, TimeoutError):
                 raise TargetError(
                     f"{self._address} never confirmed the audio.",
-                    f"Check that it is a satellite or "
-                    f"sound service; if Home Assistant holds it, {_WAY_ROUND}.",
+                    "Check that it is a satellite or sound service. "
+                    f"If Home Assistant holds it, {_WAY_ROUND}.",
                 ) from error
             raise
         finally:
@@ -138,7 +140,7 @@ class _Exchange:
             with suppress(OSError):
                 await self._send(AudioStop().event(), seconds=0)
             raise
-        self._sent_all = True
+        self.sent_all = True
         await self._send(AudioStop().event(), Event("describe"))
 
     async def _send(self, *events: Event, seconds: float | None = None) -> None:
@@ -162,5 +164,5 @@ class _Exchange:
                 elif reply.type == "error":
                     text = str(reply.data.get("text"))[:200]
                     raise TargetError(f"{self._address} reported an error: {text!r}.")
-                if self._sent_all and (reply.type == "played" or self._descriptions >= 3):
+                if self.sent_all and (reply.type == "played" or self._descriptions >= 3):
                     return
