@@ -1,7 +1,7 @@
 """Players for the real Home Assistant, run by its Python.
 
 Each has the features, class and habits that its namesake has in Home Assistant's source, and notes
-what a listener would hear.
+what a listener would hear. Any of them can be told to refuse, stall or vanish.
 """
 
 import asyncio
@@ -12,8 +12,9 @@ import wave
 from datetime import timedelta
 from pathlib import Path
 
-from homeassistant.components import media_player
+from homeassistant.components import assist_satellite, media_player
 from homeassistant.config_entries import ConfigEntry
+from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers import (
     area_registry,
     device_registry,
@@ -33,23 +34,25 @@ POWER = Feature.TURN_ON | Feature.TURN_OFF
 MUSIC = "http://music.example/album.mp3"
 
 
-class Player(media_player.MediaPlayerEntity):
+class Loudspeaker:
+    """What players and satellites share."""
+
+    domain, model = "media_player", None
     _attr_should_poll = False
 
     def __init__(self, name, log):
         self._attr_name, self._log = name, log
         self._sound = None
+        self._refusals = self._stalls = 0
 
-    def reset(self, state="playing", volume=0.2, muted=False, content=MUSIC):
-        self.silence()
-        self._attr_state, self._attr_volume_level = State(state), volume
-        self._attr_is_volume_muted = muted
-        self.load(content if state == "playing" else None, position=100)
+    def misbehave(self, refuse=0, stall=0):
+        """Refuse so many clips, and then take so many without ever fetching them."""
+        self._refusals, self._stalls = refuse, stall
 
-    def load(self, content, position=0):
-        self._attr_media_content_id, self._attr_media_content_type = content, "music"
-        self._attr_media_position, self._attr_media_duration = position, 3000
-        self._attr_media_position_updated_at = dt.utcnow()
+    def vanish(self, gone=True):
+        if gone:
+            self.silence()
+        self._attr_available = not gone
         self.async_write_ha_state()
 
     def note(self, what, **details):
@@ -59,19 +62,61 @@ class Player(media_player.MediaPlayerEntity):
         if self._sound:
             self._sound.cancel()
 
+    def takes_clip(self):
+        if self._refusals:
+            self._refusals -= 1
+            self.note("refused")
+            raise HomeAssistantError("The device refused the clip")
+        if self._stalls:
+            self._stalls -= 1
+            self.note("stalled")
+            return False
+        return True
+
     async def hear(self, url, volume=None):
+        """Notes "start" and "end". The latter has `whole` if nothing cut the clip short."""
         async with async_get_clientsession(self.hass).get(url, raise_for_status=True) as reply:
             audio = await reply.read()
         with wave.open(io.BytesIO(audio)) as file:
             seconds = file.getnframes() / file.getframerate()
         path = Path(self.hass.config.path(f"{len(self._log)}-{url[-12:]}"))
-        level = 0 if self.is_volume_muted else self.volume_level if volume is None else volume / 100
-        self.note("start", volume=level, seconds=seconds, file=str(path))
+        self.note("start", volume=self.level(volume), seconds=seconds, file=str(path))
+        whole = False
         try:
             await self.hass.async_add_executor_job(path.write_bytes, audio)
             await asyncio.sleep(seconds)
+            whole = True
         finally:
-            self.note("end")
+            self.note("end", file=str(path), whole=whole)
+
+    def start(self, sound):
+        self._sound = asyncio.create_task(sound)
+        return self._sound
+
+
+class Player(Loudspeaker, media_player.MediaPlayerEntity):
+    """Drops what it plays for a clip, and returns at once."""
+
+    def reset(self, state="playing", volume=0.2, muted=False, content=MUSIC, repeat=None):
+        self.silence()
+        self.misbehave()
+        self._attr_state, self._attr_volume_level = State(state), volume
+        self._attr_is_volume_muted, self._attr_repeat, self._attr_available = muted, repeat, True
+        self.load(content if state == "playing" else None, position=100)
+
+    def load(self, content, position=0):
+        self._attr_media_content_id, self._attr_media_content_type = content, "music"
+        self._attr_media_position, self._attr_media_duration = position, 3000
+        self._attr_media_position_updated_at = dt.utcnow()
+        self.async_write_ha_state()
+
+    def become(self, state):
+        self._attr_state = State(state)
+        self.async_write_ha_state()
+
+    def level(self, percent):
+        own = self.volume_level if percent is None else percent / 100
+        return 0 if self.is_volume_muted else own
 
     async def async_set_volume_level(self, volume):
         self.note("volume", volume=volume)
@@ -83,8 +128,45 @@ class Player(media_player.MediaPlayerEntity):
         self.async_write_ha_state()
 
     async def async_play_media(self, media_type, media_id, **options):
-        self.note("replaced")
+        if media_id != MUSIC and not self.takes_clip():
+            return
+        self.silence()
+        self.note("replaced", content=media_id)
+        self._attr_state = State.PLAYING
         self.load(media_id)
+        if media_id != MUSIC:
+            self.start(self._play_clip(media_id))
+
+    async def _play_clip(self, url):
+        await self.hear(url)
+        while self.repeat in {"one", "all"}:
+            await self.hear(url)
+        self.become("idle")
+
+    async def async_media_pause(self):
+        self.note("paused")
+        self.silence()
+        self.become("paused")
+
+    async def async_media_play(self):
+        self.become("playing")
+
+    async def async_media_stop(self):
+        self.silence()
+        self.become("idle")
+
+    async def async_media_seek(self, position):
+        self.load(self.media_content_id, position)
+
+    async def async_set_repeat(self, repeat):
+        self._attr_repeat = repeat
+        self.async_write_ha_state()
+
+    async def async_turn_on(self):
+        self.become("idle")
+
+    async def async_turn_off(self):
+        self.become("off")
 
 
 class Sonos(Player):
@@ -96,23 +178,30 @@ class Sonos(Player):
 
     async def async_play_media(self, media_type, media_id, **options):
         assert options["announce"]
-        self._sound = asyncio.create_task(self.hear(media_id, options["extra"].get("volume")))
+        if self.takes_clip():
+            self.start(self.hear(media_id, options["extra"].get("volume")))
 
 
-class MusicAssistant(Player):
+class OldSonos(Sonos):
+    """Has the same features, but plays the clip in place of its music, at its own volume."""
+
+    async_play_media = Player.async_play_media
+
+
+class MusicAssistant(Sonos):
     """Calls each of its players a speaker that announces, and returns when it has played."""
 
     integration = "music_assistant"
-    _attr_device_class = SPEAKER
-    _attr_supported_features = Feature.PLAY_MEDIA | Feature.MEDIA_ANNOUNCE | VOLUME | TRANSPORT
 
     async def async_play_media(self, media_type, media_id, **options):
         assert options["announce"]
-        await self.hear(media_id, options["extra"].get("announce_volume"))
+        if self.takes_clip():
+            volume = options["extra"].get("announce_volume")
+            await asyncio.wait([self.start(self.hear(media_id, volume))])
 
 
 class VideoCast(Player):
-    """Has no class, replaces what it plays, and has transport features only while it has media."""
+    """Has no class, and transport features only while it has media."""
 
     integration = "cast"
 
@@ -120,40 +209,86 @@ class VideoCast(Player):
     def supported_features(self):
         return Feature.PLAY_MEDIA | POWER | VOLUME | (TRANSPORT if self.media_content_id else 0)
 
-    async def async_play_media(self, media_type, media_id, **options):
-        self.silence()
-        self._attr_state = State.PLAYING
-        await super().async_play_media(media_type, media_id)
-        if media_id != MUSIC:
-            self._sound = asyncio.create_task(self._play_clip(media_id))
-
-    async def _play_clip(self, url):
-        await self.hear(url)
-        self._become(State.IDLE)
-
-    def _become(self, state):
-        self._attr_state = state
-        self.async_write_ha_state()
-
-    async def async_media_pause(self):
-        self._become(State.PAUSED)
-
-    async def async_media_stop(self):
-        self.silence()
-        self._become(State.IDLE)
-
-    async def async_media_seek(self, position):
-        self.load(self.media_content_id, position)
-
-    async def async_turn_on(self):
-        self._become(State.IDLE)
-
-    async def async_turn_off(self):
-        self._become(State.OFF)
-
 
 class Cast(VideoCast):
     _attr_device_class = SPEAKER
+
+
+class CastGroup(Cast):
+    """Does not tell its members, which show its music as their own."""
+
+    model, members = "Google Cast Group", ("media_player.left", "media_player.right")
+
+    async def async_play_media(self, media_type, media_id, **options):
+        await super().async_play_media(media_type, media_id)
+        for member in self.members:
+            self.hass.data[media_player.DATA_COMPONENT].get_entity(member).reset(content=media_id)
+
+
+class AppleTv(Player):
+    """Home Assistant streams to it, so the action lasts as long as the clip. It shows no URL."""
+
+    integration, model = "apple_tv", "Apple TV 4K (gen 2)"
+    _attr_supported_features = (
+        Feature.PLAY_MEDIA | Feature.VOLUME_SET | Feature.REPEAT_SET | POWER | TRANSPORT
+    )
+
+    def load(self, content, position=0):
+        super().load(content and "com.apple.music.1440857781", position)
+
+    async def async_play_media(self, media_type, media_id, **options):
+        assert media_type == "music"  # With "url", it would start an app.
+        if self.takes_clip():
+            self._attr_state = State.PLAYING
+            self.load(None)
+            await asyncio.wait([self.start(self._play_clip(media_id))])
+
+
+class HomePod(AppleTv):
+    model = "HomePod Mini"
+
+
+class Heos(Player):
+    integration = "heos"
+    _attr_supported_features = Feature.PLAY_MEDIA | Feature.REPEAT_SET | VOLUME | TRANSPORT
+
+
+class Dlna(Player):
+    """Has no features while it is away, and can stop only while it plays."""
+
+    integration = "dlna_dmr"
+
+    @property
+    def supported_features(self):
+        transport = TRANSPORT if self.state in {State.PLAYING, State.PAUSED} else 0
+        features = Feature.PLAY_MEDIA | Feature.REPEAT_SET | VOLUME | transport
+        return features if self.available else Feature(0)
+
+
+class Homemade(Player):
+    integration = "somebodys_own"
+    _attr_supported_features = Feature.PLAY_MEDIA | VOLUME
+
+
+class Camera(Player):
+    integration = "unifiprotect"
+    _attr_device_class = SPEAKER
+    _attr_supported_features = Feature.PLAY_MEDIA | Feature.STOP | Feature.VOLUME_SET
+
+
+class Echo(Player):
+    integration = "alexa_devices"
+    _attr_device_class = SPEAKER
+    _attr_supported_features = Feature.PLAY_MEDIA | VOLUME | TRANSPORT
+
+    async def async_play_media(self, media_type, media_id, **options):
+        self.note("searched")
+
+
+class Television(Player):
+    integration = "samsungtv"
+    _attr_device_class = media_player.MediaPlayerDeviceClass.TV
+    _attr_supported_features = Feature.PLAY_MEDIA | VOLUME | POWER
 
 
 class Roku(Player):
@@ -162,6 +297,59 @@ class Roku(Player):
     _attr_supported_features = (
         Feature.PLAY_MEDIA | Feature.PAUSE | Feature.PLAY | Feature.VOLUME_STEP | POWER
     )
+
+
+class VoicePe(Loudspeaker, assist_satellite.AssistSatelliteEntity):
+    """Says "finished" after 2 s if it has not begun by then, and plays all the same."""
+
+    domain, integration = "assist_satellite", "esphome"
+    _attr_supported_features = assist_satellite.AssistSatelliteEntityFeature.ANNOUNCE
+
+    def reset(self, state="idle", connects_after=0, **_):
+        """With the state `listening` or `responding`, it is in a conversation."""
+        self.silence()
+        self.misbehave()
+        self._attr_available, self._connects_after = True, connects_after
+        self.become(state)
+
+    def become(self, state):
+        self._set_state(assist_satellite.entity.AssistSatelliteState(state))
+
+    def level(self, percent):
+        return 1
+
+    async def _cancel_running_pipeline(self):
+        if self.state != "idle" and not self._is_announcing:
+            self.note("conversation cut")
+
+    async def async_announce(self, announcement):
+        self.note("shown", text=announcement.message)
+        if not self.takes_clip():
+            await asyncio.sleep(2)
+            return
+        sound = self.start(self._connect(announcement.media_id))
+        await asyncio.wait([sound], timeout=2 if self._connects_after > 2 else None)
+
+    async def _connect(self, url):
+        await asyncio.sleep(self._connects_after)
+        if url.startswith("wait:"):  # Another program's announcement of so many seconds.
+            await asyncio.sleep(float(url.partition(":")[2]))
+        else:
+            await self.hear(url)
+
+    def async_get_configuration(self):
+        return assist_satellite.AssistSatelliteConfiguration([], [], 1)
+
+    async def async_set_configuration(self, config):
+        raise NotImplementedError
+
+    def on_pipeline_event(self, event):
+        raise NotImplementedError
+
+    def announce_for(self, seconds):
+        """Play another program's announcement."""
+        job = self.async_internal_announce(media_id=f"wait:{seconds}", preannounce=False)
+        self.hass.async_create_background_task(job, "another announcement")
 
 
 CHROMECAST = "0c7d9c1e-55aa-4f10-9d3b-7e2f6a41b8c0"
@@ -176,9 +364,27 @@ HOUSE = {
     "buro": (MusicAssistant, "Desk", "Büro", "aa:bb:cc"),
     "bedroom_cast": (Cast, "Bedside", "Bedroom", "77d2"),
 }
+EVERY_MAKE = {
+    "sonos": (Sonos, "Sonos One", "Living room", "RINCON_02"),
+    "apple_tv": (AppleTv, "Apple TV", "Living room", "A1"),
+    "television": (Television, "The Frame", "Living room", "S1"),
+    "television_dlna": (Dlna, "[TV] The Frame", "Living room", "uuid:0001"),
+    "left": (Cast, "Left", "Kitchen", "c1"),
+    "right": (Cast, "Right", "Kitchen", "c2"),
+    "pair": (CastGroup, "Pair", "Kitchen", "c3"),
+    "echo": (Echo, "Echo Dot", "Kitchen", "G090"),
+    "homepod": (HomePod, "HomePod", "Bedroom", "A2"),
+    "heos": (Heos, "Denon Home", "Büro", "1234"),
+    "dlna": (Dlna, "Streamer", "Bath", "uuid:0002"),
+    "homemade": (Homemade, "Tin can", "Shed", "1"),
+    "old_sonos": (OldSonos, "Play 5", "Cellar", "RINCON_03"),
+    "assistant": (MusicAssistant, "Turntable", "Loft", "aa:bb:dd"),
+    "camera": (Camera, "Drive camera", "Drive", "U1"),
+    "voice_pe": (VoicePe, "Voice PE", "Hall", "20:f8:3b"),
+}
 
 
-async def furnish(hass, log):
+async def furnish(hass, log, *, every_make=False):
     """Returns the players by entity id."""
     areas, devices = area_registry.async_get(hass), device_registry.async_get(hass)
     entities = entity_registry.async_get(hass)
@@ -200,20 +406,20 @@ async def furnish(hass, log):
     )
     hass.config_entries._entries[entry.entry_id] = entry  # noqa: SLF001
     players = {}
-    for slug, (kind, name, area, identifier) in HOUSE.items():
+    for slug, (kind, name, area, identifier) in (EVERY_MAKE if every_make else HOUSE).items():
         device = devices.async_get_or_create(
-            config_entry_id=entry.entry_id, identifiers={(kind.integration, identifier)}, name=name
+            config_entry_id=entry.entry_id, identifiers={(kind.integration, identifier)}, name=name, model=kind.model
         )
         devices.async_update_device(device.id, area_id=areas.async_get_or_create(area).id)
         registered = entities.async_get_or_create(
-            "media_player", kind.integration, slug, suggested_object_id=slug, device_id=device.id
+            kind.domain, kind.integration, slug, suggested_object_id=slug, device_id=device.id
         )
         player = players[registered.entity_id] = kind(name, log)
         player._attr_unique_id = slug  # noqa: SLF001
         platform = EntityPlatform(
             hass=hass,
             logger=logging.getLogger(__name__),
-            domain="media_player",
+            domain=kind.domain,
             platform_name=kind.integration,
             platform=None,
             scan_interval=timedelta(hours=1),

@@ -366,7 +366,8 @@ def _note_music(changes: _Changes, player: Entity, platform: str) -> None:
         kind = player.attributes.get("media_content_type") or "music"
         music = {"media_content_id": content, "media_content_type": kind}
         if music != changes.music:  # Otherwise we have only just started it again.
-            track = player.attributes.get("queue_position") if platform == "sonos" else None
+            queued = platform == "sonos" and player.attributes.get("media_duration")
+            track = player.attributes.get("queue_position") if queued else None
             changes.music, changes.position = music, _position(player)
             changes.track, changes.time = track - 1 if track else None, time.time()
 
