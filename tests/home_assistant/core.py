@@ -64,7 +64,7 @@ class Commands(HomeAssistantView):
         await self.hass.async_block_till_done()
         return outcome
 
-    async def furnish(self):
+    async def furnish(self, **which):
         """Add the speakers, rooms and sensors of players.py."""
 
         @core.callback
@@ -73,12 +73,16 @@ class Commands(HomeAssistantView):
 
         for event_type in "pockettts_event", "next_step":
             self.hass.bus.async_listen(event_type, note)
-        self.players = await PLAYERS["furnish"](self.hass, self.notes)
+        self.players = await PLAYERS["furnish"](self.hass, self.notes, **which)
 
     async def reset(self, entity_id=None, **state):
         for name in [entity_id] if entity_id else self.players:
             self.players[name].reset(**state)
         self.notes.clear()
+
+    async def tell(self, entity_id, method, **fields):
+        """Call a method of a player, such as `misbehave`, `vanish` or `become`."""
+        getattr(self.players[entity_id], method)(**fields)
 
     async def log(self):
         return self.notes

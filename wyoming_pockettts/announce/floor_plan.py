@@ -153,8 +153,9 @@ class FloorPlan:
         return reasons
 
     def reasons(self) -> dict[str, str]:
-        """Why a message to the whole house does not go to a player, by entity id."""
-        used = {player.queue: player for player in self.speakers(None)}
+        """Why a player gets no message to its room or to the whole house, by entity id."""
+        places = *(place for place in self.places if place.kind == "area"), None
+        used = {player.queue: player for place in places for player in self.speakers(place)}
         reasons = {}
         for key, player in self.players.items():
             if (other := used.get(player.queue)) is player:
