@@ -5,7 +5,7 @@ from zeroconf.asyncio import AsyncZeroconf
 from tests.announce.home_assistant.mock import ANNOUNCE, PLAY
 from tests.support.satellite import SoundService
 from tests.support.server import until
-from wyoming_pockettts.announce.announcer import Announcer
+from wyoming_pockettts.announce.addresses import check_targets
 from wyoming_pockettts.errors import NotFoundError, SettingsError
 
 NOWHERE = "tcp://127.0.0.1:1"
@@ -17,26 +17,28 @@ NOWHERE = "tcp://127.0.0.1:1"
         ({"a": "kitchen"}, "use tcp://HOST:PORT"),
         ({"a": "light.lamp"}, "media_player entity id"),
         ({"a": "tcp://nowhere"}, "HOST:PORT"),
-        ({"a": "tcp://a..b:1"}, "--target 'a'"),
+        ({"a": "tcp://a..b:1"}, "target 'a'"),
         ({"a": "command:"}, "name a program"),
         ({"a": "command:play 'x"}, "quotation"),
-        ({"a": "mqtt:sound"}, "set --mqtt"),
-        ({"a": "media_player.den"}, "--ha-token"),
-        ({"a": "area:den"}, "--ha-token"),
+        ({"a": "mqtt:sound"}, "needs an MQTT broker"),
+        ({"a": "media_player.den"}, "needs Home Assistant"),
+        ({"a": "area:den"}, "needs Home Assistant"),
         ({"a": "group:b"}, "no target 'b'"),
+        ({"a": "group:a,b", "b": NOWHERE}, "contain itself"),
+        ({"a": "group:B", "b": "group:c", "c": "group:a"}, "contain itself"),
         ({"a\n": NOWHERE}, "printable"),
         ({"a b": NOWHERE, "A_B": NOWHERE}, "another name"),
     ],
 )
 def test_a_wrong_target_stops_the_start(make_settings, targets, cure):
     with pytest.raises(SettingsError, match=cure):
-        Announcer(make_settings(target=targets), None)
+        check_targets(make_settings(target=targets))
 
 
 @pytest.mark.parametrize("topic", ["a/#", "a/+/b", "$SYS/x", ""])
 def test_a_topic_target_has_no_wildcards(make_settings, topic):
     with pytest.raises(SettingsError, match="is not a topic"):
-        Announcer(make_settings(target={"a": f"mqtt:{topic}"}, mqtt="mqtt://127.0.0.1:1"), None)
+        check_targets(make_settings(target={"a": f"mqtt:{topic}"}, mqtt="mqtt://127.0.0.1:1"))
 
 
 def test_the_supervisors_token_goes_only_to_the_supervisor(make_settings, monkeypatch):
@@ -44,16 +46,28 @@ def test_the_supervisors_token_goes_only_to_the_supervisor(make_settings, monkey
     url, token = make_settings().ha_access
     assert (url, token.get_secret_value()) == ("http://supervisor/core", "secret")
     with pytest.raises(SettingsError, match="go together"):
-        Announcer(make_settings(ha_url="http://127.0.0.1:1"), None)
+        check_targets(make_settings(ha_url="http://127.0.0.1:1"))
 
 
-async def test_groups_may_nest_overlap_and_loop(start, den, hall):
+async def test_groups_may_nest_and_overlap(start, den, hall):
     targets = {"Living Room": den.address, "hall": hall.address, "attic": NOWHERE}
-    home = await start(target=targets | {"down": "group:living_room, up", "up": "group:hall,down"})
+    home = await start(target=targets | {"down": "group:living_room, up", "up": "group:hall"})
     assert await home.rooms("LIVING-ROOM") == ["Living Room"]
     assert await home.rooms("down", "hall") == ["Living Room", "hall"]
     assert await home.rooms() == await home.rooms("all") == ["Living Room", "attic", "hall"]
     assert (home.target("up").kind, home.target("hall").kind) == ("group", "wyoming")
+
+
+async def test_a_group_with_a_missing_member_plays_on_the_others(start, den):
+    targets = {"den": den.address, "down": "group:den,attic"}
+    home = await start(target=targets)
+    check_targets(home.live.current)
+    finals = await home.finals(await home.submit("Hi", target="down"), 2)
+    assert {name: event.status for name, event in finals.items()} == {"den": "done", "attic": "failed"}
+    [problem] = home.problems.of("speakers")
+    assert "A member of 'down' is missing" in problem.cause
+    await home.live.change({"target": {"attic": NOWHERE}})
+    assert not home.problems.of("speakers")
 
 
 async def test_a_declared_all_is_the_default(start, den):
@@ -107,7 +121,30 @@ async def test_home_assistants_areas_and_entities_need_no_declaring(start, house
 async def test_declared_names_come_first(start, house):
     declared = {"study": "media_player.cast", "down": "area:Küche"}
     home = await start(**house.settings | {"target": declared})
+    await until(lambda: home.speakers.complete)
     assert await home.rooms() == ["assist_satellite.pe", "study"]
+
+
+async def test_a_group_may_have_the_name_of_one_of_its_rooms(start, house):
+    home = await start(**house.settings | {"target": {"Study": "group:study,media_player.sonos"}})
+    assert await home.rooms("study") == [f"media_player.{n}" for n in ("moved", "sonos", "zone")]
+
+
+@pytest.mark.parametrize(("address", "count"), [(NOWHERE, 6), ("media_player.tv", 1)])
+async def test_a_speaker_means_the_same_wherever_it_was_typed(start, house, address, count, tmp_path):
+    given = await start(**house.settings | {"target": {"one": address}})
+    stored = await start(**house.settings, data_dir=tmp_path / "other")
+    await stored.live.change({"target": {"one": address}})
+    await until(lambda: given.speakers.complete and stored.speakers.complete)
+    assert await given.rooms() == await stored.rooms()
+    assert len(await given.rooms()) == count
+
+
+async def test_a_device_is_its_one_speaker(start, house):
+    home = await start(**house.settings)
+    assert await home.rooms("device:voice_pe", "device:tv") == ["assist_satellite.pe", "media_player.tv"]
+    with pytest.raises(NotFoundError, match="no device 'lamp' that plays"):
+        await home.rooms("device:lamp")
 
 
 async def test_a_new_area_is_found_but_unknown_names_cannot_flood(start, house):
@@ -123,16 +160,17 @@ async def test_a_new_area_is_found_but_unknown_names_cannot_flood(start, house):
     assert house.listings == listings
 
 
-async def test_home_assistant_may_start_after_us(start, house, den, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.home_assistant.listing.RETRY_SECONDS", 0.05)
-    house.up = False
+async def test_home_assistant_may_start_after_us(start, house, den):
+    house.up, house.config["time_zone"] = False, "Europe/Lisbon"
     home = await start(**house.settings | {"target": {"den": den.address, "up": "area:study"}})
-    finals = await home.finals(await home.submit("Hi"), 2)
-    assert finals["den"].status == "done"
-    assert "If it is starting, wait" in finals["up"].reason
+    result = await home.speakers.choose([])
+    assert ([s.name for s in result.speakers.values()], result.provisional) == (["den"], True)
+    assert "If it is starting, wait" in str(result.errors["up"])
+    assert not (await home.speakers.choose(["den"])).provisional
     house.up = True
-    await until(lambda: home.announcer.targets_complete)
+    await until(lambda: home.speakers.complete)
     assert await home.rooms("up") == ["media_player.moved", "media_player.zone"]
+    assert str(home.speakers.time_zone) == "Europe/Lisbon"
 
 
 async def test_satellites_are_found_by_zeroconf(start):

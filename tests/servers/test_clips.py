@@ -5,10 +5,10 @@ from contextlib import asynccontextmanager
 import aiohttp
 import pytest
 
-from wyoming_pockettts.announce.announcer import Announcer
 from wyoming_pockettts.errors import SettingsError
-from wyoming_pockettts.home_assistant.clips import MAX_KEPT_CLIPS
+from wyoming_pockettts.home_assistant.clips import MAX_KEPT_CLIPS, Clips
 from wyoming_pockettts.servers.clips import serving_clips
+from wyoming_pockettts.settings.live import LiveSettings
 
 WAV = bytes(range(256)) * 1000
 
@@ -19,11 +19,11 @@ def serving(make_settings):
     async def serve(**changes):
         access = {"ha_url": "http://127.0.0.1:1", "ha_token": "t", "clip_address": "127.0.0.1:0"}
         settings = make_settings(**access | changes)
-        announcer = Announcer(settings, None, None)
-        async with serving_clips(settings, announcer.clips) as port:
-            with announcer.clips.offer(WAV) as clip:
-                clip.url = f"{await announcer.clips.base_url()}/{clip.name}"
-                yield port, announcer.clips, clip
+        clips = Clips(LiveSettings(settings))
+        async with serving_clips(settings, clips) as port:
+            with clips.offer(WAV) as clip:
+                clip.url = f"{await clips.base_url()}/{clip.name}"
+                yield port, clips, clip
 
     return serve
 

@@ -22,8 +22,8 @@ def house(ha):
     ha.add(SONOS, PLAY | ANNOUNCE, device_class="speaker", ai="lounge", di="sonos", lb=["loud"])
     ha.add(CAST, PLAY, device_class="speaker", ai="kitchen")
     ha.add(BEDSIDE, PLAY, device_class="speaker", ai="bedroom")
-    ha.add("media_player.chromecast", PLAY, ai="lounge", lb=["loud"])
-    ha.add("media_player.roku", PLAY, device_class="receiver", ai="lounge")
+    ha.add("media_player.chromecast", PLAY, pl="cast", ai="lounge", lb=["loud"])
+    ha.add("media_player.roku", PLAY, device_class="receiver", pl="roku", ai="lounge")
     ha.devices.append({"id": "sonos", "identifiers": [["sonos", "RINCON_1"]]})
 
 
@@ -33,7 +33,8 @@ async def test_places_give_their_speakers_and_no_screens(start, ha):
     assert await home.rooms("lounge") == [PE, SONOS]
     for name in "floor:up", "Upstairs", "floor:top":
         assert await home.rooms(name) == [BEDSIDE]
-    assert await home.rooms("label:loud") == await home.rooms("Loud ones") == [BEDSIDE, SONOS]
+    labelled = [BEDSIDE, "media_player.chromecast", SONOS]
+    assert await home.rooms("label:loud") == await home.rooms("Loud ones") == labelled
     assert await home.rooms("media_player.roku") == ["media_player.roku"]
     with pytest.raises(NotFoundError, match="no floor 'cellar'"):
         await home.rooms("floor:cellar")
@@ -76,12 +77,12 @@ async def test_a_room_can_use_one_speaker_but_an_alarm_uses_all(start, ha, state
     assert await home.rooms(priority="urgent") == EVERY
 
 
-async def test_declaring_never_narrows_an_alarm(start, ha, den, make_settings):
+async def test_declaring_never_narrows_an_alarm(start, ha, den):
     home = await start(**ha.settings | {"target": {"down": "group:kitchen"}})
     assert await home.rooms() == await home.rooms(priority="urgent") == EVERY
 
     declared = {"den": den.address, "all": "group:kitchen"}
-    await home.announcer.apply_settings(make_settings(**ha.settings | {"target": declared}))
+    await home.live.change({"target": declared})
     assert await home.rooms() == await home.rooms("all", priority="urgent") == [CAST]
     assert await home.rooms(priority="urgent") == sorted([*EVERY, "den"])
 
@@ -89,9 +90,62 @@ async def test_declaring_never_narrows_an_alarm(start, ha, den, make_settings):
 async def test_an_alarm_tells_of_the_speakers_that_it_cannot_know(start, ha, den):
     ha.up = False
     home = await start(**ha.settings | {"target": {"den": den.address}})
-    finals = await home.finals(await home.submit({"text": "Fire", "priority": "urgent"}), 2)
-    assert finals["den"].status == "done"
-    assert "left out" in finals["all"].reason
+    result = await home.speakers.choose([], urgent=True)
+    assert ([s.name for s in result.speakers.values()], result.provisional) == (["den"], True)
+    assert "left out" in result.errors["all"].cause
+
+
+@pytest.mark.parametrize(
+    ("platform", "device_class", "device", "alone", "beside_another"),
+    [
+        ("apple_tv", None, {"model": "HomePod Mini"}, True, True),
+        ("apple_tv", None, {"model": "Apple TV 4K"}, False, False),
+        ("heos", None, {}, True, True),
+        ("linkplay", "receiver", {}, True, True),
+        ("dlna_dmr", None, {"name": "Streamer"}, True, True),
+        ("dlna_dmr", None, {"name": "[LG] webOS TV OLED55"}, False, False),
+        ("unifiprotect", "speaker", {}, False, False),
+        ("alexa_devices", "speaker", {}, False, False),
+        ("kodi", None, {}, False, False),
+        ("kodi", "speaker", {}, True, True),
+        ("never_heard_of", None, {}, True, False),
+        ("never_heard_of", "speaker", {}, True, True),
+        ("never_heard_of", "tv", {}, False, False),
+    ],
+)
+async def test_who_speaks_for_a_room(start, ha, platform, device_class, device, alone, beside_another):
+    for area in "bath", "kitchen":
+        ha.devices.append({"id": area, "area_id": area, **device})
+        ha.add(f"media_player.{area}", PLAY, device_class=device_class, pl=platform, di=area)
+    home = await start(**ha.settings)
+    result = await home.speakers.choose([], urgent=True)
+    used = {speaker.name for speaker in result.speakers.values()}
+    assert ("media_player.bath" in used, "media_player.kitchen" in used) == (alone, beside_another)
+    assert ("bath" in result.left_out, "kitchen" in result.left_out) == (not alone, not beside_another)
+    assert home.speakers.plan.reasons().keys() == home.speakers.plan.players.keys() - used
+
+
+async def test_dlna_is_no_second_speaker_and_stays_known_while_it_is_away(start, ha):
+    ha.devices[0]["connections"] = [["upnp", "uuid:RINCON_1"]]
+    ha.devices.append({"id": "again", "connections": [["upnp", "uuid:rincon_1"]]})
+    ha.add("media_player.again", PLAY, pl="dlna_dmr", di="again")
+    ha.add("media_player.away", 0, state="unavailable", pl="dlna_dmr", ai="bath")
+    home = await start(**ha.settings)
+    result = await home.speakers.choose([])
+    assert {s.name for s in result.speakers.values()} == {*EVERY, "media_player.away"}
+
+
+async def test_the_user_decides_but_cannot_make_an_echo_play(start, ha):
+    ha.add("media_player.echo", PLAY, device_class="speaker", pl="alexa_devices", ai="bath")
+    ha.add("media_player.sonos_too", PLAY | ANNOUNCE, ai="lounge", di="sonos")
+    use = {SONOS: False, "media_player.roku": True, "media_player.echo": True}
+    home = await start(**ha.settings, use_speaker=use)
+    assert await home.rooms("lounge") == [PE, "media_player.roku"]
+    alarm = await home.speakers.choose(["lounge"], urgent=True)
+    assert alarm.left_out.keys() == {"lounge"}
+    assert "You have chosen not to use it" in alarm.left_out["lounge"].cause
+    with pytest.raises(NotFoundError, match=r"media_player\.echo\. It cannot play"):
+        await home.rooms("bath")
 
 
 async def test_a_list_of_occupied_rooms_may_be_empty(start, ha):
@@ -129,8 +183,8 @@ async def test_sensors_need_home_assistant(start):
 
 async def test_speakers_stay_known_while_home_assistant_starts_again(start, ha):
     home = await start(**ha.settings)
-    await until(lambda: home.announcer.targets_complete)
+    await until(lambda: home.speakers.complete)
     del ha.states[SONOS]
     ha.add("media_player.new", PLAY)
-    await home.announcer.home.listing.refresh()
+    await home.players.refresh()
     assert {"media_player.new", SONOS} <= {target.name for target in home.announcer.targets()}

@@ -1,13 +1,21 @@
 import asyncio
 import time
+from datetime import UTC, datetime, timedelta
 
 import aiohttp
 import pytest
 
-from tests.announce.home_assistant.mock import ANNOUNCE, PLAY, STOP
+from tests.announce.home_assistant.mock import ANNOUNCE, MUTE, PLAY, STOP, VOLUME
 from tests.announce.support import LONG, open_home
 from tests.support.server import until
 from tests.support.tools import free_port
+from wyoming_pockettts.announce.targets.base import (
+    LinkDownError,
+    MutedError,
+    NotNowError,
+    SpeakerBusyError,
+    TargetError,
+)
 
 SATELLITE, PLAYER = "assist_satellite.den", "media_player.den"
 
@@ -31,33 +39,76 @@ async def test_both_kinds_play_the_clip(start, ha):
     assert calls["play_media"]["announce"] is True
 
 
+def ago(seconds):
+    return (datetime.now(UTC) - timedelta(seconds=seconds)).isoformat()
+
+
 @pytest.mark.parametrize(
-    ("entity", "cause"),
+    ("entity", "kind", "cause"),
     [
-        ("media_player.typo", "has no entity"),
-        ("media_player.unplugged", "is unavailable"),
-        ("assist_satellite.old", "cannot play"),
-        (PLAYER, "--clip-url"),
-        (SATELLITE, "--clip-url"),
+        ("media_player.typo", TargetError, "has no entity"),
+        ("assist_satellite.old", TargetError, "cannot play"),
+        ("media_player.echo", TargetError, "cannot play"),
+        ("media_player.muted", MutedError, "is muted"),
+        ("media_player.silent", MutedError, "turn it up"),
+        ("media_player.unplugged", NotNowError, "is unavailable"),
+        (PLAYER, NotNowError, "--clip-url"),
+        (SATELLITE, NotNowError, "--clip-url"),
     ],
 )
-async def test_what_home_assistant_would_call_success_is_a_failure(start, ha, entity, cause):
+async def test_what_home_assistant_would_call_success_is_a_failure(start, ha, entity, kind, cause):
     ha.add("media_player.unplugged", PLAY, state="unavailable")
     ha.add("assist_satellite.old", 0)
+    ha.add("media_player.echo", PLAY, pl="alexa_devices")
+    ha.add("media_player.muted", PLAY | MUTE, attributes={"is_volume_muted": True})
+    ha.add("media_player.silent", PLAY | VOLUME, attributes={"volume_level": 0})
     ha.deaf = {PLAYER, SATELLITE}
-    home = await start(**ha.settings, target_timeout=0.7)
-    event = await home.outcome("Hi", entity)
-    assert event.status == "failed"
-    assert cause in event.reason
+    home = await start(**ha.settings, target_timeout=1)
+    with pytest.raises(TargetError, match=cause) as raised:
+        await home.try_once(entity)
+    assert raised.type is kind
 
 
-@pytest.mark.parametrize("wrong", ["ha_token", "ha_url"])
-async def test_wrong_access_is_named_and_the_token_is_not(start, ha, wrong, caplog):
+@pytest.mark.parametrize(("wrong", "kind"), [("ha_token", TargetError), ("ha_url", LinkDownError)])
+async def test_wrong_access_is_named_and_the_token_is_not(start, ha, wrong, kind, caplog):
     value = {"ha_token": "wrong-token", "ha_url": f"http://127.0.0.1:{free_port()}"}[wrong]
     settings = ha.settings | {wrong: value}
     home = await start(**settings)
-    assert "--" + wrong.replace("_", "-") in (await home.outcome("Hi", PLAYER)).reason
+    with pytest.raises(TargetError) as raised:
+        await home.try_once(PLAYER)
+    assert (raised.type, raised.value.setting) == (kind, wrong)
+    assert [problem.setting for problem in home.problems.of("home_assistant")] == [wrong]
     assert settings["ha_token"] not in caplog.text
+
+
+@pytest.mark.parametrize(("entity", "action"), [(PLAYER, "play_media"), (SATELLITE, "announce")])
+async def test_a_refusal_is_worth_another_try_and_has_its_reason(start, ha, entity, action):
+    ha.failing = [action]
+    home = await start(**ha.settings)
+    with pytest.raises(NotNowError, match="The device said no"):
+        await home.try_once(entity)
+    await home.try_once(entity)
+    assert len(ha.played) == 1
+
+
+async def test_a_satellite_that_says_finished_before_it_connects_is_heard(start, ha):
+    ha.fetch_delay[SATELLITE] = 0.3
+    home = await start(**ha.settings)
+    began = time.monotonic()
+    await home.try_once(SATELLITE, text="Hi")
+    [(_, pcm)] = ha.played
+    assert time.monotonic() - began > 0.3 + len(pcm) / 48000
+    assert ha.called("announce", "message") == ["Hi"]
+
+
+async def test_a_player_that_goes_away_half_way_has_not_said_it(start, ha):
+    home = await start(**ha.settings)
+    trying = asyncio.create_task(home.try_once(PLAYER, LONG))
+    await until(lambda: ha.played)
+    ha.states[PLAYER] |= {"state": "unavailable", "last_updated": ago(100)}
+    with pytest.raises(NotNowError, match="unavailable") as raised:
+        await trying
+    assert raised.value.away_for >= 100
 
 
 async def test_a_satellite_cannot_be_stopped_and_the_event_says_so(start, ha):
@@ -101,14 +152,44 @@ async def test_stop_reaches_a_player_unless_it_would_end_the_music(start, ha, fe
     assert ("media_stop" in dict(ha.calls)) == stopped
 
 
-async def test_a_conversation_is_not_cut_off(start, ha):
-    ha.states[SATELLITE]["state"] = "listening"
+@pytest.mark.parametrize("entity", [SATELLITE, "media_player.pe"])
+async def test_only_an_alarm_cuts_a_conversation_unless_it_is_stuck(start, ha, entity):
+    ha.add(SATELLITE, 1, state="listening", di="pe")
+    ha.add("media_player.pe", PLAY | ANNOUNCE, di="pe")
     home = await start(**ha.settings)
-    key = await home.submit("Hi")
-    await until(lambda: ha.reads >= 2)
+    with pytest.raises(SpeakerBusyError):
+        await home.try_once(entity)
     assert not ha.calls
-    ha.states[SATELLITE]["state"] = "idle"
-    assert (await home.final(key)).status == "done"
+    await home.try_once(entity, urgent=True)
+    ha.states[SATELLITE] |= {"state": "listening", "last_updated": ago(121)}
+    await home.try_once(entity)
+    assert len(ha.played) == 2
+
+
+async def test_an_alarm_asks_only_once_during_another_programs_announcement(start, ha):
+    ha.states[SATELLITE] |= {"state": "responding", "last_updated": ago(1)}
+    home = await start(**ha.settings)
+    for _ in range(3):
+        with pytest.raises(SpeakerBusyError):
+            await home.try_once(SATELLITE, urgent=True)
+    assert len(ha.calls) == 1
+
+
+async def test_a_player_that_says_home_assistants_own_speech_is_busy(start, ha):
+    speech = {"media_content_id": "http://home.example/api/tts_proxy/abc.mp3"}
+    ha.add(PLAYER, PLAY | STOP, state="playing", attributes=speech)
+    home = await start(**ha.settings)
+    with pytest.raises(SpeakerBusyError):
+        await home.try_once(PLAYER)
+    await home.try_once(PLAYER, urgent=True)
+    assert len(ha.called("play_media", "entity_id")) == 1, "and that speech is not started again"
+
+
+async def test_the_clips_address_may_be_learned_late(start, ha):
+    home = await start(**ha.settings)
+    await home.live.add_found({"clip_url": f"http://localhost:{home.clip_port}"})
+    await home.try_once(SATELLITE)
+    assert ha.called("announce", "media_id")[0].startswith("http://localhost:")
 
 
 async def test_the_clips_address_expires(start, ha, monkeypatch):
@@ -118,7 +199,7 @@ async def test_the_clips_address_expires(start, ha, monkeypatch):
     await home.outcome("Hi")
     first, second = (fields["media_id"] for _, fields in ha.calls)
     assert first != second
-    await until(lambda: not home.announcer.clips.get(first.rpartition("/")[2]))
+    await until(lambda: not home.players.clips.get(first.rpartition("/")[2]))
     async with aiohttp.request("GET", first) as response:
         assert response.status == 404
 
@@ -129,36 +210,6 @@ async def test_shutdown_does_not_wait_for_a_satellite(make_settings, ha):
         key = await home.submit(LONG)
         await until(lambda: ha.played)
     assert home.statuses(key) == ["queued", "playing", "cancelled"]
-
-
-async def test_an_alarm_waits_for_a_home_assistant_that_restarts(start, ha):
-    home = await start(**ha.settings)
-    await until(lambda: home.announcer.targets_complete)
-    ha.up, ha.states[PLAYER]["state"] = False, "unavailable"
-    key = await home.submit({"text": "Fire", "priority": "urgent"}, target=PLAYER)
-    await until(lambda: ha.turned_away)
-    ha.up = True
-    await until(lambda: ha.reads or not home.announcer.is_open(key))
-    ha.states[PLAYER]["state"] = "idle"
-    assert (await home.final(key)).status == "done"
-
-
-async def test_an_alarm_does_not_wait_for_good(start, ha, monkeypatch):
-    alarm = {"text": "Fire", "priority": "urgent"}
-    ha.states[PLAYER]["state"] = "unavailable"
-    home = await start(**ha.settings)
-    assert "is unavailable" in (await home.outcome(alarm, PLAYER)).reason
-    monkeypatch.setattr("wyoming_pockettts.home_assistant.target._ALARM_WAIT_SECONDS", 0.1)
-    ha.up = False
-    assert "502" in (await home.outcome(alarm, PLAYER)).reason
-
-
-@pytest.mark.parametrize(("entity", "action"), [(PLAYER, "play_media"), (SATELLITE, "announce")])
-@pytest.mark.parametrize(("priority", "status"), [("urgent", "done"), ("normal", "failed")])
-async def test_only_an_alarm_is_tried_twice(start, ha, entity, action, priority, status):
-    ha.failing = [action]
-    home = await start(**ha.settings)
-    assert (await home.outcome({"text": "Hi", "priority": priority}, entity)).status == status
 
 
 async def test_an_alarm_reaches_a_rooms_chosen_player_and_a_dead_groups_members(start, ha):

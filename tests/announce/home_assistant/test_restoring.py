@@ -1,9 +1,13 @@
+import asyncio
+import json
+
 import pytest
 
-from tests.announce.home_assistant.mock import ANNOUNCE, MUTE, PAUSE, PLAY, STOP, VOLUME
+from tests.announce.home_assistant.mock import ANNOUNCE, MUTE, PAUSE, PLAY, REPEAT, STOP, VOLUME
 from tests.announce.support import LONG, open_home
 from tests.support.server import until
 from wyoming_pockettts.announce.names import state_file
+from wyoming_pockettts.announce.targets.base import NotNowError
 
 PLAYER, SATELLITE = "media_player.den", "assist_satellite.den"
 RADIO = "http://radio.example/live"
@@ -83,7 +87,8 @@ async def test_the_music_waits_for_the_last_of_several_messages(start, ha):
 async def test_all_is_put_back_after_a_failure(start, ha):
     ha.deaf = {PLAYER}
     home = await start(**ha.settings, target_timeout=0.7)
-    assert (await home.outcome(LOUD)).status == "failed"
+    with pytest.raises(NotNowError):
+        await home.try_once(PLAYER, speaker_volume=0.6)
     assert (levels(ha), resumed(ha)) == ([0.6, 0.2], 1)
 
 
@@ -96,10 +101,12 @@ async def test_all_is_put_back_after_a_failure(start, ha):
     ],
 )
 async def test_a_stop_puts_back_what_nobody_changed(start, ha, meanwhile, level, resumes):
-    ha.attributes(PLAYER)["supported_features"] &= ~STOP  # So that it stays as it is changed.
+    ha.failing = ["media_stop"]  # So that it stays as it is changed.
     home = await start(**ha.settings)
     key = await home.submit(LOUD | {"text": LONG})
-    await until(lambda: ha.played and ha.reads >= 4)  # The fourth reads our level back.
+    await until(lambda: ha.played)
+    reads = ha.reads
+    await until(lambda: ha.reads > reads + 1)  # It has read our level back.
     ha.attributes(PLAYER).update(meanwhile)
     await home.stop()
     await home.final(key)
@@ -138,10 +145,12 @@ async def test_it_is_put_back_at_shutdown_and_after_a_crash(make_settings, ha, f
     assert (player["volume_level"], player["is_volume_muted"]) == (0.2, True)
 
     path.write_bytes(at_the_crash)
-    player |= {"volume_level": found, "is_volume_muted": False}
+    clip = ha.called("play_media", "media_content_id")[0]
+    player |= {"volume_level": found, "is_volume_muted": False, "media_content_id": clip}
     async with open_home(settings):
         await until(lambda: PLAYER not in path.read_text())
     assert (player["volume_level"], player["is_volume_muted"]) == (level, True)
+    assert resumed(ha) == 2
 
 
 async def test_an_alarm_does_not_wait_for_a_player_that_is_slow_to_go_back(start, ha, monkeypatch):
@@ -220,3 +229,67 @@ async def test_our_level_is_not_the_players_if_it_is_reported_after_a_stop(start
     ha.attributes(PLAYER)["volume_level"], ha.lagging = 0.6, set()
     await home.outcome(LOUD | {"speaker_volume": 0.8})
     assert levels(ha) == [0.6, 0.2, 0.8, 0.2]
+
+
+async def test_volumes_that_the_first_format_kept_are_put_back(make_settings, ha):
+    settings = make_settings(**ha.settings)
+    volume = {"before": 0.1, "ours": 0.2, "replaced": 0.1, "confirmed": True, "unmuted": False}
+    path = state_file(settings, "volumes.json")
+    path.parent.mkdir(parents=True)
+    path.write_text(json.dumps({"version": 1, "players": {PLAYER: volume}}))
+    async with open_home(settings):
+        await until(lambda: levels(ha) == [0.1])
+
+
+@pytest.mark.parametrize(("platform", "features"), [("cast", 0), ("sonos", ANNOUNCE)])
+async def test_an_alarm_never_turns_a_louder_speaker_down(start, ha, platform, features):
+    ha.add(PLAYER, PLAY | VOLUME | features, attributes={"volume_level": 0.95}, pl=platform)
+    home = await start(**ha.settings)
+    await home.try_once(PLAYER, urgent=True, speaker_volume=0.8)
+    assert levels(ha) == []
+    assert ha.called("play_media", "extra") == [{"volume": 95} if features else None]
+
+
+@pytest.mark.parametrize(("features", "modes"), [(REPEAT, ["off", "one"]), (0, [])])
+async def test_a_player_on_repeat_does_not_loop_the_message(start, ha, features, modes):
+    ha.add(PLAYER, PLAY | STOP | features, attributes={"repeat": "one"})
+    home = await start(**ha.settings)
+    await home.try_once(PLAYER)
+    assert (ha.called("repeat_set", "repeat"), ha.states[PLAYER]["state"]) == (modes, "idle")
+
+
+async def test_music_that_was_only_paused_goes_on(start, ha):
+    ha.attributes(PLAYER)["media_content_id"], ha.failing = "spotify:track:1", ["play_media"]
+    home = await start(**ha.settings)
+    with pytest.raises(NotNowError):
+        await home.try_once(PLAYER, speaker_volume=0.6)
+    assert (ha.states[PLAYER]["state"], levels(ha)) == ("playing", [0.6, 0.2])
+
+
+@pytest.mark.parametrize("replaces", [False, True])
+async def test_a_sonos_that_cannot_announce_goes_on_in_its_queue(start, ha, replaces):
+    track = {"media_content_id": "x-sonos-spotify:1", "queue_position": 7, "media_duration": 200}
+    now = {"volume_level": 0.2, **track}
+    ha.add(PLAYER, PLAY | ANNOUNCE | VOLUME, state="playing", attributes=now, pl="sonos")
+    ha.replacing = {PLAYER} if replaces else set()
+    home = await start(**ha.settings)
+    await home.try_once(PLAYER, speaker_volume=0.6)
+    expected = ([6], [0.6, 0.2]) if replaces else ([], [])
+    assert (ha.called("play_queue", "queue_position"), levels(ha)) == expected
+
+
+async def test_music_goes_on_at_a_cast_group_once_all_its_members_are_done(start, ha):
+    other, group = "media_player.other", "media_player.both"
+    ha.devices.append({"id": "both", "model": "Google Cast Group"})
+    for name, device in (other, None), (group, "both"):
+        music = {"media_content_id": RADIO}
+        ha.add(name, PLAY | STOP, state="playing", attributes=music, pl="cast", di=device)
+    home = await start(**ha.settings)
+    slow = asyncio.create_task(home.try_once(other, LONG))
+    await until(lambda: ha.played)
+    ha.states[group]["state"] = ha.states[PLAYER]["state"] = "off"
+    await home.try_once(PLAYER)
+    assert not resumed(ha)
+    slow.cancel()
+    await until(lambda: resumed(ha))
+    assert ha.called("play_media", "entity_id") == [other, PLAYER, group]

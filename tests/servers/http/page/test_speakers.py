@@ -4,6 +4,7 @@ import pytest_asyncio
 from playwright.async_api import expect
 
 from tests.announce.home_assistant.mock import ANNOUNCE, PLAY, TOKEN, VOLUME, MockHomeAssistant
+from tests.announce.support import around_now
 from tests.servers.http.page.conftest import button, shared_loop, show
 from tests.support.satellite import SoundService
 
@@ -95,3 +96,65 @@ async def test_an_added_satellite_does_not_silence_the_rest_of_the_house(home, s
         again = await serve(ha_url=home.url, ha_token=TOKEN)
         await again.poll("/v1/announcements/targets", lambda answer: len(answer["targets"]) > 1)
         assert await heard_on(again) == {"Shed", LEFT, RIGHT}
+
+
+async def test_every_player_is_listed_with_its_reason_and_can_be_switched(home, serve, page):
+    home.add("media_player.tv", PLAY, device_class="tv", ai="den")
+    home.add("media_player.echo", PLAY, pl="alexa_devices", ai="den")
+    server = await serve(ha_url=home.url, ha_token=TOKEN)
+    await page.goto(f"{server.url}/#settings")
+    await page.get_by_text("Which players are used: 2 of 4").click()
+    await expect(page.get_by_text("It has a screen")).to_be_visible()
+    await expect(page.get_by_label("Use media_player.echo")).to_be_disabled()
+    await page.get_by_label("Use media_player.tv").click()
+    await expect(page.get_by_text("are used: 3 of 4")).to_be_visible()
+    await page.get_by_label(f"Use {LEFT}").click()
+    await expect(page.get_by_text("You have chosen not to use it")).to_be_visible()
+    assert await heard_on(server, targets=["den"]) == {RIGHT, "media_player.tv"}
+    await button(page, f"Reset {LEFT}").click()
+    await expect(page.get_by_label(f"Use {LEFT}")).to_be_checked()
+    assert server.app.live.current.use_speaker == {"media_player.tv": True}
+
+
+async def test_no_group_is_lost_to_another_tab_or_to_a_forgotten_edit(server, page):
+    async def other_tab(**targets):
+        await server.ask("PATCH", "/v1/settings", json={"target": targets})
+
+    async def save_group(name, *members):
+        await page.get_by_label("Name of the group").fill(name)
+        for member in members:
+            await page.get_by_role("group", name="Its members").get_by_label(member).check()
+        await page.get_by_label("Name of the group").press("Enter")
+
+    await other_tab(Night=f"group:{LEFT}")
+    await page.goto(f"{server.url}/#settings")
+    await button(page, "Members of Night").click()
+    await other_tab(Night=f"group:{LEFT},den")
+    await save_group("Night", RIGHT)
+    await expect(page.get_by_text("Make a group")).to_be_focused()
+    assert server.app.live.current.target == {"Night": f"group:{LEFT},den,{RIGHT}"}
+
+    await button(page, "Members of Night").click()
+    await other_tab(Night=None, Late="group:den")
+    await save_group("Night")
+    await expect(page.get_by_text("removed or renamed the group Night")).to_be_visible()
+    await button(page, "Members of Late").click()
+    await expect(page.get_by_text("Change the group Late")).to_be_visible()
+    await show(page, "Announce")
+    await show(page, "Settings")
+    await page.get_by_text("Make a group").click()
+    for name in "ALL", "Everywhere":
+        await save_group(name, LEFT)
+        await expect(page.get_by_text(f"{name} already means every speaker")).to_be_visible()
+    await save_group("Day")
+    await expect(button(page, "Test Day")).to_be_visible()
+    assert server.app.live.current.target == {"Late": "group:den", "Day": f"group:{LEFT}"}
+
+
+async def test_a_speaker_can_be_tested_while_quiet_hours_hold_messages(home, server, page):
+    quiet = {"quiet_hours": around_now(), "quiet_mode": "hold"}
+    await server.ask("PATCH", "/v1/settings", json=quiet)
+    await page.goto(f"{server.url}/#settings")
+    await button(page, f"Test {LEFT}").click()
+    await expect(page.get_by_text("It played a chime.")).to_be_visible()
+    assert [entity for entity, _ in home.played] == [LEFT]

@@ -6,32 +6,43 @@ import {
   attempt,
   element,
   fillSelect,
+  hint,
   iconButton,
   messagePlace,
   onSubmit,
+  setText,
   showRows,
   tell,
   titled,
 } from "./dom.js";
-import { button, field, folded, section, stored } from "./settings.js";
+import { button, field, folded, onLeave, section, stored } from "./settings.js";
 import { kindOf, showChoices, speakers, ticked } from "./speakers.js";
 import { dotted } from "./words.js";
 
 const SATELLITE_PORT = 10700;
 const TABLES = ["speaker_volume", "speaker_lead_in", "room_speaker"]; // Settings with a key for each target.
 const ABOUT = "Home Assistant's speakers and rooms appear by themselves.";
+const EVERYWHERE = ["all", "everywhere"];
+const players = element("ul", { className: "list scrolling" });
+const playersMessage = messagePlace();
 const list = element("ul", { className: "list scrolling" });
 const [message, members] = [messagePlace(), element("div", { className: "choices" })];
 const nameInput = () => element("input", { required: true, maxLength: 64, autocomplete: "off" });
 const [groupName, satelliteName] = [nameInput(), nameInput()];
 const host = element("input", { required: true, placeholder: `192.168.1.20:${SATELLITE_PORT}`, autocapitalize: "off" });
-const submit = (label) => element("div", { className: "row" }, button(label, { type: "submit", className: "primary" }));
+const submit = (label, ...others) =>
+  element("div", { className: "row" }, button(label, { type: "submit", className: "primary" }), ...others);
 const groupForm = element(
   "form",
   {},
   field("Name of the group", groupName),
   element("fieldset", {}, element("legend", { className: "hint" }, "Its members"), members),
-  submit("Save group"),
+  submit("Save group", button("Cancel", { onclick: endEditing })),
+);
+const groupFold = folded("Make a group", groupForm);
+const playersFold = folded(
+  "Which players are used",
+  element("div", {}, hint("Messages to a room, and to everywhere, go to these. So do alarms."), players, playersMessage),
 );
 const satelliteForm = element(
   "form",
@@ -59,10 +70,13 @@ const alarmForm = element(
 );
 const editor = $("speaker-form").elements;
 let editedGroup = null;
+let editedAddress = null; // Its stored address when it was opened.
 let editedSpeaker = null;
 let shownValues = [];
+let seen = {}; // The stored settings when the speaker was opened.
 
 const percent = (factor) => (factor == null ? "" : Math.round(factor * 1000) / 10);
+const plainName = (name) => name.normalize("NFKC").toLowerCase().replace(/[\s_-]+/g, "_"); // As the server compares.
 const membersOf = (name) =>
   stored.values.target[name]
     ?.match(/^group:(.*)/)?.[1]
@@ -71,7 +85,7 @@ const membersOf = (name) =>
 
 async function test(name, place) {
   tell(place, "Playing…", "plain");
-  const sound = { text: "", chime: "default", targets: [name], expires: 20 };
+  const sound = { text: "", chime: "default", targets: [name], expires: 20, quiet: "ignore" };
   const { outcomes } = await call("POST", "v1/announcements?wait=true", sound);
   const failed = outcomes.filter(({ status }) => status !== "done");
   const why = failed.map(({ label, target, status, reason }) => `${label ?? target}: ${reason ?? status}`).join("\n");
@@ -104,14 +118,25 @@ async function remove(name) {
 
 function editGroup(name) {
   editedGroup = groupName.value = name;
+  editedAddress = stored.own.target[name];
   showChoices(members, candidates(), membersOf(name));
-  groupForm.parentElement.open = true;
+  groupFold.firstElementChild.textContent = `Change the group ${name}`;
+  groupFold.open = true;
   groupName.focus();
+}
+
+function endEditing() {
+  editedGroup = null;
+  groupForm.reset();
+  groupFold.firstElementChild.textContent = "Make a group";
+  groupFold.open = false;
+  show();
 }
 
 function editSpeaker(name, own) {
   $("speaker-remove").hidden = !own;
   editedSpeaker = name;
+  seen = stored.own;
   $("speaker-title").textContent = speakers.labelOf(name);
   editor.speaker_volume.value = percent(stored.values.speaker_volume[name]);
   editor.speaker_lead_in.value = stored.values.speaker_lead_in[name] ?? "";
@@ -151,9 +176,46 @@ function row({ name, label, about, own, group }) {
   );
 }
 
+function playerRow({ entity_id: id, label, room, used, why_not: whyNot, can_play: canPlay, chosen, override }) {
+  const choose = (use) =>
+    attempt(playersMessage, async () => {
+      box.checked = used; // The row is drawn anew when the server has decided.
+      await stored.change({ use_speaker: { [id]: use } });
+      await refreshPlayers();
+    });
+  const box = element("input", {
+    type: "checkbox",
+    checked: used,
+    disabled: !canPlay || Boolean(override),
+    ariaLabel: `Use ${label}`,
+    onchange: () => choose(box.checked),
+  });
+  return element(
+    "li",
+    {},
+    element("label", { className: "check grow" }, box, titled(label, dotted(room ?? "In no room", override), whyNot)),
+    chosen && !override && button("Reset", { className: "small", ariaLabel: `Reset ${label}`, onclick: () => choose(null) }),
+  );
+}
+
+async function refreshPlayers() {
+  const rows = (await call("GET", "v1/players")).players.map((player) => ({
+    ...player,
+    chosen: player.entity_id in stored.values.use_speaker,
+    override: stored.overriddenBy("use_speaker", player.entity_id),
+  }));
+  showRows(players, rows, playerRow);
+  const used = rows.filter((player) => player.used).length;
+  setText(playersFold.firstElementChild, `Which players are used: ${used} of ${rows.length}`);
+  playersFold.hidden = !rows.length;
+}
+
+/** The server has refused groups that contain each other, so this has an end. */
+const contains = (name, group) => name === group || membersOf(name)?.some((member) => member !== name && contains(member, group));
+
 /** A member that is not listed just now, as Home Assistant is restarting, must not drop out. */
 function candidates() {
-  const listed = speakers.targets.filter(({ name }) => name !== editedGroup && !name.includes(","));
+  const listed = speakers.targets.filter(({ name }) => !contains(name, editedGroup) && !name.includes(","));
   const away = (membersOf(editedGroup) ?? []).filter((member) => !listed.some(({ name }) => name === member));
   return [...listed, ...away.map((name) => ({ name, label: name }))];
 }
@@ -176,16 +238,26 @@ function show() {
   });
   showRows(list, rows, row);
   showChoices(members, candidates());
-  groupForm.parentElement.hidden = !rows.length;
+  groupFold.hidden = !rows.length;
 }
 
-async function add(form, name, address, renamed) {
-  const same = (other) => other.toLowerCase() === name.toLowerCase() && other !== renamed;
+/** `edited` is the present name of what is being changed, if it is not new. */
+async function add(form, name, address, edited) {
   if (!name || name.includes(",")) throw new Error("Type a name, with no comma.");
-  if (speakers.targets.some((target) => same(target.name)))
+  const isNew = name !== edited;
+  if (isNew && EVERYWHERE.includes(plainName(name)))
+    throw new Error(`${name} already means every speaker. Choose another name.`);
+  if (speakers.targets.some((other) => other.name !== edited && plainName(other.name) === plainName(name)))
     throw new Error(`The name ${name} is taken. Choose another.`);
-  const changes = renamed && renamed !== name ? await withoutName(renamed, name) : {};
-  await stored.change({ ...changes, target: { ...changes.target, [name]: address } });
+  const changes = edited && isNew ? await withoutName(edited, name) : {};
+  const target = { ...stored.own.target, [name]: null, ...(edited && { [edited]: editedAddress }) };
+  try {
+    await stored.change({ ...changes, target: { ...changes.target, [name]: address } }, { ...stored.own, target });
+  } catch (error) {
+    // Now that the user has been told, saving again wins.
+    if (edited && error.code === "changed_meanwhile") editedAddress = stored.own.target?.[edited] ?? null;
+    throw error;
+  }
   form.reset();
   form.parentElement.open = false;
   await speakers.refresh();
@@ -216,9 +288,8 @@ onSubmit($("speaker-form"), $("speaker-message"), async () => {
   };
   // The others may have been changed in another tab meanwhile.
   const changed = TABLES.filter((table, index) => editor[table].value !== shownValues[index]);
-  await stored.change(
-    Object.fromEntries(changed.map((table) => [table, { [editedSpeaker]: editor[table].value ? typed[table] : null }])),
-  );
+  const changes = changed.map((table) => [table, { [editedSpeaker]: editor[table].value ? typed[table] : null }]);
+  await stored.change(Object.fromEntries(changes), seen).finally(() => (seen = stored.own));
   $("speaker-dialog").close();
 });
 stored.addEventListener("change", () => {
@@ -240,16 +311,8 @@ $("speaker-remove").addEventListener("click", () => attempt($("speaker-message")
 speakers.addEventListener("change", show);
 
 list.dataset.empty = "There are no speakers yet.";
-const card = section("Speakers and groups", () => speakers.refresh(), ABOUT);
-const folds = [
-  folded("Make a group", groupForm),
-  folded("Add a Wyoming satellite", satelliteForm),
-  folded("Alarm volume", alarmForm),
-];
+const card = section("Speakers and groups", () => Promise.all([speakers.refresh(), refreshPlayers()]), ABOUT);
+const folds = [playersFold, groupFold, folded("Add a Wyoming satellite", satelliteForm), folded("Alarm volume", alarmForm)];
 card.append(list, element("div", {}, ...folds), message);
-folds[0].addEventListener("toggle", () => {
-  if (folds[0].open) return;
-  editedGroup = null;
-  groupForm.reset();
-  show();
-});
+groupFold.addEventListener("toggle", () => groupFold.open || endEditing());
+onLeave(() => editedGroup && endEditing());
