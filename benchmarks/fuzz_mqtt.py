@@ -20,6 +20,7 @@ from tests.support.tone import ToneModel
 from wyoming_pockettts.announce.announcer import Announcer
 from wyoming_pockettts.announce.events import Event
 from wyoming_pockettts.announce.message import Message
+from wyoming_pockettts.announce.speakers import Speakers
 from wyoming_pockettts.servers.mqtt.connection import Incoming
 from wyoming_pockettts.servers.mqtt.device import Device
 from wyoming_pockettts.servers.mqtt.inbox import Inbox
@@ -124,7 +125,9 @@ async def fuzz(args: argparse.Namespace, folder: Path) -> int:
     count = findings = 0
     async with (
         open_parts(settings, [ToneModel()]) as parts,
-        Announcer(settings, parts.service, parts.chimes) as announcer,
+        Announcer(
+            settings, parts.service, parts.chimes, Speakers(parts.live, parts.problems)
+        ) as announcer,
     ):
         await announcer.halt()
         announcer.subscribe(events.append)

@@ -4,11 +4,12 @@ import asyncio
 import logging
 import resource
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from wyoming_pockettts.announce.announcer import Announcer
+from wyoming_pockettts.announce.speakers import Speakers
 from wyoming_pockettts.api import SpeechParts, open_speech
 from wyoming_pockettts.engines.base import Model
 from wyoming_pockettts.listening.hearing import Sources
@@ -23,6 +24,10 @@ from wyoming_pockettts.settings.upgrade import upgrade_data_folder
 from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.validation import check_settings, refusals
 from wyoming_pockettts.version import VERSION
+
+if TYPE_CHECKING:
+    from wyoming_pockettts.home_assistant.client import HomeAssistant
+    from wyoming_pockettts.home_assistant.players import Players
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -43,6 +48,9 @@ class App:
     live: LiveSettings
     listening: Listening
     problems: Problems
+    speakers: Speakers
+    home_assistant: "HomeAssistant | None"
+    players: "Players | None"
 
 
 class _Parts:
@@ -81,6 +89,25 @@ async def _following_broker(
         yield
 
 
+@asynccontextmanager
+async def open_home_assistant(
+    live: LiveSettings, problems: Problems
+) -> AsyncIterator[tuple["HomeAssistant | None", "Players | None"]]:
+    """The connection, if there is access, and its players, unless announcements are off."""
+    settings = live.current
+    if not settings.ha_access:
+        yield None, None
+        return
+    from wyoming_pockettts.home_assistant.client import HomeAssistant
+    from wyoming_pockettts.home_assistant.players import Players
+
+    async with (
+        HomeAssistant(*settings.ha_access, settings.target_timeout, problems) as ha,
+        Players(ha, live) if settings.announcements else nullcontext() as players,
+    ):
+        yield ha, players
+
+
 def _allow_open_files() -> None:
     """The usual 1,024 would run out before the ports' limits refuse a crowd."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -106,25 +133,27 @@ async def run_app(
     async with AsyncExitStack() as stack:
         speech = await stack.enter_async_context(open_speech(live, problems, models))
         service = speech.service
+        ha, players = await stack.enter_async_context(open_home_assistant(live, problems))
+        speakers = await stack.enter_async_context(Speakers(live, problems, players))
         parts = _Parts()
         stack.push_async_callback(parts.stop)
         wyoming = await parts.start(WyomingServer(speech))
-        announcer = await parts.start(Announcer(settings, service, speech.chimes, live.given))
+        announcer = await parts.start(Announcer(settings, service, speech.chimes, speakers))
         live.follow(announcer.apply_settings)
         sources = Sources(live, service, speech.attempts, speech.voices, speech.models, speech.pool)
         listening = await parts.start(Listening(sources))
         live.follow(listening.apply_settings)
-        if announcer.home and settings.announcements:
+        if ha and players:
             from wyoming_pockettts.home_assistant.events import HomeAssistantEvents
             from wyoming_pockettts.servers.clips import serving_clips
 
-            await parts.start(serving_clips(settings, announcer.clips))
-            await parts.start(HomeAssistantEvents(announcer, announcer.home))
+            await parts.start(serving_clips(settings, players.clips))
+            await parts.start(HomeAssistantEvents(announcer, ha))
         http_port = None
         if settings.http:
             from wyoming_pockettts.servers.http.server import HttpServer
 
-            http = HttpServer(speech, announcer, listening)
+            http = HttpServer(speech, announcer, listening, speakers, ha)
             http.wyoming_port = wyoming.port
             await parts.start(http)
             http_port = http.port
@@ -140,4 +169,16 @@ async def run_app(
         if wyoming.host and settings.wants_discovery(wyoming.host):
             await parts.start(Discovery(settings, wyoming.host, wyoming.port))
         _LOGGER.info("wyoming-pockettts %s has started", VERSION)
-        yield App(speech, service, announcer, wyoming, http_port, live, listening, problems)
+        yield App(
+            speech,
+            service,
+            announcer,
+            wyoming,
+            http_port,
+            live,
+            listening,
+            problems,
+            speakers,
+            ha,
+            players,
+        )

@@ -6,9 +6,17 @@ from datetime import UTC, datetime, timedelta
 from tests.support.server import until
 from tests.support.tone import ToneModel
 from wyoming_pockettts.announce.announcer import Announcer
+from wyoming_pockettts.announce.audio import MessageAudio
+from wyoming_pockettts.announce.message import Message
+from wyoming_pockettts.announce.speakers import Speakers
+from wyoming_pockettts.announce.targets.base import Playback
+from wyoming_pockettts.api import open_speech
+from wyoming_pockettts.app import open_home_assistant
+from wyoming_pockettts.problems import Problems
 from wyoming_pockettts.servers.clips import serving_clips
+from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.validation import check_settings
 
 LONG = "This goes on " + "and on " * 60 + "for many seconds."
 
@@ -20,8 +28,10 @@ def around_now():
 
 
 class Home:
-    def __init__(self, service, announcer, tone):
-        self.service, self.announcer, self.tone = service, announcer, tone
+    def __init__(self, parts, announcer, tone, speakers, players):
+        self.service, self.announcer, self.tone = parts.service, announcer, tone
+        self.live, self.problems, self.chimes = parts.live, parts.problems, parts.chimes
+        self.speakers, self.players = speakers, players
         self.submit, self.stop = announcer.submit, announcer.stop
         self.events = []
         announcer.subscribe(self.events.append, replay=True)
@@ -54,6 +64,18 @@ class Home:
         await self.stop()
         return sorted(e.target for e in self.events if e.id == key and e.status == "queued")
 
+    async def try_once(self, name, words="Hi", **fields):
+        """Play on one speaker as its queue would, and raise what the target raises."""
+        [speaker] = (await self.speakers.choose([name])).speakers.values()
+        message = Message(text=words)
+        audio = MessageAudio(self.live.current, self.service, self.chimes, message, streamed=False)
+        usual = {"gain": 1, "urgent": False, "speaker_volume": None, "lead_in": 0}
+        queue = {"on_start": lambda: None, "is_followed": lambda: False}
+        try:
+            await speaker.target.play(Playback(audio=audio, **queue, **usual | fields))
+        finally:
+            audio.discard()
+
     def target(self, name):
         return next(info for info in self.announcer.targets() if info.name == name)
 
@@ -62,11 +84,14 @@ class Home:
 async def open_home(settings, tone=None):
     tone = tone or ToneModel()
     async with AsyncExitStack() as stack:
-        service = await stack.enter_async_context(SpeechService(settings, [tone]))
-        announcer = await stack.enter_async_context(Announcer(settings, service))
-        home = Home(service, announcer, tone)
-        if announcer.home:
-            home.clip_port = await stack.enter_async_context(
-                serving_clips(settings, announcer.clips)
-            )
+        problems = Problems()
+        live = LiveSettings(settings, check_settings, problems)
+        parts = await stack.enter_async_context(open_speech(live, problems, [tone]))
+        _, players = await stack.enter_async_context(open_home_assistant(live, problems))
+        speakers = await stack.enter_async_context(Speakers(live, problems, players))
+        announcer = Announcer(live.current, parts.service, parts.chimes, speakers)
+        live.follow(announcer.apply_settings)
+        home = Home(parts, await stack.enter_async_context(announcer), tone, speakers, players)
+        if players:
+            home.clip_port = await stack.enter_async_context(serving_clips(settings, players.clips))
         yield home

@@ -13,7 +13,7 @@ from tests.support.server import until
 from tests.support.tone import RATE, ToneModel
 from tests.support.tools import free_port
 from wyoming_pockettts.audio.formats import encode
-from wyoming_pockettts.errors import BusyError, NotFoundError, SettingsError
+from wyoming_pockettts.errors import BusyError, NotFoundError, RequestError
 
 
 async def test_one_synthesis_serves_every_room(start, den, hall):
@@ -234,11 +234,15 @@ def test_an_unconfigured_announcer_costs_nothing(tmp_path):
     script = """
 import asyncio, sys
 from wyoming_pockettts.announce.announcer import Announcer
+from wyoming_pockettts.announce.speakers import Speakers
+from wyoming_pockettts.problems import Problems
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.settings.live import LiveSettings
 
 async def main():
     settings = Settings(data_dir=sys.argv[1])
-    async with Announcer(settings, None, None) as announcer:
+    speakers = Speakers(LiveSettings(settings), Problems())
+    async with Announcer(settings, None, None, speakers) as announcer:
         heavy = {"aiohttp", "aiomqtt", "zeroconf", "av"} & sys.modules.keys()
         print(len(asyncio.all_tasks()), heavy, announcer.targets())
 
@@ -270,16 +274,18 @@ async def test_only_the_last_event_has_the_outcomes(start, den):
     assert [event for event in home.events if event.finished] == home.events[-1:]
 
 
-async def test_changed_settings_apply_and_nothing_is_lost(start, make_settings, den, hall):
-    home = await start(quiet_hours=around_now(), quiet_mode="hold")
+async def test_changed_settings_apply_and_nothing_is_lost(start, den, hall):
+    home = await start(target={})
+    quiet = {"quiet_hours": around_now(), "quiet_mode": "hold"}
+    await home.live.change({"target": {"den": den.address}, **quiet})
     held = await home.submit("Held")
-    with pytest.raises(SettingsError, match="--speaker-volume is wrong"):
-        await home.announcer.apply_settings(make_settings(speaker_volume={"attic": 0.5}))
+    with pytest.raises(RequestError, match="no target 'attic'"):
+        await home.live.change({"speaker_volume": {"attic": 0.5}})
     assert (home.statuses(held), home.target("den").queued) == (["queued"], 1)
 
-    targets = {"hall": hall.address, "both": "group:hall"}
-    await home.announcer.apply_settings(
-        make_settings(target=targets, speaker_lead_in={"both": 0.2})
+    targets = {"den": None, "hall": hall.address, "both": "group:hall"}
+    await home.live.change(
+        {"target": targets, "speaker_lead_in": {"both": 0.2}, "quiet_hours": None}
     )
     assert (await home.final(held)).status == "done"
     await home.outcome("New")

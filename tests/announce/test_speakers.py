@@ -63,7 +63,10 @@ async def test_a_group_with_a_missing_member_plays_on_the_others(start, den):
     home = await start(target=targets)
     check_targets(home.live.current)
     finals = await home.finals(await home.submit("Hi", target="down"), 2)
-    assert {name: event.status for name, event in finals.items()} == {"den": "done", "attic": "failed"}
+    assert {name: event.status for name, event in finals.items()} == {
+        "den": "done",
+        "attic": "failed",
+    }
     [problem] = home.problems.of("speakers")
     assert "A member of 'down' is missing" in problem.cause
     await home.live.change({"target": {"attic": NOWHERE}})
@@ -131,7 +134,9 @@ async def test_a_group_may_have_the_name_of_one_of_its_rooms(start, house):
 
 
 @pytest.mark.parametrize(("address", "count"), [(NOWHERE, 6), ("media_player.tv", 1)])
-async def test_a_speaker_means_the_same_wherever_it_was_typed(start, house, address, count, tmp_path):
+async def test_a_speaker_means_the_same_wherever_it_was_typed(
+    start, house, address, count, tmp_path
+):
     given = await start(**house.settings | {"target": {"one": address}})
     stored = await start(**house.settings, data_dir=tmp_path / "other")
     await stored.live.change({"target": {"one": address}})
@@ -142,7 +147,10 @@ async def test_a_speaker_means_the_same_wherever_it_was_typed(start, house, addr
 
 async def test_a_device_is_its_one_speaker(start, house):
     home = await start(**house.settings)
-    assert await home.rooms("device:voice_pe", "device:tv") == ["assist_satellite.pe", "media_player.tv"]
+    assert await home.rooms("device:voice_pe", "device:tv") == [
+        "assist_satellite.pe",
+        "media_player.tv",
+    ]
     with pytest.raises(NotFoundError, match="no device 'lamp' that plays"):
         await home.rooms("device:lamp")
 

@@ -226,7 +226,7 @@ async def test_names_follow_the_house(home, house):
     assert (expected | {"floor:upstairs": "Upstairs"}).items() <= labels().items()
     await home.ask("config/area_registry/update", area_id="buro", name="Study")
     await until(lambda: labels()["buro"] == "Study")
-    assert house.app.announcer.home_status().state == "connected"
+    assert house.app.home_assistant.status().state == "connected"
 
 
 async def note_clips(satellite, clips):

@@ -408,7 +408,10 @@ async def furnish(hass, log, *, every_make=False):
     players = {}
     for slug, (kind, name, area, identifier) in (EVERY_MAKE if every_make else HOUSE).items():
         device = devices.async_get_or_create(
-            config_entry_id=entry.entry_id, identifiers={(kind.integration, identifier)}, name=name, model=kind.model
+            config_entry_id=entry.entry_id,
+            identifiers={(kind.integration, identifier)},
+            name=name,
+            model=kind.model,
         )
         devices.async_update_device(device.id, area_id=areas.async_get_or_create(area).id)
         registered = entities.async_get_or_create(

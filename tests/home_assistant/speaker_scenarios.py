@@ -75,7 +75,9 @@ async def heard(home):
 async def test_the_table_has_every_integration_that_can_play_media():
     [components] = PYTHON.parents[1].glob("lib/*/site-packages/homeassistant/components")
     sources = {file.parent.name: file.read_text() for file in components.glob("*/media_player.py")}
-    playing = {name for name, text in sources.items() if "play_media(" in text or "PLAY_MEDIA" in text}
+    playing = {
+        name for name, text in sources.items() if "play_media(" in text or "PLAY_MEDIA" in text
+    }
     assert playing == PLATFORMS.keys()
 
 
@@ -86,7 +88,9 @@ async def test_an_alarm_is_heard_on_every_speaker_and_touches_nothing_else(home,
     outcomes = await say(app, "Smoke in the garage.", priority="urgent")
 
     speakers = sorted([VOICE_PE, *map(player, SPEAKERS.split())])
-    assert sorted(name for name, outcome in outcomes.items() if outcome.status == "done") == speakers
+    assert (
+        sorted(name for name, outcome in outcomes.items() if outcome.status == "done") == speakers
+    )
     assert await heard(home) == speakers
     touched = {note["player"] for note in await home.command("log") if "player" in note}
     assert touched - {player("pair")} == set(speakers)
@@ -101,7 +105,7 @@ async def test_an_alarm_is_heard_on_every_speaker_and_touches_nothing_else(home,
     assert set(volumes.values()) == {0.8}
 
     async def music_is_back():
-        names = "sonos left right heos dlna homemade old_sonos".split()
+        names = ["sonos", "left", "right", "heos", "dlna", "homemade", "old_sonos"]
         now = [await attributes(home, player(name)) for name in names]
         return all((each["state"], each["media_content_id"]) == ("playing", MUSIC) for each in now)
 

@@ -11,15 +11,13 @@ from wyoming_pockettts.speech.request import Request
 
 
 @pytest.fixture
-def serve(make_settings, ha, den, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.home_assistant.events._RECONNECT_SECONDS", 0.01)
-    monkeypatch.setattr("wyoming_pockettts.home_assistant.listing.RETRY_SECONDS", 0.02)
+def serve(make_settings, ha, den):
     settings = ha.settings | {"target": {"den": den.address}}
     return lambda **changes: running(make_settings(**settings | changes), [ToneModel()])
 
 
 async def listening(ha):
-    await until(lambda: "label_registry_updated" in [kind for _, _, kind in ha.subscriptions])
+    await until(lambda: "pockettts_stop" in [kind for _, _, kind in ha.subscriptions])
 
 
 async def finished(ha, count=1):
@@ -55,16 +53,16 @@ async def test_outcomes_wait_for_a_home_assistant_that_restarts(serve, ha):
         await listening(ha)
         ha.up = False
         await ha.drop_sockets()
-        await until(lambda: app.announcer.home_status().state == "unreachable")
+        await until(lambda: app.home_assistant.status().state == "unreachable")
         await app.announcer.outcomes(await app.announcer.submit("Hi"))
         ha.up = True
         await finished(ha)
         assert [event["status"] for event in ha.fired] == ["queued", "playing", "done"]
-        assert app.announcer.home_status().state == "connected"
+        assert app.home_assistant.status().state == "connected"
 
 
 async def test_a_new_speaker_appears_by_itself(serve, ha, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.home_assistant.listing.FRESH_SECONDS", 600)
+    monkeypatch.setattr("wyoming_pockettts.home_assistant.players.FRESH_SECONDS", 600)
     async with serve() as app:
         await listening(ha)
         ha.add("media_player.new", PLAY | ANNOUNCE, attributes={"friendly_name": "Porch"})
@@ -76,8 +74,8 @@ async def test_a_new_speaker_appears_by_itself(serve, ha, monkeypatch):
 async def test_a_token_that_will_not_do_is_reported(serve, ha, state):
     ha.admin = False
     async with serve(**({"ha_token": "wrong"} if state == "token_refused" else {})) as app:
-        await until(lambda: app.announcer.home_status().state == state)
-        assert "--ha-token" in app.announcer.home_status().problem
+        await until(lambda: app.home_assistant.status().state == state)
+        assert "--ha-token" in app.home_assistant.status().problem
 
 
 async def test_values_are_taken_as_templates_give_them(serve, ha, den):

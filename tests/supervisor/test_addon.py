@@ -73,7 +73,7 @@ async def test_speakers_get_the_hosts_address_and_port_and_it_follows_them(layou
         interface("169.254.3.3/16", "192.0.2.7/24"),
     ]
     async with running_addon(layout, mock, [tone]) as app:
-        assert await app.announcer.clips.base_url() == "http://192.0.2.7:8202"
+        assert await app.players.clips.base_url() == "http://192.0.2.7:8202"
         mock.interfaces = [interface("192.0.2.8/24")]
         await until(lambda: clip_url(app) == "http://192.0.2.8:8202")
 

@@ -9,7 +9,6 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Self
 
-from wyoming_pockettts.announce.audience import speakers_for
 from wyoming_pockettts.announce.deadline import Deadline
 from wyoming_pockettts.announce.delivery.announcement import (
     MAX_HELD_SECONDS,
@@ -20,7 +19,6 @@ from wyoming_pockettts.announce.delivery.dispatcher import Dispatcher
 from wyoming_pockettts.announce.delivery.journal import Entry, Journal, State
 from wyoming_pockettts.announce.delivery.rows import Row, Rows, row_key
 from wyoming_pockettts.announce.delivery.turns import Turns, UnoccupiedError
-from wyoming_pockettts.announce.directory import EVERYWHERE, Directory
 from wyoming_pockettts.announce.events import Event, EventLog, Listeners, Outcome
 from wyoming_pockettts.announce.message import (
     Message,
@@ -30,11 +28,9 @@ from wyoming_pockettts.announce.message import (
     read_payload,
 )
 from wyoming_pockettts.announce.names import fingerprint, folded, state_file
-from wyoming_pockettts.announce.targets.topic import BrokerLink
+from wyoming_pockettts.announce.speakers import EVERYWHERE, Speakers
 from wyoming_pockettts.audio.chimes import Chimes
 from wyoming_pockettts.errors import PocketTTSError, RequestError, StoppingError
-from wyoming_pockettts.home_assistant.clips import Clips
-from wyoming_pockettts.home_assistant.status import HomeStatus
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.service import SpeechService
 
@@ -57,67 +53,48 @@ class TargetInfo:
 
 
 class Announcer:
-    """Takes messages, and reports what becomes of each at each of its targets.
-
-    Raises SettingsError for a target that cannot be used.
-    """
+    """Takes messages, and reports what becomes of each at each of its targets."""
 
     def __init__(
         self,
         settings: Settings,
         service: SpeechService,
         chimes: Chimes,
-        given: Settings | None = None,
+        speakers: Speakers,
     ) -> None:
-        """`given` are the settings without what the Settings screen has stored."""
-        self.broker = BrokerLink()
-        self.clips = Clips(settings)
+        self.broker = speakers.broker
         self._settings = settings
         self._events = EventLog()
         self._rows = Rows()
         self._watchers: Listeners[[]] = Listeners()
-        self._directory = Directory(
-            settings, self.broker, self.clips, self._on_targets, (given or settings).target
-        )
-        self.home = self._directory.home
-        self._turns = Turns(settings, service, chimes, self._directory)
+        self._speakers = speakers
+        self._turns = Turns(settings, service, chimes, self._speakers)
         self._dispatcher = Dispatcher(self._turns, self._on_event, self._watchers.call)
         self.journal = Journal(state_file(settings, "json"), self._state)
         self._in_order = asyncio.Lock()
         self._closed = False
-        self._finding: asyncio.Task[None] | None = None
 
     async def __aenter__(self) -> Self:
         state = await self.journal.load()
-        if self.home:
-            await self.home.open()
+        self._speakers.watch(self._on_targets)
         self._turns.quiet.switched_on = state.quiet
         self._rows.add_finished(state.finished)
         for entry in state.unfinished:
             self._resume(entry)
-        self._find_targets()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        if self._finding:
-            self._finding.cancel()
         await self.halt()
         self._closed = True
         self._watchers.call()
         if self._dispatcher.announcements:
             self.journal.changed()  # The clock may have been set since they were written.
         await self.journal.close()
-        if self.home:
-            await self.home.close()
-        if self._finding:
-            await asyncio.wait([self._finding], timeout=0.3)
 
     async def apply_settings(self, settings: Settings) -> None:
         """What is waiting or playing goes on. Raises SettingsError, and then nothing changed."""
-        self._directory.apply(settings)
         self._settings = settings
         self._turns.apply(settings)
-        self._find_targets()
         self._advance()
 
     async def submit(
@@ -143,7 +120,9 @@ class Announcer:
             identity = fingerprint(identity, message.priority)
         announcement = Announcement(key, message, self._deadline(message, age), identity)
         async with nullcontext() if message.urgent else self._in_order:
-            result = await speakers_for(self._directory, message, names)
+            result = await self._speakers.choose(
+                names, urgent=message.urgent, occupied=message.occupied
+            )
             if self._closed:
                 self.refuse(StoppingError(), key, target)
                 raise StoppingError
@@ -190,7 +169,7 @@ class Announcer:
         """
         queues = None
         if target is not None and folded(target) != EVERYWHERE:
-            result = self._directory.resolve([target], whole_rooms=True)
+            result = self._speakers.resolve([target], whole_rooms=True)
             if result.errors and not result.speakers:
                 error = next(iter(result.errors.values()))
                 error.field = "target"
@@ -235,7 +214,7 @@ class Announcer:
                 speakers=listed.members,
                 has_volume=listed.has_volume,
             )
-            for listed in self._directory.listed
+            for listed in self._speakers.targets
         ]
 
     def overall(self) -> TargetInfo:
@@ -245,13 +224,10 @@ class Announcer:
     @property
     def targets_complete(self) -> bool:
         """False while `targets` may still lack Home Assistant's."""
-        return self._directory.complete
+        return self._speakers.complete
 
     def rows(self) -> list[Row]:
         return self._rows.all()
-
-    def home_status(self) -> HomeStatus:
-        return self.home.status() if self.home else HomeStatus("off")
 
     def is_open(self, key: str) -> bool:
         """Whether an announcement with this id is waiting or playing."""
@@ -281,16 +257,6 @@ class Announcer:
         self.journal.changed()
         self._watchers.call()
 
-    def _find_targets(self) -> None:
-        if self._settings.find_targets and not self._finding:
-            from wyoming_pockettts.announce.targets.finder import find_targets
-
-            search = find_targets(self._settings, self._directory.add_found)
-            self._finding = asyncio.create_task(search, name="finding targets")
-        elif self._finding and not self._settings.find_targets:
-            self._finding.cancel()
-            self._finding = None
-
     def _on_event(self, announcement: Announcement, event: Event) -> None:
         if event.finished and announcement.retry_key:
             self.journal.forget(announcement.retry_key)
@@ -299,7 +265,7 @@ class Announcer:
         self._events.emit(event)
 
     def _on_targets(self) -> None:
-        self._dispatcher.rename(self._directory.queue_of)
+        self._dispatcher.rename(self._speakers.queue_of)
         self._watchers.call()
 
     def _state(self) -> State:
@@ -315,7 +281,7 @@ class Announcer:
                 endings.append(Event(entry.id, name, "cancelled", reason, label=name))
         ended = {event.target for event in endings}
         for name in (name for name in (*entry.waiting, *entry.playing) if name not in ended):
-            result = self._directory.resolve([name])
+            result = self._speakers.resolve([name])
             endings += (Event.failure(entry.id, *failure) for failure in result.errors.items())
             for speaker in result.speakers.values():
                 deliveries.append(entry.delivery(announcement, speaker, name))

@@ -257,7 +257,9 @@ class Speakers:
             result.errors[EVERYWHERE] = self._not_found("Home Assistant's speakers are left out.")
         return result
 
-    def _keep_occupied(self, result: Resolution, names: Sequence[str], rooms: Sequence[str]) -> None:
+    def _keep_occupied(
+        self, result: Resolution, names: Sequence[str], rooms: Sequence[str]
+    ) -> None:
         occupied = self.resolve(rooms, whole_rooms=True)
         areas = {room: area.id for room in rooms if (area := self.plan.place("area", room))}
         result.speakers = {
@@ -287,7 +289,9 @@ class Speakers:
     def _unused_in(self, areas: Sequence[str]) -> list[Player]:
         """One entity of each loudspeaker there that is left out."""
         players = [p for p in self.plan.players.values() if p.area in areas]
-        return list({p.queue: p for p in players[::-1] if p.entity_id in self.plan.left_out}.values())
+        return list(
+            {p.queue: p for p in players[::-1] if p.entity_id in self.plan.left_out}.values()
+        )
 
     def _explain(self, players: list[Player]) -> str:
         return " Nor to ".join(
@@ -311,8 +315,7 @@ class Speakers:
             return name, self._everywhere(whole_rooms=whole_rooms)
         if address := read_home_assistant_name(name):
             if not self._players:
-                cause = f"The target {quoted(name)} needs Home Assistant."
-                raise NotFoundError(cause, GIVE_ACCESS, setting="ha_token", field="targets")
+                raise _needs_home_assistant(name)
             return key if isinstance(address, EntityId) else name, address
         places = [PlaceName(kind, name) for kind in PLACE_KINDS if self.plan.place(kind, name)]
         found = [entry for entry in self._found.values() if folded(entry[0]) == key]
@@ -370,7 +373,8 @@ class Speakers:
 
     def _speaker(self, name: str, target: Target | EntityId) -> Speaker:
         if isinstance(target, EntityId):
-            assert self._players  # noqa: S101 - no entity id is read without it
+            if not self._players:
+                raise _needs_home_assistant(name)
             target = self._players.target(target.address)
         if name == target.address:
             name = self._declared_names.get(name, name)
@@ -435,7 +439,8 @@ class Speakers:
         }
         self.plan = replace(plan, use=use, room_speakers=rooms)
         self.targets = list(self._named_targets())
-        self._report_wrong_names(settings)
+        if self._players or not settings.ha_access:  # Otherwise nobody can tell.
+            self._report_wrong_names(settings)
         self._watchers()
 
     def _player_named(self, name: str, plan: FloorPlan) -> Player | None:
@@ -484,3 +489,8 @@ class Speakers:
                         whole + error.cause, "Correct the name, or remove it.", setting=setting
                     )
         self._problems.replace("speakers", wrong)
+
+
+def _needs_home_assistant(name: str) -> NotFoundError:
+    cause = f"The target {quoted(name)} needs Home Assistant."
+    return NotFoundError(cause, GIVE_ACCESS, setting="ha_token", field="targets")

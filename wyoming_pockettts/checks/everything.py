@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 
 from wyoming_pockettts.announce.announcer import Announcer
+from wyoming_pockettts.announce.speakers import Speakers
 from wyoming_pockettts.api import SpeechParts, open_alone
 from wyoming_pockettts.checks.finding import Finding, from_message
 from wyoming_pockettts.checks.network import check_connections, check_network
@@ -34,7 +35,8 @@ async def check_installation(
                 findings += await check_speech(parts, load=True)
                 subject = "targets"
                 if subject not in refused:
-                    await Announcer(settings, parts.service, parts.chimes).journal.load()
+                    speakers = Speakers(parts.live, parts.problems)
+                    await Announcer(settings, parts.service, parts.chimes, speakers).journal.load()
         except PocketTTSError as error:
             findings.append(from_message(subject, "fail", error, _CURE))
     return findings + await check_network(settings)

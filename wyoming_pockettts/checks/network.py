@@ -17,8 +17,8 @@ from zeroconf.asyncio import AsyncServiceBrowser, AsyncZeroconf
 from wyoming_pockettts.checks.finding import Finding, from_message
 from wyoming_pockettts.errors import PocketTTSError, SettingsError
 from wyoming_pockettts.home_assistant.client import HomeAssistant
-from wyoming_pockettts.problems import Problems
 from wyoming_pockettts.listening.transcriber import Transcriber, TranscriberError
+from wyoming_pockettts.problems import Problems
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.broker import Broker
 from wyoming_pockettts.system.binding import listen

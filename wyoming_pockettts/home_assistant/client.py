@@ -247,11 +247,11 @@ class HomeAssistant:
                 await socket.send_json({"type": "auth", "access_token": token})
                 if (await _receive(socket))["type"] != "auth_ok":
                     raise TokenError
-            self._outbox = outbox = asyncio.Queue()
+            self._outbox = asyncio.Queue()
             self._note(None)
             for subscription in self._subscriptions:
                 subscription.number = self._send(subscription.message)
-            jobs = self._read(socket), self._write(socket, outbox), self._greet()
+            jobs = self._read(socket), self._write(socket, self._outbox), self._greet()
             tasks = [asyncio.create_task(job, name="Home Assistant") for job in jobs]
             async with self._translating(None):
                 await asyncio.gather(*tasks)
@@ -398,6 +398,11 @@ class HomeAssistant:
             "Check that it runs at that address.",
             setting="ha_url",
         )
+
+
+def status_of(ha: HomeAssistant | None) -> ConnectionStatus:
+    """Also for a server that has no access."""
+    return ha.status() if ha else ConnectionStatus("off")
 
 
 async def _receive(socket: aiohttp.ClientWebSocketResponse) -> Any:

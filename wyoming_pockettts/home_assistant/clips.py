@@ -59,7 +59,9 @@ class Clips:
             async with asyncio.timeout(self._live.current.target_timeout):
                 await self._served.wait()
         except TimeoutError:
-            raise TargetError("The port for the audio is not open.", setting="clip_address") from None
+            raise TargetError(
+                "The port for the audio is not open.", setting="clip_address"
+            ) from None
         if self._live.current.clip_url:
             return self._live.current.clip_url
         host, _ = split_address(self._live.current.clip_address)

@@ -253,7 +253,7 @@ class _Turn:
                 level = max(level, self._entity.volume or 0)
             key, scale = self._habits.volume
             percent = max(round(100 * level), 1)  # To some, 0 means that none was given.
-            extra[key] = percent if scale == 100 else percent / 100  # noqa: PLR2004
+            extra[key] = percent if scale == 100 else percent / 100
         return extra if self._announces else {}
 
     async def _explain_refusal(self, error: HomeAssistantError) -> None:
@@ -304,7 +304,9 @@ class _Turn:
         self._announces = False
         playback = self._playback
         with suppress(HomeAssistantError):
-            await self._restorer.set_volume(self._id, playback.speaker_volume, alarm=playback.urgent)
+            await self._restorer.set_volume(
+                self._id, playback.speaker_volume, alarm=playback.urgent
+            )
             await self._restorer.end_repeat(player)
 
     async def _stop(self) -> None:

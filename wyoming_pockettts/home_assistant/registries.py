@@ -121,9 +121,13 @@ class _Registries:
         platform = "group" if helper else entry.get("pl", "")
         device_name = device.get("name_by_user") or device.get("name")
         beside = [
-            e for e in entities if device_id and self.entries.get(e.entity_id, {}).get("di") == device_id
+            e
+            for e in entities
+            if device_id and self.entries.get(e.entity_id, {}).get("di") == device_id
         ]
-        mixers = (e for e in (beside if entity.satellite else [entity]) if e.can(Feature.VOLUME_SET))
+        mixers = (
+            e for e in (beside if entity.satellite else [entity]) if e.can(Feature.VOLUME_SET)
+        )
         buttons = (
             other["ei"]
             for other in (self.entries.values() if platform == "sonos" else ())

@@ -159,9 +159,12 @@ class MockHomeAssistant:
         state = self.states.get(entity_id := fields.get("entity_id"))
         if not state or state["state"] == "unavailable":
             return
-        attributes = state["attributes"]
-        if feature and not attributes["supported_features"] & feature:
+        if feature and not state["attributes"]["supported_features"] & feature:
             raise RefusalError("service_validation_error", "It does not support this action")
+        await self._obey(entity_id, state, action, fields)
+
+    async def _obey(self, entity_id, state, action, fields):
+        attributes = state["attributes"]
         if action == "announce":
             await self._announce(state, fields["media_id"])
         elif action.startswith(("volume", "repeat")):

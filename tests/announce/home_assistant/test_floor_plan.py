@@ -113,7 +113,9 @@ async def test_an_alarm_tells_of_the_speakers_that_it_cannot_know(start, ha, den
         ("never_heard_of", "tv", {}, False, False),
     ],
 )
-async def test_who_speaks_for_a_room(start, ha, platform, device_class, device, alone, beside_another):
+async def test_who_speaks_for_a_room(
+    start, ha, platform, device_class, device, alone, beside_another
+):
     for area in "bath", "kitchen":
         ha.devices.append({"id": area, "area_id": area, **device})
         ha.add(f"media_player.{area}", PLAY, device_class=device_class, pl=platform, di=area)
@@ -121,7 +123,10 @@ async def test_who_speaks_for_a_room(start, ha, platform, device_class, device, 
     result = await home.speakers.choose([], urgent=True)
     used = {speaker.name for speaker in result.speakers.values()}
     assert ("media_player.bath" in used, "media_player.kitchen" in used) == (alone, beside_another)
-    assert ("bath" in result.left_out, "kitchen" in result.left_out) == (not alone, not beside_another)
+    assert ("bath" in result.left_out, "kitchen" in result.left_out) == (
+        not alone,
+        not beside_another,
+    )
     assert home.speakers.plan.reasons().keys() == home.speakers.plan.players.keys() - used
 
 

@@ -11,7 +11,9 @@ CHECKS = "not_a_server_error,content_type_conformance,response_schema_conformanc
 
 
 async def test_the_document_has_exactly_the_routes_of_the_api(server):
-    app = HttpServer(server.app.speech, server.app.announcer, server.app.listening).app
+    app = HttpServer(
+        server.app.speech, server.app.announcer, server.app.listening, server.app.speakers, None
+    ).app
     served = {
         (route.method.lower(), route.resource.canonical)
         for route in app.router.routes()

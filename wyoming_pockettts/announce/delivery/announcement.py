@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from wyoming_pockettts.announce.audio import MessageAudio
 from wyoming_pockettts.announce.deadline import Deadline
-from wyoming_pockettts.announce.speakers import Speaker
 from wyoming_pockettts.announce.events import Event, Outcome, Status
 from wyoming_pockettts.announce.message import Message
+from wyoming_pockettts.announce.speakers import Speaker
 from wyoming_pockettts.announce.targets.base import Playback
 
 MAX_HELD_SECONDS = 86_400

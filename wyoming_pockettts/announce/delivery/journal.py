@@ -13,8 +13,8 @@ from pydantic import BaseModel, ConfigDict
 from wyoming_pockettts.announce.deadline import Deadline
 from wyoming_pockettts.announce.delivery.announcement import Announcement, Delivery
 from wyoming_pockettts.announce.delivery.rows import Row
-from wyoming_pockettts.announce.speakers import Speaker
 from wyoming_pockettts.announce.message import Message
+from wyoming_pockettts.announce.speakers import Speaker
 from wyoming_pockettts.errors import SettingsError
 from wyoming_pockettts.system.files import remove_abandoned, write_atomically
 

@@ -3,12 +3,11 @@
 import time
 from collections.abc import Callable
 
-from wyoming_pockettts.announce.audience import is_occupied, value_for
 from wyoming_pockettts.announce.audio import MessageAudio
 from wyoming_pockettts.announce.delivery.announcement import Delivery
 from wyoming_pockettts.announce.delivery.quiet import QuietHours
-from wyoming_pockettts.announce.directory import Directory, Speaker
 from wyoming_pockettts.announce.message import Message
+from wyoming_pockettts.announce.speakers import Speaker, Speakers
 from wyoming_pockettts.announce.targets.base import Playback
 from wyoming_pockettts.audio.chimes import Chimes
 from wyoming_pockettts.errors import PocketTTSError
@@ -26,11 +25,11 @@ class Turns:
     """Goes by the settings as they are at that moment, and not when the message was sent."""
 
     def __init__(
-        self, settings: Settings, service: SpeechService, chimes: Chimes, directory: Directory
+        self, settings: Settings, service: SpeechService, chimes: Chimes, speakers: Speakers
     ) -> None:
         self.settings = settings
         self.quiet = QuietHours(settings)
-        self._service, self._chimes, self._directory = service, chimes, directory
+        self._service, self._chimes, self._speakers = service, chimes, speakers
 
     def apply(self, settings: Settings) -> None:
         self.settings = settings
@@ -50,18 +49,19 @@ class Turns:
         if level is None and message.urgent:
             level = settings.alarm_volume
         elif level is None:
-            level = value_for(self._directory, delivery.speaker, settings.speaker_volume)
+            level = self._speakers.volume_for(delivery.speaker)
         return Playback(
             audio=announcement.audio,
             gain=1.0 if message.urgent else self.quiet.gain(time.time()),
             urgent=message.urgent,
             speaker_volume=level,
-            lead_in=value_for(self._directory, delivery.speaker, settings.speaker_lead_in) or 0,
+            lead_in=self._speakers.lead_in_for(delivery.speaker),
+            text=message.words,
             on_start=on_start,
             is_followed=is_followed,
         )
 
     async def play(self, speaker: Speaker, message: Message, playback: Playback) -> None:
-        if message.occupied is True and not await is_occupied(self._directory, speaker):
+        if message.occupied is True and not await self._speakers.is_occupied(speaker):
             raise UnoccupiedError("No sensor shows anyone in its room.")
         await speaker.target.play(playback)

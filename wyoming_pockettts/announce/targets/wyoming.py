@@ -15,7 +15,12 @@ from typing import Any
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.event import Event, async_write_event
 
-from wyoming_pockettts.announce.targets.base import NotNowError, Playback, TargetError, describe_error
+from wyoming_pockettts.announce.targets.base import (
+    NotNowError,
+    Playback,
+    TargetError,
+    describe_error,
+)
 from wyoming_pockettts.system.network import join_address
 
 _MAX_REPLY_BYTES = 2**20

@@ -11,7 +11,7 @@ from wyoming_pockettts.announce.events import Event, Outcome
 from wyoming_pockettts.announce.message import Message, Stop
 from wyoming_pockettts.audio.chimes import Chimes
 from wyoming_pockettts.errors import LimitError, RequestError
-from wyoming_pockettts.home_assistant.status import HomeStatus
+from wyoming_pockettts.home_assistant.client import ConnectionStatus, HomeAssistant, status_of
 from wyoming_pockettts.servers.http.bodies import Bodies, parse
 from wyoming_pockettts.servers.http.routes import route
 from wyoming_pockettts.servers.http.speech_body import AnyFields
@@ -42,7 +42,7 @@ class Announcements:
 
     announcements: list[Row]
     quiet: bool
-    home_assistant: HomeStatus
+    home_assistant: ConnectionStatus
 
 
 @dataclass
@@ -64,11 +64,16 @@ class AnnouncementRoutes:
     """Submit, stop, list the targets and follow the events."""
 
     def __init__(
-        self, live: LiveSettings, chimes: Chimes, bodies: Bodies, announcer: Announcer
+        self,
+        live: LiveSettings,
+        chimes: Chimes,
+        bodies: Bodies,
+        announcer: Announcer,
+        ha: HomeAssistant | None,
     ) -> None:
         self._live, self._chimes = live, chimes
         self._bodies = bodies
-        self._announcer = announcer
+        self._announcer, self._ha = announcer, ha
 
     @route("POST /v1/announcements", body=(Message, "text/plain"), query={"wait": bool})
     async def _submit(self, http: web.Request) -> Queued | Said:
@@ -84,7 +89,7 @@ class AnnouncementRoutes:
     async def _list(self, _: web.Request) -> Announcements:
         """List what is waiting and playing, and what has ended lately."""
         announcer = self._announcer
-        return Announcements(announcer.rows(), announcer.quiet, announcer.home_status())
+        return Announcements(announcer.rows(), announcer.quiet, status_of(self._ha))
 
     @route("DELETE /v1/announcements/rows/{row}")
     async def _stop_row(self, http: web.Request) -> Stopped:

@@ -7,8 +7,10 @@ from typing import Self
 from aiohttp import web
 
 from wyoming_pockettts.announce.announcer import Announcer
+from wyoming_pockettts.announce.speakers import Speakers
 from wyoming_pockettts.api import SpeechParts
 from wyoming_pockettts.compat.qts.jobs.queue import JobQueue
+from wyoming_pockettts.home_assistant.client import HomeAssistant
 from wyoming_pockettts.listening.service import Listening
 from wyoming_pockettts.servers.http.access import ACCESS, Access
 from wyoming_pockettts.servers.http.announcements import AnnouncementRoutes
@@ -22,6 +24,7 @@ from wyoming_pockettts.servers.http.languages import LanguageRoutes
 from wyoming_pockettts.servers.http.lexicon import LexiconRoutes
 from wyoming_pockettts.servers.http.listening import ListeningRoutes
 from wyoming_pockettts.servers.http.page import PageRoutes
+from wyoming_pockettts.servers.http.players import PlayerRoutes
 from wyoming_pockettts.servers.http.routes import add_routes
 from wyoming_pockettts.servers.http.settings import SettingsRoutes
 from wyoming_pockettts.servers.http.speech import SpeechRoutes
@@ -41,7 +44,14 @@ class HttpServer:
 
     """
 
-    def __init__(self, parts: SpeechParts, announcer: Announcer, listening: Listening) -> None:
+    def __init__(
+        self,
+        parts: SpeechParts,
+        announcer: Announcer,
+        listening: Listening,
+        speakers: Speakers,
+        ha: HomeAssistant | None,
+    ) -> None:
         live, service, models, catalog = parts.live, parts.service, parts.models, parts.voices
         self._settings = settings = live.current
         self._host, self.port = settings.http_address
@@ -62,13 +72,14 @@ class HttpServer:
             ListeningRoutes(settings, listening),
             BackupRoutes(catalog, bodies, live),
             JobRoutes(settings, service, bodies, self._jobs, models=models, catalog=catalog),
-            AnnouncementRoutes(live, parts.chimes, bodies, announcer),
+            AnnouncementRoutes(live, parts.chimes, bodies, announcer, ha),
+            PlayerRoutes(speakers),
             StatusRoutes(
                 settings,
                 parts.monitor,
                 parts.metrics,
                 parts.problems,
-                announcer,
+                ha,
                 self._jobs,
                 lambda: self.wyoming_port,
             ),

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from wyoming_pockettts.announce.announcer import Announcer
 from wyoming_pockettts.compat.qts.jobs.queue import JobQueue
-from wyoming_pockettts.home_assistant.status import HomeStatus
+from wyoming_pockettts.home_assistant.client import ConnectionStatus, HomeAssistant, status_of
 from wyoming_pockettts.problems import Problem, Problems
 from wyoming_pockettts.servers.http.access import is_keyless
 from wyoming_pockettts.servers.http.routes import route
@@ -56,7 +55,7 @@ class Health(Status):
     queued_or_running_jobs: int
     problems: list[Problem]
     settings_problems: list[str]
-    home_assistant: HomeStatus
+    home_assistant: ConnectionStatus
 
 
 class StatusRoutes:
@@ -68,12 +67,12 @@ class StatusRoutes:
         monitor: Monitor,
         metrics: Metrics,
         problems: Problems,
-        announcer: Announcer,
+        ha: HomeAssistant | None,
         jobs: JobQueue,
         wyoming_port: Callable[[], int | None],
     ) -> None:
         self._settings, self._monitor, self._measures = settings, monitor, metrics
-        self._announcer = announcer
+        self._ha = ha
         self._problems = problems
         self._jobs = jobs
         self._wyoming_port = wyoming_port
@@ -97,7 +96,7 @@ class StatusRoutes:
             queued_or_running_jobs=len(self._jobs),
             problems=list(self._problems),
             settings_problems=list(map(str, self._problems.of("settings"))),
-            home_assistant=self._announcer.home_status(),
+            home_assistant=status_of(self._ha),
         )
 
     async def _wyoming(self) -> WyomingAddress | None:

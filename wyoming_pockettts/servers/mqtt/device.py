@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from wyoming_pockettts.announce.announcer import Announcer, TargetInfo
-from wyoming_pockettts.announce.speakers import EVERYWHERE
 from wyoming_pockettts.announce.names import fingerprint, folded
+from wyoming_pockettts.announce.speakers import EVERYWHERE
 from wyoming_pockettts.errors import PocketTTSError
 from wyoming_pockettts.servers.mqtt.topics import Topics
 from wyoming_pockettts.speech.metrics import Metrics
