@@ -24,7 +24,9 @@ NETWORK = """
 """
 
 
-@pytest.mark.parametrize("name", ["scenarios", "announcement_scenarios", "swap_scenarios"])
+@pytest.mark.parametrize(
+    "name", ["scenarios", "announcement_scenarios", "speaker_scenarios", "swap_scenarios"]
+)
 def test_scenarios(tmp_path, name):
     if not PYTHON.exists():
         missing("Home Assistant (script/setup-home-assistant installs it)")
