@@ -165,11 +165,11 @@ async def test_a_chime_comes_first_or_alone(start, den, tmp_path):
     home = await start(chimes_dir=tmp_path)
     await home.outcome({"text": "Hi", "chime": "tick"})
     await home.outcome({"chime": "tick"})
-    chime = home.service.chimes.load("tick", RATE)
+    chime = home.chimes.load("tick", RATE)
     assert den.heard() == [chime + await home.pcm("Hi"), chime]
     await home.submit({"chime": True})
     await until(lambda: any(den.heard()[2:]))
-    assert home.service.chimes.load(None, RATE).startswith(den.heard()[2])
+    assert home.chimes.load(None, RATE).startswith(den.heard()[2])
 
 
 async def test_an_id_makes_a_retry_harmless(start, den):

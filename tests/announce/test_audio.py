@@ -111,7 +111,7 @@ async def test_an_alarm_that_no_model_speaks_is_the_alert_chime(start, den, shor
     assert event.status == "done"
     assert "alert chime" in event.reason
     assert "Planted" in event.reason
-    assert den.heard() == [2 * home.service.chimes.load("alert", RATE)]
+    assert den.heard() == [2 * home.chimes.load("alert", RATE)]
     assert (await home.outcome("Hi")).status == "failed"
 
 
@@ -125,14 +125,14 @@ async def test_an_alarm_does_not_wait_in_silence_for_a_model(start, ha, short_al
     await until(lambda: ha.played)
     loaded.set()
     await home.final(key)
-    alert = home.service.chimes.load("alert", RATE)
+    alert = home.chimes.load("alert", RATE)
     assert [pcm for _, pcm in ha.played] == [2 * alert, await home.pcm("Fire")]
 
 
 async def test_a_wrong_voice_or_chime_does_not_silence_an_alarm(start, den):
     home = await start()
     await home.outcome(ALARM | {"voice": "nobody", "chime": "missing"})
-    assert den.heard() == [home.service.chimes.load("alert", RATE) + await home.pcm("Fire")]
+    assert den.heard() == [home.chimes.load("alert", RATE) + await home.pcm("Fire")]
 
 
 async def test_a_full_server_fails_neither_an_alarm_nor_a_normal_message(start):
@@ -149,7 +149,7 @@ async def test_a_full_server_fails_neither_an_alarm_nor_a_normal_message(start):
 async def test_a_chime_can_end_it(start, den, short_alert):
     home = await start(**short_alert)
     await home.outcome({"text": "Hi", "end_chime": "alert"})
-    assert den.heard() == [await home.pcm("Hi") + home.service.chimes.load("alert", RATE)]
+    assert den.heard() == [await home.pcm("Hi") + home.chimes.load("alert", RATE)]
     assert (await home.outcome({"text": "Hi", "end_chime": "missing"})).field == "end_chime"
 
 
@@ -168,7 +168,7 @@ async def test_an_alarm_does_not_wait_in_silence_for_its_last_word(
     await until(lambda: ha.played)
     go_on.set()
     await home.final(key)
-    alert = home.service.chimes.load("alert", RATE) * (1 if chime else 2)
+    alert = home.chimes.load("alert", RATE) * (1 if chime else 2)
     assert [pcm for _, pcm in ha.played] == [alert, await home.pcm(text)]
 
 
@@ -181,4 +181,4 @@ async def test_a_model_that_hangs_in_an_alarm_is_given_up(start, den, short_aler
     event = await home.outcome(ALARM | {"text": "Fire in here. Leave the house now."})
     go_on.set()
     assert "No model answered" in event.reason
-    assert den.heard()[0].endswith(home.service.chimes.load("alert", RATE))
+    assert den.heard()[0].endswith(home.chimes.load("alert", RATE))
