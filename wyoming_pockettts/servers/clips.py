@@ -10,8 +10,7 @@ from functools import partial
 from aiohttp import web
 
 from wyoming_pockettts.home_assistant.clips import Clips
-from wyoming_pockettts.servers.http.connections import serving
-from wyoming_pockettts.servers.http.ranges import select_range
+from wyoming_pockettts.servers.http.connections import select_range, serving
 from wyoming_pockettts.settings import Settings
 
 _BLOCK_BYTES = 2**16

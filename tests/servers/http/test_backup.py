@@ -1,12 +1,20 @@
+import asyncio
 import io
 import json
 import random
+import subprocess
+import sys
+import unicodedata
 import zipfile
+from pathlib import Path
+
+import pytest
 
 from tests.servers.http.conftest import form
+from tests.support.tools import require_program
 from tests.support.voice_files import recording
-from wyoming_pockettts import backup as backups
 from wyoming_pockettts.errors import RequestError
+from wyoming_pockettts.voices import backup as backups
 
 MANIFEST = {"pockettts-backup.json": '{"version": 1, "default_voice": null}'}
 
@@ -53,24 +61,176 @@ async def test_an_empty_install_gets_everything_back(serve, tmp_path):
 
 async def test_nothing_is_replaced_unasked_and_the_rest_stays(server):
     here = {"voices/Oma.wav": "1", "voices/Oma.toml": "", "voices/Opa.wav": "2"}
-    here |= {"chimes/gong.mp3": "3", "lexicon.txt": "a = b"}
+    here |= {"chimes/gong.mp3": "3", "lexicon.txt": "# Ours.\na = b\nmine = x\n[de]\na = c"}
+    speakers = dict.fromkeys("ab", "tcp://127.0.0.1:1")
     await restore(
-        server, zipped(here, {"quiet_mode": "hold", "target": {"a": "tcp://127.0.0.1:1"}})
+        server, zipped(here, {"quiet_mode": "hold", "target": speakers | {"Up": "group:a"}})
     )
     before = own_files(server)
     other = zipped(
-        {"voices/oma.flac": "4", "chimes/gong.wav": "5", "lexicon.txt": "c = d"},
-        {"quiet_mode": "lower", "target": {"b": "tcp://127.0.0.1:2"}},
+        {"voices/oma.flac": "4", "chimes/gong.wav": "5", "lexicon.txt": "a = z\r\nnew = y\r\n"},
+        {
+            "quiet_mode": "lower",
+            "quiet_hours": "22-7",
+            "target": {"Up": "group:a,b", "Down": "group:b"},
+        },
     )
-    assert (await restore(server, other, 409))["error"]["message"] == (
-        "Restoring would replace the voice oma, the chime gong, the lexicon, "
-        "the setting quiet mode."
+    assert (await restore(server, other, 409))["error"]["cause"] == (
+        "Restoring would replace what messages do in quiet hours (now hold; then lower), "
+        "the quiet hours (now off; then 22-7), the group Up (now a; then a, b), "
+        "the lexicon's rule “a = b”, the voice Oma, the chime gong."
     )
     assert own_files(server) == before
     await restore(server, other, replace="true")
+    await restore(server, other)  # A second time, there is nothing left to replace.
     kept = {"voices/Opa.wav", "voices/oma.flac", "chimes/gong.wav", "lexicon.txt", "settings.json"}
     assert own_files(server).keys() == kept
-    assert server.app.live.current.target.keys() == {"a", "b"}
+    assert (
+        own_files(server)["lexicon.txt"]
+        == b"# Ours.\na = z\nmine = x\n[de]\na = c\n\n[all]\nnew = y\n"
+    )
+    assert server.app.live.current.target.keys() == {"a", "b", "Up", "Down"}
+
+
+class Unflagged(zipfile.ZipInfo):
+    """An entry whose name is written in `encoding`, with nothing to say which."""
+
+    def _encodeFilenameFlags(self):  # noqa: N802
+        return self.filename.encode(self.encoding, "replace"), self.flag_bits
+
+
+def zipped_again(files, encoding):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, data in files.items():
+            entry = Unflagged(name)
+            entry.encoding = encoding
+            archive.writestr(entry, data)
+    return content.getvalue()
+
+
+def on_a_mac(files, _):
+    files = {
+        unicodedata.normalize("NFD", f"Sicherung ä/{name}"): data for name, data in files.items()
+    }
+    forks = {"__MACOSX/{}/._{}".format(*name.rsplit("/", 1)): b"fork" for name in files}
+    folder = unicodedata.normalize("NFD", "Sicherung ä/")
+    return zipped_again({folder: b"", f"{folder}voices/.DS_Store": b"x"} | files | forks, "utf-8")
+
+
+def on_windows(code_page, slash):
+    def zip_up(files, _):
+        files = files | {"voices/desktop.ini": b"x", "chimes/Thumbs.db": b"x"}
+        named = {f"backup/{name}".replace("/", slash): data for name, data in files.items()}
+        return zipped_again(named, code_page)
+
+    return zip_up
+
+
+def with_zip(files, folder):
+    for name, data in files.items():
+        (folder / "backup" / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / "backup" / name).write_bytes(data)
+    subprocess.run([require_program("zip"), "-qr", "again.zip", "backup"], cwd=folder, check=True)
+    return (folder / "again.zip").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("zip_up", "name", "as_of_1_1_0"),
+    [
+        (on_a_mac, "Zoë Ørsted", True),
+        (with_zip, "Zoë Ørsted", True),
+        (on_windows("cp850", "/"), "Zoë Ørsted", True),
+        (on_windows("cp852", "\\"), "Gdańsk", False),
+        (on_windows("cp866", "/"), "Бабушка", False),
+    ],
+)
+async def test_a_backup_that_was_zipped_again_restores_as_the_original(
+    serve, tmp_path, zip_up, name, as_of_1_1_0
+):
+    old, new = await serve(), await serve(data_dir=tmp_path / "new")
+    await old.ask("POST", "/v1/audio/voices", data=form(name=name, audio_sample=recording()))
+    await old.ask("PUT", "/v1/audio/default-voice", json={"voice": name})
+    await old.ask("POST", "/v1/chimes", data=form(name="Tür", audio=recording(1)))
+    await old.ask("PUT", "/v1/lexicon", json={"text": "ä = b\n"})
+    await old.ask("PATCH", "/v1/settings", json={"quiet_hours": "22:00-07:00"})
+    with zipfile.ZipFile(io.BytesIO(await old.ask("GET", "/v1/backup"))) as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    if as_of_1_1_0:
+        files["pockettts-backup.json"] = json.dumps({"version": 1, "default_voice": name}).encode()
+    assert (await restore(new, zip_up(files, tmp_path)))["problems"] == []
+    assert own_files(new) == own_files(old)
+    assert (await new.ask("GET", "/v1/audio/voices"))["default"] == name
+
+
+async def test_a_restored_clone_does_not_take_over_a_preset(server):
+    preset = await server.speak(voice="marius")
+    files = {"voices/marius.wav": recording(), "voices/Slow.toml": 'base = "marius"\nspeed = 0.8'}
+    files["pockettts-backup.json"] = '{"version": 1, "default_voice": "marius"}'
+    for _ in range(2):
+        [said] = (await restore(server, zipped(files)))["problems"]
+        assert said.startswith("The voice marius is now named marius (own)")
+    listing = await server.ask("GET", "/v1/audio/voices")
+    own = {
+        voice["id"]: voice["details"].get("base") for voice in listing["voices"] if voice["stored"]
+    }
+    assert own == {"marius (own)": None, "Slow": "marius (own)"}
+    assert listing["default"] == "marius (own)"
+    assert await server.speak(voice="marius") == preset
+
+
+async def test_a_backup_holds_no_text_that_was_spoken(serve):
+    server = await serve(cache=True, target={"den": "command:cat"})
+    await server.speak("The safe is behind the Vermeer.")
+    await server.outcome(await server.submit("The safe is behind the Vermeer."))
+    await server.ask("POST", "/v1/announcements?wait=true", json={"text": "Dust the Vermeer."})
+    with zipfile.ZipFile(io.BytesIO(await server.ask("GET", "/v1/backup"))) as archive:
+        assert archive.namelist() == ["pockettts-backup.json", "settings.json"]
+        assert not any(b"Vermeer" in archive.read(name) for name in archive.namelist())
+
+
+KILLED_RESTORE = """
+import asyncio, os, sys
+from pathlib import Path
+from tests.servers.http.conftest import form, servers
+from tests.support.tone import ToneModel
+from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.voices import backup
+
+owner, method = sys.argv[1].split(".")
+setattr(getattr(backup, owner), method, lambda *_, **__: os._exit(9))
+
+async def main():
+    async with servers(Settings, ToneModel()) as start:
+        local = {"uri": "tcp://127.0.0.1:0", "zeroconf": False, "standby": False}
+        server = await start(data_dir=Path(sys.argv[2]), **local)
+        await server.ask("POST", "/v1/backup/restore", data=form(backup=sys.stdin.buffer.read()))
+
+asyncio.run(main())
+"""
+
+
+@pytest.mark.parametrize(("step", "decided"), [("Backup.fit", False), ("VoiceFolder.commit", True)])
+async def test_a_killed_restore_is_undone_or_finished_at_the_next_start(
+    serve, tmp_path, step, decided
+):
+    folder = tmp_path / "killed"
+    files = {"voices/Oma.wav": recording(), "chimes/gong.wav": b"1", "lexicon.txt": b"a = b"}
+    process = await asyncio.create_subprocess_exec(
+        sys.executable,
+        "-c",
+        KILLED_RESTORE,
+        step,
+        folder,
+        stdin=subprocess.PIPE,
+        cwd=Path(__file__).parents[3],
+    )
+    await process.communicate(zipped(files, {"quiet_mode": "hold"}))
+    assert process.returncode == 9
+    assert list(folder.glob("uploads/*"))
+    again = await serve(data_dir=folder)
+    assert [*folder.glob("uploads/*"), *folder.rglob("*.partial")] == []
+    assert own_files(again).keys() == ({*files, "settings.json"} if decided else set())
 
 
 async def test_settings_that_this_server_must_not_or_cannot_use_are_reported(server):

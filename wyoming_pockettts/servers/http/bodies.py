@@ -67,7 +67,12 @@ class Bodies:
 
     @asynccontextmanager
     async def form(
-        self, request: web.Request, file_part: str, characters: int = 0, max_mb: int | None = None
+        self,
+        request: web.Request,
+        file_part: str,
+        characters: int = 0,
+        max_mb: int | None = None,
+        at: Path | None = None,
     ) -> AsyncIterator[Form]:
         """Read a multipart body. Its file, by default a sample, is deleted when the block ends."""
         if request.content_type != "multipart/form-data":
@@ -79,7 +84,7 @@ class Bodies:
         cause = f"The form is over {size:,} bytes apart from its file."
         text = _Limit(size, too_large(cause, f"Put the file in the part named {file_part}."))
         _check_headers(request, _Limit(upload.left + text.left, upload.refusal))
-        path = self._folder / f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}"
+        path = at or self._folder / f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}"
         async with self._uploads:
             try:
                 yield await self._read_parts(request, file_part, path, text, upload)

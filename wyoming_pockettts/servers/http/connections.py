@@ -222,3 +222,21 @@ class _ProtocolLog(logging.LoggerAdapter[logging.Logger]):
             self.logger.debug("Refused malformed HTTP: %s", type(error).__name__)
         else:
             super().log(level, msg, *args, **kwargs)
+
+
+def select_range(http: web.Request, response: web.StreamResponse, size: int) -> tuple[int, int]:
+    """Set the status and headers, and return where to start and stop. A bad range is ignored."""
+    try:
+        wanted = http.http_range
+    except ValueError:
+        wanted = slice(None)
+    start, stop, _ = wanted.indices(size)
+    if start >= stop:
+        response.set_status(HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE)
+        response.headers["Content-Range"] = f"bytes */{size}"
+    elif wanted.start is not None:
+        response.set_status(HTTPStatus.PARTIAL_CONTENT)
+        response.headers["Content-Range"] = f"bytes {start}-{stop - 1}/{size}"
+    response.headers["Accept-Ranges"] = "bytes"
+    response.content_length = max(0, stop - start)
+    return start, stop

@@ -19,7 +19,7 @@ from wyoming_pockettts.compat.qts.shapes import FRAMES_HEADER, JOBS_PATH, RATE_H
 from wyoming_pockettts.engines.base import Model
 from wyoming_pockettts.errors import ConflictError, RequestError
 from wyoming_pockettts.servers.http.bodies import Bodies, parse
-from wyoming_pockettts.servers.http.ranges import select_range
+from wyoming_pockettts.servers.http.connections import select_range
 from wyoming_pockettts.servers.http.routes import Multipart, route
 from wyoming_pockettts.servers.http.speech_body import SpeechBody
 from wyoming_pockettts.settings import Settings

@@ -9,7 +9,7 @@ from types import MappingProxyType
 from aiohttp import web
 
 from wyoming_pockettts.servers.http.failures import not_found
-from wyoming_pockettts.servers.http.routes import ROUTES
+from wyoming_pockettts.servers.http.routes import ROUTES, openapi_document
 
 _FOLDER = Path(__file__).parent / "static"
 _MEDIA_TYPES = MappingProxyType(
@@ -37,7 +37,7 @@ class PageRoutes:
         return web.Response(body=content, content_type=media_type, charset="utf-8", headers=headers)
 
     async def _openapi(self, http: web.Request) -> web.Response:
-        return web.json_response(await asyncio.to_thread(_document, http.app))
+        return web.json_response(await asyncio.to_thread(openapi_document, http.app[ROUTES]))
 
 
 def _read(name: str) -> bytes:
@@ -45,9 +45,3 @@ def _read(name: str) -> bytes:
         if path.name == name and path.suffix in _MEDIA_TYPES:
             return path.read_bytes()
     raise not_found("The page has no such file.")
-
-
-def _document(app: web.Application) -> object:
-    from wyoming_pockettts.servers.http.openapi import document
-
-    return document(app[ROUTES])

@@ -59,6 +59,7 @@ class HttpServer:
         self._jobs = JobQueue(settings, service, explain)
         self._stack = AsyncExitStack()
         access, bodies = Access(settings), Bodies(settings)
+        self._backups = BackupRoutes(catalog, bodies, live)
         self.app = web.Application(middlewares=[answer_failures, access.guard])
         self.app[ACCESS] = access
         self.app.on_response_prepare.append(access.add_headers)
@@ -70,7 +71,7 @@ class HttpServer:
             SettingsRoutes(parts, bodies, live),
             LanguageRoutes(models, live),
             ListeningRoutes(settings, listening),
-            BackupRoutes(catalog, bodies, live),
+            self._backups,
             JobRoutes(settings, service, bodies, self._jobs, models=models, catalog=catalog),
             AnnouncementRoutes(live, parts.chimes, bodies, announcer, ha),
             PlayerRoutes(speakers),
@@ -90,6 +91,7 @@ class HttpServer:
     async def __aenter__(self) -> Self:
         settings, address = self._settings, join_address(self._host, self.port)
         async with AsyncExitStack() as stack:
+            await self._backups.recover()
             await stack.enter_async_context(self._jobs)
             self.port = await stack.enter_async_context(
                 serving(self.app, settings, address, "http", settings.http_allow)

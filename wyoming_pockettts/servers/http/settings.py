@@ -27,6 +27,7 @@ _IN_WORDS = {
     "speaker_volume": "the volume of {}",
     "speaker_lead_in": "the silence before a message on {}",
     "room_speaker": "the speaker to use in {}",
+    "use_speaker": "whether {} is used",
     "find_targets": "the search for satellites",
     "listener": "the speech-to-text service",
 }

@@ -50,6 +50,23 @@ async def test_saving_keeps_an_edit_that_was_made_meanwhile(server, page):
         assert rules(merged) == (mine & theirs) | ((mine | theirs) - before), case
 
 
+async def test_it_follows_the_file_ends_it_with_a_newline_and_points_out_two_rules(server, page):
+    file = server.app.live.current.lexicon_file
+    await page.goto(f"{server.url}/#lexicon")
+    editor = page.get_by_label("Your pronunciations")
+    await editor.fill("Siobhan = shiv awn")
+    await button(page, "Save").click()
+    await expect(page.locator("#lexicon-saved")).to_have_text("Saved")
+    with file.open("a") as appending:
+        appending.write("Niamh = neev\n")
+    await expect(editor).to_have_value("Siobhan = shiv awn\nNiamh = neev\n")
+    await editor.fill("Siobhan = shiv awn\nNiamh = neev\nSean = shawn\n")
+    file.write_text("Siobhan = shiv awn\nNiamh = neev\nSean = shan\n")
+    await button(page, "Save").click()
+    await expect(page.locator("#lexicon-faults")).to_contain_text("Sean = sha")
+    await expect(page.locator("#lexicon-message")).not_to_contain_text("Both edits are kept")
+
+
 async def test_a_bad_line_is_quoted_and_marked_while_it_is_bad(server, page):
     await page.set_viewport_size(PHONE)
     await page.goto(f"{server.url}/#lexicon")

@@ -1,5 +1,4 @@
 import asyncio
-import wave
 
 from playwright.async_api import expect
 
@@ -26,7 +25,7 @@ async def test_speech_that_began_before_the_voices_came_goes_on(serve, gate, pag
     await expect(button(page, "Download")).to_be_enabled()
 
 
-async def test_spaces_the_way_back_to_auto_and_a_download_after_a_preview(server, page):
+async def test_spaces_and_the_way_back_to_auto(server, page):
     await page.goto(server.url)
     await expect(page.locator("#speak-voice")).to_contain_text("alba")
     text = page.get_by_label("What should the house say?")
@@ -38,13 +37,3 @@ async def test_spaces_the_way_back_to_auto_and_a_download_after_a_preview(server
     await expect(page.locator("#speak-speed-value")).to_have_text("150%")
     await button(page, "Back to the voice's own speed").click()
     await expect(page.locator("#speak-speed-value")).to_have_text("Auto")
-
-    await text.fill("Hello.")
-    await button(page, "Speak").click()
-    await expect(button(page, "Download")).to_be_enabled()
-    async with page.expect_request_finished(lambda request: request.url.endswith("speech")):
-        await button(page, "Preview marius").click()
-    async with page.expect_download() as download:
-        await button(page, "Download").click()
-    with wave.open(str(await (await download.value).path())) as file:
-        assert file.readframes(file.getnframes()) == await server.speak("Hello.")

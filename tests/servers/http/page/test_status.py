@@ -1,50 +1,51 @@
-import ast
 import re
 import threading
-from pathlib import Path
 
 from playwright.async_api import expect
 
-import wyoming_pockettts
 from tests.servers.http.page.conftest import PHONE, button, look_again, shared_loop, show
+from tests.support.broker import Broker
 from tests.support.server import PATIENCE
 from tests.support.tone import ToneModel
 from tests.support.tools import free_port
-from wyoming_pockettts.errors import ModelError
+from wyoming_pockettts import errors
+from wyoming_pockettts.errors import ModelError, SettingsError
 
 pytestmark = shared_loop
 
 TERMS = "https://huggingface.co/kyutai/pocket-tts"
-PLAIN = "all => import('./static/words.js').then(({plain}) => all.map(plain))"
-TECHNICAL = re.compile(r"(?<![\w-])--[a-z]{2}|\bmax_[a-z]|\bHF_[A-Z]|\bAuthorization|`.+`")
 
 
 def refuse(_):
-    raise ModelError(f"The model cannot be had. Accept the terms at {TERMS}, then set HF_TOKEN.")
+    raise ModelError(
+        "The model cannot be had.", f"Accept the terms at {TERMS}.", setting="hf_token"
+    )
 
 
-def sentences_of_the_package():
-    for path in Path(wyoming_pockettts.__file__).parent.rglob("*.py"):
-        nodes = list(ast.walk(ast.parse(path.read_text())))
-        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
-        values = (node.value for node in set(nodes) - docstrings if isinstance(node, ast.Constant))
-        yield from (value for value in values if isinstance(value, str) and " " in value)
+async def test_a_setting_is_named_by_its_section_or_as_the_server_says(server, page, monkeypatch):
+    monkeypatch.setattr(errors, "_locate", lambda name: f"It is the option {name}.")
+    problems = server.app.speech.problems
+    problems.report("listener", SettingsError("It is deaf.", "Check it.", setting="listener"))
+    problems.report("broker", SettingsError("See --this, or not.", setting="mqtt"))
+    await page.goto(f"{server.url}/#status")
+    await expect(page.locator("#problems li")).to_have_text(
+        [
+            "See --this, or not. It is the option mqtt.",
+            "It is deaf. Check it. See “Listening” under Settings.",
+        ]
+    )
 
 
-async def test_no_message_names_a_flag_or_a_header(server, page):
-    await page.goto(server.url)
-    technical = list(filter(TECHNICAL.search, sentences_of_the_package()))
-    assert len(technical) > 50
-    assert list(filter(TECHNICAL.search, await page.evaluate(PLAIN, technical))) == []
-    readings = {
-        "It is over 5 MiB. Send less, or raise --max-upload-mb.": "It is over 5 MiB. Send less.",
-        "It is over 5 MiB (--max-upload-mb). Cut it.": "It is over 5 MiB. Cut it.",
-        "None. Add one with --target.": "None. Add one with “Speakers and groups” under Settings.",
-        "No. Check --ha-token.": "No. Check the “Home Assistant token” setting.",
-        "No model 'x'. `wyoming-pockettts models` lists them.": "No model 'x'.",
-        "A well-known dash -- stays (so does this).": "A well-known dash -- stays (so does this).",
-    }
-    assert await page.evaluate(PLAIN, list(readings)) == list(readings.values())
+async def test_a_broker_that_ends_is_a_problem_until_it_is_back(serve, page, tmp_path):
+    async with Broker(tmp_path) as broker:
+        server = await serve(mqtt=broker.url)
+        await page.goto(f"{server.url}/#status")
+        await expect(page.locator("#problems")).to_have_attribute("data-empty", "There are none.")
+        await broker.kill()
+        await expect(page.locator("#problems li")).to_contain_text("broker")
+        await expect(page.locator("#banner-line")).to_have_text("It speaks, but has 1 problem.")
+        await broker.start()
+        await expect(page.locator("#banner")).to_be_hidden()
 
 
 async def test_there_is_no_all_clear_while_nothing_speaks_or_the_server_is_gone(serve, page):
@@ -52,13 +53,10 @@ async def test_there_is_no_all_clear_while_nothing_speaks_or_the_server_is_gone(
     await page.set_viewport_size(PHONE)
     await page.goto(f"{broken.url}/#status")
     await expect(page.locator("#state")).to_have_text("cannot speak")
-    await expect(page.locator("#notices")).to_have_attribute(
-        "data-empty", re.compile("Nothing can")
-    )
+    await expect(page.locator("#problems")).to_contain_text("The setting is --hf-token.")
     assert (await page.locator("#banner").bounding_box())["height"] < 70
     await page.locator("#banner-line").click()
     await expect(page.locator("#banner a")).to_have_attribute("href", TERMS)
-    await expect(page.locator("main")).not_to_contain_text("HF_TOKEN")
 
     await page.locator("#models .note").select_text()
     await look_again(page)
@@ -75,11 +73,13 @@ async def test_there_is_no_all_clear_while_nothing_speaks_or_the_server_is_gone(
     await working.stack.aclose()
     await look_again(page)
     await expect(page.locator("#state, #models .badge")).to_have_text(["offline", "offline"])
-    await expect(page.locator("#notices")).to_have_attribute("data-empty", re.compile("reached"))
+    await expect(page.locator("#problems")).to_have_attribute(
+        "data-empty", re.compile("not answered")
+    )
 
 
 async def test_the_standby_a_slow_machine_and_a_hung_server_are_named(serve, page, monkeypatch):
-    standby = ToneModel("standby", kind="piper")
+    standby = ToneModel("standby", kind="piper", voices=("lessac",))
     monkeypatch.setattr("wyoming_pockettts.models.pool.standby_model", lambda *_: standby)
     server = await serve([ToneModel(before_load=refuse)])
     await page.add_init_script(
@@ -89,14 +89,16 @@ async def test_the_standby_a_slow_machine_and_a_hung_server_are_named(serve, pag
     await page.goto(server.url)
     await expect(page.locator("#state")).to_have_text("standby")
     assert (await page.locator("#banner").bounding_box())["height"] < 50
+    await expect(page.locator("#voices-standby")).to_contain_text("speaks in place of")
+    await expect(page.locator(".voice").first).not_to_have_class(re.compile("replaced"))
+    await expect(page.locator("#voice-list")).not_to_contain_text("stands in")
 
     slow = await server.ask("GET", "/health") | {"state": "ready", "standby": False, "cause": None}
-    slow["pace"] |= {"speed": 0.5, "slow": True, "gaps": 3, "advice": "Choose a smaller model."}
+    slow["pace"] |= {"speed": 0.5, "slow": True, "gaps": 3}
     await page.route("**/health", lambda route: route.fulfill(json=slow))
     await show(page, "Status")
     await expect(page.locator("#state")).to_have_text("slow")
     await expect(page.locator("#pace dd")).to_have_text([re.compile(r"0\.5"), "3", "0"])
-    await expect(page.locator("#pace-advice")).to_have_text("Choose a smaller model.")
 
     await page.route("**/health", lambda _: None)
     await page.evaluate("window.patience = 10")

@@ -1,14 +1,27 @@
+import re
 import threading
 
 from playwright.async_api import expect
 
 from tests.servers.http.conftest import form
-from tests.servers.http.page.conftest import PHONE, button, expect_in_sight, shared_loop, upload
+from tests.servers.http.page.conftest import (
+    PHONE,
+    button,
+    expect_in_sight,
+    shared_loop,
+    show,
+    upload,
+)
 from tests.support.server import PATIENCE, until
 from tests.support.tone import ToneModel
 from tests.support.voice_files import recording
+from wyoming_pockettts.errors import ModelError
 
 pytestmark = shared_loop
+
+
+def cannot_clone(source):
+    return source.sample and ModelError("Cloning needs a token.")
 
 
 async def voices_of(server):
@@ -65,6 +78,8 @@ async def test_a_recording_is_replaced_and_a_cancelled_clone_is_not_stored(serve
     folder = server.app.live.current.voices_folder
     await page.goto(server.url)
     await button(page, "Settings of Oma").click()
+    await page.get_by_label("Description").fill("Warmer")
+    await page.get_by_role("dialog").get_by_label("Speed").fill("90")
     await button(page, "Replace the recording").click()
     await choose_sample(page, b"not audio")
     await button(page, "Replace").click()
@@ -74,6 +89,8 @@ async def test_a_recording_is_replaced_and_a_cancelled_clone_is_not_stored(serve
     await button(page, "Replace").click()
     await expect(page.get_by_role("dialog")).to_have_count(0)
     assert (folder / "Oma.wav").read_bytes() == recording(5)
+    details = (await voices_of(server))[1]["Oma"]["details"]
+    assert (details["description"], details["speed"]) == ("Warmer", 0.9)
 
     cloning, finish = threading.Event(), threading.Event()
     tone.prepare = lambda _: (cloning.set(), finish.wait(PATIENCE))
@@ -90,9 +107,76 @@ async def test_a_recording_is_replaced_and_a_cancelled_clone_is_not_stored(serve
     assert (await voices_of(server))[1].keys() == {"Oma"}
 
 
+async def test_a_file_wins_over_a_running_take_and_leaving_ends_one(server, page):
+    await page.set_viewport_size(PHONE)
+    await page.goto(f"{server.url}/#status")
+    await show(page, "Speak")
+    name = page.get_by_role("dialog").get_by_label("Name")
+    await button(page, "Clone a voice").click()
+    await expect(page.get_by_role("dialog")).to_contain_text("Wyoming has no login")
+    await button(page, "Record").click()
+    await expect(button(page, "Stop recording")).to_be_visible()
+    await choose_sample(page, recording(5))
+    await name.fill("marius")
+    await button(page, "Add voice").click()
+    await expect(page.locator("#clone-message")).to_contain_text("marius")
+    await name.fill("Zoë")
+    await button(page, "Add voice").click()
+    await expect(page.get_by_role("dialog")).to_have_count(0)
+    assert (server.app.live.current.voices_folder / "Zoë.wav").read_bytes() == recording(5)
+    await page.get_by_label("Search voices").fill("zoe")
+    await expect(page.locator(".voice strong")).to_have_text(["Zoë"])
+
+    await button(page, "Clone a voice").click()
+    await button(page, "Record").click()
+    await expect(button(page, "Stop recording")).to_be_visible()
+    await page.go_back()
+    await expect(page.locator("#record-button")).to_have_attribute("aria-pressed", "false")
+
+
+async def test_what_became_of_a_voice_is_said(serve, page, tone):
+    server = await serve()
+    for name in ("Oma", "Opa", "Tante"):
+        await server.ask(
+            "POST", "/v1/audio/voices", data=form(name=name, audio_sample=recording(), speed="0.8")
+        )
+    await server.ask("POST", "/v1/audio/voices", data=form(name="Soft", base="Oma", volume="0.5"))
+    await server.ask("PUT", "/v1/audio/default-voice", json={"voice": "Opa"})
+    await page.set_viewport_size(PHONE)
+    await page.goto(server.url)
+    dialog = page.get_by_role("dialog")
+    await button(page, "Settings of Soft").click()
+    await expect(dialog).to_contain_text("a variant of Oma")
+    await expect(dialog.get_by_label("Volume")).to_have_value("50")
+    await expect(dialog.get_by_label("Speed")).to_have_value("")
+    await expect(dialog.get_by_label("Speed")).to_have_attribute("placeholder", re.compile("^80"))
+    await button(page, "Cancel").click()
+
+    await button(page, "Settings of Opa").click()
+    await button(page, "Delete").click()
+    await expect(page.get_by_role("alert")).to_have_text("alba is the default voice now.")
+
+    await button(page, "Settings of Tante").click()
+    await button(page, "Replace the recording").click()
+    await choose_sample(page, recording(5))
+    await server.ask("DELETE", "/v1/audio/voices/Tante")
+    await button(page, "Replace").click()
+    await expect(page.locator("#clone-message")).to_contain_text("Tante")
+    assert (await voices_of(server))[1].keys() == {"Oma", "Soft"}
+
+    await server.stack.aclose()
+    tone.refusal = cannot_clone
+    await page.goto((await serve()).url)
+    unavailable = page.get_by_role("group", name="Unavailable").get_by_role("listitem")
+    await expect(unavailable).to_contain_text([re.compile("Oma.*token"), "Soft"])
+    for name in ("Soft", "Oma"):
+        await button(page, f"Delete {name}").click()
+    await expect(unavailable).to_have_count(0)
+
+
 async def test_a_preview_moves_no_row_and_its_error_or_notice_is_in_sight(serve, page):
     tone = ToneModel(voices=[f"voice{number:02}" for number in range(30)])
-    tone.refusal = lambda source: source.sample and "Cloning needs a token: set HF_TOKEN."
+    tone.refusal = cannot_clone
     tone.before_frame = lambda utterance, _: 1 / (utterance.source.preset != "voice20")
     await page.set_viewport_size(PHONE)
     await page.goto((await serve([tone], instructions="Which gives a notice.")).url)

@@ -24,7 +24,7 @@ import { count, dotted, moment } from "./words.js";
 
 const POLL_MS = 1000;
 const DOUBLE_TAP_MS = 2000;
-const SETTLE_MS = 1000; // The page scrolls only once a double tap is over.
+const SETTLE_MS = 900; // The page scrolls only once a double tap is over.
 const TONES = {
   queued: "plain",
   playing: "live",

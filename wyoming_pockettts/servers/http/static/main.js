@@ -18,8 +18,7 @@ import "./settings-targets.js";
 import "./settings-chimes.js";
 import "./settings-quiet.js";
 import "./settings-listening.js";
-import "./settings-checks.js";
-import "./settings-backup.js";
+import "./settings-upkeep.js";
 
 const VIEWS = new Map([
   ["#speak", openSpeak],
