@@ -12,8 +12,8 @@ from wyoming_pockettts.announce.announcer import Announcer
 from wyoming_pockettts.announce.speakers import Speakers
 from wyoming_pockettts.api import SpeechParts, open_speech
 from wyoming_pockettts.engines.base import Model
-from wyoming_pockettts.listening.hearing import Sources
 from wyoming_pockettts.listening.service import Listening
+from wyoming_pockettts.listening.verification import Sources
 from wyoming_pockettts.problems import Problems
 from wyoming_pockettts.servers.discovery import Discovery
 from wyoming_pockettts.servers.wyoming.server import WyomingServer
@@ -141,7 +141,7 @@ async def run_app(
         announcer = await parts.start(Announcer(settings, service, speech.chimes, speakers))
         live.follow(announcer.apply_settings)
         sources = Sources(live, service, speech.attempts, speech.voices, speech.models, speech.pool)
-        listening = await parts.start(Listening(sources))
+        listening = await parts.start(Listening(sources, problems))
         live.follow(listening.apply_settings)
         if ha and players:
             from wyoming_pockettts.home_assistant.events import HomeAssistantEvents

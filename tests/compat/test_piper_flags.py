@@ -12,16 +12,18 @@ from wyoming_pockettts.compat.piper_flags import translate
 from wyoming_pockettts.engines.piper import model as piper
 from wyoming_pockettts.errors import SettingsError
 from wyoming_pockettts.servers.http.access import Access
-from wyoming_pockettts.settings import SERVER_GROUPS, SPEECH_GROUPS, Settings
+from wyoming_pockettts.settings import SERVER_GROUPS, SPEECH_GROUPS
+from wyoming_pockettts.settings.sources import make_settings
 
 URI = "--uri tcp://127.0.0.1:10200"
+OWN_LENGTH = {"piper_inference": ["length_scale=1"]}
 
 
 def read(line):
     """The settings that a command line gives, and its warnings."""
     words, warnings = translate(shlex.split(f"{URI} {line}"))
     values = given_settings(flag_parser(SPEECH_GROUPS + SERVER_GROUPS).parse_args(words))
-    Access(Settings(**values))
+    Access(make_settings(values))
     del values["uri"]
     return values, " ".join(warnings)
 
@@ -29,22 +31,29 @@ def read(line):
 @pytest.mark.parametrize(
     ("line", "values", "warned"),
     [
-        ("--length-scale 1.25", {"speed": "0.8"}, ""),
-        ("--length_scale=2 --length-scale 0.5", {"speed": "2"}, ""),
-        ("--length 2 --sentence_silence 0.4", {"speed": "0.5", "sentence_silence": "0.4"}, ""),
-        ("--length-scale 0", {"speed": "4"}, "out of range"),
+        ("--length-scale 1.25", {"speed": "0.8", **OWN_LENGTH}, ""),
+        ("--length_scale=2 --length-scale 0.5", {"speed": "2", **OWN_LENGTH}, ""),
+        (
+            "--length 2 --sentence_silence 0.4",
+            {"speed": "0.5", "sentence_silence": "0.4", **OWN_LENGTH},
+            "",
+        ),
+        ("--length-scale 0", {"speed": "4", **OWN_LENGTH}, "out of range"),
         ("--length-scale 2 --speed 3", {"speed": "3"}, "Ignoring --length-scale"),
         ("--piper /usr/share/piper/piper --max-piper-procs 1 --backend piper", {}, ""),
         ("--streaming --zeroconf piper", {"streaming": True, "zeroconf": "piper"}, ""),
         (
-            "--noise-scale 0.667 --noise_w -1 --noise-w-scale=1",
-            {},
-            "--noise-scale, --noise-w-scale",
+            "--noise-scale 0.667 --noise_w=0",
+            {"piper_inference": ["noise_scale=0.667", "noise_w=0"]},
+            "",
         ),
         ("--use-cuda --update-voices --auto-punctuation ''", {}, "--use-cuda"),
         ("--backend omnivoice --omnivoice-steps 8 --omnivoice-ref-dir /r", {}, "OmniVoice"),
-        ("--voice en_US-libritts-high --speaker 0", {"voice": "en_US-libritts-high"}, ""),
-        ("--voice en_US-libritts-high --speaker 7", {"voice": "en_US-libritts-high"}, "--speaker"),
+        (
+            "--voice en_US-libritts-high --speaker 7",
+            {"voice": "en_US-libritts-high", "speaker": "7"},
+            "",
+        ),
         ("--voice de-thorsten-low", {"language": "de"}, "old Piper name"),
         ("--voice en-us-kathleen-low", {"language": "en"}, "old Piper name"),
         ("--data-dir /data --download-dir /data", {"data_dir": "/data"}, ""),
@@ -87,7 +96,8 @@ def test_a_piper_flag_becomes_our_setting(line, values, warned):
 
 
 @pytest.mark.parametrize(
-    "line", ["--length-scale slow", "--length-scale -1", "--length-scale nan", "--noise-w"]
+    "line",
+    ["--length-scale slow", "--length-scale -1", "--length-scale nan", "--noise-w", "--noise-w -1"],
 )
 def test_a_bad_value_is_named(line):
     with pytest.raises(SettingsError, match=line.split()[0]):
@@ -110,7 +120,7 @@ async def test_the_command_line_of_pipers_add_on_starts_the_server(tmp_path):
     ) as server:
         voices = (await describe(server.uri)).voices
     assert (voices[0].name, voices[0].languages) == ("juergen", ["de", "de_DE"])
-    assert sum("Ignoring --noise-scale, --noise-w." in line for line in server.log) == 1
+    assert sum("Ignoring --update-voices." in line for line in server.log) == 1
 
 
 def test_the_other_default_address_is_pointed_out():

@@ -2,9 +2,8 @@ import random
 
 import pytest
 
-from wyoming_pockettts.listening.comparison import compare, may_mislead, words_of
-from wyoming_pockettts.listening.phrases import phrases_of
-from wyoming_pockettts.listening.replies import MAX_WORDS
+from wyoming_pockettts.listening.comparison import compare, words_of
+from wyoming_pockettts.listening.sentences import SENTENCES
 from wyoming_pockettts.text.normalize import LANGUAGES
 
 
@@ -59,38 +58,10 @@ def test_a_page_of_invented_words_counts_as_one_lost_phrase():
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
-def test_no_reply_equals_another_and_each_is_short(language):
-    replies = phrases_of(language).replies
-    assert max(len(reply.split()) for reply in replies) <= MAX_WORDS
-    for index, reply in enumerate(replies):
-        assert all(compare(reply, other, language).errors for other in replies[:index])
-
-
-@pytest.mark.parametrize("language", LANGUAGES)
 def test_any_dropped_word_is_found(language):
     chance = random.Random(language)
-    for sentence in phrases_of(language).sentences:
+    for sentence in SENTENCES[language]:
         words = words_of(sentence, language)
         assert compare(sentence, " ".join(words), language).errors == 0
         dropped = words.pop(chance.randrange(len(words)))
         assert compare(sentence, " ".join(words), language).lost == (dropped,)
-
-
-@pytest.mark.parametrize(
-    ("language", "meant", "heard", "misleads"),
-    [
-        ("en", "Front door locked.", "Front door unlocked.", True),
-        ("en", "Alarm disarmed.", "Alarm armed.", True),
-        ("en", "Oven on.", "Oven off.", True),
-        ("en", "Window not shut.", "Window shut.", True),
-        ("en", "It is 15 degrees.", "It is 50 degrees.", True),
-        ("en", "Turned on the light", "Turn off the light", True),
-        ("fr", "Alarme activée.", "Alarme désactivée.", True),
-        ("de", "Heizung eingeschaltet.", "Heizung ausgeschaltet.", True),
-        ("en", "It is 15 degrees.", "It is fifteen degrees.", False),
-        ("en", "Done", "Dome", False),
-        ("en", "Coffee is ready.", "Copy is ready.", False),
-    ],
-)
-def test_a_near_miss_is_told_from_another_message(language, meant, heard, misleads):
-    assert may_mislead(meant, heard, compare(meant, heard, language), language) == misleads

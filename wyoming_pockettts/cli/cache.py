@@ -4,7 +4,6 @@ import argparse
 import asyncio
 
 from wyoming_pockettts.errors import SettingsError
-from wyoming_pockettts.listening.ledger import ledger_file
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.cache import AudioCache
 
@@ -17,13 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser, shared: argparse.ArgumentPars
 async def run(args: argparse.Namespace, settings: Settings) -> int:  # noqa: ARG001
     """Safe while a server runs on the same folder."""
     try:
-        count = await asyncio.to_thread(_clear, settings)
+        count = await asyncio.to_thread(AudioCache(settings).clear)
     except OSError as error:
         raise SettingsError(f"Cannot delete {error.filename}: {error.strerror}.") from error
     print(f"Deleted {count} cached sentences.")
     return 0
-
-
-def _clear(settings: Settings) -> int:
-    ledger_file(settings).unlink(missing_ok=True)
-    return AudioCache(settings).clear()

@@ -5,10 +5,14 @@ import argparse
 from wyoming_pockettts.api import open_alone
 from wyoming_pockettts.cli import output
 from wyoming_pockettts.errors import SettingsError
-from wyoming_pockettts.listening.hearing import Sources
-from wyoming_pockettts.listening.report import Line, Section, clips_folder
 from wyoming_pockettts.listening.transcriber import Transcriber
-from wyoming_pockettts.listening.verification import Verification
+from wyoming_pockettts.listening.verification import (
+    Line,
+    Section,
+    Sources,
+    Verification,
+    clips_folder,
+)
 from wyoming_pockettts.settings import Settings
 
 
@@ -19,10 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser, shared: argparse.ArgumentPars
 
 async def run(args: argparse.Namespace, settings: Settings) -> int:
     """Exit with 1 unless speech is understood."""
-    if not settings.listener or settings.listener == "off":
+    if not (uri := settings.listener_uri):
         raise SettingsError(
             "This needs a speech-to-text service, such as the Whisper that Assist uses.",
-            "Name it with --listener tcp://HOST:PORT.",
+            "Give its address, as tcp://HOST:PORT.",
+            setting="listener",
         )
     alone = settings.model_copy(update={"standby": False})
     async with open_alone(alone) as parts, output.show_progress(parts.monitor):
@@ -30,7 +35,7 @@ async def run(args: argparse.Namespace, settings: Settings) -> int:
         sources = Sources(
             parts.live, parts.service, parts.attempts, parts.voices, parts.models, parts.pool
         )
-        report = await Verification(sources, Transcriber(settings.listener)).run()
+        report = await Verification(sources, Transcriber(uri)).run()
     if output.wants_json(args):
         output.print_json(report.public())
         for section in report.sections:
@@ -59,4 +64,4 @@ def _shortened(text: str) -> str:
 
 def _conclusion(section: Section) -> str:
     who = ", ".join(dict.fromkeys(filter(None, (section.language, section.model, section.voice))))
-    return f"{who}: {section.summary} {section.precision_note}".strip()
+    return " ".join(filter(None, (f"{who}:", section.summary, section.cure, section.where)))

@@ -12,13 +12,14 @@ from wyoming_pockettts.settings.speech import MAX_SPEED, MIN_SPEED
 from wyoming_pockettts.system.languages import base_language
 from wyoming_pockettts.system.network import is_loopback, join_address
 
-_NOISE = "Use --temperature to change how much the delivery varies."
+_NOISE_FLAGS = {
+    "--noise-scale": "noise_scale",
+    "--noise-w": "noise_w",
+    "--noise-w-scale": "noise_w",
+}
 _OMNIVOICE = "There is no OmniVoice here; clone a voice with `voices add`."
 # Flags that are dropped, and what to tell the user. Piper itself ignores those with no advice.
 _DROPPED = {
-    "--noise-scale": _NOISE,
-    "--noise-w-scale": _NOISE,
-    "--noise-w": _NOISE,
     "--auto-punctuation": "Each model adds the final punctuation that it needs.",
     "--update-voices": "The voice list is always current.",
     "--use-cuda": "Pocket TTS runs on the processor.",
@@ -30,6 +31,7 @@ _DROPPED = {
     "--max-piper-procs": "",
 }
 _CONVERTED = (
+    *_NOISE_FLAGS,
     "--length-scale",
     "--download-dir",
     "--web-server",
@@ -63,6 +65,7 @@ def translate(argv: list[str]) -> tuple[list[str], list[str]]:
     """
     line = _CommandLine(argv)
     _drop_what_has_no_effect(line)
+    _convert_noise(line)
     _convert_speed(line)
     _convert_voice(line)
     _convert_folders(line)
@@ -146,15 +149,24 @@ def _drop_what_has_no_effect(line: _CommandLine) -> None:
         line.warn(f"Ignoring {', '.join(flags)}. {advice}")
 
 
-def _convert_speed(line: _CommandLine) -> None:
-    scales = line.take("--length-scale")
-    if not scales:
-        return
-    scale = math.nan
+def _scale(line: _CommandLine, flag: str) -> float | None:
+    if not (values := line.take(flag)):
+        return None
     with suppress(ValueError):
-        scale = float(scales[-1])
-    if not 0 <= scale < math.inf:
-        raise SettingsError(f"--length-scale must be a number such as 1.2, not {scales[-1]!r}.")
+        if 0 <= (scale := float(values[-1])) < math.inf:
+            return scale
+    raise SettingsError(f"{flag} cannot be {values[-1]!r}.", "Give a number such as 0.8.")
+
+
+def _convert_noise(line: _CommandLine) -> None:
+    for flag, name in _NOISE_FLAGS.items():
+        if (scale := _scale(line, flag)) is not None:
+            line.add("--piper-inference", f"{name}={scale:g}")
+
+
+def _convert_speed(line: _CommandLine) -> None:
+    if (scale := _scale(line, "--length-scale")) is None:
+        return
     if line.has("--speed"):
         line.warn("Ignoring --length-scale, as --speed is given.")
         return
@@ -163,6 +175,7 @@ def _convert_speed(line: _CommandLine) -> None:
     if speed != wanted:
         line.warn(f"--length-scale {scale:g} is out of range. Using --speed {speed:g}.")
     line.add("--speed", f"{speed:.6g}")
+    line.add("--piper-inference", "length_scale=1")  # The flag takes the place of a voice's own.
 
 
 def _convert_voice(line: _CommandLine) -> None:
@@ -185,10 +198,10 @@ def _convert_voice(line: _CommandLine) -> None:
         line.warn(f"{voice} is an old Piper name. Its language's own voice speaks.")
     if language and not line.has("--language"):
         line.add("--language", language)
-    if line.is_pipers or in_catalogue or custom or language:
-        speakers = line.take("--speaker")
-        if speakers and speakers[-1] not in {"", "0"}:  # The add-on always passes 0.
-            line.warn("Ignoring --speaker. Each speaker is a voice here: see `voices list`.")
+    is_pipers = line.is_pipers or in_catalogue or custom or language
+    # The add-on always passes 0.
+    if is_pipers and not piper.is_installed() and line.last("--speaker") not in {"", "0"}:
+        line.warn("Ignoring --speaker, as a Piper voice needs the [piper] extra.")
 
 
 def _custom_voice(voice: str, folders: list[str]) -> Path | None:

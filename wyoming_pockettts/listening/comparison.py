@@ -5,9 +5,33 @@ import unicodedata
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from wyoming_pockettts.listening.phrases import phrases_of
 from wyoming_pockettts.speech.plan import SentencePlan
+from wyoming_pockettts.system.languages import base_language
 from wyoming_pockettts.text.normalize import normalize
+
+# A pattern for a whole word in lower case, and what it sounds the same as.
+_SPELLINGS = {
+    "en": (
+        (r"(\w{3,})our(s|ed|ite)?", r"\1or\2"),
+        (r"(\w{3,}e)ll(ed|ing)", r"\1l\2"),
+        (r"(\w{2,})tre(s?)", r"\1ter\2"),
+        ("dun|dunn", "done"),
+        ("know", "no"),
+    ),
+    "fr": (
+        (r"(\w{3,})(?:ée?s?|er|ez)", r"\1é"),
+        (r"(\w{2,}[iu])e?s?", r"\1"),
+        (r"(\w{2,}[^\Ws])s", r"\1"),
+        (r"(\w+ein)t", r"\1"),
+    ),
+    "es": ((r"h(\w+)", r"\1"),),
+    "it": ((r"h(\w+)", r"\1"),),
+    "pt": ((r"h(\w+)", r"\1"),),
+    "nl": (
+        ("oké", "okay"),
+        (r"(\w{2,}?)dt?", r"\1t"),
+    ),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +42,6 @@ class Comparison:
     errors: int  # At most `words`: given noise, a listener may write a page.
     lost: tuple[str, ...]
     invented: tuple[str, ...]
-    likeness: float  # Of the letters, from 0 to 1. It only ranks attempts that are all wrong.
 
 
 def words_of(text: str, language: str) -> list[str]:
@@ -47,7 +70,6 @@ def compare(meant: str, heard: str, language: str) -> Comparison:
         errors=min(errors, max(len(ours), 1)),
         lost=tuple(lost),
         invented=tuple(invented),
-        likeness=SequenceMatcher(a="".join(left), b="".join(right)).ratio(),
     )
 
 
@@ -58,26 +80,8 @@ def compare_plan(plan: SentencePlan, heard: str) -> Comparison:
     return min((compare(text, heard, language) for text in meant), key=lambda each: each.errors)
 
 
-def may_mislead(meant: str, heard: str, found: Comparison, language: str) -> bool:
-    """Whether it could pass for another message. An opposite is often the nearest in letters."""
-    if not found.errors:
-        return False
-    if not (found.lost and found.invented) or re.search(r"\d", meant):
-        return True  # It may be a "not", or a number.
-    phrases = phrases_of(language)
-    replies = phrases.replies if phrases else []
-    texts = [*replies, *phrases.sentences] if phrases else []
-    common = {word for text in texts for word in words_of(text, language)}
-    return any(not compare(reply, heard, language).errors for reply in replies) or any(
-        {ours, theirs} <= common or ours.endswith(theirs) or theirs.endswith(ours)
-        for ours in found.lost
-        for theirs in found.invented
-    )
-
-
 def _sound(word: str, language: str) -> str:
-    phrases = phrases_of(language)
-    for pattern, same in phrases.spellings if phrases else ():
+    for pattern, same in (("ok", "okay"), *_SPELLINGS.get(base_language(language), ())):
         if match := re.fullmatch(pattern, word):
             word = match.expand(same)
     return _plain(word)

@@ -1,7 +1,4 @@
-"""The client of the speech-to-text service.
-
-Users call that service the listener. In the code, a `Listener` is a person who hears a reply.
-"""
+"""The client of the speech-to-text service, which users know as the listener."""
 
 import asyncio
 import re
@@ -46,8 +43,8 @@ class Transcriber:
 
     uri: str
 
-    async def describe(self, language: str) -> str:
-        """The program's name and version, if it offers to write down `language`."""
+    async def languages(self) -> dict[str, str]:
+        """Those that it offers to write down, each with the program's name and version."""
         answer = await self._ask([Describe().event()], "info", DESCRIBE_SECONDS)
         try:
             programs = Info.from_event(answer).asr
@@ -62,6 +59,11 @@ class Transcriber:
             known = {}
         if not known:
             raise self._failure("offers no speech-to-text", "Name a service such as Whisper")
+        return known
+
+    async def describe(self, language: str) -> str:
+        """The program's name and version, if it offers to write down `language`."""
+        known = await self.languages()
         if base_language(language) not in known:
             raise TranscriberLanguageError(
                 f"The listener at {self.uri} does not know the language {language}, only "
@@ -108,8 +110,9 @@ class Transcriber:
 
     def _failure(self, what: str, cure: str) -> TranscriberError:
         return TranscriberError(
-            f"The listener at {self.uri} {what}. {cure}, or change --listener.",
-            "Speech goes on unchecked.",
+            f"The listener at {self.uri} {what}, so speech is not checked.",
+            f"{cure}, or else change the listener or switch it off.",
+            setting="listener",
         )
 
 

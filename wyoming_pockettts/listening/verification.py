@@ -1,112 +1,297 @@
-"""The listening check, which tells whether each served language is understood."""
+"""The listening check, which tells whether each served language is understood, and its report."""
 
 import asyncio
+import hashlib
+import platform
 import time
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
 
+from pydantic import BaseModel, computed_field
+
+from wyoming_pockettts.audio.formats import encode
 from wyoming_pockettts.engines.base import Model
 from wyoming_pockettts.engines.registry import family_of
-from wyoming_pockettts.errors import PocketTTSError
-from wyoming_pockettts.listening.hearing import Hearing, Sources, count_errors, error_share
-from wyoming_pockettts.listening.phrases import Phrases, phrases_of
-from wyoming_pockettts.listening.report import Report, Section
-from wyoming_pockettts.listening.transcriber import (
-    Transcriber,
-    TranscriberError,
-    TranscriberLanguageError,
+from wyoming_pockettts.errors import (
+    ModelError,
+    PocketTTSError,
+    SettingsError,
+    SynthesisError,
+    where_is,
 )
-from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.listening.comparison import compare, compare_plan
+from wyoming_pockettts.listening.sentences import SENTENCES
+from wyoming_pockettts.listening.transcriber import Transcriber, TranscriberError
+from wyoming_pockettts.models.pool import ModelPool
+from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.settings.live import LiveSettings
+from wyoming_pockettts.speech.attempts import Attempts
+from wyoming_pockettts.speech.plan import SentencePlan
+from wyoming_pockettts.speech.request import Audio, Request
+from wyoming_pockettts.speech.sentences import voice_prefix
+from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.system.files import write_atomically
+from wyoming_pockettts.system.stored import StoredFile
+from wyoming_pockettts.version import VERSION
+from wyoming_pockettts.voices.catalog import VoiceCatalog
 
-# A small listener gets some words of clear speech wrong, and of short replies many.
+REPORT_VERSION = 1
+# A small listener gets some words of clear speech wrong.
 MOST_ERROR_SHARE = 0.25
-REPLIES_CHECKED = 8
+_NOTABLE_ERROR_SHARE = 0.1
+_NOISE_ERROR_SHARE = 0.75
+# Noise can keep a listener busy for long, and more of it would show nothing new.
+_HOPELESS_AFTER = 3
+
+Verdict = Literal["understood", "not_understood", "failed", "skipped"]
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The parts of speech that listening needs."""
+
+    live: LiveSettings
+    service: SpeechService
+    attempts: Attempts
+    catalog: VoiceCatalog
+    models: Mapping[str, Model]
+    pool: ModelPool
+
+
+class Line(BaseModel):
+    """One sentence. `clip` names its sound file, unless the model made none."""
+
+    text: str
+    heard: str
+    words: int
+    errors: int
+    lost: list[str]
+    invented: list[str]
+    clip: str | None
+
+
+class Section(BaseModel):
+    """One language of one model. `public_*` are names that are nobody's own."""
+
+    language: str
+    model: str
+    voice: str = ""
+    public_model: str
+    public_voice: str = ""
+    listener: str = ""
+    verdict: Verdict = "failed"
+    error_code: str | None = None
+    summary: str = ""
+    cure: str = ""
+    setting: str | None = None
+    lines: list[Line] = []
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def where(self) -> str:
+        return where_is(self.setting)
+
+
+class Report(BaseModel):
+    """`ok` needs one language that was understood, and none that was not or that failed."""
+
+    time: float
+    ok: bool
+    sections: list[Section]
+
+    @classmethod
+    def read(cls, settings: Settings) -> Self | None:
+        return _report_file(settings).read(cls.model_validate)
+
+    def write(self, settings: Settings) -> None:
+        """Also deletes the clips of earlier reports. Raises OSError."""
+        _report_file(settings).write(self.model_dump())
+        own = {line.clip for section in self.sections for line in section.lines}
+        for path in clips_folder(settings).glob("*.wav"):
+            if path.name not in own:
+                with suppress(OSError):
+                    path.unlink()
+
+    def public(self) -> dict[str, Any]:
+        """For a bug report, so it has only words of our own.
+
+        What was heard stays out, as a listener may be primed with the names in the house.
+        """
+        return {
+            "version": REPORT_VERSION,
+            "program": VERSION,
+            "machine": platform.machine(),
+            "ok": self.ok,
+            "languages": [
+                {
+                    "model": section.public_model,
+                    "voice": section.public_voice,
+                    **section.model_dump(include={"language", "listener", "verdict", "error_code"}),
+                    "phrases": [
+                        line.model_dump(include={"text", "words", "errors"})
+                        | {"lost": line.lost, "invented": len(line.invented)}
+                        for line in section.lines
+                    ],
+                }
+                for section in self.sections
+            ],
+        }
 
 
 @dataclass
 class Verification:
-    """One run. `done` counts the phrases heard so far, of `language`."""
+    """One run, which asks the listener only in `allowed`. `done` counts sentences of `language`."""
 
-    service: Sources
+    sources: Sources
     transcriber: Transcriber
+    allowed: Collection[str] = frozenset(SENTENCES)
     done: int = 0
     language: str | None = None
 
     async def run(self) -> Report:
-        """Stores the report too. Raises TranscriberError, or SettingsError for a full disk."""
-        sections = [
-            await self._check(model, language)
-            for model in list(self.service.models.values())
-            for language in self._languages(model)
+        """Stores the report too, also that of a failure. Raises SettingsError for a full disk."""
+        settings, sections = self.sources.live.current, []
+        subjects = [
+            (model, language)
+            for model in self.sources.models.values()
+            for language in [each for each in model.languages if each in SENTENCES]
+            or model.languages[:1]
         ]
-        verdicts = {section.verdict for section in sections} - {"skipped"}
-        report = Report(time=time.time(), ok=verdicts == {"understood"}, sections=sections)
-        await asyncio.to_thread(report.write, self.service.live.current)
+        try:
+            for model, language in subjects:
+                sections.append(await self._check(model, language))
+                if sections[-1].error_code == TranscriberError.code:
+                    break  # It would keep each of the others waiting too.
+            verdicts = {section.verdict for section in sections} - {"skipped"}
+            report = Report(time=time.time(), ok=verdicts == {"understood"}, sections=sections)
+            await asyncio.to_thread(report.write, settings)
+        except OSError as error:
+            raise SettingsError(
+                f"Cannot write to {clips_folder(settings).parent}: {error.strerror}.",
+                "Check its free space and owner.",
+            ) from error
         return report
-
-    def _languages(self, model: Model) -> list[str]:
-        return [code for code in model.languages if phrases_of(code)] or [model.languages[0]]
 
     async def _check(self, model: Model, language: str) -> Section:
         self.language, self.done = language, 0
         family = family_of(model)
-        is_published = family and model.name in family.known_models
+        is_published = bool(family and model.name in family.known_models)
         public = model.name if is_published else f"a {model.kind} model"
         section = Section(language=language, model=model.name, public_model=public)
-        if not (phrases := phrases_of(language)):
+        if language not in SENTENCES:
             section.verdict, section.summary = "skipped", "This language cannot be checked."
-            return section
-        try:
-            section.listener = await self.transcriber.describe(language)
-            await self._hear(section, phrases, is_published=bool(is_published))
-        except PocketTTSError as error:
-            if isinstance(error, TranscriberError) and type(error) is not TranscriberLanguageError:
-                raise
-            section.error_code, section.summary = error.code, str(error)
+        elif language not in self.allowed:
+            section.verdict = "skipped"
+            section.summary = (
+                "No voice assistant uses the Whisper add-on in this language, "
+                "so it might have to download another model."
+            )
+            section.cure = "Add such an assistant, or name another speech-to-text service."
+        else:
+            try:
+                section.listener = await self.transcriber.describe(language)
+                await self._hear_sentences(section, is_published=is_published)
+                self._conclude(section, model)
+            except PocketTTSError as error:
+                section.error_code, section.summary = error.code, error.cause
+                section.cure, section.setting = error.cure, error.setting
         return section
 
-    async def _hear(self, section: Section, phrases: Phrases, *, is_published: bool) -> None:
-        service, language = self.service, section.language
-        # The menu of a repository's model is known only once that is loaded.
-        first = Request(text=phrases.sentences[0], model=section.model, language=language)
-        async with service.attempts.open(first) as plan:
-            voice = plan.voice.voice
-            section.voice = plan.voice.meant.name
-        is_own = voice.stored or not (is_published and voice.source.preset)
-        section.public_voice = "an own voice" if is_own else voice.source.preset or ""
-        hearing = Hearing(
-            service, self.transcriber, section.model, section.voice, language, self._count
-        )
-        seed = service.live.current.seed or 0
-        lines = await hearing.hear(phrases.sentences, seed)
-        if len(lines) == len(phrases.sentences):
-            lines += await hearing.hear(phrases.replies[:REPLIES_CHECKED], seed, short=True)
-        section.lines = lines
-        is_understood = error_share(lines) <= MOST_ERROR_SHARE
-        section.verdict = "understood" if is_understood else "not_understood"
-        section.summary = _summary(section)
+    async def _hear_sentences(self, section: Section, *, is_published: bool) -> None:
+        attempts, language = self.sources.attempts, section.language
+        first_seed = self.sources.live.current.seed or 0
+        for seed, text in enumerate(SENTENCES[language], first_seed):
+            request = Request(
+                text=text, voice=section.voice or None, model=section.model, language=language
+            )
+            async with attempts.open(request) as plan:
+                if plan.voice.model.name != section.model:  # The standby must not pass for it.
+                    failure = self.sources.pool.failure(self.sources.models[section.model])
+                    raise failure or ModelError("The model is not ready.", "Try again when it is.")
+                voice, audio = plan.voice.voice, None
+                is_own = voice.stored or not (is_published and voice.source.preset)
+                section.voice = voice.name
+                section.public_voice = "an own voice" if is_own else voice.source.preset or ""
+                with suppress(SynthesisError):
+                    audio = await attempts.speak(plan, seed)
+            section.lines.append(await self._hear(plan, audio))
+            self.done += 1
+            if self.done == _HOPELESS_AFTER and _error_share(section.lines) > 0.9:
+                break
 
-    def _count(self) -> None:
-        self.done += 1
+    async def _hear(self, plan: SentencePlan, audio: Audio | None) -> Line:
+        text, language = plan.sentence.text, self.language or ""
+        heard, clip = "", None
+        if audio and audio.pcm:
+            clip = await asyncio.to_thread(_store_clip, self.sources.live.current, plan, audio)
+            heard = await self.transcriber.transcribe(audio, language)
+        found = await asyncio.to_thread(compare_plan, plan, heard)
+        if found.errors:  # Named in our own words, as the lexicon's are private.
+            found = await asyncio.to_thread(compare, text, heard, language)
+        return Line(
+            text=text,
+            heard=heard,
+            words=found.words,
+            errors=found.errors,
+            lost=list(found.lost),
+            invented=list(found.invented),
+            clip=clip,
+        )
+
+    def _conclude(self, section: Section, model: Model) -> None:
+        lines, share = section.lines, _error_share(section.lines)
+        words = sum(line.words for line in lines)
+        counted = f"{words - sum(line.errors for line in lines)} of {words} words were heard right."
+        if share <= MOST_ERROR_SHARE:
+            section.verdict, section.summary = "understood", f"Speech is understood: {counted}"
+        else:
+            section.verdict = "not_understood"
+            section.summary = f"Speech is not understood: only {counted}"
+        if not any(line.clip for line in lines):
+            section.cure = "The model made no sound. Try another voice."
+        elif share > _NOISE_ERROR_SHARE:
+            section.cure = (
+                "Either the model makes noise in place of speech, or the listener is set to "
+                "another language. Play a clip to hear which."
+            )
+        elif share >= _NOTABLE_ERROR_SHARE:
+            section.cure = (
+                "Play the clips. If they are clear, the listener needs a larger model. "
+                "If they are not, try another voice or a larger model."
+            )
+        is_reduced = model.kind == "pocket" and self.sources.live.current.precision != "float"
+        if section.cure and is_reduced:
+            section.cure += (
+                " If the speech is at fault, also set the precision to float and check again. "
+                "That is slower, and takes about three times the memory."
+            )
+            section.setting = "precision"
 
 
-def _summary(section: Section) -> str:
-    lines = section.lines
-    words = sum(line.words for line in lines)
-    counted = f"{words - count_errors(lines)} of {words} words were heard right"
-    short = [not line.errors for line in lines if line.short]
-    counted += f", and {sum(short)} of {len(short)} short replies." if short else "."
-    if section.verdict == "understood":
-        return f"Speech is understood: {counted}"
-    if not any(line.clip for line in lines):
-        cause = "The model made no sound. Try another voice."
-    elif error_share(lines) > 0.75:
-        cause = (
-            "Either the model makes noise in place of speech, or the listener is set to another "
-            "language. Play a clip to hear which."
-        )
-    else:
-        cause = (
-            "Play the clips. If they are unclear, try another voice or a larger model. "
-            "If they are clear, the listener needs a larger model."
-        )
-    return f"Speech is not understood: only {counted} {cause}"
+def clips_folder(settings: Settings) -> Path:
+    """The sound files of the latest report."""
+    return settings.cache_folder / "listening" / "clips"
+
+
+def _report_file(settings: Settings) -> StoredFile:
+    path = clips_folder(settings).with_name("report.json")
+    return StoredFile(path, REPORT_VERSION, disposable=True)
+
+
+def _store_clip(settings: Settings, plan: SentencePlan, audio: Audio) -> str | None:
+    """Returns the file's name, unless the voice has been deleted."""
+    try:
+        prefix = voice_prefix(plan)
+    except OSError:
+        return None
+    name = f"{prefix}{hashlib.sha256(audio.pcm).hexdigest()[:12]}.wav"
+    content = encode(audio.pcm, audio.sample_rate, "wav")
+    write_atomically(clips_folder(settings) / name, content, durable=False)
+    return name
+
+
+def _error_share(lines: Sequence[Line]) -> float:
+    return sum(line.errors for line in lines) / max(sum(line.words for line in lines), 1)

@@ -83,6 +83,11 @@ class LiveSettings:
         return _of_screen(self._merged)
 
     @property
+    def found(self) -> Values:
+        """What the Supervisor has found, also where another layer overrides it."""
+        return dict(self._layers.found)
+
+    @property
     def chosen_voice(self) -> str | None:
         return self._layers.voice
 

@@ -41,7 +41,7 @@ class QwenSettings(SettingsGroup):
     speaker: str | None = Field(
         default=None,
         coerce_numbers_to_str=True,
-        description="The speaker of mode custom, by name or id. Without that mode it is unused.",
+        description="The speaker of mode custom, or else of the Piper voice, by name or id.",
     )
     language_id: int | None = Field(
         default=None,

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, NonNegativeFloat, SecretStr, field_validator
 
 from wyoming_pockettts.settings.base import SettingsGroup, UserPath
 from wyoming_pockettts.system.machine import default_budget_mb
@@ -49,6 +49,13 @@ class ModelSettings(SettingsGroup):
     piper_dir: tuple[UserPath, ...] = Field(
         default=(),
         description="A folder of Piper's voice files, besides the data dir. It is only read.",
+    )
+    piper_inference: dict[Literal["noise_scale", "noise_w", "length_scale"], NonNegativeFloat] = (
+        Field(
+            default_factory=dict,
+            description="Overrides a Piper voice's own noise_scale, noise_w or length_scale, "
+            "as NAME=VALUE.",
+        )
     )
     voices_dir: UserPath | None = Field(
         default=None, description="The folder of your own voices. Default: voices in the data dir."
@@ -161,13 +168,18 @@ class SoundSettings(SettingsGroup):
     @classmethod
     def _check_listener(cls, listener: str | None) -> str | None:
         address = (listener or "").strip().lower().removeprefix("tcp://").rstrip("/")
-        if address in {"", "off"}:
-            return address or None
+        # The page keeps the address of one that is switched off, as "off ADDRESS".
+        if not address or address.split()[0] == "off":
+            return "off" if address else None
         try:
             split_address(address)
         except ValueError:
             raise ValueError("use tcp://HOST:PORT, such as tcp://192.168.1.5:10300") from None
         return f"tcp://{address}"
+
+    @property
+    def listener_uri(self) -> str | None:
+        return None if self.listener == "off" else self.listener
 
 
 class LimitSettings(SettingsGroup):

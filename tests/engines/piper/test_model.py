@@ -75,7 +75,11 @@ def test_without_noise_it_says_what_pipers_own_library_says():
     still = SynthesisConfig(noise_scale=0, noise_w_scale=0)
     (chunk,) = PiperVoice.load(real.voice_file()).synthesize(TEXT, still)
     ours = spoken(real.engine(), seed=7, temperature=0)
-    assert ours / np.abs(ours).max() == pytest.approx(chunk.audio_float_array, abs=1e-3)
+    assert ours == pytest.approx(chunk.audio_float_array, abs=1e-3)
+
+
+def test_a_last_word_gets_its_full_stop():
+    assert np.array_equal(spoken(real.engine(), TEXT[:-1]), spoken(real.engine(), TEXT))
 
 
 @pytest.mark.parametrize("text", ["", "...", "a\0b", "[[", "[[ ]]", "🙂"])
@@ -145,6 +149,47 @@ def test_each_speaker_of_a_users_voice_is_a_preset(settings, tmp_path):
             engine.prepare(speaker)
     model.remove()
     assert len(list((tmp_path / "mine").iterdir())) == 2
+
+
+@pytest.mark.parametrize(
+    ("given", "number"),
+    [
+        ({"voice": "pair", "speaker": "ben"}, 1),
+        ({"model": ["somewhere/pair.onnx"], "speaker": "1"}, 1),
+        ({"voice": "pair", "speaker": "nobody"}, 0),
+        ({"voice": "another", "speaker": "ben"}, 0),
+    ],
+)
+def test_the_speaker_setting_is_for_the_voice_named_at_start(
+    make_settings, tmp_path, given, number
+):
+    model = piper.recognise_path(write_voice(tmp_path / "pair.onnx"), make_settings(**given))
+    engine = model.load(Progress())
+    assert [spoken(engine, "a", voice=name)[0] for name in ("pair", "pair-anna")] == [number, 0]
+
+
+@pytest.mark.parametrize(
+    ("named", "speakers"),
+    [
+        ({"anna": 0, "ben": 1}, {"anna": "anna", "ben": "ben", "0": "anna", "1": "ben"}),
+        ({"1": 0, "7": 1}, {"1": "1", "7": "7", "0": "1"}),
+        ({}, {"0": "0", "1": "1"}),
+    ],
+)
+def test_a_speaker_goes_by_name_and_else_by_number(settings, tmp_path, named, speakers):
+    file = write_voice(tmp_path / "pair.onnx")
+    names.config_file(file).write_text(json.dumps(CONFIG | {"speaker_id_map": named}))
+    own, *_ = piper.recognise_path(file, settings).presets()
+    assert own.speakers == {asked: f"pair-{name}" for asked, name in speakers.items()}
+
+
+def test_a_voice_with_a_standard_name_also_goes_by_its_dataset(settings):
+    for name, dataset in (("de_DE-glados-high", "portal"), ("en_GB-alba-medium", "alba")):
+        file = write_voice(settings.data_dir / f"{name}.onnx")
+        names.config_file(file).write_text(json.dumps(CONFIG | {"dataset": dataset}))
+    model = piper.recognise_name("portal", settings)
+    assert model.presets()[0].aliases == ("de-glados-high", "portal")
+    assert piper.recognise_name("alba", settings) is None  # That is a Pocket voice.
 
 
 def test_a_changed_file_is_another_voice_to_the_cache(settings, tmp_path):

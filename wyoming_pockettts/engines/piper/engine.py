@@ -14,7 +14,6 @@ import numpy as np
 import onnxruntime
 from piper import PiperConfig, PiperVoice
 
-from wyoming_pockettts.audio.loudness import levelled
 from wyoming_pockettts.audio.pcm import Samples
 from wyoming_pockettts.engines.base import FRAME_SECONDS, Frame, Utterance, VoiceSource
 from wyoming_pockettts.errors import ModelError, SynthesisError, VoiceError
@@ -29,7 +28,8 @@ _USUAL_TEMPERATURE, _MOST_NOISE = 0.3, 1.25
 # A piece is computed in one go, so its length bounds first audio, memory and the wait to cancel.
 _MAX_PIECE_CHARS = 200
 _CUTS = (r"[.!?]\s|[。！？।]", r"[,;:،]\s|[，、；]", r"\s")
-_MOST_BOOST_DB = 20.0
+_LEAST_PEAK = 0.01  # A quieter sentence is not speech, and is not made as loud.
+_FINAL_MARK = re.compile(r"""[.?!,;:…。？！．؟،，、；।][ "'”’»)]*$""")
 
 
 def seeded_graph(weights: Path, folder: Path) -> Path:
@@ -100,9 +100,10 @@ class PiperEngine:
         config: dict[str, Any],
         speaker_ids: Mapping[str, int],
         threads: int | None,
-        refusal: Callable[[VoiceSource], str | None],
+        refusal: Callable[[VoiceSource], VoiceError | None],
     ) -> None:
         self._speaker_ids = speaker_ids
+        self._default_speaker_id = config.get("default_speaker_id", 0)
         self._refusal = refusal
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads or usable_cores()
@@ -129,8 +130,8 @@ class PiperEngine:
         self.fingerprint = f"piper-{hashlib.sha256(identity.encode()).hexdigest()[:32]}"
 
     def prepare(self, source: VoiceSource) -> None:
-        if reason := self._refusal(source):
-            raise VoiceError(reason, field="voice")
+        if refusal := self._refusal(source):
+            raise refusal
 
     def split(self, text: str) -> Sequence[str]:
         pieces, start = [], 0
@@ -150,7 +151,7 @@ class PiperEngine:
         try:
             samples = self._speak(utterance)
         except Exception as error:
-            raise SynthesisError(f"Piper failed on this text: {error}") from error
+            raise SynthesisError(f"Piper failed on this text: {error}.", "Reword it.") from error
         size = round(self.sample_rate * FRAME_SECONDS)
         for offset in range(0, len(samples), size):
             frame = samples[offset : offset + size]
@@ -170,18 +171,22 @@ class PiperEngine:
         scales = [config.noise_scale * amount, config.length_scale, config.noise_w_scale * amount]
         inputs: dict[str, Any] = {"scales": np.array(scales, np.float32)}
         if config.num_speakers > 1:
-            default = getattr(config, "default_speaker_id", 0)
-            speaker_id = self._speaker_ids.get(utterance.source.preset or "", default)
+            speaker_id = self._speaker_ids.get(
+                utterance.source.preset or "", self._default_speaker_id
+            )
             inputs["sid"] = np.array([speaker_id], np.int64)
         random = np.random.default_rng(utterance.seed)
         sentences = [np.empty(0, np.float32)]
         # eSpeak takes a C string in UTF-8.
         text = utterance.text.replace("\0", " ")
+        if text and not (utterance.runs_on or _FINAL_MARK.search(text)):
+            text += "."  # Without it, some voices cut their last word short.
         for phonemes in filter(None, voice.phonemize(text)):
             ids = voice.phonemes_to_ids(phonemes)
             inputs["input"] = np.array([ids], np.int64)
             inputs["input_lengths"] = np.array([len(ids)], np.int64)
             inputs["noise"] = random.standard_normal(_NOISE_LENGTH, np.float32)
-            sentences.append(voice.session.run(None, inputs)[0].ravel())
-        # Voices differ widely in level, and with the whole piece at hand one gain evens that out.
-        return levelled(np.concatenate(sentences), self.sample_rate, most_db=_MOST_BOOST_DB)
+            samples = voice.session.run(None, inputs)[0].ravel()
+            # Piper's own level: each sentence peaks at full scale.
+            sentences.append(samples / np.abs(samples).max(initial=_LEAST_PEAK))
+        return np.concatenate(sentences)

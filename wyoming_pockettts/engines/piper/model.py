@@ -5,6 +5,7 @@ The `piper-tts` library is under the GPL. It is an extra, imported only when a v
 
 import hashlib
 import importlib.util
+import logging
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,9 +14,11 @@ from pathlib import Path
 from wyoming_pockettts.engines.base import Attribution, Engine, Preset, Progress, VoiceSource
 from wyoming_pockettts.engines.hub.files import Hub
 from wyoming_pockettts.engines.piper import names
-from wyoming_pockettts.errors import ModelError
+from wyoming_pockettts.errors import ModelError, VoiceError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.system.languages import base_language
+
+_LOGGER = logging.getLogger(__name__)
 
 REPO = "rhasspy/piper-voices"
 KNOWN_MODELS: Sequence[str] = names.DEFAULT_VOICES
@@ -67,7 +70,9 @@ def recognise_path(path: Path, settings: Settings) -> "PiperModel | None":
         voices = sorted(each for each in path.glob("*.onnx") if names.config_file(each).is_file())
         if len(voices) > 1:
             raise ModelError(
-                f"{path} holds {len(voices)} Piper voices.", f"Name one, as in --model {voices[0]}."
+                f"{path} holds {len(voices)} Piper voices.",
+                f"Name one, such as {voices[0]}.",
+                setting="model",
             )
         return recognise_path(voices[0], settings) if voices else None
     if path.suffix != ".onnx" or not path.is_file():
@@ -89,7 +94,7 @@ class PiperModel:
         self._place = place
         self._settings = settings
         self._hub = Hub(settings)
-        self._former_name = names.former_name(place) if isinstance(place, Path) else None
+        self._aliases = names.other_names(place) if isinstance(place, Path) else ()
         self._speaker_ids: dict[str, int] | None = None
         key = hashlib.sha256(bytes(Path(place))).hexdigest()[:16]
         self._built = settings.cache_folder / "piper" / key
@@ -97,21 +102,34 @@ class PiperModel:
     def presets(self) -> Sequence[Preset]:
         parts = names.NAME.fullmatch(self.name)
         title = f"{parts[3].replace('_', ' ')}, {parts[1]}, {parts[4]}" if parts else self.name
-        return [
+        language, description = self.languages[0], f"Piper: {title}"
+        own = Preset(
+            name=self.name,
+            language=language,
+            description=description,
+            aliases=self._aliases,
+            speakers=self._speaker_presets(),
+        )
+        others = (
             Preset(
-                name=name,
-                language=self.languages[0],
-                description=f"Piper: {title}{name.removeprefix(self.name).replace('-', ', ', 1)}",
-                alias=self._former_name if name == self.name else None,
+                name=f"{self.name}-{name}", language=language, description=f"{description}, {name}"
             )
-            for name in (self.name, *self._speakers())
-        ]
+            for name in self._speakers()
+        )
+        return [own, *others]
 
-    def refusal(self, source: VoiceSource) -> str | None:
+    def refusal(self, source: VoiceSource) -> VoiceError | None:
         if source.preset is None:
-            return "Piper cannot clone or design voices. Use a Pocket TTS or Qwen3 model for that."
-        if source.preset != self.name and source.preset not in self._speakers():
-            return f"The Piper model {self.name} has no voice {source.preset!r}. Use {self.name}."
+            return VoiceError(
+                "Piper cannot clone or design voices.",
+                "Use a Pocket TTS or Qwen3 model for that.",
+                field="voice",
+            )
+        speaker = source.preset.removeprefix(f"{self.name}-")
+        is_speaker = speaker != source.preset and speaker in self._speakers()
+        if source.preset != self.name and not is_speaker:
+            cause = f"The Piper model {self.name} has no voice {source.preset!r}."
+            return VoiceError(cause, f"Use {self.name}.", field="voice")
         return None
 
     def disk_bytes(self) -> int:
@@ -132,15 +150,17 @@ class PiperModel:
     def load(self, progress: Progress) -> Engine:
         weights = self._fetch(progress)
         config = names.read_config(weights)
+        config["inference"] = {**(config.get("inference") or {}), **self._settings.piper_inference}
+        ids = {f"{self.name}-{name}": id_ for name, id_ in self._speakers().items()}
+        if chosen := self._chosen_speaker():
+            config["default_speaker_id"] = ids[chosen]
         try:
             from wyoming_pockettts.engines.piper.engine import PiperEngine, seeded_graph
 
             progress.report("building")
             graph = seeded_graph(weights, self._built)
             progress.report("loading")
-            return PiperEngine(
-                graph, config, self._speakers(), self._settings.threads, self.refusal
-            )
+            return PiperEngine(graph, config, ids, self._settings.threads, self.refusal)
         except ImportError as error:  # A few languages need extras of Piper's own.
             raise ModelError(
                 f"The Piper voice {self.name} needs the package {error.name}.", "Install it."
@@ -165,10 +185,26 @@ class PiperModel:
         return self._hub.cached(REPO, f"{self._place}/{self.name}.onnx")
 
     def _speakers(self) -> dict[str, int]:
-        """The presets beyond the default one. They are known once the voice is on disk."""
+        """They are known once the voice is on disk."""
         if self._speaker_ids is None and (weights := self._on_disk()):
-            with suppress(ModelError, AttributeError, TypeError, ValueError):
-                ids = names.read_config(weights).get("speaker_id_map") or {}
-                named = {f"{self.name}-{speaker}": int(id_) for speaker, id_ in ids.items()}
-                self._speaker_ids = named if len(named) > 1 else {}
+            with suppress(ModelError):
+                self._speaker_ids = names.speaker_ids(names.read_config(weights))
         return self._speaker_ids or {}
+
+    def _speaker_presets(self) -> dict[str, str]:
+        """As in wyoming-piper, a speaker goes by name, and else by number."""
+        named = {name: f"{self.name}-{name}" for name in self._speakers()}
+        return {str(id_): named[name] for name, id_ in self._speakers().items()} | named
+
+    def _chosen_speaker(self) -> str | None:
+        """The preset that the `speaker` setting names, if this is the voice named at start."""
+        settings, presets = self._settings, self._speaker_presets()
+        named = settings.voice or next(iter(settings.model), "")
+        is_named = named in self._aliases or Path(named).name.removesuffix(".onnx") == self.name
+        if not (settings.speaker and presets and is_named) or settings.mode:
+            return None
+        if settings.speaker not in presets:
+            _LOGGER.warning(
+                "%s has no speaker %r, so its first speaks.", self.name, settings.speaker
+            )
+        return presets.get(settings.speaker)

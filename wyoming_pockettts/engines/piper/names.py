@@ -2,11 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from wyoming_pockettts.engines.pocket import published
 from wyoming_pockettts.errors import ModelError
 from wyoming_pockettts.system.files import size_or_zero
 from wyoming_pockettts.system.languages import base_language
@@ -67,6 +68,7 @@ LOCALES = (
 
 NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w{1,64})-(x_low|low|medium|high)")
 _OLD_NAME = re.compile(r"([a-z]{2})-[\w-]+-(x-low|low|medium|high)")
+_MAX_SPEAKERS = 2000
 _MAX_CONFIG_BYTES = 4 * 2**20
 
 
@@ -82,15 +84,28 @@ def language_of_old_name(name: str) -> str | None:
     return parts[1] if parts and parts[1] in map(base_language, LOCALES) else None
 
 
-def former_name(voice: Path) -> str | None:
+def other_names(voice: Path) -> tuple[str, ...]:
     """What older releases of wyoming-piper called the voice in this file."""
-    if parts := NAME.fullmatch(voice.stem):
-        locale, language, dataset, quality = parts.groups()
-        prefix = locale.lower().replace("_", "-") if language in {"en", "pt", "zh"} else language
-        return f"{prefix}-{dataset}-{quality.replace('_', '-')}"
+    dataset = ""
     with suppress(ModelError):
-        return str(read_config(voice).get("dataset") or "") or None
-    return None
+        dataset = str(read_config(voice).get("dataset") or "")
+    if not (parts := NAME.fullmatch(voice.stem)):
+        return (dataset,) if dataset else ()
+    locale, language, name, quality = parts.groups()
+    prefix = locale.lower().replace("_", "-") if language in {"en", "pt", "zh"} else language
+    old = f"{prefix}-{name}-{quality.replace('_', '-')}"
+    # Piper's en_GB-alba-medium was never called alba, which is a Pocket voice.
+    return (old, dataset) if dataset and dataset not in published.VOICE_LANGUAGES else (old,)
+
+
+def speaker_ids(config: Mapping[str, Any]) -> dict[str, int]:
+    """The people in a voice, by name. One that has none goes by its number."""
+    with suppress(AttributeError, TypeError, ValueError):
+        named = {str(name): int(id_) for name, id_ in (config.get("speaker_id_map") or {}).items()}
+        count = min(int(config.get("num_speakers", 1)), _MAX_SPEAKERS)
+        if count > 1:
+            return named or {str(id_): id_ for id_ in range(count)}
+    return {}
 
 
 def locale_of(voice: Path) -> str:
@@ -116,7 +131,7 @@ def voice_files(folders: Iterable[Path]) -> dict[str, Path]:
 def find_voice_file(name: str, folders: Iterable[Path]) -> Path | None:
     """The voice in Piper's data folders that has this name, or once had it."""
     files = voice_files(folders)
-    return files.get(name) or next((f for f in files.values() if former_name(f) == name), None)
+    return files.get(name) or next((f for f in files.values() if name in other_names(f)), None)
 
 
 def config_file(voice: Path) -> Path:
@@ -134,9 +149,9 @@ def read_config(voice: Path) -> dict[str, Any]:
         complete = config["espeak"]["voice"] and config["phoneme_id_map"]
         complete = complete and config["audio"]["sample_rate"] > 0
     except OSError as error:
-        raise ModelError(f"Cannot read {path}: {error.strerror}. {cure}") from error
+        raise ModelError(f"Cannot read {path}: {error.strerror}.", cure) from error
     except (ValueError, KeyError, TypeError, RecursionError):
         complete = False
     if not complete:
-        raise ModelError(f"{path} does not describe a Piper voice. {cure}")
+        raise ModelError(f"{path} does not describe a Piper voice.", cure)
     return config

@@ -1,23 +1,24 @@
-"""Routes for the listening check, and for the short replies that were checked."""
+"""Routes for the listening check, the short replies that were checked, and the speech cache."""
 
 import asyncio
 from dataclasses import dataclass
 
 from aiohttp import web
 
+from wyoming_pockettts.audio.formats import encode
 from wyoming_pockettts.errors import NotFoundError
-from wyoming_pockettts.listening.report import Report, clips_folder
 from wyoming_pockettts.listening.service import Listening, RepliesStatus
-from wyoming_pockettts.servers.http.failures import named_in_path
+from wyoming_pockettts.listening.verification import Report, clips_folder
+from wyoming_pockettts.servers.http.failures import Explained, named_in_path
 from wyoming_pockettts.servers.http.routes import route
 from wyoming_pockettts.settings import Settings
 
-_NO_CLIP = "That clip is no longer kept. Ask for the current ones."
+_NO_CLIP = "That clip is no longer kept.", "Ask for the current ones."
 
 
 @dataclass
 class CheckProgress:
-    """How many phrases of this language have been heard."""
+    """How many sentences of this language have been heard."""
 
     language: str | None
     phrases: int
@@ -31,8 +32,16 @@ class ListeningState:
     found: str | None
     replies: RepliesStatus
     running: CheckProgress | None
-    error: str | None
+    problems: list[Explained]
+    error: Explained | None
     report: Report | None
+
+
+@dataclass
+class Forgotten:
+    """How many sentences the cache held."""
+
+    deleted: int
 
 
 class ListeningRoutes:
@@ -47,14 +56,15 @@ class ListeningRoutes:
         """Tell of the listener, the short replies and the latest check."""
         listening = self._listening
         # Read before the report, so that a check that has ended is never shown without its own.
-        check = listening.verification
+        check, error = listening.verification, listening.verification_error
         return ListeningState(
             listener=listening.uri,
             found=listening.found,
             replies=listening.replies(),
             running=CheckProgress(check.language, check.done) if check else None,
-            error=listening.verification_error,
-            report=await asyncio.to_thread(Report.read, self._settings),
+            problems=[Explained(p.cause, p.cure, p.setting, p.where) for p in listening.problems],
+            error=Explained.of(error) if error else None,
+            report=None if error else await asyncio.to_thread(Report.read, self._settings),
         )
 
     @route("POST /v1/listening/check")
@@ -85,5 +95,20 @@ class ListeningRoutes:
             try:
                 content = await asyncio.to_thread(path.read_bytes)
             except OSError:
-                raise NotFoundError(_NO_CLIP) from None
+                raise NotFoundError(*_NO_CLIP) from None
         return web.Response(body=content, content_type="audio/wav")
+
+    @route("GET /v1/listening/replies/{reply}", answer="audio/wav")
+    async def _reply(self, http: web.Request) -> web.Response:
+        """Fetch what the house hears of a misheard reply."""
+        with named_in_path():
+            if not (audio := await self._listening.audio_of(http.match_info["reply"])):
+                raise NotFoundError(*_NO_CLIP)
+        return web.Response(
+            body=encode(audio.pcm, audio.sample_rate, "wav"), content_type="audio/wav"
+        )
+
+    @route("DELETE /v1/cache")
+    async def _forget(self, _: web.Request) -> Forgotten:
+        """Forget all cached speech, and the short replies that were noted for the listener."""
+        return Forgotten(await self._listening.forget_speech())
