@@ -112,14 +112,19 @@ class FloorPlan:
         speakers = [
             p
             for p in speakers
-            if not p.is_group or self.use.get(p.entity_id) or (place and p.area not in rooms)
+            if not p.is_group
+            or self.use.get(p.entity_id)
+            or (p.area not in rooms if place else p.platform == "group")
         ]
         for area, one in self.room_speakers.items():
             if one.available and (place is None or area in place.areas):
                 speakers = [*(p for p in speakers if whole_rooms or p.area != area), one]
         speakers = list(self._without_helpers(speakers))
         if place and place.kind == "label":
-            speakers += self._without_helpers([p for p in usable if place.id in p.device_labels])
+            unsure = [
+                p for p in self.offered() if p.kind == "unsure" and p.entity_id not in self.use
+            ]
+            speakers += (p for p in (*usable, *unsure) if place.id in p.device_labels)
             labelled = [p for p in self.players.values() if place.id in p.labels]
             speakers += self._without_helpers(labelled)
         return self._one_per_loudspeaker(speakers)

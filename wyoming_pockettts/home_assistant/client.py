@@ -248,7 +248,7 @@ class HomeAssistant:
                 if (await _receive(socket))["type"] != "auth_ok":
                     raise TokenError
             self._outbox = asyncio.Queue()
-            self._note(None)
+            self.error = None
             for subscription in self._subscriptions:
                 subscription.number = self._send(subscription.message)
             jobs = self._read(socket), self._write(socket, self._outbox), self._greet()
@@ -265,6 +265,7 @@ class HomeAssistant:
     async def _greet(self) -> None:
         """Commands are taken in order, so the subscriptions stand once this one is answered."""
         await self._read_config()
+        self._note(self.error)
         self.connected.set()
         self._settled.set()
         for job in self._on_connect:
@@ -382,9 +383,7 @@ class HomeAssistant:
                 yield
         except (OSError, aiohttp.ClientConnectionError) as error:
             raise self._unreachable(describe_error(error)) from error
-        except (aiohttp.ClientError, ValueError, KeyError, TypeError, AttributeError) as error:
-            if getattr(error, "status", None) == HTTPStatus.UNAUTHORIZED:
-                raise TokenError from None
+        except (aiohttp.ClientError, ValueError, KeyError, TypeError, AttributeError):
             # The error's own text may quote the request, token and all.
             raise UnreachableError(
                 f"{self._url} does not answer as Home Assistant does.",

@@ -23,6 +23,7 @@ class Feature(IntFlag):
     TURN_ON = 128
     TURN_OFF = 256
     PLAY_MEDIA = 512
+    SELECT_SOURCE = 2048
     STOP = 4096
     REPEAT_SET = 262_144
     ANNOUNCE = 1_048_576
@@ -38,6 +39,7 @@ class Habits:
     second_way: bool = False
     volume: tuple[str, int] | None = None
     extra: Json = field(default_factory=dict)
+    stops: bool = False
     whole: bool = False
     patience: float = 0
     may_replace: bool = False

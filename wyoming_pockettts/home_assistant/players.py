@@ -15,7 +15,7 @@ from wyoming_pockettts.home_assistant.client import (
     TokenError,
 )
 from wyoming_pockettts.home_assistant.clips import Clips
-from wyoming_pockettts.home_assistant.playing import EntityTarget, Playing, as_target_errors
+from wyoming_pockettts.home_assistant.playing import EntityTarget, PlayContext, as_target_errors
 from wyoming_pockettts.home_assistant.registries import read_floor_plan
 from wyoming_pockettts.home_assistant.restoring import Restorer
 from wyoming_pockettts.settings.live import LiveSettings
@@ -44,7 +44,7 @@ class Players:
         self.clips = Clips(live)
         self._ha = ha
         self._restorer = Restorer(ha, state_file(live.current, "volumes.json"))
-        self._playing = Playing(ha, live, self.clips, self._restorer)
+        self._context = PlayContext(ha, live, self.clips, self._restorer)
         self._error: HomeAssistantError | None = None
         self._asking = asyncio.Lock()
         self._outdated = asyncio.Event()
@@ -80,13 +80,15 @@ class Players:
         """Wait briefly for a new answer, unless a message has just done so."""
         clock = asyncio.get_running_loop().time
         if clock() >= self._fresh_until:
-            with suppress(TimeoutError):
+            try:
                 async with asyncio.timeout(_PATIENCE_SECONDS):
                     await self._ask()
+            except TimeoutError:
+                self._outdated.set()
             self._fresh_until = clock() + FRESH_SECONDS
 
     def target(self, entity_id: str) -> EntityTarget:
-        return EntityTarget(entity_id, self, self._playing)
+        return EntityTarget(entity_id, self, self._context)
 
     async def is_occupied(self, area: str | None) -> bool:
         """Whether any sensor of occupancy, presence or motion in the area is on just now."""
@@ -114,11 +116,13 @@ class Players:
         async with self._asking:
             self._outdated.clear()
             try:
-                self.plan, self._error = await read_floor_plan(self._ha, self.plan), None
+                plan, self._error = await read_floor_plan(self._ha, self.plan), None
             except HomeAssistantError as error:
                 # The connection reports its own loss.
                 if self._ha.connected.is_set() and str(error) != str(self._error):
                     _LOGGER.warning("Home Assistant's speakers cannot be listed. %s", error)
                 self._error = error
             else:
-                self.changed()
+                if plan != self.plan:
+                    self.plan = plan
+                    self.changed()

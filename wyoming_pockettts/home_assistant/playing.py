@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, aclosing, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from wyoming_pockettts.announce.audio import MessageAudio
 from wyoming_pockettts.announce.floor_plan import CANNOT_PLAY, FloorPlan, PlayerSource
 from wyoming_pockettts.announce.targets.base import (
     LinkDownError,
@@ -52,8 +53,18 @@ def as_target_errors() -> Iterator[None]:
         raise kind(error.cause, error.cure, setting=error.setting) from error
 
 
+@dataclass(frozen=True)
+class _GroupClip:
+    """What some joined players are playing: a part of a message's audio."""
+
+    audio: MessageAudio
+    part: int
+    clip: Clip
+    seconds: float
+
+
 @dataclass
-class Playing:
+class PlayContext:
     """What all turns share, and what they have learned of the players."""
 
     ha: HomeAssistant
@@ -63,6 +74,7 @@ class Playing:
     replacing: set[str] = field(default_factory=set)  # They claim to announce, and do not.
     # When each satellite began the other program's announcement for which it has refused us.
     announcing_since: dict[str, str] = field(default_factory=dict)
+    group_clips: dict[str, _GroupClip] = field(default_factory=dict)  # By the group's leader.
 
 
 class EntityTarget:
@@ -70,10 +82,10 @@ class EntityTarget:
 
     streams = False
 
-    def __init__(self, entity_id: str, players: PlayerSource, playing: Playing) -> None:
+    def __init__(self, entity_id: str, players: PlayerSource, context: PlayContext) -> None:
         self.kind = entity_id.partition(".")[0]
         self.address = entity_id
-        self._players, self._playing = players, playing
+        self._players, self._context = players, context
 
     async def play(self, playback: Playback) -> None:
         await playback.ready()
@@ -82,12 +94,12 @@ class EntityTarget:
         with as_target_errors():
             entity = await self._entity()
             async with AsyncExitStack() as stack:
-                await _Turn(self._playing, playback, entity, self._players.plan).run(stack)
+                await _EntityTurn(self._context, playback, entity, self._players.plan).run(stack)
                 playback.heard = True
 
     async def _entity(self) -> Entity:
         """An action on a missing or unavailable entity would "succeed"."""
-        state, plan = await self._playing.ha.state(self.address), self._players.plan
+        state, plan = await self._context.ha.state(self.address), self._players.plan
         listed = plan.players.get(self.address)
         if state is None and not listed and plan.complete:
             raise TargetError(f"Home Assistant has no entity {self.address}.", "Check its id.")
@@ -103,45 +115,51 @@ class EntityTarget:
         return entity
 
 
-class _Turn:
+class _EntityTurn:
     """One announcement on one entity."""
 
     def __init__(
-        self, playing: Playing, playback: Playback, entity: Entity, plan: FloorPlan
+        self, context: PlayContext, playback: Playback, entity: Entity, plan: FloorPlan
     ) -> None:
-        self._playing, self._ha, self._restorer = playing, playing.ha, playing.restorer
+        self._context, self._ha, self._restorer = context, context.ha, context.restorer
         self._playback, self._entity, self._plan = playback, entity, plan
         self._id = entity.entity_id
         listed = plan.players.get(self._id)
-        self._platform = listed.platform if listed else ""
-        self._habits = habits_of(self._platform)
+        self._habits = habits_of(listed.platform if listed else "")
         # The player that has its volume, and the satellite that holds its conversations.
         self._mixer = (listed.mixer if listed else None) if entity.satellite else self._id
         self._satellite = self._id if entity.satellite else listed.satellite if listed else None
         self._stop_button = listed.stop_button if listed else None
-        self._announces = entity.announces and self._id not in playing.replacing
+        self._announces = entity.announces and self._id not in context.replacing
         self._silent = False  # It plays, but nobody can hear it.
+        # Players that are joined for music play one stream, which some take only from the first.
+        joined = [] if self._announces else entity.attributes.get("group_members") or []
+        self._leader = str(joined[0]) if len(joined) > 1 else self._id
 
     @property
     def _stoppable(self) -> bool:
         if self._announces:  # Stopping such a player would end its music, and not the clip.
             return bool(self._stop_button)
-        # Cast and DLNA list the feature only while they have something to stop.
-        return self._entity.can(Feature.STOP) or self._platform in {"cast", "dlna_dmr"}
+        return self._entity.can(Feature.STOP) or self._habits.stops
 
     async def run(self, stack: AsyncExitStack) -> None:
-        playback, clips = self._playback, self._playing.clips
+        playback, clips = self._playback, self._context.clips
         await self._check_free()
         await self._check_mute()
+        part = 0
         async for wav, seconds in await stack.enter_async_context(aclosing(self._files())):
             base_url = await clips.base_url()
             if not playback.started and self._mixer:
                 await self._check_free()
                 await self._prepare(self._mixer, stack)
             await self._await_free()
-            with clips.offer(wav) as clip:
-                playback.start(stoppable=self._stoppable)
-                await self._play(clip, base_url, seconds)
+            playback.start(stoppable=self._stoppable)
+            try:
+                await self._play_part(part := part + 1, wav, seconds, base_url)
+            except asyncio.CancelledError:
+                if self._stoppable:
+                    await self._stop()
+                raise
         if self._silent:
             raise self._muted()
 
@@ -159,13 +177,16 @@ class _Turn:
         urgent = self._playback.urgent
         if self._satellite and (state := await self._ha.state(self._satellite)):
             satellite = Entity.from_state(state)
-            refused = self._playing.announcing_since.get(self._satellite) == satellite.updated
+            refused = self._context.announcing_since.get(self._satellite) == satellite.updated
             talking = not urgent and satellite.unchanged_for < STUCK_SECONDS
             if satellite.state in _CONVERSATION and (refused or talking):
                 raise self._busy()
         if not urgent and not self._announces:
             player = await read_entity(self._ha, self._id)
             if player.speaking and player.unchanged_for < STUCK_SECONDS:
+                raise self._busy()
+            playing = self._context.group_clips.get(self._leader)
+            if playing and playing.audio is not self._playback.audio:
                 raise self._busy()
 
     async def _await_free(self) -> None:
@@ -200,7 +221,8 @@ class _Turn:
                 player = await read_entity(self._ha, mixer)
                 await restorer.note_music(player, self._plan, for_sure=not self._announces)
                 louder = level is not None and level > (player.volume or 0)
-                if louder and player.state == "playing" and player.can(Feature.PAUSE):
+                begun = self._leader in self._context.group_clips
+                if louder and not begun and player.state == "playing" and player.can(Feature.PAUSE):
                     await restorer.pause(mixer)
                 if not self._announces:
                     await restorer.end_repeat(player)
@@ -209,33 +231,45 @@ class _Turn:
             _LOGGER.warning("Announcing on %s at the volume that it has. %s", mixer, error)
         stack.callback(asyncio.create_task(restorer.confirm_volume(mixer)).cancel)
 
+    async def _play_part(self, part: int, wav: bytes, seconds: float, base_url: str) -> None:
+        """A player that is joined to one which has been given this part only waits with it."""
+        group_clips, audio = self._context.group_clips, self._playback.audio
+        if (other := group_clips.get(self._leader)) and (other.audio, other.part) == (audio, part):
+            await self._await_fetch(other.clip, base_url)
+            await self._watch(
+                f"{base_url}/{other.clip.name}", other.clip.fetched_at + other.seconds
+            )
+            return
+        with self._context.clips.offer(wav) as clip:
+            group_clips[self._leader] = ours = _GroupClip(audio, part, clip, seconds)
+            try:
+                await self._play(clip, base_url, seconds)
+            finally:
+                if group_clips.get(self._leader) is ours:
+                    del group_clips[self._leader]
+
     async def _play(self, clip: Clip, base_url: str, seconds: float) -> None:
         """Return once the clip was fetched and has had its time, whatever the action says."""
         clock = asyncio.get_running_loop().time
         url, began = f"{base_url}/{clip.name}", clock()
         try:
-            try:
-                await self._hand_over(url, seconds)
-            except HomeAssistantError as error:
-                if not clip.fetched.is_set() or clock() < clip.fetched_at + seconds:
-                    await self._explain_refusal(error)
-                    raise
-            returned = clock()
-            await self._await_fetch(clip, base_url)
-            end = clip.fetched_at + seconds
-            stopped = max(began + FALSE_END_SECONDS, clip.fetched_at) < returned < end - 1
-            if self._entity.satellite and self._habits.tells_stop and stopped:
-                raise self._stopped()
-            if not self._entity.satellite or returned < end:
-                await self._watch(url, end)
-        except asyncio.CancelledError:
-            if self._stoppable:
-                await self._stop()
-            raise
+            await self._hand_over(url, seconds)
+        except HomeAssistantError as error:
+            if not clip.fetched.is_set() or clock() < clip.fetched_at + seconds:
+                await self._explain_refusal(error)
+                raise
+        returned = clock()
+        await self._await_fetch(clip, base_url)
+        end = clip.fetched_at + seconds
+        stopped = max(began + FALSE_END_SECONDS, clip.fetched_at) < returned < end - 1
+        if self._entity.satellite and self._habits.tells_stop and stopped:
+            raise self._stopped()
+        if not self._entity.satellite or returned < end:
+            await self._watch(url, end)
 
     async def _hand_over(self, url: str, seconds: float) -> None:
         """Most players return at once. Satellites and a few others do when the clip has ended."""
-        fields: dict[str, Any] = {"entity_id": self._id}
+        fields: dict[str, Any] = {"entity_id": self._leader}
         if self._entity.satellite:
             action = "assist_satellite.announce"
             fields |= {"media_id": url, "preannounce": False}
@@ -260,12 +294,12 @@ class _Turn:
         if isinstance(error, RefusedError) and self._entity.satellite:
             satellite = await read_entity(self._ha, self._id)
             if satellite.state == "responding":
-                self._playing.announcing_since[self._id] = satellite.updated
+                self._context.announcing_since[self._id] = satellite.updated
                 raise self._busy() from error
 
     async def _await_fetch(self, clip: Clip, base_url: str) -> None:
         try:
-            async with asyncio.timeout(self._playing.live.current.target_timeout):
+            async with asyncio.timeout(self._context.live.current.target_timeout):
                 await clip.fetched.wait()
         except TimeoutError:
             await read_entity(self._ha, self._id)  # It may have gone meanwhile.
@@ -284,7 +318,7 @@ class _Turn:
                 state = await self._ha.state(self._id)
             except HomeAssistantError:
                 continue  # A speaker plays on without Home Assistant.
-            if state is None:
+            if state is None or state["attributes"].get("restored"):  # It is starting again.
                 continue
             player, early = Entity.from_state(state), clock() < end - POLL_SECONDS
             if player.sounding and player.content == url:
@@ -300,7 +334,7 @@ class _Turn:
 
     async def _note_replacing(self, player: Entity) -> None:
         """It has dropped its music for the clip, and so has ignored the clip's volume too."""
-        self._playing.replacing.add(self._id)
+        self._context.replacing.add(self._id)
         self._announces = False
         playback = self._playback
         with suppress(HomeAssistantError):
@@ -315,7 +349,7 @@ class _Turn:
                 if self._announces:
                     await self._ha.call("button.press", {"entity_id": self._stop_button})
                 else:
-                    await self._ha.call("media_player.media_stop", {"entity_id": self._id})
+                    await self._ha.call("media_player.media_stop", {"entity_id": self._leader})
 
     def _busy(self) -> SpeakerBusyError:
         return SpeakerBusyError(f"{self._id} is in a conversation, or is saying something else.")

@@ -46,6 +46,7 @@ class _Changes:
     turned_on: bool = False
     paused: bool = False
     repeat: str | None = None
+    source: str | None = None  # Its input, such as a television or a station.
     music: dict[str, Any] | None = None  # The fields that play it again.
     position: float | None = None  # In the track.
     track: int | None = None  # In a Sonos's queue.
@@ -56,8 +57,8 @@ class _Changes:
 
     @property
     def to_undo(self) -> bool:
-        switched = self.unmuted, self.turned_on, self.paused, self.repeat, self.music, self.group
-        return self.ours is not None or any(switched)
+        switched = self.unmuted, self.turned_on, self.paused, self.repeat, self.source
+        return self.ours is not None or any((*switched, self.music, self.group))
 
 
 @dataclass
@@ -137,6 +138,12 @@ class Restorer:
         if not changes.group:
             _note_music(changes, player, platform)
             changes.if_replaced = not for_sure
+        if for_sure and player.state == "off":
+            changes.turned_on = True  # The clip will do that.
+        elif for_sure and player.state in {"playing", "on"} and not changes.source:
+            source, known = (player.attributes.get(key) for key in ("source", "source_list"))
+            if player.can(Feature.SELECT_SOURCE) and source in (known or ()):
+                changes.source = source
         if changes.to_undo:
             await self._store()
 
@@ -242,7 +249,8 @@ class Restorer:
                 if held.putting_back is not asyncio.current_task():
                     return  # A turn that ended within `keep` has started another.
                 if time.time() - changes.time > RESUME_SECONDS:
-                    changes.music, changes.turned_on, changes.paused = None, False, False
+                    changes.music = changes.source = None
+                    changes.turned_on = changes.paused = False
                 try:
                     await self._undo(entity_id, held)
                 except HomeAssistantError as error:
@@ -289,7 +297,7 @@ class Restorer:
             # A group may play on without the members that have left it for the announcement.
             if not taken or player.content == changes.music["media_content_id"]:
                 await self._resume(player, changes)
-        elif taken or changes.group or (changes.if_replaced and not replaced):
+        elif taken or (changes.if_replaced and not replaced):
             return
         elif changes.paused and player.state == "paused" and not replaced:
             await self._call("media_play", player.entity_id)
@@ -297,6 +305,10 @@ class Restorer:
             await self._resume(player, changes)
         elif changes.turned_on and player.can(Feature.TURN_OFF):
             await self._call("turn_off", player.entity_id)
+        elif (
+            changes.source not in {None, player.attributes.get("source")} and player.state != "off"
+        ):
+            await self._call("select_source", player.entity_id, source=changes.source)
 
     async def _await_level(self, entity_id: str, level: float | None) -> None:
         """Or else the next announcement would take our level for the player's own."""

@@ -27,6 +27,7 @@ _ACTIONS = {  # The feature that each needs, and its fields.
     "media_play": (0, {"entity_id"}),
     "repeat_set": (REPEAT, {"entity_id", "repeat"}),
     "play_queue": (0, {"entity_id", "queue_position"}),
+    "select_source": (0, {"entity_id", "source"}),
     "press": (0, {"entity_id"}),
     "media_stop": (STOP, {"entity_id"}),
 }
@@ -167,7 +168,7 @@ class MockHomeAssistant:
         attributes = state["attributes"]
         if action == "announce":
             await self._announce(state, fields["media_id"])
-        elif action.startswith(("volume", "repeat")):
+        elif action.startswith(("volume", "repeat", "select")):
             if fields.get("volume_level") not in self.lagging:
                 attributes |= {k: v for k, v in fields.items() if k != "entity_id"}
         elif action in _STATES:

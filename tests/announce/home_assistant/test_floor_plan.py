@@ -193,3 +193,12 @@ async def test_speakers_stay_known_while_home_assistant_starts_again(start, ha):
     ha.add("media_player.new", PLAY)
     await home.players.refresh()
     assert {"media_player.new", SONOS} <= {target.name for target in home.announcer.targets()}
+
+
+async def test_a_group_helper_that_hides_its_members_does_not_silence_them(start, ha):
+    member = "media_player.member"
+    ha.add(member, PLAY, device_class="speaker", hb=True)
+    helper = {"entity_id": [member, "media_player.chromecast"]}
+    ha.add("media_player.helper", PLAY, attributes=helper, pl="group")
+    home = await start(**ha.settings)
+    assert await home.rooms(priority="urgent") == sorted([*EVERY, member])

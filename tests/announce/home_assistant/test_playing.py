@@ -221,3 +221,23 @@ async def test_an_alarm_reaches_a_rooms_chosen_player_and_a_dead_groups_members(
     ha.add(group, PLAY | ANNOUNCE, state="unavailable", attributes=members, pl="music_assistant")
     home = await start(**ha.settings | {"target": {"both": group}}, room_speaker={"den": receiver})
     assert {receiver, member} <= set(await home.rooms(priority="urgent"))
+
+
+async def test_players_that_are_joined_get_one_clip_through_their_leader(start, ha):
+    joined = ["media_player.leader", "media_player.follower"]
+    for name in joined:
+        now = {"group_members": joined, "volume_level": 0.2}
+        ha.add(name, PLAY | STOP | VOLUME, attributes=now, pl="bluesound")
+    ha.deaf = {joined[1]}
+    home = await start(**ha.settings)
+    text = "This goes on and on for a moment."
+    key = await home.submit({"text": text, "targets": joined, "speaker_volume": 0.6})
+    assert {event.status for event in (await home.finals(key, 2)).values()} == {"done"}
+    assert ha.played == [(joined[0], await home.pcm(text))]
+    assert sorted(ha.called("volume_set", "volume_level")) == [0.2, 0.2, 0.6, 0.6]
+
+    first = asyncio.create_task(home.try_once(joined[1], LONG))
+    await until(lambda: len(ha.played) == 2)
+    with pytest.raises(SpeakerBusyError):
+        await home.try_once(joined[0])
+    first.cancel()

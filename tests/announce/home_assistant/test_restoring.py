@@ -293,3 +293,16 @@ async def test_music_goes_on_at_a_cast_group_once_all_its_members_are_done(start
     slow.cancel()
     await until(lambda: resumed(ha))
     assert ha.called("play_media", "entity_id") == [other, PLAYER, group]
+
+
+@pytest.mark.parametrize(("state", "last"), [("on", "select_source"), ("off", "turn_off")])
+async def test_a_receiver_goes_back_to_its_input_or_off(start, ha, state, last):
+    inputs = {"source": "TV", "source_list": ["TV", "Server"]}
+    select_source, turn_off = 2048, 256
+    ha.add(PLAYER, PLAY | select_source | turn_off, state=state, attributes=inputs)
+    home = await start(**ha.settings)
+    trying = asyncio.create_task(home.try_once(PLAYER))
+    await until(lambda: ha.calls)
+    ha.attributes(PLAYER)["source"] = "Server"
+    await trying
+    assert [action for action, _ in ha.calls] == ["play_media", last]
