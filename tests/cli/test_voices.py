@@ -10,7 +10,6 @@ from tests.support.commands import run_command
 from tests.support.server import describe, running, speak, uri_of
 from tests.support.tools import require_program
 from tests.support.voice_files import pocket_state, recording
-from wyoming_pockettts.voices.store.library import RECLONE_HINT
 
 GOOD = {
     "Grandma Zoë.wav": recording(),
@@ -119,7 +118,7 @@ async def test_a_running_server_follows_the_folder(
         outcome = await asyncio.to_thread(
             voices, "add", "--name=stereo", "telephone.wav", "--replace"
         )
-        assert RECLONE_HINT in outcome.err
+        assert "Replaced stereo" in outcome.out
         assert (await speak(uri, "Hello there.", "stereo"))[0] == heard[2]
 
     problems = (await asyncio.to_thread(voices, "list", "--json")).json["problems"]

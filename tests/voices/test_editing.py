@@ -103,7 +103,8 @@ async def test_a_new_recording_keeps_the_voices_details(parts):
 async def test_a_deleted_voice_is_no_longer_the_default(service, parts, settings):
     await parts.editor.add("Oma", recording(), NONE)
     await parts.voices.set_default("Oma")
-    VoiceLibrary(settings).remove("oma")  # As the command does, beside the server.
+    async with open_parts(settings, [ToneModel()], warm=False) as command:
+        await command.editor.remove("oma")
     async with service.speak(Request(text="Hello.")) as spoken:
         assert (spoken.voice.name, spoken.notices) == ("alba", [])
     await parts.editor.add("Oma", recording(pitch=200), NONE)
@@ -130,12 +131,83 @@ async def test_a_clone_named_like_a_preset_leaves_the_preset_alone(parts):
     assert [voice.name for voice in parts.library.scan()] == ["night"]
 
 
-async def test_a_clone_with_a_presets_very_name_leaves_older_variants_alone(parts):
-    await parts.editor.add("night", None, VoiceDetails(base="marius", speed=0.8))
-    await parts.editor.add("marius", recording(), NONE)
-    assert (await parts.voices.find("night")).source == VoiceSource(preset="marius")
-    await parts.editor.remove("marius")
-    assert (await parts.voices.find("night")).details.speed == 0.8
+@pytest.mark.parametrize(
+    ("file", "details"),
+    [(recording(), NONE), (None, VoiceDetails(base="alba"))],
+    ids=["clone", "variant"],
+)
+async def test_a_presets_very_name_is_refused(parts, file, details):
+    for name in ("marius", "anna"):  # One that is served, and one that is only published.
+        with pytest.raises(VoiceError, match="comes with a model"):
+            await parts.editor.add(name, file, details, replace=True)
+    assert parts.library.scan() == []
+
+
+async def test_a_preset_may_be_restyled_but_not_made_another_voice(parts):
+    await parts.editor.add("marius", None, VoiceDetails(base="marius", speed=0.8))
+    with pytest.raises(VoiceError, match="comes with a model"):
+        await parts.editor.update("marius", VoiceDetails(base="alba"))
+    with pytest.raises(VoiceError, match="comes with a model"):
+        await parts.editor.add("marius", recording(), NONE, replace=True)
+    assert (await parts.voices.find("marius")).source == VoiceSource(preset="marius")
+
+
+def put(settings, name):
+    settings.voices_folder.mkdir(parents=True, exist_ok=True)
+    (file := settings.voices_folder / f"{name}.wav").write_bytes(recording())
+    return VoiceSource(sample=file)
+
+
+async def test_a_file_with_a_presets_name_is_listed_beside_it(settings, tone):
+    clone = put(settings, "alba")
+    for _ in range(2):
+        async with open_parts(settings, [tone]) as parts:
+            await parts.editor.add("night", None, VoiceDetails(base="alba"), replace=True)
+            assert (await parts.voices.find("alba (own)")).source == clone
+            for name in (None, "alba", "night"):
+                assert (await parts.voices.find(name)).source == VoiceSource(preset="alba")
+        (settings.data_dir / "instance-id").write_text("It has run, but it is no old release.")
+    async with open_parts(settings, [tone]) as parts:
+        changed = await parts.editor.update("alba (own)", VoiceDetails(speed=2))
+        assert (changed.source, changed.details.speed) == (clone, 2)
+        with pytest.raises(NotFoundError):
+            await parts.editor.remove("alba")
+        await parts.editor.remove("alba (own)")
+        assert [voice.name for voice in parts.library.scan()] == ["night"]
+
+
+async def test_a_voice_keeps_the_presets_name_that_an_earlier_release_gave_it(settings, tone):
+    clone = put(settings, "marius")
+    (settings.data_dir / "instance-id").write_text("of 1.1.0")
+    for _ in range(2):
+        async with open_parts(settings, [tone]) as parts:
+            assert (await parts.voices.find("marius")).source == clone
+    put(settings, "alba")
+    async with open_parts(settings, [tone]) as parts:
+        assert (await parts.voices.find("alba")).source == VoiceSource(preset="alba")
+        await parts.editor.add("marius", recording(pitch=200), NONE, replace=True)
+        await parts.editor.add("night", None, VoiceDetails(base="marius"))
+        with pytest.raises(VoiceError, match="base of 'night'"):
+            await parts.editor.remove("marius")
+        await parts.editor.remove("night")
+        await parts.editor.remove("marius")
+        assert parts.library.free_name("marius") == "marius (own)"
+
+
+async def test_a_model_that_is_added_takes_no_stored_voices_name(settings, tone):
+    clone = put(settings, "serena")
+    for models in ([tone], [tone, ToneModel("other", voices=("serena",))]):
+        async with open_parts(settings, models) as parts:
+            assert (await parts.voices.find("serena")).source == clone
+
+
+async def test_a_clone_for_a_language_that_cannot_clone_is_refused(settings, tone):
+    german = ToneModel("german", ("de",), voices=("juergen",))
+    german.refusal = lambda source: VoiceError("It needs a token.") if source.sample else None
+    async with open_parts(settings, [tone, german]) as parts:
+        with pytest.raises(VoiceError, match=r"german cannot .* needs a token"):
+            await parts.editor.add("Oma", recording(), VoiceDetails(language="de"))
+        assert parts.library.scan() == []
 
 
 async def test_variants_can_be_made_while_the_standby_speaks(make_settings):

@@ -22,7 +22,7 @@ from wyoming_pockettts.speech.request import Request
 from wyoming_pockettts.system.files import write_atomically
 from wyoming_pockettts.system.languages import base_language
 from wyoming_pockettts.voices.menu import Voice
-from wyoming_pockettts.voices.store.library import RECLONE_HINT, VoiceDetails
+from wyoming_pockettts.voices.store.library import VoiceDetails
 
 # The other details are settings too, so the shared flags carry them.
 _OWN_FLAGS = ("description", "licence", "transcript", "base", "design")
@@ -139,9 +139,9 @@ async def _add(args: argparse.Namespace, settings: Settings) -> None:
     name, source = _name_and_source(args)
     async with _open(settings) as parts:
         details = _details(args, parts)
-        replaced = await _would_replace(parts, name, args)
+        replaced = await _would_replace(parts, name, details, args)
         voice = await parts.editor.add(name, source, details, replace=args.replace)
-    _report(args, "Replaced" if replaced else "Added", voice, sounds_different=replaced)
+    _report(args, "Replaced" if replaced else "Added", voice)
 
 
 async def _set(args: argparse.Namespace, settings: Settings) -> None:
@@ -150,8 +150,7 @@ async def _set(args: argparse.Namespace, settings: Settings) -> None:
         if not details.model_fields_set:
             raise RequestError("Say what to change, such as --speed 0.8 or --unset speed.")
         voice = await parts.editor.update(args.name, details)
-    audible = details.model_fields_set - {"description", "licence"}
-    _report(args, "Changed", voice, sounds_different=bool(audible))
+    _report(args, "Changed", voice)
 
 
 async def _remove(args: argparse.Namespace, settings: Settings) -> None:
@@ -208,7 +207,7 @@ async def _design(args: argparse.Namespace, settings: Settings) -> None:
     language = pocket.languages[0]
     text = args.text or sample_text(language)
     async with _open(settings, [pocket, designer]) as parts:
-        replaced = await _would_replace(parts, args.name, args)
+        replaced = await _would_replace(parts, args.name, VoiceDetails(), args)
         details = _details(
             args,
             parts,
@@ -223,11 +222,13 @@ async def _design(args: argparse.Namespace, settings: Settings) -> None:
         voice = await parts.editor.add(
             args.name, sample, details, replace=args.replace, check_speech=False
         )
-    _report(args, "Replaced" if replaced else "Added", voice, sounds_different=replaced)
+    _report(args, "Replaced" if replaced else "Added", voice)
 
 
-async def _would_replace(parts: SpeechParts, name: str, args: argparse.Namespace) -> bool:
-    return await asyncio.to_thread(parts.library.would_replace, name, replace=args.replace)
+async def _would_replace(
+    parts: SpeechParts, name: str, details: VoiceDetails, args: argparse.Namespace
+) -> bool:
+    return await asyncio.to_thread(parts.library.would_replace, name, details, replace=args.replace)
 
 
 @asynccontextmanager
@@ -280,10 +281,8 @@ def _as_json(voice: Voice) -> dict[str, object]:
     }
 
 
-def _report(args: argparse.Namespace, verb: str, voice: Voice, *, sounds_different: bool) -> None:
+def _report(args: argparse.Namespace, verb: str, voice: Voice) -> None:
     described = _as_json(voice) | {"warnings": voice.warnings}
     output.print_result(args, f"{verb} {voice.name}, on the model {voice.model}.", described)
     for warning in voice.warnings:
         output.note(warning)
-    if sounds_different:
-        output.note(RECLONE_HINT)

@@ -18,7 +18,7 @@ from wyoming_pockettts.system.threads import Workers
 from wyoming_pockettts.text.rules import TextRules
 from wyoming_pockettts.text.segments import Sentence
 from wyoming_pockettts.voices.resolver import LoadedVoice
-from wyoming_pockettts.voices.store.derived import audio_prefix
+from wyoming_pockettts.voices.store.folder import VoiceFile, audio_prefix
 
 _CHUNK_BYTES = 16384
 
@@ -124,7 +124,8 @@ def hand_out(pcm: bytes, recipient: Recipient) -> Iterator[bytes]:
 
 def voice_prefix(plan: SentencePlan) -> str:
     """How the name of any audio in its voice begins, so that it goes with that. Raises OSError."""
-    return audio_prefix(plan.utterance.source.file if plan.voice.voice.stored else None)
+    file = plan.utterance.source.file if plan.voice.voice.stored else None
+    return audio_prefix(VoiceFile.at(file, file.stat()) if file else None)
 
 
 def _store(cache: AudioCache, plan: SentencePlan, pcm: bytes) -> None:

@@ -10,7 +10,7 @@ from functools import partial
 
 from wyoming_pockettts.engines.base import Model, VoiceSource, refusal_of
 from wyoming_pockettts.engines.registry import standby_language
-from wyoming_pockettts.errors import NotFoundError, PocketTTSError, RequestError, VoiceError
+from wyoming_pockettts.errors import NotFoundError, RequestError, VoiceError
 from wyoming_pockettts.models.scheduler import Admission
 from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.system.callbacks import Callbacks
@@ -74,7 +74,7 @@ class VoiceCatalog:
         self._next_menu: asyncio.Future[None] | None = None
         self._stored: Sequence[StoredVoice] | None = None
         self._unchecked: Sequence[str] = ()
-        self._faults: Mapping[str, str] = {}
+        self._faults: Mapping[str, VoiceError] = {}
         self.menu = VoiceMenu(models, [])
         self.changed: Callbacks[[]] = Callbacks()  # There is a new menu.
 
@@ -138,12 +138,9 @@ class VoiceCatalog:
             )
         return None
 
-    def left_out(self) -> dict[str, PocketTTSError]:
+    def left_out(self) -> dict[str, VoiceError]:
         """Why each file cannot be used, and why no served model can be each stored voice."""
-        return {
-            **{name: VoiceError(why) for name, why in self._faults.items()},
-            **self.menu.refusals,
-        }
+        return {**self._faults, **self.menu.refusals}
 
     def tells_language(self, query: VoiceQuery) -> bool:
         """Whether the voice for `query` depends on its text."""
@@ -215,6 +212,8 @@ class VoiceCatalog:
     async def _look_for(self, name: str | None, patience: float | None = None) -> None:
         """Refresh. If this voice or the default is new, it is checked ahead of all others."""
         await self.refresh(patience)
+        if self._live.chosen_voice and self.default_fault():
+            await self._live.reread_voice()  # A command that deletes it also undoes the choice.
         names = filter(None, (name, self._live.current.voice))
         keys = [name_key(each.partition("@")[0]) for each in names]
         if not self.menu.listing():

@@ -6,15 +6,17 @@ import threading
 from collections.abc import Mapping
 from concurrent.futures import CancelledError, wait
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from wyoming_pockettts.engines.base import Model
+from wyoming_pockettts.engines.base import Model, refusal_of
 from wyoming_pockettts.errors import SettingsError
 from wyoming_pockettts.models.pool import ModelPool
 from wyoming_pockettts.settings.live import LiveSettings
+from wyoming_pockettts.system.languages import base_language
 from wyoming_pockettts.system.threads import in_own_thread
 from wyoming_pockettts.voices.catalog import VoiceCatalog
-from wyoming_pockettts.voices.menu import Voice, VoiceMenu
+from wyoming_pockettts.voices.menu import Voice, VoiceMenu, restated
 from wyoming_pockettts.voices.store.details import name_key
 from wyoming_pockettts.voices.store.library import StoredVoice, VoiceDetails, VoiceLibrary
 
@@ -46,11 +48,8 @@ class VoiceEditor:
         """
         loop, abandoned = asyncio.get_running_loop(), threading.Event()
 
-        await self.catalog.refresh()
-        menu = self.catalog.menu
-
         def vet(draft: StoredVoice) -> None:
-            voice = self._voice_of(draft)
+            voice = self._voice_of(draft, details.language)
             if not draft.details.base:  # A variant needs nothing that its base does not.
                 trial = asyncio.run_coroutine_threadsafe(self._prepare(voice), loop)
                 while not (abandoned.is_set() or wait([trial], _CANCEL_CHECK_SECONDS).done):
@@ -60,7 +59,6 @@ class VoiceEditor:
                 trial.result()
             if abandoned.is_set():
                 raise CancelledError
-            self._keep_variants_on_preset(draft, menu)
 
         def store() -> StoredVoice:
             try:
@@ -77,9 +75,14 @@ class VoiceEditor:
             abandoned.set()
         return dataclasses.replace(await self._find(stored.name), warnings=stored.warnings)
 
+    async def require(self, name: str) -> None:
+        """Raise NotFoundError unless the user has a voice of that name."""
+        await asyncio.to_thread(self.library.require, name)
+
     async def update(self, name: str, details: VoiceDetails) -> Voice:
         """Change the details that were given."""
-        stored = await asyncio.to_thread(self.library.update, name, details, vet=self._voice_of)
+        vet = partial(self._voice_of, language=details.language)
+        stored = await asyncio.to_thread(self.library.update, name, details, vet=vet)
         return await self._find(stored.name)
 
     async def remove(self, name: str) -> None:
@@ -103,17 +106,14 @@ class VoiceEditor:
                     f"Cannot write {path}: {error.strerror}.", "Choose another file."
                 ) from error
 
-    def _keep_variants_on_preset(self, new: StoredVoice, menu: VoiceMenu) -> None:
-        """A voice with a preset's very name hides it, but not from those that were based on it."""
-        if new.source.preset == new.name:
-            return  # It only restyles the preset.
-        for voice in menu.listing():
-            on_preset = voice.details.base == voice.source.preset == new.name != voice.name
-            if voice.stored and on_preset:
-                self.library.update(voice.name, VoiceDetails(base=f"{new.name}@{voice.model}"))
-
-    def _voice_of(self, draft: StoredVoice) -> Voice:
-        return VoiceMenu(self.models, []).variants_of(draft)[0]
+    def _voice_of(self, draft: StoredVoice, language: str | None) -> Voice:
+        """Raises VoiceError if no model can be it, or none of those that speak `language`."""
+        voice = VoiceMenu(self.models, []).variants_of(draft)[0]
+        if language and (code := base_language(language)) not in voice.languages:
+            for model in self.models.values():
+                if code in model.languages and (why := refusal_of(model, voice.source)):
+                    raise restated(why, f"{model.name} cannot speak in this voice.")
+        return voice
 
     async def _prepare(self, voice: Voice) -> None:
         async with self.pool.use(self.models[voice.model]) as loaded:

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field, replace
 from wyoming_pockettts.engines.base import Attribution, Model, Preset, VoiceSource, refusal_of
 from wyoming_pockettts.errors import NotFoundError, PocketTTSError, VoiceError
 from wyoming_pockettts.system.languages import base_language
-from wyoming_pockettts.voices.store.details import VoiceDetails, name_key
-from wyoming_pockettts.voices.store.voice import StoredVoice
+from wyoming_pockettts.voices.store.details import StoredVoice, VoiceDetails, name_key
 
 _CHOICES_SHOWN = 40
 
@@ -25,6 +24,7 @@ class Voice:
     attribution: Attribution
     source: VoiceSource
     details: VoiceDetails = field(default_factory=VoiceDetails)
+    inherited: frozenset[str] = frozenset()  # The details that its base lends.
     stored: bool = False
     warnings: tuple[str, ...] = ()  # About the recording of a voice that was just added.
     speakers: Mapping[str, str] = field(default_factory=dict, compare=False)  # See `Preset`.
@@ -201,6 +201,7 @@ class VoiceMenu:
                 description=details.description or stored.name,
                 licence=details.licence or "",
                 details=details,
+                inherited=stored.inherited,
                 stored=True,
             )
             for model in models

@@ -65,7 +65,6 @@ async def test_a_voice_is_replaced_only_on_request(server):
     await server.ask("POST", VOICES, 400, data=form(name="me", base="marius"))
     again = await server.ask("POST", VOICES, data=form(name="me", base="marius", replace="true"))
     assert again["details"] == {"base": "marius"}
-    assert "clear_cache" in again["notice"]
 
 
 @pytest.mark.parametrize(

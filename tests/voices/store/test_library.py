@@ -91,7 +91,6 @@ def test_litter_is_no_voice_and_no_problem(library, folder):
         ("bad.wav", b"", "empty"),
         ("bad.wav", WAV[: len(WAV) * 3 // 4], "cut|truncated"),
         ("bad.wav", audio_file(np.zeros(96_000)), "silent"),
-        ("bad.aiff", WAV, "Convert"),
         ("bad.safetensors", pocket_state()[:-9], "cut short"),
         ("bad.safetensors", safetensors.numpy.save({"weight": np.ones(3)}), "not a Pocket"),
         ("bad.pb", b"not a prompt", "prompt"),
@@ -102,16 +101,13 @@ def test_litter_is_no_voice_and_no_problem(library, folder):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_bad_file_is_left_out_and_logged_once(
-    library, folder, caplog, file_name, content, reason
-):
+def test_a_bad_file_is_left_out_with_its_reason(library, folder, file_name, content, reason):
     (folder / file_name).write_bytes(content)
     library.scan()
     (folder / "good.wav").write_bytes(WAV)
 
     assert names(library) == ["good"]
     assert list(library.problems) == [file_name]
-    assert sum(file_name in message for message in caplog.messages) == 1
     with pytest.raises(VoiceError, match=reason):
         library.get(file_name.partition(".")[0])
 
@@ -135,7 +131,7 @@ def test_a_recording_goes_before_a_state_of_the_same_name(library, folder):
     (folder / "ann.wav").write_bytes(WAV)
     (folder / "ann.safetensors").write_bytes(pocket_state())
     assert library.get("ann").source.sample == folder / "ann.wav"
-    assert "ann.wav has the same name" in library.problems["ann.safetensors"]
+    assert "ann.wav has the same name" in library.problems["ann.safetensors"].cause
 
 
 def test_a_warm_start_decodes_nothing(library, folder, tmp_path):
@@ -281,7 +277,7 @@ def test_limits(tmp_path, folder):
         (folder / f"{number}.toml").write_text('base = "alba"')
     assert len(names(library)) == MAX_VOICES
     assert "zed" in names(library)
-    assert [f"limit is {MAX_VOICES}" in why for why in library.problems.values()] == [True]
+    assert [f"limit is {MAX_VOICES}" in why.cause for why in library.problems.values()] == [True]
     with pytest.raises(LimitError, match=str(MAX_VOICES)):
         library.add("more", WAV, NO_DETAILS)
 
@@ -291,7 +287,7 @@ def test_an_unreadable_folder_keeps_the_last_voices(library, folder):
     shutil.rmtree(folder)
     folder.touch()
     assert names(library) == ["night"]
-    assert "cannot be read" in library.problems[str(folder)]
+    assert "cannot be read" in library.problems[str(folder)].cause
     with pytest.raises(SettingsError, match="--voices-dir"):
         library.add("day", None, VoiceDetails(base="alba"))
     folder.unlink()

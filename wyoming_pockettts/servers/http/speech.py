@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aiohttp import web
 from pydantic import Field
@@ -13,8 +13,9 @@ from wyoming_pockettts.engines.base import ANY_RECORDING, Model, refusal_of
 from wyoming_pockettts.errors import LimitError, NotFoundError, PocketTTSError
 from wyoming_pockettts.servers.http.access import Named, is_keyless
 from wyoming_pockettts.servers.http.bodies import Bodies
+from wyoming_pockettts.servers.http.failures import Explained
 from wyoming_pockettts.servers.http.routes import route
-from wyoming_pockettts.servers.http.speech_body import Body, Name, SpeechBody
+from wyoming_pockettts.servers.http.speech_body import OPENAI_MODELS, Body, Name, SpeechBody
 from wyoming_pockettts.servers.http.streaming import AUDIO_TYPES, speech_headers, stream_speech
 from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.speech.plan import text_language
@@ -53,6 +54,7 @@ class ModelInfo:
     follows_instructions: bool
     clones: bool
     clone_obstacle: str | None
+    clone_problem: Explained | None  # The same, in parts.
 
 
 @dataclass
@@ -119,8 +121,12 @@ class SpeechRoutes:
 
     @route("GET /v1/models/{model:.+}")
     async def _show_model(self, http: web.Request) -> ModelInfo:
-        """Describe one model."""
+        """Describe one model. One of OpenAI's names means that of the default voice."""
         name, models = http.match_info["model"], self._models
+        if name not in models and OPENAI_MODELS.fullmatch(name):
+            return replace(
+                await asyncio.to_thread(_model_info, self._catalog.default_model()), id=name
+            )
         if name not in models:
             choices = ", ".join(models)
             raise NotFoundError(
@@ -160,4 +166,5 @@ def _model_info(model: Model) -> ModelInfo:
         follows_instructions=model.follows_instructions,
         clones=obstacle is None,
         clone_obstacle=str(obstacle) if obstacle else None,
+        clone_problem=Explained.of(obstacle) if obstacle else None,
     )

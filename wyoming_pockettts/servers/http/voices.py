@@ -21,7 +21,7 @@ from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.voices.catalog import VoiceCatalog
 from wyoming_pockettts.voices.editing import VoiceEditor
 from wyoming_pockettts.voices.menu import Voice
-from wyoming_pockettts.voices.store.library import RECLONE_HINT, VoiceDetails
+from wyoming_pockettts.voices.store.library import VoiceDetails
 
 SAMPLE_PART = "audio_sample"
 _DETAILS_CHARS = 20_000
@@ -142,7 +142,7 @@ class VoiceRoutes:
             voice = await self._editor.add(
                 name, form.upload, VoiceDetails.parse(fields), replace=replace == "true"
             )
-        notice = RECLONE_HINT if replace == "true" else None
+        notice = None
         return AddedVoice(
             **vars(_voice_info(voice)),
             created_at=int(time.time()),

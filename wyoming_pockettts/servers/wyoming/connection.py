@@ -124,7 +124,9 @@ class WyomingConnection:
                 self.last_active = time.monotonic()
             elif time.monotonic() - self.last_active >= limit:
                 self.end(
-                    BusyError(f"Nothing came for {limit:g} s (idle_timeout).", "Connect again.")
+                    BusyError(
+                        f"Nothing came for {limit:g} s.", "Connect again.", setting="idle_timeout"
+                    )
                 )
 
     async def _read(self) -> None:
@@ -227,7 +229,9 @@ class WyomingConnection:
                     await self._writer.drain()
             except TimeoutError as error:
                 raise LimitError(
-                    f"The client took no audio for {limit:g} s (write_timeout).", "Read it sooner."
+                    f"The client took no audio for {limit:g} s.",
+                    "Read it sooner.",
+                    setting="write_timeout",
                 ) from error
         self.last_active = time.monotonic()
 

@@ -96,7 +96,9 @@ class WyomingServer:
             connection.end(StoppingError())
         elif leaving := one_too_many(others, connection, limit):
             leaving.end(
-                BusyError(f"{limit} connections are open (max_connections).", "Connect again.")
+                BusyError(
+                    f"{limit} connections are open.", "Connect again.", setting="max_connections"
+                )
             )
         self._start(connection)
 

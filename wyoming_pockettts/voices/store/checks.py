@@ -1,30 +1,28 @@
 """Whether a file can be a voice. Decoding is slow, so each verdict is kept on disk."""
 
-import json
 import logging
 import re
 import threading
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+from wyoming_pockettts.audio.decoding import AUDIO_SUFFIXES
 from wyoming_pockettts.engines.registry import state_formats
 from wyoming_pockettts.errors import LimitError, RequestError, VoiceError
 from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.system.files import write_atomically
+from wyoming_pockettts.system.stored import StoredFile
 from wyoming_pockettts.version import VERSION
-from wyoming_pockettts.voices.store.folder import (
-    AUDIO_SUFFIXES,
-    FOREIGN_SUFFIXES,
-    VoiceFile,
-)
+from wyoming_pockettts.voices.store.folder import MODEL_SUFFIX, VoiceFile
 
 _LOGGER = logging.getLogger(__name__)
 
 MAX_STATE_MB = 256  # An untrimmed state of a 24-layer model takes 190.
 HEAD_BYTES = 16
 _CHECK_RATE = 24_000
-_UNCHECKABLE = "The file could not be checked; the log has the cause. Convert it to WAV."
+_UNCHECKABLE = VoiceError(
+    "The file could not be checked; the log has the cause.", "Convert it to WAV."
+)
 _SIGNATURES = {
     ".wav": rb"(RIFF|RIFX|RF64)....WAVE",
     ".flac": rb"fLaC",
@@ -51,10 +49,10 @@ class VoiceChecks:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._file = settings.cache_folder / "voice-checks.json"
+        self._file = StoredFile(settings.cache_folder / "voice-checks.json", 2, disposable=True)
         # Another release or other limits may judge differently.
         self._rules = f"{VERSION} {settings.max_upload_mb} {settings.max_upload_seconds}"
-        self._faults: dict[str, str] = {}
+        self._faults: dict[str, VoiceError | None] = {}
         self._unsaved = False
         self._lock = threading.Lock()
 
@@ -64,26 +62,30 @@ class VoiceChecks:
             if size > MAX_STATE_MB * 2**20:
                 raise LimitError(
                     f"The file is over {MAX_STATE_MB} MiB, too large for a voice state.",
-                    "If it is a model, name its folder with --model.",
+                    "If it is a model, serve its folder as one.",
+                    setting="model",
                 )
         elif size > self._settings.max_upload_mb * 2**20:
             raise LimitError(
-                f"The sample is over {self._settings.max_upload_mb} MiB (--max-upload-mb).",
+                f"The sample is over {self._settings.max_upload_mb} MiB.",
                 "Cut it: only 30 seconds are used.",
+                setting="max_upload_mb",
             )
 
     def check(self, path: Path) -> None:
         """Raise VoiceError or LimitError, with the reason, unless the file can be a voice."""
         suffix = path.suffix.lower()
-        if suffix == ".onnx":
-            raise VoiceError("An .onnx voice is a model of its own.", "Name the file with --model.")
-        if suffix in FOREIGN_SUFFIXES:
-            raise VoiceError("Convert this file to WAV, FLAC, MP3, OGG, M4A or WebM.")
+        if suffix == MODEL_SUFFIX:
+            raise VoiceError(
+                "An .onnx voice is a model of its own.", "Serve it as one.", setting="model"
+            )
         try:
             size = path.stat().st_size
             path.open("rb").close()
         except OSError as error:
-            raise VoiceError(f"The file cannot be read: {error.strerror}.") from error
+            raise VoiceError(
+                f"The file cannot be read: {error.strerror}.", "Copy it again."
+            ) from error
         if size == 0:
             raise VoiceError("The file is empty.", "Record or copy it again.")
         self.limit(suffix, size)
@@ -105,34 +107,39 @@ class VoiceChecks:
 
         return check_speech(path, self._settings.max_upload_seconds)
 
-    def fault(self, file: VoiceFile) -> str | None:
-        """Why the file cannot be a voice, "" if it can, and None until it has been judged."""
+    def is_judged(self, file: VoiceFile) -> bool:
+        return _key(file) in self._faults
+
+    def fault(self, file: VoiceFile) -> VoiceError | None:
+        """Why the file cannot be a voice, if it has been judged so."""
         return self._faults.get(_key(file))
 
     def judge(self, file: VoiceFile) -> None:
-        if self.fault(file) is not None:
+        if self.is_judged(file):
             return
-        fault = ""
+        fault = None
         try:
             self.check(file.path)
         except RequestError as error:
-            fault = str(error)
+            fault = VoiceError(error.cause, error.cure, setting=error.setting)
         except Exception:  # A decoder's surprise must cost one voice, not all of them.
             _LOGGER.exception("Checking %r failed", file.path.name)
             fault = _UNCHECKABLE
         self.note(file, fault)
 
-    def note(self, file: VoiceFile, fault: str) -> None:
+    def note(self, file: VoiceFile, fault: VoiceError | None) -> None:
         with self._lock:
             self._faults[_key(file)], self._unsaved = fault, True
 
     def load(self) -> None:
         """Take over what an earlier run or another process has found."""
-        with self._lock, suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
-            stored = json.loads(self._file.read_bytes())
-            if stored["version"] == self._rules:
-                faults = stored["faults"].items()
-                self._faults |= {key: why for key, why in faults if isinstance(why, str)}
+
+        def parse(fields: dict[str, Any]) -> dict[str, VoiceError | None]:
+            faults = fields["faults"] if fields["rules"] == self._rules else {}
+            return {key: VoiceError(**why) if why else None for key, why in faults.items()}
+
+        with self._lock:
+            self._faults = (self._file.read(parse) or {}) | self._faults
 
     def save(self, files: Iterable[VoiceFile]) -> None:
         """Keep the verdicts on these files, and forget the others."""
@@ -142,12 +149,15 @@ class VoiceChecks:
             if not self._unsaved:
                 return
             self._unsaved = False
-            lasting = {key: why for key, why in self._faults.items() if why != _UNCHECKABLE}
-        content = json.dumps({"version": self._rules, "faults": lasting})
+            lasting = {
+                key: why and vars(why)
+                for key, why in self._faults.items()
+                if why is not _UNCHECKABLE
+            }
         try:
-            write_atomically(self._file, content.encode(), durable=False)
+            self._file.write({"rules": self._rules, "faults": lasting})
         except OSError as error:
-            _LOGGER.debug("Cannot write %s: %s", self._file, error.strerror)
+            _LOGGER.debug("Cannot write %s: %s", self._file.path, error.strerror)
 
 
 def _key(file: VoiceFile) -> str:

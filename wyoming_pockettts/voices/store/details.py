@@ -1,15 +1,18 @@
-"""A voice's name and details, and the `<name>.toml` file that holds them."""
+"""A stored voice: its name, its details in `<name>.toml`, and how those decide who speaks."""
 
 import difflib
 import re
 import tomllib
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from wyoming_pockettts.engines.base import VoiceSource
+from wyoming_pockettts.engines.registry import state_formats
 from wyoming_pockettts.errors import SettingsError, VoiceError, first_fault
 from wyoming_pockettts.settings.speech import MAX_SPEED, MAX_TEMPERATURE, MAX_VOLUME, MIN_SPEED
 from wyoming_pockettts.system.files import read_user_text
@@ -126,16 +129,14 @@ class VoiceDetails(BaseModel):
                 cure = (
                     f"Did you mean {close[0]}?" if close else f"Use {', '.join(cls.model_fields)}."
                 )
-                raise VoiceError(
-                    f"A voice has no detail named {key[:40]!r}. {cure}", field=key[:40]
-                )
+                raise VoiceError(f"A voice has no detail named {key[:40]!r}.", cure, field=key[:40])
         try:
             return cls.model_validate(dict(values))
         except ValidationError as error:
-            field, reason = first_fault(error)
+            name, reason = first_fault(error)
             raise VoiceError(
-                f"{field} cannot be {values[field]!r:.40}: {reason[0].lower()}{reason[1:]}.",
-                field=field,
+                f"{name} cannot be {values[name]!r:.40}: {reason[0].lower()}{reason[1:]}.",
+                field=name,
             ) from error
 
     def given(self) -> dict[str, Any]:
@@ -148,7 +149,7 @@ def read_details(path: Path) -> VoiceDetails:
     try:
         table = tomllib.loads(_plain_spaces(read_user_text(path)))
     except SettingsError as error:
-        raise VoiceError(str(error)) from error
+        raise VoiceError(error.cause, error.cure) from error
     except (ValueError, RecursionError) as error:
         raise VoiceError(
             f"This is not valid TOML: {error}.",
@@ -184,3 +185,59 @@ def format_details(details: VoiceDetails) -> bytes:
     import tomli_w
 
     return tomli_w.dumps({"version": FORMAT_VERSION, **details.given()}).encode()
+
+
+@dataclass(frozen=True)
+class StoredVoice:
+    """`details` include those that a stored base lends."""
+
+    name: str
+    details: VoiceDetails
+    source: VoiceSource
+    inherited: frozenset[str] = frozenset()  # Which of its details those are.
+    # What was heard in its recording. Only a voice that was just added has them.
+    warnings: tuple[str, ...] = field(default=(), compare=False)
+
+
+def check_origin(details: VoiceDetails, *, has_source: bool) -> None:
+    """Raise VoiceError unless exactly one thing says who speaks."""
+    origins = {"a file": has_source, "base": details.base, "design": details.design}
+    given = [origin for origin, value in origins.items() if value]
+    if not given:
+        raise VoiceError(
+            "A voice needs a recording, a base voice or a design.", "Give one of them."
+        )
+    if len(given) > 1:
+        raise VoiceError(
+            f"A voice cannot have both {given[0]} and {given[1]}.", "Drop one.", field=given[1]
+        )
+
+
+def stored_voice(name: str, file: Path | None, details: VoiceDetails) -> StoredVoice:
+    """The voice on its own, with any base taken for a preset."""
+    if file is None:
+        source = VoiceSource(preset=details.base, design=details.design)
+    elif file.suffix.lower() in state_formats():
+        source = VoiceSource(state=file)
+    else:
+        source = VoiceSource(sample=file, transcript=details.transcript)
+    return StoredVoice(name, details, source)
+
+
+def inherit(
+    voice: StoredVoice, others: Iterable[StoredVoice], presets: Collection[str]
+) -> StoredVoice:
+    """A base may be a stored voice too. It lends its source, and its details as defaults."""
+    if voice.details.base is None:
+        return voice
+    unseen = {name_key(other.name): other for other in others}
+    unseen.pop(name_key(voice.name), None)
+    root, values = voice, voice.details.given()
+    while base := unseen.pop(name_key(root.details.base or ""), None):
+        if root.details.base in presets and root.details.base != base.name:
+            break  # alba is the preset, whoever else is called Alba.
+        root = base
+        lent = base.details.model_dump(exclude_none=True, exclude={"description", "design"})
+        values = lent | values
+    inherited = frozenset(values.keys() - voice.details.given().keys())
+    return StoredVoice(voice.name, VoiceDetails(**values), root.source, inherited)

@@ -1,5 +1,6 @@
 """The voices folder: listing its files, and changing several of them as one step."""
 
+import hashlib
 import os
 import secrets
 import shutil
@@ -9,15 +10,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from wyoming_pockettts.audio.decoding import AUDIO_SUFFIXES
 from wyoming_pockettts.engines.registry import state_formats
 from wyoming_pockettts.errors import BusyError
 from wyoming_pockettts.system.files import PARTIAL_SUFFIX, copy_owner_and_mode, remove_abandoned
 from wyoming_pockettts.voices.store.details import HIDDEN_PREFIXES
 
-AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mp4", ".webm")
+__all__ = ["AUDIO_SUFFIXES"]
+
 DETAILS_SUFFIX = ".toml"
-# Someone who drops one of these in expects a voice, and is told why there is none.
-FOREIGN_SUFFIXES = (".3gp", ".aac", ".aif", ".aiff", ".amr", ".caf", ".mov", ".onnx", ".wma")
+# Someone who drops a Piper voice in expects a voice, and is told why there is none.
+MODEL_SUFFIX = ".onnx"
 _PENDING = ".pending-v1"
 _LOCK_SECONDS = 10
 
@@ -40,6 +43,14 @@ class VoiceFile:
         return self.path.suffix.lower()
 
 
+def audio_prefix(file: VoiceFile | None) -> str:
+    """How the names of a voice's cached sentences begin, so that they can go with its file."""
+    if file is None:
+        return "0-"
+    identity = b"%d %d %b" % (file.size, file.modified, os.fsencode(file.path.name))
+    return f"{hashlib.sha256(identity).hexdigest()[:12]}-"
+
+
 class VoiceFolder:
     """A voice is up to two files, which must change together. Raises OSError.
 
@@ -60,7 +71,7 @@ class VoiceFolder:
         if _PENDING in names:
             with self.locked():
                 return self.files()
-        found, listed = [], {*AUDIO_SUFFIXES, *state_formats(), DETAILS_SUFFIX, *FOREIGN_SUFFIXES}
+        found, listed = [], {*AUDIO_SUFFIXES, *state_formats(), DETAILS_SUFFIX, MODEL_SUFFIX}
         for name in sorted(names):
             path = self.path / name
             if name.startswith(HIDDEN_PREFIXES) or path.suffix.lower() not in listed:

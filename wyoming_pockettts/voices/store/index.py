@@ -1,18 +1,25 @@
 """Which voices the folder holds. Reading it is quick, as new files are checked apart from that."""
 
-import logging
 import threading
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from wyoming_pockettts.engines.registry import state_formats
 from wyoming_pockettts.errors import BusyError, VoiceError
 from wyoming_pockettts.voices.store.checks import VoiceChecks
-from wyoming_pockettts.voices.store.details import VoiceDetails, clean_name, name_key, read_details
+from wyoming_pockettts.voices.store.details import (
+    StoredVoice,
+    VoiceDetails,
+    check_origin,
+    clean_name,
+    inherit,
+    name_key,
+    read_details,
+    stored_voice,
+)
 from wyoming_pockettts.voices.store.folder import DETAILS_SUFFIX, VoiceFile, VoiceFolder
-from wyoming_pockettts.voices.store.voice import StoredVoice, check_origin, inherit, stored_voice
-
-_LOGGER = logging.getLogger(__name__)
+from wyoming_pockettts.voices.store.names import OwnNames
 
 MAX_VOICES = 500
 _READ_ATTEMPTS = 3
@@ -22,13 +29,19 @@ class VoiceIndex:
     """Its methods block, and are thread-safe."""
 
     def __init__(
-        self, folder: VoiceFolder, checks: VoiceChecks, presets: Callable[[], Collection[str]]
+        self,
+        folder: VoiceFolder,
+        checks: VoiceChecks,
+        names: OwnNames,
+        presets: Callable[[], Collection[str]],
     ) -> None:
-        self.problems: Mapping[str, str] = {}  # File name -> why it is left out.
+        self.problems: Mapping[str, VoiceError] = {}  # File name -> why it is left out.
+        # The name in the folder of each voice that is listed under another, by its `name_key`.
+        self.renamed: Mapping[str, str] = {}
         self.unchecked: Mapping[str, Sequence[VoiceFile]] = {}  # By the `name_key` of a voice.
         self.files: list[VoiceFile] | None = []  # None while the folder cannot be read.
         self.lock = threading.RLock()
-        self._folder, self._checks, self._presets = folder, checks, presets
+        self._folder, self._checks, self._names, self._presets = folder, checks, names, presets
         self._voices: list[StoredVoice] = []
         self._by_path: dict[Path | None, VoiceFile] = {}
         self._outdated = False
@@ -51,11 +64,9 @@ class VoiceIndex:
                     self.files, problems = files, self._read(files)
             except (OSError, BusyError) as error:
                 # A share that is away for a moment must not empty Home Assistant's menu.
-                reason = getattr(error, "strerror", None) or str(error).rstrip(".")
-                problems = {str(self._folder.path): f"The folder cannot be read: {reason}."}
-                self.files = None
-            for file_name, why in sorted(problems.items() - self.problems.items()):
-                _LOGGER.warning("Left out of the voices: %s. %s", file_name, why)
+                reason = error.cause if isinstance(error, BusyError) else f"{error.strerror}."
+                away = VoiceError(f"The folder cannot be read: {reason}", "Make it readable.")
+                problems, self.files = {str(self._folder.path): away}, None
             self.problems = problems
             return [v for v in self._voices if unchecked or name_key(v.name) not in self.unchecked]
 
@@ -71,26 +82,30 @@ class VoiceIndex:
                 self._checks.judge(file)
                 self._outdated = True
 
-    def _read(self, files: Sequence[VoiceFile]) -> dict[str, str]:
+    def _read(self, files: Sequence[VoiceFile]) -> dict[str, VoiceError]:
         self._checks.load()
-        voices: dict[str, StoredVoice] = {}
-        problems: dict[str, str] = {}
+        found: list[StoredVoice] = []
+        problems: dict[str, VoiceError] = {}
         unchecked: dict[Path | None, list[VoiceFile]] = {}
         # The oldest first, so that a flood of new files pushes no voice out.
-        for key, group in by_voice(sorted(files, key=lambda file: file.changed)).items():
-            if len(voices) == MAX_VOICES:
-                problems[shown(group[0])] = (
-                    f"The limit is {MAX_VOICES} voices, so this and all newer ones are left out. "
-                    "Remove some."
+        groups = by_voice(sorted(files, key=lambda file: file.changed))
+        for group in groups.values():
+            if len(found) == MAX_VOICES:
+                problems[shown(group[0])] = VoiceError(
+                    f"The limit is {MAX_VOICES} voices, so this and all newer ones are left out.",
+                    "Remove some.",
                 )
                 break
-            new = [file for file in sort_out(group)[1] if self._checks.fault(file) is None]
+            new = [file for file in sort_out(group)[1] if not self._checks.is_judged(file)]
             if voice := self._read_voice(group, problems):
-                voices[key] = voice
+                found.append(voice)
                 if new:
                     unchecked[voice.source.file] = new
-        self._checks.save(files)
         presets = self._presets()
+        names = self._names.assign(found, presets, groups)
+        self._checks.save(files)
+        self.renamed = {name_key(new): old for old, new in names.items() if new != old}
+        voices = {name_key(names[v.name]): replace(v, name=names[v.name]) for v in found}
         voices = {key: inherit(voices[key], voices.values(), presets) for key in sorted(voices)}
         self._voices, self._by_path = list(voices.values()), {file.path: file for file in files}
         self.unchecked = {
@@ -100,7 +115,9 @@ class VoiceIndex:
         }
         return problems
 
-    def _read_voice(self, group: list[VoiceFile], problems: dict[str, str]) -> StoredVoice | None:
+    def _read_voice(
+        self, group: list[VoiceFile], problems: dict[str, VoiceError]
+    ) -> StoredVoice | None:
         notes, sources = sort_out(group)
         at_fault = (sources or notes)[0]
         try:
@@ -110,16 +127,18 @@ class VoiceIndex:
             usable = [file for file in sources if not faults[file]]
             if sources and not usable:
                 return None
-            sound = [file for file in usable if faults[file] is not None]
+            sound = [file for file in usable if self._checks.is_judged(file)]
             for used, *spares in filter(None, (sound, notes)):
-                why = f"{used.path.name} has the same name and is used. Rename or delete one."
+                why = VoiceError(
+                    f"{used.path.name} has the same name and is used.", "Rename or delete one."
+                )
                 problems |= dict.fromkeys(map(shown, spares), why)
             at_fault = (notes or usable)[0]
             details = read_details(notes[0].path) if notes else VoiceDetails()
             check_origin(details, has_source=bool(usable))
             name = clean_name((usable or notes)[0].path.stem)
         except VoiceError as error:
-            problems[shown(at_fault)] = str(error)
+            problems[shown(at_fault)] = error.with_traceback(None)
             return None
         return stored_voice(name, usable[0].path if usable else None, details)
 

@@ -2,32 +2,38 @@
 
 import dataclasses
 import io
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from wyoming_pockettts.engines.registry import published_presets
+from wyoming_pockettts.audio.decoding import AUDIO_SUFFIXES
+from wyoming_pockettts.engines.base import recording_digest
+from wyoming_pockettts.engines.registry import FAMILIES, published_presets
 from wyoming_pockettts.errors import BusyError, LimitError, NotFoundError, SettingsError, VoiceError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.voices.store.checks import HEAD_BYTES, VoiceChecks, suffix_for
-from wyoming_pockettts.voices.store.derived import DerivedFiles
 from wyoming_pockettts.voices.store.details import (
+    StoredVoice,
     VoiceDetails,
+    check_origin,
     clean_name,
     format_details,
+    inherit,
     name_key,
     read_details,
+    stored_voice,
 )
-from wyoming_pockettts.voices.store.folder import DETAILS_SUFFIX, VoiceFile, VoiceFolder
+from wyoming_pockettts.voices.store.folder import (
+    DETAILS_SUFFIX,
+    VoiceFile,
+    VoiceFolder,
+    audio_prefix,
+)
 from wyoming_pockettts.voices.store.index import MAX_VOICES, VoiceIndex, by_voice, shown, sort_out
-from wyoming_pockettts.voices.store.voice import StoredVoice, check_origin, inherit, stored_voice
+from wyoming_pockettts.voices.store.names import OwnNames, other_name, restyles_preset
 
-__all__ = ["MAX_VOICES", "RECLONE_HINT", "StoredVoice", "VoiceDetails", "VoiceLibrary"]
+__all__ = ["MAX_VOICES", "StoredVoice", "VoiceDetails", "VoiceLibrary"]
 
-RECLONE_HINT = (
-    "Home Assistant keeps the phrases that it has heard under this voice's name. "
-    "Run its action tts.clear_cache to hear them in the new voice."
-)
 _SCAN_ATTEMPTS = 3
 # The details that say who speaks, and so go with a source that is replaced.
 _OF_THE_SOURCE = {"base", "design", "transcript"}
@@ -44,12 +50,13 @@ class VoiceLibrary:
         """`presets` gives the names of the models' own voices."""
         self._folder = VoiceFolder(settings.voices_folder)
         self._checks = VoiceChecks(settings)
-        self._derived = DerivedFiles(settings)
+        self._derived = _DerivedFiles(settings)
         self._presets = presets
-        self.index = VoiceIndex(self._folder, self._checks, presets)
+        self._names = OwnNames(settings)
+        self.index = VoiceIndex(self._folder, self._checks, self._names, presets)
 
     @property
-    def problems(self) -> Mapping[str, str]:
+    def problems(self) -> Mapping[str, VoiceError]:
         """Why each file is left out, by its name. Does not block."""
         return self.index.problems
 
@@ -81,35 +88,54 @@ class VoiceLibrary:
         check_origin(details, has_source=source is not None)
         with self._writing(), self._folder.drafting() as draft:
             # Before the slow part, and again after it.
-            details = _with_old_details(details, self._make_room(name, replace=replace))
+            details = _with_old_details(details, self._make_room(name, details, replace=replace))
             copy = None if source is None else self._copy(source, draft, name)
             warnings = self._checks.listen(copy) if copy and check_speech else []
             if vet is not None:
                 vet(self._inherit(stored_voice(name, copy, details)))
             (draft / f"{name}{DETAILS_SUFFIX}").write_bytes(format_details(details))
             with self.index.lock, self._folder.locked():
-                old = self._make_room(name, replace=replace)
+                old = self._make_room(name, details, replace=replace)
                 self._folder.commit(draft, drop=old)
                 if copy is not None:
                     path = self._folder.path / copy.name
-                    self._checks.note(VoiceFile.at(path, path.stat()), "")
+                    self._checks.note(VoiceFile.at(path, path.stat()), None)
         if old:
             self.forget_the_departed()
         return dataclasses.replace(self.get(name), warnings=tuple(warnings))
 
-    def would_replace(self, name: str, *, replace: bool) -> bool:
+    def free_name(self, name: str) -> str:
+        """`name` if a stored voice may have it, and else one that is like it."""
+        with self.index.lock:
+            self.index.voices()
+            is_free = name not in self._presets() or name in self._names
+        return name if is_free else other_name(name)
+
+    def require(self, name: str) -> None:
+        """Raise NotFoundError unless there are files of such a voice, usable or not."""
+        self.index.voices()
+        with self._writing():
+            self._files_of(clean_name(name))
+
+    def would_replace(self, name: str, details: VoiceDetails, *, replace: bool) -> bool:
         """Whether `add` would replace a voice. Raises what it would for this name, but at once."""
         with self._writing():
-            return bool(self._make_room(clean_name(name), replace=replace))
+            return bool(self._make_room(clean_name(name), details, replace=replace))
 
     def update(self, name: str, details: VoiceDetails, *, vet: Vet | None = None) -> StoredVoice:
         """Change the details that were given. One that is given as None is cleared."""
         name = clean_name(name)
-        voices = self.index.voices(unchecked=True)
+        voices, is_preset = self.index.voices(unchecked=True), self.free_name(name) != name
         with self._writing(), self._folder.drafting() as draft, self._folder.locked():
             notes, sources = sort_out(self._files_of(name))
             old = read_details(notes[0].path).given() if notes else {}
             new = VoiceDetails.parse(old | details.model_dump(exclude_unset=True))
+            if is_preset and not restyles_preset(name, new):
+                raise VoiceError(
+                    f"{name!r} is the name of a voice that comes with a model.",
+                    "Make a variant under another name.",
+                    field="base",
+                )
             check_origin(new, has_source=bool(sources))
             if vet is not None:
                 voice = stored_voice(name, sources[0].path if sources else None, new)
@@ -121,14 +147,11 @@ class VoiceLibrary:
 
     def remove(self, name: str) -> None:
         """Delete a voice, usable or not, and all that was derived from it. Raises NotFoundError."""
-        name, presets = clean_name(name), self._presets()
-        with self._writing():
-            self._files_of(name)
+        self.require(name := clean_name(name))
         users = [
             voice.name
             for voice in self.index.voices(unchecked=True)
             if name_key(voice.details.base or "") == name_key(name) != name_key(voice.name)
-            and voice.details.base not in presets
             and name_key(voice.source.preset or "") != name_key(name)
         ]
         if users:
@@ -139,6 +162,8 @@ class VoiceLibrary:
             )
         with self._writing(), self._folder.drafting() as draft, self._folder.locked():
             self._folder.commit(draft, drop=self._files_of(name))
+        with self.index.lock:
+            self._names.release(name)
         self.forget_the_departed()
 
     def forget_the_departed(self) -> None:
@@ -159,7 +184,8 @@ class VoiceLibrary:
         """Why the last scan left a voice out, if it did. Does not block."""
         for file_name, why in self.problems.items():
             if name and name_key(Path(file_name).stem) == name_key(name):
-                return VoiceError(f"{file_name} cannot be used. {why}", field="voice")
+                cause = f"{file_name} cannot be used. {why.cause}"
+                return VoiceError(cause, why.cure, setting=why.setting, field="voice")
         return None
 
     def _inherit(self, voice: StoredVoice) -> StoredVoice:
@@ -170,7 +196,9 @@ class VoiceLibrary:
         try:
             stream = source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
         except OSError as error:
-            raise VoiceError(f"Cannot read {source!s}: {error.strerror}.") from error
+            raise VoiceError(
+                f"Cannot read {source!s}: {error.strerror}.", "Check its path."
+            ) from error
         with stream:
             block = stream.read(HEAD_BYTES)
             suffix = suffix_for(block, source.suffix if isinstance(source, Path) else "")
@@ -183,10 +211,16 @@ class VoiceLibrary:
         self._checks.check(copy)
         return copy
 
-    def _make_room(self, name: str, *, replace: bool) -> list[VoiceFile]:
+    def _make_room(self, name: str, details: VoiceDetails, *, replace: bool) -> list[VoiceFile]:
         """The files that must go for a voice of this name."""
+        if self.free_name(name) != name and not restyles_preset(name, details):
+            raise VoiceError(
+                f"{name!r} is the name of a voice that comes with a model.",
+                f"Choose another name, such as {other_name(name)!r}.",
+                field="name",
+            )
         groups = by_voice(self._folder.files())
-        old = groups.get(name_key(name), [])
+        old = groups.get(self._key_in_folder(name), [])
         if old and self._means_preset(name, old):
             raise VoiceError(
                 f"{name!r} is too like your voice {old[0].path.stem!r}.",
@@ -196,7 +230,7 @@ class VoiceLibrary:
         if old and not replace:
             raise VoiceError(
                 f"The voice {name!r} exists already, as {shown(old[0])}.",
-                "Choose another name, or ask to replace it (--replace).",
+                "Choose another name, or ask to replace it.",
                 field="name",
             )
         if not old and len(groups) >= MAX_VOICES:
@@ -204,13 +238,18 @@ class VoiceLibrary:
         return old
 
     def _files_of(self, name: str) -> list[VoiceFile]:
-        files = by_voice(self._folder.files()).get(name_key(name))
+        files = by_voice(self._folder.files()).get(self._key_in_folder(name))
         if not files or self._means_preset(name, files):
             raise _not_stored(name)
         return files
 
+    def _key_in_folder(self, name: str) -> str:
+        return name_key(self.index.renamed.get(name_key(name), name))
+
     def _means_preset(self, name: str, files: list[VoiceFile]) -> bool:
-        """What is done to the preset alba must not reach a voice of the user's named Alba."""
+        """What is done to the preset alba must not reach the user's Alba, or alba (own)."""
+        if name in self.index.renamed.values():
+            return True
         return name in self._presets() and all(file.path.stem != name for file in files)
 
     @contextmanager
@@ -220,7 +259,8 @@ class VoiceLibrary:
         except OSError as error:
             raise SettingsError(
                 f"Cannot write to {self._folder.path}: {error.strerror}.",
-                "Mend that, or choose another folder with --voices-dir.",
+                "Mend that, or choose another folder.",
+                setting="voices_dir",
             ) from error
 
 
@@ -235,6 +275,37 @@ def _with_old_details(details: VoiceDetails, old: list[VoiceFile]) -> VoiceDetai
 def _not_stored(name: str) -> NotFoundError:
     return NotFoundError(
         f"You have no voice of your own named {name!r}.",
-        "`voices list` shows them; a model's own voices cannot be changed.",
+        "Choose one from the list of voices. Those that come with a model cannot be changed.",
         field="name",
     )
+
+
+class _DerivedFiles:
+    """What the cache holds of the user's voices. None of it may outlive its recording."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._digests: dict[VoiceFile, str] = {}
+
+    def keep_only_those_of(self, files: Sequence[VoiceFile]) -> None:
+        """Delete every other voice state, of any model, and every other sentence and clip."""
+        prefixes = (audio_prefix(None), *map(audio_prefix, files))
+        cache = self._settings.cache_folder
+        audio = [*cache.glob("*/*.pcm"), *cache.glob("*/clips/*.wav")]
+        unwanted = [path for path in audio if not path.name.startswith(prefixes)]
+        finders = [family.derived_states for family in FAMILIES if family.derived_states]
+        if states := [path for find in finders for path in find(self._settings)]:
+            digests = self._digests_of(files)
+            unwanted += [path for path in states if path.stem not in digests]
+        for path in unwanted:
+            with suppress(OSError):
+                path.unlink()
+
+    def _digests_of(self, files: Sequence[VoiceFile]) -> set[str]:
+        known, digests = self._digests, {}
+        for file in files:
+            if file.suffix in AUDIO_SUFFIXES:
+                with suppress(OSError):
+                    digests[file] = known.get(file) or recording_digest(file.path)
+        self._digests = digests
+        return set(digests.values())
