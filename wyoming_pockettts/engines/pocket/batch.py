@@ -8,7 +8,8 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,35 +19,41 @@ import numpy as np
 
 from wyoming_pockettts.engines.base import FRAME_SECONDS, Utterance
 from wyoming_pockettts.engines.pocket.arrays import Floats
-from wyoming_pockettts.engines.pocket.description import Description
-from wyoming_pockettts.engines.pocket.networks import MOST_DECODED_FRAMES, Backbone
+from wyoming_pockettts.engines.pocket.description import FRAME_SAMPLES, Description
+from wyoming_pockettts.engines.pocket.networks import MOST_DECODED_FRAMES, Backbone, DecoderStream
 from wyoming_pockettts.engines.pocket.pieces import MAX_PIECE_TOKENS, PieceMaker, frame_cap
 from wyoming_pockettts.engines.pocket.voice_state import VoiceState
 
 # Before speech starts, some voices' end logit crosses the threshold.
 FRAMES_BEFORE_END = 6
 PIECE_ROOM = MAX_PIECE_TOKENS + frame_cap(MAX_PIECE_TOKENS) + 1
-# Speech starts within these, so their passes take nothing along.
-_URGENT_FRAMES = 3
-# Work for later is taken along only by a piece that is this far ahead of its listener,
+# Speech starts within these, so nothing is done beside them.
+URGENT_FRAMES = 3
+# Made and not yet given: a group that is being decoded, the next, and two to even out their pace.
+MOST_IN_HAND = 2 * MOST_DECODED_FRAMES + 2
+# Work for later is done only beside a piece that is this far ahead of its listener,
 # who may have asked for faster speech.
 _SPARE_SECONDS = 0.2
-_LISTENER_SPEED = 2
+_FAST_LISTENER = 2
 
 
 @dataclass(eq=False)
 class Piece:
-    """One piece's latents, up to a few frames past the end of speech or else the cap."""
+    """One piece's frames, up to a few past the end of speech or else the cap."""
 
     utterance: Utterance
     voice: VoiceState | None = None
     wanted_since: float | None = None  # None while it is only expected.
     latents: deque[Floats] = field(default_factory=deque)  # Made, and not yet decoded.
+    audio: deque[Future[Floats]] = field(default_factory=deque)  # In groups, and not yet given.
     made: int = 0
-    done: bool = False
+    decoded: int = 0
+    given: int = 0
+    done: bool = False  # It has all its latents.
     stop: int | None = None
     frames_after_end: int = 0
     cache: Any = None
+    stream: DecoderStream | None = None
     rows: Floats = field(init=False)
     noise: Floats = field(init=False)
 
@@ -54,9 +61,17 @@ class Piece:
     def capped(self) -> bool:
         return self.done and self.stop is None
 
-    def has_time(self) -> bool:
-        playing = self.made * FRAME_SECONDS / _LISTENER_SPEED
+    def has_time(self, speed: float = _FAST_LISTENER) -> bool:
+        playing = self.made * FRAME_SECONDS / speed
         return playing - (time.monotonic() - (self.wanted_since or 0)) >= _SPARE_SECONDS
+
+    def take_audio(self) -> Floats:
+        """The next group's samples, or none if they are not ready."""
+        if not (self.audio and self.audio[0].done()):
+            return np.empty(0, np.float32)
+        samples = self.audio.popleft().result()
+        self.given += len(samples) // FRAME_SAMPLES
+        return samples
 
     def add(self, latent: Floats, row: Floats, *, ended: bool) -> None:
         if ended and self.stop is None and self.made >= FRAMES_BEFORE_END:
@@ -135,27 +150,35 @@ class Batch:
                 finally:
                     self._passing.release()
 
-    def latents(self, piece: Piece) -> Generator[Floats, None, None]:
-        while True:
-            if not piece.latents:
-                with self._passing:
-                    if not (piece.latents or piece.done):
-                        self._pass([piece, *self._company(piece)])
-            if not piece.latents:
-                return
-            yield piece.latents.popleft()
+    def advance(self, piece: Piece) -> None:
+        """Make its next latent."""
+        with self._passing:
+            if not piece.done:
+                self._pass([piece, *self._company(piece)])
+
+    def due(self) -> list[Piece]:
+        """The pieces that may be decoded unasked, the most needed first."""
+        pieces = self._pieces.copy()
+        wanted = [piece for piece in pieces if piece.wanted_since]
+        if any(not piece.done and piece.made <= URGENT_FRAMES for piece in wanted):
+            return []
+        wanted.sort(key=lambda piece: piece.decoded - piece.given)
+        if all(piece.has_time() for piece in wanted):
+            return wanted + [piece for piece in pieces if not piece.wanted_since]
+        return wanted
 
     def _company(self, first: Piece) -> list[Piece]:
         """Who shares the pass: those that will soon need one, then those that can wait."""
-        if first.made < _URGENT_FRAMES:
+        if first.made < URGENT_FRAMES:
             return []
         others = [piece for piece in self._pieces.copy() if piece is not first and not piece.done]
         begun = [piece for piece in others if piece.made]
         room = self._most_pieces - 1
-        soon = [p for p in begun if p.wanted_since and len(p.latents) <= MOST_DECODED_FRAMES]
-        soon.sort(key=lambda piece: len(piece.latents))
+        soon = [p for p in begun if p.wanted_since and p.made - p.given < MOST_IN_HAND]
+        soon.sort(key=lambda piece: piece.made - piece.given)
         if not first.has_time():
-            return soon[:room]
+            # A second piece costs little more, and halves what a slow machine reads from memory.
+            room = min(room, max(len(soon), first.has_time(speed=1)))
         company = soon + [piece for piece in begun if piece not in soon]
         if len(company) < room:
             # One text per pass keeps the pass short. Another voice might first need cloning.

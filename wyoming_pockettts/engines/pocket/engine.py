@@ -2,30 +2,24 @@
 
 import ctypes
 import re
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Generator, Sequence
 from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
 
 import numpy as np
 
 from wyoming_pockettts.engines.base import Frame, Utterance, VoiceSource
-from wyoming_pockettts.engines.pocket.arrays import Floats
 from wyoming_pockettts.engines.pocket.batch import Batch, RowTable
+from wyoming_pockettts.engines.pocket.decoding import Decoding
 from wyoming_pockettts.engines.pocket.description import SAMPLE_RATE, Description
 from wyoming_pockettts.engines.pocket.manifest import PROGRAM_SUFFIX, ROWS_FILE
-from wyoming_pockettts.engines.pocket.networks import (
-    MOST_DECODED_FRAMES,
-    open_backbone,
-    open_decoder,
-)
+from wyoming_pockettts.engines.pocket.networks import open_backbone, open_decoder
 from wyoming_pockettts.engines.pocket.pieces import PieceMaker
 from wyoming_pockettts.engines.pocket.voice_state import copy_state
 from wyoming_pockettts.engines.pocket.voice_states import VoiceStates
 
 _FADE_SAMPLES = SAMPLE_RATE // 200
 _WORKING_BYTES = 30 * 2**20
-_MOST_DECODING_THREADS = 8
 _MADV_COLLAPSE = 25  # Linux 6.1 and later; others refuse it, which is harmless.
 _REGION = re.compile(r"(?ms)^(\w+)-(\w+) rw-p \w+ 00:00 0 .*?^Anonymous: +(\d+) kB")
 _LEAST_REGION_BYTES = 4 * 2**20
@@ -51,10 +45,11 @@ class PocketEngine:
         self._pieces = pieces
         self._states = states
         backbone = open_backbone(folder / manifest.backbone_file, threads)
-        self._decoder = open_decoder(folder / manifest.decoder_file, threads)
+        decoder = open_decoder(folder / manifest.decoder_file, threads)
         _use_huge_pages()
         self._table = RowTable(folder / ROWS_FILE, backbone.width)
         self._batch = Batch(backbone, self._table, pieces, description, manifest.most_pieces)
+        self._decoding = Decoding(decoder, self._batch, threads)
         checksums = sorted(manifest.checksums.items())
         self.fingerprint = repr((checksums, description, states.files.edition()))
         self.memory_bytes = _WORKING_BYTES + sum(p.stat().st_size for p in folder.glob("*.weights"))
@@ -63,9 +58,6 @@ class PocketEngine:
             for name in (manifest.backbone_file, manifest.decoder_file)
         )
         self.piece_bytes = (5 if programs else 16) * 2**20
-        self._decoding = None
-        if threads > 1:
-            self._decoding = ThreadPoolExecutor(min(threads, _MOST_DECODING_THREADS), "decoding")
 
     def prepare(self, source: VoiceSource) -> None:
         self._states.state(source)
@@ -80,7 +72,7 @@ class PocketEngine:
         offset = 0
         with (
             self._batch.open(utterance, self._states.prepared_state(utterance.source)) as piece,
-            closing(self._decode(self._batch.latents(piece))) as audio,
+            closing(self._decoding.audio(piece)) as audio,
         ):
             for samples in audio:
                 if not offset and len(samples):
@@ -95,43 +87,10 @@ class PocketEngine:
 
     def close(self) -> None:
         self._states.progress.cancelled.set()
-        if self._decoding:
-            self._decoding.shutdown()
+        if decoding := vars(self).pop("_decoding", None):
+            decoding.close()
         self._table.close()
         vars(self).pop("_batch", None)
-        vars(self).pop("_decoder", None)
-
-    def _decode(self, latents: Iterator[Floats]) -> Generator[Floats, None, None]:
-        """Yield after every latent, with whatever audio is ready by then.
-
-        Frames are grouped by their number alone, as a graph's rounding depends on the group, and
-        one seed must give the same bytes however the threads happen to run.
-        """
-        stream, nothing = self._decoder.open(), np.empty(0, np.float32)
-        group: list[Floats] = []
-        pending: Future[Floats] | None = None
-        try:
-            for index, latent in enumerate(latents):
-                group.append(latent)
-                full = len(group) >= min(MOST_DECODED_FRAMES, 1 + index // 4)
-                ready = nothing
-                if pending and (full or pending.done()):
-                    ready, pending = pending.result(), None
-                if full:
-                    # The first frames are wanted at once, and the other thread's come a step late.
-                    if len(group) > 1 and self._decoding:
-                        pending = self._decoding.submit(stream.decode, np.vstack(group))
-                    else:
-                        ready = stream.decode(np.vstack(group))
-                    group = []
-                yield ready
-            yield pending.result() if pending else nothing
-            if group:
-                yield stream.decode(np.vstack(group))
-        finally:
-            # It is not waited for: the garbage collector may close this on the decoding thread.
-            if pending:
-                pending.cancel()
 
 
 def _use_huge_pages() -> None:

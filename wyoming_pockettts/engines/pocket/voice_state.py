@@ -19,6 +19,7 @@ MAX_LENGTH = 1024
 FORMAT_VERSION = "1"
 _LAYER = "transformer.layers.{}.self_attn/{}"
 _SIGNATURE_TOLERANCE = 0.05
+_LARGEST_VALUE = 65504  # Of the 16-bit floats in the kernel's cache.
 _OTHER_MODEL = "was made by another model", "Clone the voice again from its recording."
 
 
@@ -50,7 +51,7 @@ def check_state(path: Path, cache_shape: Sequence[int], signature: Sequence[floa
     check_origin(path, cache_shape, signature)
     shapes = []
     for layer in _layers(path):
-        if not np.isfinite(layer).all():
+        if not (np.abs(layer) <= _LARGEST_VALUE).all():
             raise _unusable(path, "is damaged")
         shapes.append(layer.shape)
     if shapes != shapes[:1] * cache_shape[0]:
