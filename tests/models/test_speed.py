@@ -1,8 +1,11 @@
 """The running measure of a model."""
 
+from dataclasses import replace
+
 import pytest
 
 from wyoming_pockettts.models.speed import SpeedMeasure
+from wyoming_pockettts.speech.request import Request
 
 
 @pytest.fixture
@@ -29,3 +32,15 @@ def test_a_drawn_out_word_does_not_lengthen_the_forecast_for_sentences():
         measure.note(chars=5, audio_seconds=2, work_seconds=1)
     assert round(measure.longest_seconds(60), 2) == 4.4
     assert round(measure.longest_seconds(5), 2) == 2
+
+
+async def test_a_sentence_that_was_made_ahead_does_not_flatter_the_speed(parts, tone):
+    synthesize = tone.synthesize
+    await parts.service.synthesize(Request(text="The first sentence is timed."))
+    measured = parts.monitor.status().pace.speed
+    tone.synthesize = lambda piece: (replace(f, made_ahead=True) for f in synthesize(piece))
+    await parts.service.synthesize(
+        Request(text="A later one was ready before its turn, and is not.")
+    )
+    assert measured
+    assert parts.monitor.status().pace.speed == measured

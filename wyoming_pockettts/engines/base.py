@@ -96,6 +96,7 @@ class Frame:
     sample_rate: int
     offset: int  # How many samples of this utterance came before.
     capped: bool = False  # The length limit ended the utterance, not the model.
+    made_ahead: bool = False  # Work began while it was expected, so its time says nothing.
 
 
 class Progress:

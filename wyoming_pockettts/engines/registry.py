@@ -13,7 +13,6 @@ from wyoming_pockettts.engines.pocket import model as pocket
 from wyoming_pockettts.engines.pocket.choice import choose_size, settle_size, spare_sizes
 from wyoming_pockettts.engines.pocket.manifest import Verdict
 from wyoming_pockettts.engines.pocket.sizes import STANDARD, sizes_of, smaller_size
-from wyoming_pockettts.engines.pocket.state_check import check_state
 from wyoming_pockettts.engines.qwen import model as qwen
 from wyoming_pockettts.engines.qwen.prompt import read_prompt
 from wyoming_pockettts.errors import ModelError, SettingsError
@@ -32,7 +31,9 @@ FAMILIES = (
         recognise_name=pocket.recognise_name,
         recognise_path=pocket.recognise_path,
         needs="Pocket TTS needs model.safetensors and a tokenizer",
-        state=StateFormat(suffix=".safetensors", signature=rb"...\0\0\0\0\0\{", check=check_state),
+        state=StateFormat(
+            suffix=".safetensors", signature=rb"...\0\0\0\0\0\{", check=pocket.check_state_file
+        ),
         derived_states=pocket.derived_states,
         reads_digits=False,
     ),

@@ -34,13 +34,15 @@ class SpeedMeasure:
         return len(self._speeds) == 2 and max(self._speeds) < SLOW_SPEED
 
     def note(self, *, chars: int, audio_seconds: float, work_seconds: float) -> None:
-        if audio_seconds < _LEAST_MEASURED_SECONDS or work_seconds <= 0:
+        if audio_seconds < _LEAST_MEASURED_SECONDS:
+            return
+        self._lengths.appendleft((chars, audio_seconds))
+        if work_seconds <= 0:
             return
         cost = work_seconds / audio_seconds
         # A gap is worse than a wait, so bad news counts at once, and good news by halves.
         self.cost = max(cost, (cost + self.cost) / 2)
         self._speeds.append(1 / cost)
-        self._lengths.appendleft((chars, audio_seconds))
 
     def longest_seconds(self, chars: int) -> float:
         """How long a sentence may turn out, going by the most drawn-out of similar ones."""

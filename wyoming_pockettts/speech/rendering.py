@@ -86,7 +86,8 @@ class Rendering:
         self._expected = expected
         self._engine = plan.voice.loaded.engine
         self._metrics = metrics
-        self.work_seconds = 0.0
+        self.work_seconds = 0.0  # It ends as 0 if the work was done ahead, and so is not known.
+        self._made_ahead = False
         self.seconds = 0.0  # Made by the engine so far.
         self.faults: set[str] = set()  # Of the pieces that were sent.
 
@@ -119,6 +120,8 @@ class Rendering:
                 if not again:
                     self.faults.add(fault)
                     break
+        if self._made_ahead:
+            self.work_seconds = 0.0
         yield finisher.finish()
         if self.work_seconds:
             self._metrics.speed.observe(self.seconds / self.work_seconds)
@@ -137,6 +140,7 @@ class Rendering:
                 _check(frame, rate, count)
                 count += len(frame.samples)
                 capped = frame.capped
+                self._made_ahead |= frame.made_ahead
                 self.seconds += len(frame.samples) / rate
                 pcm = finisher.push(frame.samples) if len(frame.samples) else b""
                 self.work_seconds += time.perf_counter() - resumed

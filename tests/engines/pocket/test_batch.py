@@ -1,19 +1,21 @@
 """Many pieces share a pass, and each gets the bytes that it gets alone."""
 
+import asyncio
 import itertools
 import random
 import shutil
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, nullcontext
 
 import numpy as np
 import pytest
 
 from tests.engines.pocket.helpers import ALBA, loaded, require_kernel, utterance, without_kernel
+from tests.support.server import until
 from tests.support.standin import pocket_standin
 from wyoming_pockettts.engines.base import VoiceSource
-from wyoming_pockettts.engines.pocket import batch
+from wyoming_pockettts.engines.pocket import batch, decoding
 from wyoming_pockettts.engines.pocket import engine as engine_module
 from wyoming_pockettts.engines.pocket.networks import open_backbone
 from wyoming_pockettts.errors import VoiceError
@@ -119,7 +121,7 @@ def test_the_first_frames_of_a_new_piece_take_nothing_along(open_engine):
         other, new = engine.synthesize(PIECES[2]), engine.synthesize(PIECES[5])
         list(itertools.islice(other, 12))
         passes.clear()
-        assert [len(frame.samples) for frame in itertools.islice(new, 3)] == [1920] * 3
+        assert [len(frame.samples) for frame in itertools.islice(new, 3)] == [0, 3840, 1920]
         assert passes == [1, 1, 1]
         next(new)
         assert passes[-1] == 2
@@ -127,9 +129,32 @@ def test_the_first_frames_of_a_new_piece_take_nothing_along(open_engine):
 
 def test_a_slow_machine_does_nothing_ahead(open_engine, clock):
     with open_engine() as (engine, passes), engine.expect(PIECES[1]):
-        clock.pace = 0.05
+        clock.pace = 0.1
         list(engine.synthesize(PIECES[2]))
     assert passes == [1] * 31
+
+
+def test_a_machine_that_just_keeps_up_takes_one_later_piece_along(open_engine, clock):
+    now, *later = (utterance("Dinner is ready.", seed=seed, max_frames=31) for seed in range(4))
+    with open_engine(threads=1) as (engine, passes), ExitStack() as expected:
+        for piece in later:
+            expected.enter_context(engine.expect(piece))
+        for _ in engine.synthesize(now):
+            clock.now += 0.045
+    assert passes[:6] == [1] * 6
+    assert set(passes[-15:]) == {2}
+
+
+def test_later_pieces_are_decoded_before_their_turn_up_to_a_limit(open_engine, monkeypatch):
+    monkeypatch.setattr(decoding, "MOST_FRAMES_AHEAD", 11)
+    now, later = (utterance("Dinner is ready.", seed=seed, max_frames=40) for seed in range(2))
+    with open_engine() as (engine, _), engine.expect(later):
+        (waiting,) = engine._batch.due()  # noqa: SLF001
+        assert not any(frame.made_ahead for frame in list(engine.synthesize(now)))
+        asyncio.run(until(lambda: waiting.decoded >= 11))
+        wait(waiting.audio)
+        assert waiting.made > 20 > waiting.decoded == 11
+        assert all(frame.made_ahead for frame in engine.synthesize(later))
 
 
 def test_work_ahead_is_bounded_and_ends_when_it_is_no_longer_expected(open_engine):
@@ -138,7 +163,8 @@ def test_work_ahead_is_bounded_and_ends_when_it_is_no_longer_expected(open_engin
         with ExitStack() as expected:
             for seed in range(1, 50):
                 expected.enter_context(engine.expect(utterance("Dinner is ready.", seed=seed)))
-            list(itertools.islice(frames, 30))
+            while len(passes) < 30:
+                next(frames)
         assert 4 <= passes[-1] <= 8
         assert sum(after > before for before, after in itertools.pairwise(passes)) < 8
         passes.clear()

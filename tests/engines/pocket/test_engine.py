@@ -24,10 +24,10 @@ def built(tmp_path_factory, pocket_folder):
         return settings
 
 
-def test_the_first_frame_leaves_alone_and_a_cap_is_reported(settings):
+def test_the_first_two_frames_leave_together_and_a_cap_is_reported(settings):
     with loaded(pocket_standin("english_2m_2026-10"), settings) as engine:
         frames = list(engine.synthesize(utterance(TEXT, max_frames=13)))
-    assert len(frames[0].samples) == 1920
+    assert [len(frame.samples) for frame in frames[:3]] == [0, 3840, 1920]
     assert sum(len(frame.samples) for frame in frames) == 13 * 1920
     assert frames[-1].capped
 

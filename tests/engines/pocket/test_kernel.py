@@ -31,7 +31,7 @@ from wyoming_pockettts.engines.pocket.build.trials import (
 from wyoming_pockettts.engines.pocket.build.weights import Weights
 from wyoming_pockettts.engines.pocket.description import read_config
 from wyoming_pockettts.engines.pocket.native.library import PATHS, kernel, load_kernel
-from wyoming_pockettts.engines.pocket.networks import Step, open_backbone, open_decoder
+from wyoming_pockettts.engines.pocket.networks import PassResult, open_backbone, open_decoder
 from wyoming_pockettts.engines.pocket.runtime import CodecStream, open_session
 from wyoming_pockettts.engines.pocket.voice_state import VoiceState, check_state
 from wyoming_pockettts.system.machine import features
@@ -125,7 +125,7 @@ def cases(tmp_path_factory):
     """What each path is given, and what the graphs make of it."""
     folder = tmp_path_factory.mktemp("paths")
     sentence, backbones, decoders = trials_of("english", folder, rows=11)
-    history = Step(*(column[:6] for column in backbones.exact))
+    history = PassResult(*(column[:6] for column in backbones.exact))
     products = {seed: random_product(seed) for seed in SEEDS}
     products |= {"one lined up": lined_up(1), "all lined up": lined_up(1024)}
     given = {

@@ -23,7 +23,7 @@ from wyoming_pockettts.engines.pocket.build.weights import Weights
 from wyoming_pockettts.engines.pocket.description import Description
 from wyoming_pockettts.engines.pocket.manifest import Manifest
 from wyoming_pockettts.engines.pocket.native.library import kernel
-from wyoming_pockettts.engines.pocket.networks import Step, open_backbone
+from wyoming_pockettts.engines.pocket.networks import PassResult, open_backbone
 from wyoming_pockettts.system.machine import features
 
 
@@ -80,7 +80,7 @@ def test_a_backbone_whose_rows_depend_on_their_neighbours_is_found_out(pocket_fo
     sentence, trials, _ = trials_of(pocket_folder, tmp_path)
     backbone = open_backbone(trials.write(Candidate()))
     step = backbone.step
-    backbone.step = lambda caches, *rest: Step(
+    backbone.step = lambda caches, *rest: PassResult(
         *(column + np.float32(1e-6 * (len(caches) == 3)) for column in step(caches, *rest))
     )
     assert not sentence.is_the_same_in_a_batch(backbone)

@@ -190,7 +190,7 @@ def _choose_model(
         refusal = model.refusal(probe)
         if refusal is None:
             return model
-        refusals.append(refusal)
+        refusals.append(str(refusal))
     raise VoiceError(" ".join(refusals), field=_FIELD)
 
 

@@ -36,7 +36,7 @@ class RepositoryModel:
     def refusal(self, source: VoiceSource) -> VoiceError | str | None:
         if self._model:
             return self._model.refusal(source)
-        return str(VoiceError(f"{self._repo} has not been downloaded yet.", "Try again later."))
+        return VoiceError(f"{self._repo} has not been downloaded yet.", "Try again later.")
 
     def disk_bytes(self) -> int:
         return self._model.disk_bytes() if self._model else 0

@@ -62,7 +62,7 @@ class Piece:
         return self.done and self.stop is None
 
     def has_time(self, speed: float = _FAST_LISTENER) -> bool:
-        playing = self.made * FRAME_SECONDS / speed
+        playing = self.decoded * FRAME_SECONDS / speed
         return playing - (time.monotonic() - (self.wanted_since or 0)) >= _SPARE_SECONDS
 
     def take_audio(self) -> Floats:
@@ -155,6 +155,10 @@ class Batch:
         with self._passing:
             if not piece.done:
                 self._pass([piece, *self._company(piece)])
+
+    def is_needed(self) -> bool:
+        """Whether a piece that is being asked for still needs passes."""
+        return any(piece.wanted_since and not piece.done for piece in self._pieces.copy())
 
     def due(self) -> list[Piece]:
         """The pieces that may be decoded unasked, the most needed first."""

@@ -10,7 +10,11 @@ import numpy as np
 
 from wyoming_pockettts.engines.pocket.arrays import Floats
 from wyoming_pockettts.engines.pocket.batch import MOST_IN_HAND, URGENT_FRAMES, Batch, Piece
-from wyoming_pockettts.engines.pocket.networks import MOST_DECODED_FRAMES, Decoder
+from wyoming_pockettts.engines.pocket.networks import (
+    MOST_DECODED_FRAMES,
+    MOST_DECODED_PIECES,
+    Decoder,
+)
 
 _MOST_THREADS = 8
 # Of one piece, decoded before they are asked for: 4 s, in 400 kB.
@@ -22,8 +26,8 @@ _FIRST_GROUPS = MappingProxyType({0: 2, 2: 1, 3: 1, 4: 2, 6: 2})
 class Decoding:
     """The decoder of one model. Thread-safe.
 
-    The piece that is being asked for goes first. When nothing else is being decoded, the thread
-    goes on with other listeners' pieces, and then with those that are expected.
+    The piece that is being asked for goes first. Threads that are free go on with other listeners'
+    pieces, and then with those that are expected.
     """
 
     def __init__(self, decoder: Decoder, batch: Batch, threads: int) -> None:
@@ -46,6 +50,7 @@ class Decoding:
                     self._batch.advance(piece)
                     self._serve(piece)
                 elif piece.audio:
+                    self._fill()
                     wait([piece.audio[0]])
                 elif not piece.latents and piece.given == piece.decoded:
                     return
@@ -69,18 +74,26 @@ class Decoding:
             if piece.done and not piece.latents:
                 piece.stream = None
             if pool:
-                piece.audio.append(group := pool.submit(stream.decode, latents))
+                group = pool.submit(stream.decode, latents)
+                piece.audio.append(group)
                 self._running += 1
                 group.add_done_callback(self._go_on)
             else:
-                (group := Future()).set_result(stream.decode(latents))
+                group = Future()
+                group.set_result(stream.decode(latents))
                 piece.audio.append(group)
 
     def _go_on(self, _: Future[Floats]) -> None:
         with self._lock, suppress(RuntimeError):  # The pool has been shut down.
             self._running -= 1
-            if not self._running and (piece := next(filter(_next_group, self._batch.due()), None)):
-                self._begin_group(piece, self._pool)
+            self._fill()
+
+    def _fill(self) -> None:
+        with self._lock:
+            room = 1 if self._batch.is_needed() else MOST_DECODED_PIECES
+            for piece in self._batch.due():
+                if self._running < room:
+                    self._begin_group(piece, self._pool)
 
 
 def _next_group(piece: Piece) -> int:

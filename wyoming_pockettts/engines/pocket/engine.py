@@ -74,11 +74,16 @@ class PocketEngine:
             self._batch.open(utterance, self._states.prepared_state(utterance.source)) as piece,
             closing(self._decoding.audio(piece)) as audio,
         ):
+            made_ahead = piece.made > 0
             for samples in audio:
                 if not offset and len(samples):
                     samples[:_FADE_SAMPLES] *= np.linspace(0, 1, _FADE_SAMPLES)
                 yield Frame(
-                    samples=samples, sample_rate=SAMPLE_RATE, offset=offset, capped=piece.capped
+                    samples=samples,
+                    sample_rate=SAMPLE_RATE,
+                    offset=offset,
+                    capped=piece.capped,
+                    made_ahead=made_ahead,
                 )
                 offset += len(samples)
 

@@ -79,10 +79,7 @@ class PocketModel:
         default = published.DEFAULT_VOICES.get(language)
         return sorted(presets, key=lambda p: (p.name != default, p.language != language))
 
-    def refusal(self, source: VoiceSource) -> str | None:
-        return str(error) if (error := self._refusal(source)) else None
-
-    def _refusal(self, source: VoiceSource) -> VoiceError | None:
+    def refusal(self, source: VoiceSource) -> VoiceError | None:
         if source.sample:
             return self._files.why_no_cloning()
         if source.design:
@@ -137,8 +134,6 @@ class PocketModel:
         graphs = self._graphs_of(weights)
         manifest = graphs.ensure(progress, pieces.prompt(sentence).tokens, voice)
         progress.report("loading")
-        if advice := self._advise(manifest.verdict).advice:
-            _LOGGER.warning("%s", advice)
         states = VoiceStates(
             files=self._files,
             description=self._description,
@@ -200,6 +195,24 @@ def _warm_up(engine: Engine, voice: str, sentence: str) -> None:
             pass
     except (ModelError, VoiceError) as error:
         _LOGGER.warning("%s", error)
+
+
+def check_state_file(path: Path) -> None:
+    """Only the model can tell whether a state is its own; this finds what is no state at all."""
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(path, framework="numpy") as tensors:
+            names = tensors.keys()
+    except (SafetensorError, OSError, TypeError) as error:
+        raise VoiceError(
+            "The voice state is cut short or damaged.", "Copy or export it again."
+        ) from error
+    if not any(name.endswith("self_attn/cache") for name in names):
+        raise VoiceError(
+            "This is not a Pocket TTS voice state.",
+            "Use the recording itself, or a state that Pocket TTS exported.",
+        )
 
 
 def derived_states(settings: Settings) -> Iterable[Path]:

@@ -10,9 +10,11 @@ from wyoming_pockettts.engines.pocket.voice_state import VoiceState
 
 # Frames that are decoded together share one read of the weights. More gain little, and take memory.
 MOST_DECODED_FRAMES = 3
+# Two pieces side by side take a third less CPU time than one that is spread over both cores.
+MOST_DECODED_PIECES = 2
 
 
-class Step(NamedTuple):
+class PassResult(NamedTuple):
     """For each piece: its new latent, that latent's end logit, and the row that follows from it."""
 
     latents: Floats
@@ -33,7 +35,7 @@ class Backbone(Protocol):
     def release(self, cache: Any) -> None:
         """The piece is over, and its cache may serve another."""
 
-    def step(self, caches: Sequence[Any], rows: Sequence[Floats], noise: Floats) -> Step:
+    def step(self, caches: Sequence[Any], rows: Sequence[Floats], noise: Floats) -> PassResult:
         """One pass over the weights: each piece reads its new rows and makes one latent."""
 
 

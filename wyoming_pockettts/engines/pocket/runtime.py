@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from wyoming_pockettts.engines.pocket.arrays import Floats, rotary_rates, untouched
 from wyoming_pockettts.engines.pocket.description import FRAME_SAMPLES
-from wyoming_pockettts.engines.pocket.networks import Step
+from wyoming_pockettts.engines.pocket.networks import PassResult
 from wyoming_pockettts.engines.pocket.voice_state import VoiceState, read_state
 
 POSITIONS = 2048
@@ -127,7 +127,7 @@ class GraphBackbone:
     def release(self, cache: Cache) -> None:
         self._spares.append(cache)
 
-    def step(self, caches: Sequence[Cache], rows: Sequence[Floats], noise: Floats) -> Step:
+    def step(self, caches: Sequence[Cache], rows: Sequence[Floats], noise: Floats) -> PassResult:
         binding, count = self.binding, len(caches)
         ends = np.cumsum([len(own) for own in rows])
         for slot, (cache, own) in enumerate(zip(caches, rows, strict=True)):
@@ -144,7 +144,7 @@ class GraphBackbone:
         outputs = binding.run(latents=noise.shape, ends=(count, 1), rows=(count, self.width))
         for cache, own in zip(caches, rows, strict=True):
             cache.position += len(own)
-        return Step(*outputs)
+        return PassResult(*outputs)
 
 
 class CodecStream:

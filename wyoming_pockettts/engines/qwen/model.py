@@ -38,10 +38,7 @@ class QwenModel(ABC):
     def presets(self) -> Sequence[Preset]:
         return voicing.presets_of(self.traits)
 
-    def refusal(self, source: VoiceSource) -> str | None:
-        return str(error) if (error := self._refusal(source)) else None
-
-    def _refusal(self, source: VoiceSource) -> VoiceError | None:
+    def refusal(self, source: VoiceSource) -> VoiceError | None:
         needs_speaker = self._is_gguf and self.traits.kind is not Kind.BASE
         if source.preset == voicing.UNCONDITIONED and needs_speaker:
             return VoiceError(

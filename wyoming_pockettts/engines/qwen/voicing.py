@@ -40,7 +40,7 @@ def presets_of(traits: Traits) -> list[Preset]:
         return [preset(name=UNCONDITIONED, description="A different voice for each sentence")]
     native = {name: language for name, (_, language) in PUBLISHED_SPEAKERS.items()}
     return [
-        preset(name=name, language=native.get(name, "en"), alias=str(traits.speaker_ids[name]))
+        preset(name=name, language=native.get(name, "en"), aliases=(str(traits.speaker_ids[name]),))
         for name in dict.fromkeys([*native, *traits.speaker_ids])
         if name in traits.speaker_ids
     ]

@@ -14,7 +14,7 @@ from wyoming_pockettts.engines.pocket.networks import (
     MOST_DECODED_FRAMES,
     Backbone,
     DecoderStream,
-    Step,
+    PassResult,
 )
 from wyoming_pockettts.engines.pocket.voice_state import VoiceState
 
@@ -44,11 +44,11 @@ class CheckSentence:
     voice: VoiceState | None
     text_rows: Floats
 
-    def trace(self, backbone: Backbone, history: Step | None = None) -> Step:
+    def trace(self, backbone: Backbone, history: PassResult | None = None) -> PassResult:
         """Speech feeds on itself and drifts harmlessly, so a rival is given float's `history`."""
         cache, rows = backbone.open(self.voice, PIECE_ROOM), self.text_rows
         random, spread = np.random.default_rng(0), self.description.temperature**0.5
-        steps: list[Step] = []
+        steps: list[PassResult] = []
         limit = len(history.rows) if history else _MOST_FRAMES
         while len(steps) < limit:
             noise = random.normal(0, spread, (1, backbone.latent_size)).astype(np.float32)
@@ -58,7 +58,7 @@ class CheckSentence:
             ended = step.ends[0, 0] > self.description.end_threshold
             if ended and not history and len(steps) > FRAMES_BEFORE_END:
                 limit = min(limit, len(steps) + _FRAMES_AFTER_END)
-        return Step(*(np.vstack(column) for column in zip(*steps, strict=True)))
+        return PassResult(*(np.vstack(column) for column in zip(*steps, strict=True)))
 
     def stepper(self, backbone: Backbone) -> Callable[[], object]:
         """Makes one more frame with each call, for timing."""
@@ -81,7 +81,7 @@ class CheckSentence:
             results.add(b"".join(column[-1].tobytes() for column in step))
         return len(results) == 1
 
-    def judge_latents(self, exact: Step, rival: Step, least_db: float) -> Judgement:
+    def judge_latents(self, exact: PassResult, rival: PassResult, least_db: float) -> Judgement:
         closeness = decibels(exact.latents, rival.latents - exact.latents)
         drift = abs(self._end_frame(exact) - self._end_frame(rival))
         return Judgement(
@@ -90,7 +90,7 @@ class CheckSentence:
             f"the end of speech by {drift} frames (allows {MOST_END_DRIFT_FRAMES})",
         )
 
-    def _end_frame(self, trace: Step) -> int:
+    def _end_frame(self, trace: PassResult) -> int:
         ended = trace.ends[FRAMES_BEFORE_END:, 0] > self.description.end_threshold
         return int(ended.argmax()) if ended.any() else len(ended)
 

@@ -29,7 +29,7 @@ from wyoming_pockettts.engines.pocket.manifest import GRAPH_SUFFIX, PROGRAM_SUFF
 from wyoming_pockettts.engines.pocket.native.library import Kernel
 from wyoming_pockettts.engines.pocket.networks import (
     MOST_DECODED_FRAMES,
-    Step,
+    PassResult,
     open_backbone,
     open_decoder,
 )
@@ -194,7 +194,7 @@ class BackboneTrials(Trials):
         self._float_seconds: float | None = None
 
     @cached_property
-    def exact(self) -> Step:
+    def exact(self) -> PassResult:
         # Its weights are four times as large, so they stay in their file, which soon goes.
         session = open_session(self.write(Candidate()), mapped=True)
         exact = self._results[Candidate()] = self._sentence.trace(GraphBackbone(session))
@@ -224,10 +224,10 @@ class BackboneTrials(Trials):
     def _wrap(self, session: Any) -> GraphBackbone:
         return GraphBackbone(session)
 
-    def _speak(self, opened: Any) -> Step:
+    def _speak(self, opened: Any) -> PassResult:
         return self._sentence.trace(opened, self.exact)
 
-    def _compare(self, result: Step, part: Part) -> Judgement:
+    def _compare(self, result: PassResult, part: Part) -> Judgement:
         return self._sentence.judge_latents(self.exact, result, selfcheck.LEAST_LATENT_DB[part])
 
     def _stepper(self, opened: Any) -> Call:

@@ -1,13 +1,14 @@
 """Runs programs on the native kernel, which releases the GIL for each whole pass."""
 
 import json
-import threading
 import weakref
 from collections import deque
 from collections.abc import Mapping, Sequence
+from ctypes import CDLL
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
+from queue import LifoQueue
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,11 @@ from numpy.typing import NDArray
 
 from wyoming_pockettts.engines.pocket.arrays import Floats, rotary_rates, untouched
 from wyoming_pockettts.engines.pocket.native.library import BLOCK, Op, Piece, View, load_kernel
-from wyoming_pockettts.engines.pocket.networks import MOST_DECODED_FRAMES, Step
+from wyoming_pockettts.engines.pocket.networks import (
+    MOST_DECODED_FRAMES,
+    MOST_DECODED_PIECES,
+    PassResult,
+)
 from wyoming_pockettts.engines.pocket.voice_state import VoiceState, read_state
 from wyoming_pockettts.errors import ModelError
 
@@ -34,17 +39,31 @@ class _Cache:
     states: NDArray[np.uint8]
 
 
-class _Program:
-    """Thread-safe: passes take turns, as each uses all the threads."""
+class _Lane:
+    """The helper threads and scratch memory of one pass at a time."""
 
-    def __init__(self, path: Path, threads: int) -> None:
+    def __init__(self, library: CDLL, threads: int) -> None:
+        if not (handle := library.open_threads(threads)):
+            raise MemoryError
+        weakref.finalize(self, library.close_threads, handle).atexit = False
+        self.run = partial(library.run, handle)
+        self.scratch: Floats = untouched((0,), np.float32)
+
+    def rows(self, view: View, input_rows: int, pieces: int) -> Floats:
+        start, rows = view.offset * input_rows, view.rate * input_rows or pieces
+        return self.scratch[start : start + rows * view.width].reshape(rows, view.width)
+
+
+class _Program:
+    """Thread-safe: `lanes` passes may run at once, and divide the cores between them."""
+
+    def __init__(self, path: Path, threads: int, lanes: int = 1) -> None:
         stored = json.loads(path.read_bytes())
         if (kernel := load_kernel(stored["kernel"])) is None:
             raise ModelError(
                 "The model was built for a native kernel that is gone.",
                 "Restart the server, which builds it again.",
             )
-        library = kernel.library
         self.facts: Mapping[str, Any] = stored["facts"]
         self.views = {name: View(**view) for name, view in stored["views"].items()}
         ops = [
@@ -56,13 +75,10 @@ class _Program:
         self._weights = untouched((data.stat().st_size,), np.uint8, huge=True)
         with data.open("rb") as file:
             file.readinto(self._weights.data)
-        self._scratch = untouched((0,), np.float32)
         self._rates = rotary_rates(self.facts["head_size"], self.facts["period"])
-        self._lock = threading.Lock()
-        if not (handle := library.open_threads(threads)):
-            raise MemoryError
-        weakref.finalize(self, library.close_threads, handle).atexit = False
-        self._run = partial(library.run, handle, self._ops, len(ops), self._weights.ctypes.data)
+        self._lanes: LifoQueue[_Lane] = LifoQueue()
+        for _ in range(lanes):
+            self._lanes.put(_Lane(kernel.library, threads))
 
     def blocks(self, positions: int) -> NDArray[np.float16]:
         """An empty attention cache, laid out as kernel.h says."""
@@ -89,21 +105,20 @@ class _Program:
             positions += range(rate * start, rate * (start + len(own)))
         turns = np.exp(1j * np.outer(positions, self._rates)).astype(np.complex64).view(np.float32)
         pieces = (Piece * len(caches))(*(cache.piece for cache in caches))
-        with self._lock:
-            if len(self._scratch) < (size := count * self.facts["scratch_floats"]):
-                self._scratch = untouched((size,), np.float32)
+        lane, shape = self._lanes.get(), (count, len(caches))
+        try:
+            if len(lane.scratch) < (size := count * self.facts["scratch_floats"]):
+                lane.scratch = untouched((size,), np.float32)
             for name, values in {"x": np.concatenate(rows), "turns": turns, **inputs}.items():
-                self._rows(name, count, len(caches))[:] = values
-            self._run(self._scratch.ctypes.data, pieces, len(pieces))
-            results = [self._rows(name, count, len(caches)).copy() for name in outputs]
+                lane.rows(self.views[name], *shape)[:] = values
+            weights, scratch = self._weights.ctypes.data, lane.scratch.ctypes.data
+            lane.run(self._ops, len(self._ops), weights, scratch, pieces, len(pieces))
+            results = [lane.rows(self.views[name], *shape).copy() for name in outputs]
+        finally:
+            self._lanes.put(lane)
         for cache in caches:
             cache.piece.position += cache.piece.rows
         return results
-
-    def _rows(self, name: str, input_rows: int, pieces: int) -> Floats:
-        view = self.views[name]
-        start, rows = view.offset * input_rows, view.rate * input_rows or pieces
-        return self._scratch[start : start + rows * view.width].reshape(rows, view.width)
 
 
 class NativeBackbone:
@@ -134,8 +149,8 @@ class NativeBackbone:
     def release(self, cache: _Cache) -> None:
         self._spares.append(cache.own)
 
-    def step(self, caches: Sequence[_Cache], rows: Sequence[Floats], noise: Floats) -> Step:
-        return Step(*self._program.run(caches, rows, {"noise": noise}, Step._fields))
+    def step(self, caches: Sequence[_Cache], rows: Sequence[Floats], noise: Floats) -> PassResult:
+        return PassResult(*self._program.run(caches, rows, {"noise": noise}, PassResult._fields))
 
 
 def _read_voice(program: _Program, voice: VoiceState) -> NDArray[np.float16]:
@@ -153,7 +168,7 @@ class NativeDecoder:
     """See `Decoder`."""
 
     def __init__(self, path: Path, threads: int) -> None:
-        self._program = _Program(path, threads)
+        self._program = _Program(path, threads, min(threads, MOST_DECODED_PIECES))
 
     def open(self) -> "_DecoderStream":
         program = self._program
