@@ -209,8 +209,10 @@ class Speakers:
     def area_of(self, speaker: Speaker) -> str | None:
         """A speaker that Home Assistant does not know is in the area of its name."""
         player = self.plan.players.get(speaker.target.address)
+        if player and player.area:
+            return player.area
         named = self.plan.place("area", speaker.name)
-        return (player.area if player else None) or (named.id if named else None)
+        return named.id if named else None
 
     def sensors_of(self, speaker: Speaker) -> list[str]:
         """The entity ids of the occupancy, presence and motion sensors in its area."""
@@ -274,6 +276,7 @@ class Speakers:
             result.errors.pop(printable(room), None)
 
     def _left_out(self, result: Resolution) -> Iterator[tuple[str, LeftOutError]]:
+        heard = set(map(self.area_of, result.speakers.values()))
         for area in sorted(result.areas):
             players = [
                 player
@@ -282,9 +285,13 @@ class Speakers:
             ]
             if players:
                 room = printable(self.plan.room_name(area) or area)
-                heard = any(self.area_of(speaker) == area for speaker in result.speakers.values())
-                start = f"In {room}, the alarm" if heard else f"{room} has no speaker. The alarm"
-                yield area, LeftOutError(room, f"{start} did not go to {self._explain(players)}")
+                cause = f"The alarm did not go to {self._explain(players)}"
+                rest = (
+                    "Another speaker there was used."
+                    if area in heard
+                    else "The room has no other speaker."
+                )
+                yield area, LeftOutError(room, f"{cause} {rest}")
 
     def _unused_in(self, areas: Sequence[str]) -> list[Player]:
         """One entity of each loudspeaker there that is left out."""

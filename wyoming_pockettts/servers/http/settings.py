@@ -9,8 +9,11 @@ from typing import Any
 from aiohttp import web
 from pydantic import Field
 
+from wyoming_pockettts.announce.names import folded
+from wyoming_pockettts.announce.speakers import EVERYWHERE
 from wyoming_pockettts.api import SpeechParts
 from wyoming_pockettts.checks.finding import Finding
+from wyoming_pockettts.errors import RequestError
 from wyoming_pockettts.servers.http.bodies import Bodies
 from wyoming_pockettts.servers.http.failures import HttpError
 from wyoming_pockettts.servers.http.routes import route
@@ -140,6 +143,7 @@ def value_in_words(value: object) -> str:
 def _merged(body: SettingsChange, stored: Values) -> Values:
     """The changes, as they apply to what is stored now."""
     changes = dict(body.model_extra or {})
+    _check_new_targets(changes.get("target"), stored.get("target"))
     for name in changes.keys() & body.expect.keys():
         change, seen, now = changes[name], body.expect[name], stored.get(name)
         if isinstance(change, dict):
@@ -151,6 +155,15 @@ def _merged(body: SettingsChange, stored: Values) -> Values:
         else:
             changes[name] = _merged_value(name, None, seen, now, change)
     return changes
+
+
+def _check_new_targets(changes: object, stored: object) -> None:
+    """Whoever calls a group "All" does not expect the rest of the house to fall silent."""
+    known = stored if isinstance(stored, dict) else {}
+    for name, address in changes.items() if isinstance(changes, dict) else ():
+        if address and folded(name) == EVERYWHERE != name and name not in known:
+            cure = f"Choose another name, or write {EVERYWHERE} to change what that means."
+            raise RequestError(f"{name} already means every speaker.", cure, field="target")
 
 
 def _merged_value(name: str, key: str | None, seen: Any, now: Any, wanted: Any) -> Any:

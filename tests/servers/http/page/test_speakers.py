@@ -146,6 +146,9 @@ async def test_no_group_is_lost_to_another_tab_or_to_a_forgotten_edit(server, pa
     for name in "ALL", "Everywhere":
         await save_group(name, LEFT)
         await expect(page.get_by_text(f"{name} already means every speaker")).to_be_visible()
+    with_that_name = {"target": {"All": "group:den"}}
+    refusal = await server.ask("PATCH", "/v1/settings", 400, json=with_that_name)
+    assert refusal["error"]["cause"] == "All already means every speaker."
     await save_group("Day")
     await expect(button(page, "Test Day")).to_be_visible()
     assert server.app.live.current.target == {"Late": "group:den", "Day": f"group:{LEFT}"}

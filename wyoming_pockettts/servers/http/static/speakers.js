@@ -8,7 +8,7 @@ const KINDS = {
   area: "room",
   wyoming: "satellite",
   assist_satellite: "satellite",
-  media_player: "speaker",
+  media_player: "player",
   command: "program",
   mqtt: "MQTT",
 };
