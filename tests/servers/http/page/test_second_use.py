@@ -8,6 +8,8 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 import pytest_asyncio
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 from playwright.async_api import expect
 
 from tests.servers.http.conftest import form
@@ -52,7 +54,7 @@ async def test_quiet_hours_keep_another_tabs_change_and_their_times_when_off(ser
     await server.ask("PATCH", "/v1/settings", json={"quiet_hours": "23:00-05:00"})
     await button(quiet, "Save").click()
     await expect(quiet.get_by_role("alert")).to_contain_text("saved the quiet hours: 23:00-05:00")
-    await expect(quiet.get_by_label("Until")).to_have_value("05:00")
+    await expect(quiet.get_by_role("textbox", name="Until")).to_have_value("05:00")
     await save()
     assert server.app.live.current.quiet_hours == "20:00-05:00"
 
@@ -108,8 +110,9 @@ async def test_a_double_click_stops_one_message_and_a_double_tap_stops_none(serv
         await page.mouse.click(*place)
 
     await page.get_by_label("Tell the house").fill("Four.")
+    # The page scrolls 900 ms after the answer, by when a real double tap is over.
     await page.evaluate(
-        "window.setTimeout = (real => (f, ms) => real(f, ms === 900 ? 1e6 : ms))(setTimeout)"
+        "() => { const real = setTimeout; setTimeout = (f, ms) => real(f, ms - 900 ? ms : 1e6) }"
     )
     waiting = expect(page.locator("#announce-outcome"))
     await press_twice(button(page, "Announce"), lambda: waiting.to_contain_text("Waiting"))
@@ -178,7 +181,7 @@ async def test_each_row_gives_the_servers_reason_and_an_old_one_its_date(serve, 
     await button(page, "Stop all").click()
     await expect(page.locator("#messages .badge")).to_have_text("cancelled")
 
-    await page.get_by_role("checkbox", name="Everywhere").check()
+    await page.get_by_role("checkbox", name="Everywhere", exact=True).check()
     await page.get_by_role("checkbox", name="Urgent").check()
     await button(page, "Announce").click()
     await expect(page.locator("#announce-outcome")).to_contain_text(re.compile("Played on .oft"))
@@ -243,14 +246,18 @@ async def test_an_old_failure_goes_when_the_server_is_back_and_both_tabs_lock(se
 async def test_another_site_cannot_embed_a_voice_unless_it_is_allowed(serve, page):
     embed = """src => new Promise((resolve) => Object.assign(new Audio(src), {
         onloadeddata: () => resolve("heard"), onerror: () => resolve("refused") }))"""
-    other = await serve()
-    await page.route("**/elsewhere", lambda route: route.fulfill(body="", content_type="text/html"))
-    await page.goto(f"{other.url}/elsewhere")
-    for origins, result in (([], "refused"), ([other.url], "heard")):
-        ours = await serve(cors_origin=origins)
-        assert await page.evaluate(embed, f"{ours.url}/v1/audio/voices/alba/preview") == result
+
+    async def blank(_):
+        return web.Response(content_type="text/html")
+
+    async with RawTestServer(blank) as other:
+        site = str(other.make_url("")).rstrip("/")
+        await page.goto(site)
+        for origins, result in (([], "refused"), ([site], "heard")):
+            ours = await serve(cors_origin=origins)
+            assert await page.evaluate(embed, f"{ours.url}/v1/audio/voices/alba/preview") == result
     # Over plain HTTP, a browser sends no sign that it is another site that asks.
-    async with other.client.get(f"{other.url}/v1/chimes/ding") as answer:
+    async with ours.client.get(f"{ours.url}/v1/chimes/ding") as answer:
         assert answer.headers["Cross-Origin-Resource-Policy"] == "same-origin"
 
 
