@@ -42,6 +42,7 @@ from wyoming_pockettts.voices.store.folder import (
     DETAILS_SUFFIX,
     VoiceFolder,
 )
+from wyoming_pockettts.voices.store.names import other_name
 
 FORMAT_VERSION = 1
 MAX_MB = 1024
@@ -231,13 +232,13 @@ class Backup:
         }
         details = {name: self._details(name) for names in voices.values() for name in names}
         for item, names in voices.items():
-            old = new = Path(names[0]).stem
-            restyles_preset = all(details[name].get("base") == old for name in names)
-            if item in here or restyles_preset or (new := free_name(old)) == old:
+            old = Path(names[0]).stem
+            restyles_preset = all(
+                str(details[name].get("base")).partition("@")[0] == old for name in names
+            )
+            if item in here or restyles_preset or free_name(old) == old:
                 continue
-            while ("voice", name_key(new)) in voices:
-                new += " 2"
-            self.renamed[old] = new
+            new = self.renamed[old] = other_name(old, [key for _, key in voices])
             for name in names:
                 self._files[moved := f"voices/{new}{Path(name).suffix}"] = self._files.pop(name)
                 details[moved] = details.pop(name)

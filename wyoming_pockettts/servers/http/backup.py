@@ -22,6 +22,7 @@ from wyoming_pockettts.settings.stored import format_stored, patched, stored_fil
 from wyoming_pockettts.system.threads import in_own_thread
 from wyoming_pockettts.voices.backup import MAX_MB, Backup, open_backup, remove_drafts, write_backup
 from wyoming_pockettts.voices.catalog import VoiceCatalog
+from wyoming_pockettts.voices.store.library import VoiceLibrary
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -56,8 +57,11 @@ class BackupRoutes:
     start deletes the upload, and if after, the next start finishes the restore.
     """
 
-    def __init__(self, catalog: VoiceCatalog, bodies: Bodies, live: LiveSettings) -> None:
+    def __init__(
+        self, catalog: VoiceCatalog, library: VoiceLibrary, bodies: Bodies, live: LiveSettings
+    ) -> None:
         self._catalog = catalog
+        self._library = library
         self._bodies = bodies
         self._live = live
         self._turn = asyncio.Lock()
@@ -136,7 +140,6 @@ class BackupRoutes:
 
     async def _restore_file(self, path: Path, *, replace: bool) -> Restored:
         try:
-            self._voices = await self._catalog.listing()
             backup = await in_own_thread(lambda: self._unpack(path, replace=replace))
             await self._live.change(backup.changes, strict=False)
             problems = [
@@ -160,7 +163,7 @@ class BackupRoutes:
         settings, stored, chosen = self._live.current, self._live.read(), self._live.chosen_voice
         with open_backup(path) as backup:
             format_stored(patched(stored, backup.changes(stored)))
-            files = backup.fit(settings, self._free_name)
+            files = backup.fit(settings, self._library.free_name)
             replaced = self._replaced_settings(stored, backup.stored)
             if chosen and backup.default_voice not in {"", chosen}:
                 replaced.append(f"the default voice (now {chosen}; then {backup.default_voice})")
@@ -172,10 +175,6 @@ class BackupRoutes:
             path.replace(self._decided)
             backup.unpack(settings)
             return backup
-
-    def _free_name(self, name: str) -> str:
-        taken = any(voice.name == name and not voice.stored for voice in self._voices)
-        return f"{name} (own)" if taken else name
 
     def _replaced_settings(self, stored: Values, theirs: Values) -> list[str]:
         here = {(entry.name, entry.key): entry.value for entry in entries_of(stored)}

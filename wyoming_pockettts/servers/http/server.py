@@ -59,7 +59,7 @@ class HttpServer:
         self._jobs = JobQueue(settings, service, explain)
         self._stack = AsyncExitStack()
         access, bodies = Access(settings), Bodies(settings)
-        self._backups = BackupRoutes(catalog, bodies, live)
+        self._backups = BackupRoutes(catalog, parts.library, bodies, live)
         self.app = web.Application(middlewares=[answer_failures, access.guard])
         self.app[ACCESS] = access
         self.app.on_response_prepare.append(access.add_headers)
