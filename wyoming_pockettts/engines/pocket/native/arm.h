@@ -7,6 +7,7 @@
 #define LANES 4
 #define SIDES 4
 #define ATTENTION_SIDES 4
+#define BLOCK_SIDES 4
 #define ANY_PROCESSOR
 
 #ifdef __ARM_FEATURE_DOTPROD
@@ -28,12 +29,19 @@ INLINE Floats all(float value) { return vdupq_n_f32(value); }
 INLINE Floats at_least(Floats x, Floats limit) { return vmaxnmq_f32(x, limit); }
 INLINE Floats at_most(Floats x, Floats limit) { return vminnmq_f32(x, limit); }
 INLINE Floats fused(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
-INLINE Floats load_halves(const uint16_t *from) { return vcvt_f32_f16((float16x4_t)vld1_u16(from)); }
 INLINE void store_halves(uint16_t *to, Floats x) { vst1_u16(to, (uint16x4_t)vcvt_f16_f32(x)); }
 INLINE float sum_of(Floats x) { return vaddvq_f32(x); }
 INLINE Floats swap_pairs(Floats x) { return vrev64q_f32(x); }
 INLINE Floats evens_twice(Floats x) { return vtrn1q_f32(x, x); }
 INLINE Floats odds_twice(Floats x) { return vtrn2q_f32(x, x); }
+
+INLINE void load_halves(Floats to[BLOCK_SIDES], const uint16_t *from) {
+    UNROLLED for (int i = 0; i < BLOCK_SIDES; i += 2) {
+        float16x8_t eight = (float16x8_t)vld1q_u16(from + i * LANES);
+        to[i] = vcvt_f32_f16(vget_low_f16(eight));
+        to[i + 1] = vcvt_high_f32_f16(eight);
+    }
+}
 
 // Dot products take bytes, so for them an input is 256 * high + low: 16 lows, then 16 highs.
 INLINE void store_turn(int format, float *to, const Floats x[TURN / LANES]) {
@@ -57,43 +65,65 @@ INLINE void store_turn(int format, float *to, const Floats x[TURN / LANES]) {
 #define BY_LANE(instruction, sums, weights, inputs, lane) \
     __asm__ volatile(instruction "[%3]" : "+w"(sums) : "w"(weights), inputs, "i"(lane))
 
-INLINE void multiply_quarter(int format, int rows, Ints sums[][SIDES], const float *const x[], int quarter,
-                             const char *weights) {
-    const int8x16_t *vectors = (const int8x16_t *)weights;
-    if (HAS_DOT && format == INT8) {
-        UNROLLED for (int side = 0; side < SIDES; side += 2) {
-            int8x16_t left = vectors[side], right = vectors[side + 1];
-            UNROLLED for (int plane = 0; plane < 2 * rows; plane++) {
-                Floats inputs = vld1q_f32(x[plane / 2] + plane % 2 * 4);
-                BY_LANE("sdot %0.4s, %1.16b, %2.4b", sums[plane][side], left, "w"(inputs), quarter);
-                BY_LANE("sdot %0.4s, %1.16b, %2.4b", sums[plane][side + 1], right, "w"(inputs), quarter);
-            }
+// These load and step on in one instruction, which compilers do not find for a dozen pointers.
+INLINE Floats next_one(const char **from) {
+    Floats one;
+    __asm__ volatile("ldr %q0, [%1], #16" : "=w"(one), "+r"(*from) : : "memory");
+    return one;
+}
+
+INLINE void next_two(Floats two[2], const char **from) {
+    __asm__ volatile("ldp %q0, %q1, [%2], #32" : "=w"(two[0]), "=w"(two[1]), "+r"(*from) : : "memory");
+}
+
+INLINE void multiply_floats(int rows, Ints sums[][SIDES], const char *x[], const char *planes[]) {
+    Floats inputs[MOST_TILE_ROWS], weights[2];
+    UNROLLED for (int plane = 0; plane < PLANES; plane++) {
+        UNROLLED for (int r = 0; r < rows; r++) inputs[r] = next_one(&x[r]);
+        UNROLLED for (int i = 0; i < 8; i++) {
+            next_two(weights, &planes[plane]);
+            UNROLLED for (int r = 0; r < rows; r++)
+                UNROLLED for (int j = 0; j < 2; j++)
+                    BY_LANE("fmla %0.4s, %1.4s, %2.s", sums[r][i % 2 * 2 + j], weights[j], "w"(inputs[r]), i / 2);
         }
-        return;
     }
-    UNROLLED for (int step = 0; step < 4; step++) {
-        if (format == FLOAT) {
-            UNROLLED for (int side = 0; side < SIDES; side++)
-                UNROLLED for (int r = 0; r < rows; r++)
-                    BY_LANE("fmla %0.4s, %1.4s, %2.s", sums[r][side], vectors[SIDES * step + side],
-                            "w"(vld1q_f32(x[r] + 4 * quarter)), step);
-            continue;
+}
+
+// A row has two rows of sums, for its lows and its highs.
+INLINE void multiply_bytes(int rows, Ints sums[][SIDES], const char *x[], const char *planes[]) {
+    Floats inputs[MOST_TILE_ROWS], weights[2];
+    UNROLLED for (int r = 0; r < rows; r++) next_two(inputs + 2 * r, &x[r]);
+    UNROLLED for (int i = 0; i < 2 * PLANES; i++) {
+        next_two(weights, &planes[i / 2]);
+        UNROLLED for (int r = 0; r < 2 * rows; r++)
+            UNROLLED for (int j = 0; j < 2; j++)
+                BY_LANE("sdot %0.4s, %1.16b, %2.4b", sums[r][i % 2 * 2 + j], weights[j], "w"(inputs[r]), i / 2);
+    }
+}
+
+INLINE void multiply_turn(int format, int rows, Ints sums[][SIDES], const char *x[], const char *planes[]) {
+    if (format == FLOAT) return multiply_floats(rows, sums, x, planes);
+    if (HAS_DOT && format == INT8) return multiply_bytes(rows, sums, x, planes);
+    Floats inputs[MOST_TILE_ROWS], weights[2];
+    UNROLLED for (int i = 0; i < TURN; i++) {
+        if (i % 8 == 0) {
+            UNROLLED for (int r = 0; r < rows; r++) inputs[r] = next_one(&x[r]);
         }
-        int16x8_t halves[2];
-        UNROLLED for (int half = 0; half < 2; half++)
-            halves[half] = format != INT8 ? (int16x8_t)vectors[2 * step + half]
-                           : half         ? vmovl_high_s8(vectors[step])
-                                          : vmovl_s8(vget_low_s8(vectors[step]));
-        UNROLLED for (int r = 0; r < rows; r++) {
-            Floats inputs = vld1q_f32(x[r] + quarter / 2 * 4);
-            UNROLLED for (int half = 0, lane = quarter % 2 * 4 + step; half < 2; half++)
+        if (format == INT8) {
+            int8x16_t bytes = (int8x16_t)next_one(&planes[i / 4]);
+            weights[0] = (Floats)vmovl_s8(vget_low_s8(bytes));
+            weights[1] = (Floats)vmovl_high_s8(bytes);
+        } else {
+            next_two(weights, &planes[i / 4]);
+        }
+        UNROLLED for (int j = 0; j < 2; j++)
+            UNROLLED for (int r = 0; r < rows; r++)
                 if (HAS_DOT && format == FLOAT16) {
-                    BY_LANE("fmla %0.8h, %1.8h, %2.h", sums[r][half], halves[half], "x"(inputs), lane);
+                    BY_LANE("fmla %0.8h, %1.8h, %2.h", sums[r][j], weights[j], "x"(inputs[r]), i % 8);
                 } else {
-                    BY_LANE("smlal %0.4s, %1.4h, %2.h", sums[r][2 * half], halves[half], "x"(inputs), lane);
-                    BY_LANE("smlal2 %0.4s, %1.8h, %2.h", sums[r][2 * half + 1], halves[half], "x"(inputs), lane);
+                    BY_LANE("smlal %0.4s, %1.4h, %2.h", sums[r][2 * j], weights[j], "x"(inputs[r]), i % 8);
+                    BY_LANE("smlal2 %0.4s, %1.8h, %2.h", sums[r][2 * j + 1], weights[j], "x"(inputs[r]), i % 8);
                 }
-        }
     }
 }
 

@@ -47,12 +47,12 @@ static void remember(const Head *head, int64_t position, const float *key, const
 typedef Floats Tile[TILE_ROWS][ATTENTION_SIDES];
 
 // sums += x[rows][depth] @ sides[depth], where each side is one vector's worth of columns.
-INLINE void accumulate(const int rows, Tile sums, const float *x, int x_stride, const uint16_t *const sides[],
-                       int side_stride, int depth) {
-    _Pragma("GCC unroll 4") for (int k = 0; k < depth; k++) {
+INLINE void accumulate(const int rows, Tile sums, const float *x, int64_t x_stride,
+                       const uint16_t *const sides[], int64_t side_stride, int64_t depth) {
+    _Pragma("GCC unroll 4") for (int64_t k = 0; k < depth; k++) {
         Floats columns[ATTENTION_SIDES];
-        UNROLLED for (int side = 0; side < ATTENTION_SIDES; side++)
-            columns[side] = load_halves(sides[side] + k * side_stride);
+        UNROLLED for (int side = 0; side < ATTENTION_SIDES; side += BLOCK_SIDES)
+            load_halves(columns + side, sides[side] + k * side_stride);
         UNROLLED for (int r = 0; r < rows; r++)
             UNROLLED for (int side = 0; side < ATTENTION_SIDES; side++)
                 sums[r][side] = fused(all(x[r * x_stride + k]), columns[side], sums[r][side]);
@@ -111,7 +111,10 @@ INLINE void attend_rows(const int rows, const Call *call, const Head *head, int 
             if (rows == 1 && at % BLOCK == 0)
                 for (int i = 0; i < BLOCK * size; i += 32) __builtin_prefetch(sides[side] + BLOCK * size + i);
         }
-        accumulate(rows, sums, queries[0], size, sides, BLOCK, size);
+        for (int i = 0; i < size; i += BLOCK) {
+            accumulate(rows, sums, queries[0] + i, size, sides, BLOCK, BLOCK);
+            UNROLLED for (int side = 0; side < ATTENTION_SIDES; side++) sides[side] += BLOCK * BLOCK;
+        }
         UNROLLED for (int r = 0; r < rows; r++)
             UNROLLED for (int side = 0; side < ATTENTION_SIDES; side++)
                 store(scores[r] + column_of(start, side, count), sums[r][side]);
@@ -123,8 +126,9 @@ INLINE void attend_rows(const int rows, const Call *call, const Head *head, int 
         for (int block = 0; block < blocks; block++) {
             UNROLLED for (int side = 0; side < ATTENTION_SIDES; side++)
                 sides[side] = keys[block] + BLOCK * size + column_of(start, side, size);
-            accumulate(rows, sums, scores[0] + block * BLOCK, count, sides, size,
-                       least(BLOCK, written - block * BLOCK));
+            const float *weights = scores[0] + block * BLOCK;
+            if (block < blocks - 1) accumulate(rows, sums, weights, count, sides, size, BLOCK);
+            else accumulate(rows, sums, weights, count, sides, size, written - block * BLOCK);
         }
         UNROLLED for (int r = 0; r < rows; r++)
             UNROLLED for (int side = 0; side < ATTENTION_SIDES; side++)

@@ -9,8 +9,6 @@
 // floats, so by the Cauchy-Schwarz inequality their sum fits 32 bits, or a 16-bit float.
 #define ROW_LENGTH(format) ((format) == FLOAT16 ? 128.0f : 32000.0f)
 #define LINE 64
-#define PLANES 4
-#define MOST_TILE_ROWS 8
 #define TASK_ROWS 96
 #define TASK_INPUTS 8192
 #define TASK_MULTIPLIES (1 << 20)
@@ -82,12 +80,12 @@ static void prepare(const Call *call, int index) {
     }
 }
 
-// A few rows times one panel, which is [taps][inputs / depth][PANEL][depth]. A core reads four
-// streams from memory half again as fast as one, so each quarter of a turn lies in a plane of its own.
+// A few rows times one panel, which is [taps][inputs / depth][PANEL][depth].
 typedef struct {
     const float *x;
-    const char *weights, *ahead;  // In the first plane. What is ahead is fetched meanwhile.
-    int64_t stride, tap_stride, taps, turns, plane_bytes, ahead_step;
+    const char *weights;  // In the first plane.
+    int64_t ahead, lag;   // What is so many bytes ahead is fetched meanwhile. It shrinks by `lag` a turn.
+    int64_t stride, tap_stride, taps, turns, plane_bytes;
     Floats sums[MOST_TILE_ROWS][SIDES];
 } Tile;
 
@@ -97,25 +95,24 @@ INLINE int quarter_bytes(int format) {
 
 INLINE void multiply(const int format, const int rows, Tile *tile) {
     if (!depth_of(format) || rows > tile_rows(format)) return;
-    const char *weights = tile->weights, *ahead = tile->ahead;
-    const int64_t stride = tile->stride, ahead_step = tile->ahead_step, plane_bytes = tile->plane_bytes;
-    const int turn_floats = format == FLOAT ? TURN : TURN / 2;
+    const int64_t stride = tile->stride, lag = tile->lag;
+    const char *planes[PLANES], *x[MOST_TILE_ROWS];
+    int64_t ahead = tile->ahead;
+    UNROLLED for (int i = 0; i < PLANES; i++) planes[i] = tile->weights + i * tile->plane_bytes;
     for (int tap = 0; tap < tile->taps; tap++) {
-        const float *first = tile->x + tap * tile->tap_stride, *end = first + tile->turns * turn_floats;
-        const float *x[MOST_TILE_ROWS];
+        const float *first = tile->x + tap * tile->tap_stride;
         Ints sums[MOST_TILE_ROWS][SIDES];
-        UNROLLED for (int r = 0; r < rows; r++) x[r] = first + r * stride;
+        UNROLLED for (int r = 0; r < rows; r++) x[r] = (const char *)(first + r * stride);
         UNROLLED for (int i = 0; i < MOST_TILE_ROWS * SIDES; i++) sums[i / SIDES][i % SIDES] = (Ints){0};
+        int64_t turns = tile->turns;
         do {
-            UNROLLED for (int plane = 0; plane < PLANES; plane++) {
-                // Wider weights have several tiles, which share the fetching.
+            // Wider weights have several tiles, which share the fetching.
+            UNROLLED for (int i = 0; i < PLANES; i++)
                 UNROLLED for (int at = 0; at < quarter_bytes(INT8); at += LINE)
-                    __builtin_prefetch(ahead + plane * plane_bytes + at, 0, 2);
-                multiply_quarter(format, rows, sums, x, plane, weights + plane * plane_bytes);
-            }
-            UNROLLED for (int r = 0; r < rows; r++) x[r] += turn_floats;
-            weights += quarter_bytes(format), ahead += ahead_step;
-        } while (x[0] < end);
+                    __builtin_prefetch(planes[i] + ahead + at, 0, 2);
+            multiply_turn(format, rows, sums, x, planes);
+            ahead -= lag;
+        } while (--turns);
         UNROLLED for (int r = 0; r < rows; r++) {
             Floats scale = all(first[(r + 1) * stride - 1]), *totals = tile->sums[r];
             if (tap) {
@@ -127,7 +124,7 @@ INLINE void multiply(const int format, const int rows, Tile *tile) {
             }
         }
     }
-    tile->ahead = ahead;
+    tile->ahead = ahead + (planes[0] - tile->weights);
 }
 
 // One function for each format and number of rows, so that the sums stay in registers.
@@ -184,13 +181,13 @@ static void multiply_panels(const Call *call, int index) {
     tile.tap_stride = op->dilation * op->c.stride;
     tile.taps = op->taps;
     tile.turns = padded_inputs(op) / TURN;
-    tile.ahead_step = divide_up(quarter, tiles);
+    tile.lag = quarter - divide_up(quarter, tiles);
     int64_t panel_bytes = op->taps * tile.turns * quarter;
     tile.plane_bytes = panel_bytes * panels;
     for (int panel = first; panel < end; panel++) {
         int column = panel * PANEL, columns = op->out.width - column;
         tile.weights = call->weights + op->weights + panel * panel_bytes;
-        tile.ahead = tile.weights + (tiles > 1 ? panel_bytes : 12 * LINE);
+        tile.ahead = tiles > 1 ? panel_bytes : 24 * LINE;
         for (int i = 0, row = top, height; i < tiles; i++, row += height) {
             height = rows / tiles + (i < rows % tiles);
             tile.x = row_of(call, &op->c, row);

@@ -2,10 +2,11 @@
 //
 //   Floats, Ints       vectors of LANES numbers, which take C's operators
 //   all ... odds_twice the few operations that C has no operator for
+//   load_halves        BLOCK_SIDES vectors of an attention cache, of the ATTENTION_SIDES in a tile
 //   depth_of           how many inputs of one output lie side by side in the weights; 0: no such format
 //   tile_rows          how many rows of SIDES sums fit the registers
-//   store_turn         rounds TURN inputs to 16 bits, in the order that multiply_quarter reads
-//   multiply_quarter   adds the products of four of those inputs, for each row, to the sums
+//   store_turn         rounds TURN inputs to 16 bits, in the order that multiply_turn reads
+//   multiply_turn      adds each row's next TURN products to its sums, and steps the pointers on
 //   total_of           those sums as floats. Sums of integers are exact, and so the same everywhere.
 #pragma once
 
@@ -15,8 +16,11 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 32")
 
-// A product's inner loop takes this many inputs at a time.
+// A product's inner loop takes this many inputs at a time. A core reads four streams from memory
+// half again as fast as one, so the weights for each quarter of them lie in a plane of their own.
 #define TURN 16
+#define PLANES 4
+#define MOST_TILE_ROWS 8
 
 enum { FLOAT, INT16, INT8, FLOAT16 };
 

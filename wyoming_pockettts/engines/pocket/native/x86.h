@@ -19,6 +19,7 @@ typedef __m128i Register;
 
 #define SIDES 2
 #define ATTENTION_SIDES (LANES == 16 ? 4 : 2)
+#define BLOCK_SIDES (LANES == 16 ? 1 : 2)
 #define ANY_PROCESSOR __attribute__((target("no-avx")))
 
 #if defined(__AVX512VNNI__)
@@ -48,7 +49,7 @@ INLINE Floats fused(Floats a, Floats b, Floats c) { return a * b + c; }
 INLINE Register widened(const char *bytes) { return _mm_cvtepi8_epi16(_mm_loadu_si64(bytes)); }
 
 // These processors cannot convert 16-bit floats, so the bits are moved and the exponent is scaled.
-INLINE Floats load_halves(const uint16_t *from) {
+INLINE Floats from_halves(const uint16_t *from) {
     Ints bits = (Ints)_mm_cvtepi16_epi32(_mm_loadu_si64(from)) << 13;
     return (Floats)(bits & (int32_t)0x8FFFE000) * 0x1p112f;
 }
@@ -68,7 +69,7 @@ INLINE float sum_of(Floats x) {
 
 INLINE Floats fused(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
 INLINE Register widened(const char *bytes) { return _mm256_cvtepi8_epi16(*(const __m128i *)bytes); }
-INLINE Floats load_halves(const uint16_t *from) { return _mm256_cvtph_ps(*(const __m128i *)from); }
+INLINE Floats from_halves(const uint16_t *from) { return _mm256_cvtph_ps(*(const __m128i *)from); }
 INLINE void store_halves(uint16_t *to, Floats x) { _mm_storeu_si128((void *)to, _mm256_cvtps_ph(x, 0)); }
 
 INLINE float sum_of(Floats x) {
@@ -81,11 +82,15 @@ INLINE float sum_of(Floats x) {
 
 INLINE Floats fused(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
 INLINE Register widened(const char *bytes) { return _mm512_cvtepi8_epi16(*(const __m256i *)bytes); }
-INLINE Floats load_halves(const uint16_t *from) { return _mm512_cvtph_ps(*(const __m256i *)from); }
+INLINE Floats from_halves(const uint16_t *from) { return _mm512_cvtph_ps(*(const __m256i *)from); }
 INLINE void store_halves(uint16_t *to, Floats x) { _mm256_storeu_si256((void *)to, _mm512_cvtps_ph(x, 0)); }
 INLINE float sum_of(Floats x) { return _mm512_reduce_add_ps(x); }
 
 #endif
+
+INLINE void load_halves(Floats to[BLOCK_SIDES], const uint16_t *from) {
+    UNROLLED for (int i = 0; i < BLOCK_SIDES; i++) to[i] = from_halves(from + i * LANES);
+}
 
 INLINE Floats swap_pairs(Floats x) { return V(shuffle_ps)(x, x, 0xB1); }
 INLINE Floats evens_twice(Floats x) { return V(moveldup_ps)(x); }
@@ -118,15 +123,16 @@ INLINE Ints add_pair_products(Ints sums, Register a, Register b) {
 #endif
 }
 
-INLINE void multiply_quarter(int format, int rows, Ints sums[][SIDES], const float *const x[], int quarter,
-                             const char *weights) {
-    int steps = 4 / depth_of(format);
+INLINE void multiply_turn(int format, int rows, Ints sums[][SIDES], const char *x[], const char *planes[]) {
+    const int steps = TURN / depth_of(format), side_bytes = (format == INT8 ? 2 : 4) * LANES;
     UNROLLED for (int step = 0; step < steps; step++) {
+        const char **weights = &planes[step * PLANES / steps];
         Register sides[SIDES];
-        UNROLLED for (int side = 0, at = step * SIDES; side < SIDES; side++, at++)
-            sides[side] = format == INT8 ? widened(weights + 2 * LANES * at) : ((const Register *)weights)[at];
+        UNROLLED for (int side = 0; side < SIDES; side++, *weights += side_bytes)
+            sides[side] = format == INT8 ? widened(*weights) : *(const Register *)*weights;
         UNROLLED for (int r = 0; r < rows; r++) {
-            Floats inputs = all(x[r][quarter * steps + step]);  // One float, or two integers.
+            Floats inputs = all(*(const float *)x[r]);  // One float, or two integers.
+            x[r] += sizeof(float);
             UNROLLED for (int side = 0; side < SIDES; side++)
                 sums[r][side] = format == FLOAT
                                     ? (Ints)fused(inputs, (Floats)sides[side], (Floats)sums[r][side])
