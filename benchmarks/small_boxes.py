@@ -5,7 +5,7 @@
 It needs what .ci/run installs. Emulated times mean nothing, and emulation is slow, so it counts
 the least that gives a true figure. On both sides that is the networks alone, on one thread.
 
-kernel  The real server says six sentences at true lengths on this machine, slowed to the pace of a
+kernel  The real server says six sentences at true lengths on this machine, by the clock of a
         small box, since the pace decides which sentences share a pass. Its calls are recorded. A
         call's instructions depend only on its shape and, linearly, on its position, so each shape
         is emulated once, at its mean position.
@@ -41,6 +41,7 @@ from tests.support.emulation import ROOT, emulated_python
 from tests.support.listener import transcribe
 from tests.support.standin import pocket_standin, talking_standin
 from wyoming_pockettts.engines.base import Progress
+from wyoming_pockettts.engines.pocket import batch
 from wyoming_pockettts.engines.pocket.build.backbone import build_backbone
 from wyoming_pockettts.engines.pocket.build.graph import Graph
 from wyoming_pockettts.engines.pocket.build.mimi import build_decoder
@@ -137,29 +138,29 @@ async def record(model: Model) -> dict[float, Calls]:
     """The calls for six sentences, at each pace."""
     run, recorded = _Program.run, {}
     calls: Calls = defaultdict(list)
-    busy, slowdown = 0.0, 1.0
+    now, slowdown = 1.0, 1.0
 
     def slowed(program: _Program, caches: Any, rows: Any, *rest: Any) -> Any:
-        nonlocal busy
+        nonlocal now
         # Past its window, a later position costs no more.
         last = (program.facts["window"] / program.views["turns"].rate) or float("inf")
         shape = "backbone" if "noise" in program.views else "decoder", tuple(sorted(map(len, rows)))
         calls[shape].append(statistics.mean(min(c.piece.position, last) for c in caches))
         began = time.thread_time()
         result = run(program, caches, rows, *rest)
-        busy += (used := time.thread_time() - began)
-        time.sleep(used * (slowdown - 1))
+        now += slowdown * (time.thread_time() - began)
         return result
 
     true_lengths.apply()
-    with mock.patch.object(_Program, "run", slowed):
+    clock = mock.Mock(monotonic=lambda: now)
+    with mock.patch.object(_Program, "run", slowed), mock.patch.object(batch, "time", clock):
         async with server.running(model.settings(threads=1)) as app:
             for _ in range(2):
-                busy = 0.0
+                before = now
                 await timed_request(app.wyoming.port, REPLY)
-            own_pace = SECONDS / busy
+            own_pace = SECONDS / (now - before)
             for pace in PACES:
-                calls, slowdown = defaultdict(list), max(1, own_pace / pace)
+                calls, slowdown = defaultdict(list), own_pace / pace
                 await timed_request(app.wyoming.port, REPLY)
                 recorded[pace] = calls
     return recorded
@@ -212,7 +213,7 @@ def count_graphs(ask: Ask, model: Model, cpu: str, scratch: Path) -> None:
         in_float = counts.pop("float")
         shares = ", ".join(f"{scheme} {count / in_float:.2f}" for scheme, count in counts.items())
         print(
-            f"  Graph of the {name}: {in_float / 1e6:.0f} million a frame in float; times that: {shares}"
+            f"  Graph {name}: {in_float / 1e6:.0f} million a frame in float. Times that: {shares}"
         )
 
 
