@@ -182,10 +182,12 @@ async def test_the_standby_speaks_and_says_so_until_pocket_loads(make_settings, 
             True,
             speech.voice.model,
         )
-        assert all("Piper" in voice.description for voice in await parts.voices.listing())
+        assert not speech.as_asked
+        await until(lambda: [each.subject for each in parts.problems] == ["model", "standby"])
         mended.set()
         await until(lambda: parts.monitor.status().state == "ready")
         assert parts.monitor.status().speaking == "tone"
+        assert not list(parts.problems)
 
 
 async def test_the_default_model_downloads_once_and_clones_only_with_a_token(

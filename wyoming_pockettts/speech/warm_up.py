@@ -45,7 +45,7 @@ class WarmUp:
             await self.catalog.refresh()
             with suppress(PocketTTSError):
                 await self.catalog.find()  # If the default is a new recording, this checks it.
-            warm &= self.models.keys()
+            warm = {name for name in warm if self.pool.has_loaded(self.models[name])}
             # One at a time, as a build takes all cores.
             for model in self._due():
                 if model.name not in warm and await self._warm(model):

@@ -7,7 +7,12 @@ import pytest
 import soundfile
 
 from tests.servers.http.conftest import JOBS, form
+from tests.support.piper import install_voice
+from tests.support.server import describe, until, uri_of
+from tests.support.tone import ToneModel
 from tests.support.voice_files import recording
+from wyoming_pockettts.errors import ModelError, VoiceError
+from wyoming_pockettts.voices.store.details import VoiceDetails
 
 VOICES = "/v1/audio/voices"
 
@@ -115,3 +120,63 @@ async def test_a_broken_form_is_a_bad_request(server, body):
     headers = {"Content-Type": "multipart/form-data; boundary=b"}
     await server.ask("POST", VOICES, 400, data=body, headers=headers)
     assert not leftovers(server)
+
+
+async def test_a_voice_that_was_deleted_elsewhere_is_not_brought_back(server):
+    again = {"name": "Oma", "audio_sample": recording(), "replace": "existing"}
+    await server.ask("POST", VOICES, 404, data=form(**again))
+    await server.ask("POST", VOICES, data=form(name="Oma", audio_sample=recording(), speed="2"))
+    voice = await server.ask("POST", VOICES, data=form(**again, description="Granny", speed=""))
+    assert voice["details"] == {"description": "Granny"}
+
+
+async def test_a_variant_tells_its_own_details_from_its_bases(server):
+    await server.ask("POST", VOICES, data=form(name="Oma", audio_sample=recording(), speed="2"))
+    voice = await server.ask("POST", VOICES, data=form(name="soft", base="Oma", volume="0.5"))
+    assert (voice["details"], voice["inherited"]) == ({"base": "Oma", "volume": 0.5}, {"speed": 2})
+
+
+async def test_clones_that_no_model_can_speak_stay_listed_and_can_be_deleted(server, tone):
+    await server.ask("POST", VOICES, data=form(name="Oma", audio_sample=recording()))
+    await server.ask("POST", VOICES, data=form(name="soft", base="Oma"))
+    await server.ask("PUT", "/v1/audio/default-voice", json={"voice": "Oma"})
+    refusal = VoiceError("It cannot clone.", "Give a token.", setting="hf_token")
+    tone.refusal = lambda source: refusal if source.sample else None
+    listed = await server.ask("GET", VOICES)
+    assert (await names(server), listed["problems"]) == (["alba", "marius"], {})
+    assert [(each["id"], each["cause"], each["setting"]) for each in listed["unavailable"]] == [
+        (name, "It cannot clone.", "hf_token") for name in ("Oma", "soft")
+    ]
+    assert len(server.app.problems.of("voices")) == 3
+    for name in ("soft", "Oma"):
+        assert (await server.ask("DELETE", f"{VOICES}/{name}"))["default"] == "alba"
+    assert not list(server.app.problems)
+
+
+async def test_the_standby_comes_first_and_is_named_once(serve, make_settings):
+    def fail(_):
+        raise ModelError("The hub is down.")
+
+    install_voice(make_settings())
+    server = await serve([ToneModel(before_load=fail)], standby=True)
+    await until(lambda: server.app.problems.of("standby"))
+    standby, *others = (await server.ask("GET", VOICES))["voices"]
+    assert (standby["standby"], standby["stand_in"]) == (True, None)
+    assert [(each["description"], each["stand_in"]) for each in others] == [
+        (name, standby["id"]) for name in ("alba", "marius")
+    ]
+    assert (await server.ask("GET", f"{VOICES}/{standby['id']}/preview")).startswith(b"RIFF")
+    menu = (await describe(uri_of(server.app))).voices
+    assert menu[0].description == "alba (unavailable: Piper stands in)"
+
+
+async def test_without_the_key_no_clone_is_named(serve):
+    server = await serve(api_key="a-long-enough-key")
+    await server.app.speech.editor.add("Oma", recording(), VoiceDetails())
+    async with server.client.get(server.url + VOICES) as answer:
+        assert [voice["id"] for voice in (await answer.json())["voices"]] == ["alba", "marius"]
+
+
+async def test_a_model_is_described_by_each_name_that_speech_takes(server):
+    assert (await server.ask("GET", "/v1/models/tts-1"))["id"] == "tts-1"
+    await server.ask("GET", "/v1/models/tts-9", 404)

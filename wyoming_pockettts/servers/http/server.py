@@ -65,7 +65,7 @@ class HttpServer:
         self.app.on_response_prepare.append(access.add_headers)
         for group in (
             SpeechRoutes(live, service, bodies, models=models, catalog=catalog, rules=parts.rules),
-            VoiceRoutes(service, catalog, parts.editor, bodies),
+            VoiceRoutes(service, catalog, parts.resolver, parts.editor, bodies),
             LexiconRoutes(parts.rules, bodies),
             ChimeRoutes(parts.chimes, bodies),
             SettingsRoutes(parts, bodies, live),

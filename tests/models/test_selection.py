@@ -1,5 +1,6 @@
 """The size `auto`, models that come and go, and what they leave on disk."""
 
+import itertools
 import json
 from types import SimpleNamespace
 
@@ -17,7 +18,9 @@ from wyoming_pockettts.engines.pocket.manifest import Verdict
 from wyoming_pockettts.engines.pocket.model import LEAST_REAL_TIME_FACTOR, PocketModel
 from wyoming_pockettts.engines.pocket.published import GATED_REPO, OPEN_REPO, releases
 from wyoming_pockettts.errors import NotFoundError, RequestError, SynthesisError
-from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.models import pool
+from wyoming_pockettts.models.selection import choose_size, served_models
+from wyoming_pockettts.speech.request import Priority, Request
 
 MEDIUM, SMALL, TINY = (f"english_{size}_2026-10" for size in ("18m", "7m", "2m"))
 
@@ -30,18 +33,25 @@ def hub():
 
 @pytest.fixture
 def machine(monkeypatch):
-    """Sets what the quick timing and each model's build find."""
-
+    """Sets what the quick timing and each model's build find, and which machine this is."""
     monkeypatch.setattr(choice, "LEAST_REAL_TIME_FACTOR", LEAST_REAL_TIME_FACTOR)
 
-    def set_speeds(quick, built=None, quota=1):
+    def set_speeds(quick, built=None, quota=1, cores=4, processor="N100"):
+        def verdict(model):
+            return Verdict({}, (built or {}).get(model.name, 9)) if model.disk_bytes() else None
+
         monkeypatch.setattr(choice, "core_share", lambda: quota)
+        monkeypatch.setattr(choice, "usable_cores", lambda: cores)
+        monkeypatch.setattr(choice, "processor_name", lambda: processor)
         monkeypatch.setattr(choice, "estimate_speed", lambda: quick)
-        monkeypatch.setattr(
-            PocketModel, "verdict", lambda m: Verdict({}, (built or {}).get(m.name, 9))
-        )
+        monkeypatch.setattr(PocketModel, "verdict", verdict)
 
     return set_speeds
+
+
+async def until_only(parts, name):
+    await until(lambda: list(parts.models) == on_disk(parts.live.current) == [name])
+    await until(lambda: parts.monitor.status().speaking == name)
 
 
 def on_disk(settings):
@@ -73,41 +83,135 @@ async def test_a_new_install_downloads_only_what_it_can_stream_and_keeps_it(
     assert fetched(hub) == {name}
 
 
-async def test_a_model_that_is_named_or_in_use_is_never_replaced(make_settings, hub, machine):
+async def test_a_model_that_is_named_or_was_here_is_kept(make_settings, hub, machine):
     machine(0.1, {"english": 0.1})
     for named in (("english",), (), ("auto",)):
         async with open_parts(make_settings(model=named)) as parts:
             assert await speaker(parts.service) == "english"
-            await parts.models.review_size()
+            await parts.models.review()
     assert fetched(hub) == {"english"}
 
 
 async def test_a_first_choice_that_proves_slow_makes_way(settings, hub, machine):
     machine(9, {"english": 0.6, MEDIUM: 1.2})
-    file = settings.models_folder / "choice.json"
     async with open_parts(settings) as parts:
-        await until(lambda: json.loads(file.read_bytes())["models"]["en"]["settled"])
+        await until_only(parts, SMALL)
         assert await speaker(parts.service, voice="alba") == SMALL
-        assert list(parts.models) == on_disk(settings) == [SMALL]
     assert fetched(hub) == {"english", MEDIUM, SMALL}
 
 
-async def test_a_slow_choice_stays_if_the_smaller_cannot_be_had(settings, hub, machine):
-    machine(9, {"english": 0.6})
-    hub.fail(status=404, match=MEDIUM)
-    async with open_parts(settings, warm=False) as parts:
-        await speaker(parts.service)
-        await parts.models.review_size()
-        assert await speaker(parts.service) == "english"
-        assert parts.monitor.status().state == "ready"
+@pytest.mark.parametrize("change", [{"quota": 0.5}, {"cores": 2}, {"processor": "J4125"}])
+async def test_auto_chooses_again_on_another_machine(change, settings, hub, machine):
+    for quick, traits, name in ((9, {}, "english"), (0.4, change, SMALL), (9, {}, "english")):
+        machine(quick, **traits)
+        async with open_parts(settings) as parts:
+            await until_only(parts, name)
+
+
+async def test_auto_follows_a_quota_that_is_lifted_while_it_runs(settings, hub, machine):
+    machine(0.4, quota=0.25)
+    async with open_parts(settings) as parts:
+        await until_only(parts, SMALL)
+        machine(9)
+        await parts.models.review()
+        await until_only(parts, "english")
+
+
+async def test_the_choice_of_the_release_before_is_kept(settings, hub, machine):
+    machine(9)
+    settings.models_folder.mkdir(parents=True)
+    old = {"version": 1, "models": {"en": {"model": SMALL, "settled": True}}}
+    (settings.models_folder / "choice.json").write_text(json.dumps(old))
+    for _ in range(2):
+        async with open_parts(settings) as parts:
+            assert await speaker(parts.service) == SMALL
+    assert fetched(hub) == {SMALL}
+
+
+@pytest.mark.parametrize("asked_by", ["the page", "a flag", "auto"])
+@pytest.mark.parametrize("trouble", [{"stall_after": 2}, {"status": 404}], ids=["slow", "failed"])
+async def test_the_present_model_speaks_until_its_successor_is_ready(
+    asked_by, trouble, make_settings, hub, machine
+):
+    machine(9)
+    async with open_parts(make_settings()) as parts:
+        await until_only(parts, "english")
+    hub.fail(**trouble, match=f"{SMALL}/model")
+    if asked_by == "auto":
+        machine(0.4, cores=1)
+    async with open_parts(make_settings(model=(SMALL,) if asked_by == "a flag" else ())) as parts:
+        if asked_by == "the page":
+            await parts.live.change({"extra_model": [SMALL]})
+        failed = "status" in trouble
+        await until(lambda: parts.problems.of("model") if failed else hub.stalled.is_set())
+        for options in ({}, {"voice": "marius"}, {"priority": Priority.ALARM}):
+            assert await speaker(parts.service, **options) == "english"
+        status = parts.monitor.status()
+        assert (status.state, status.speaking) == ("degraded" if failed else "ready", "english")
+        assert not status.standby
+        if failed:
+            assert "english goes on speaking" in parts.problems.of("model")[0].cause
+            hub.heal()
+            await parts.models.retry(SMALL)
+            await until(lambda: parts.monitor.status().speaking == SMALL)
+            assert await speaker(parts.service, voice="marius") == SMALL
+            assert not list(parts.problems)
+            await until(lambda: ("english" in parts.models) == (asked_by == "the page"))
+
+
+async def test_a_removed_size_speaks_until_the_default_is_here(make_settings, hub, machine):
+    machine(9)
+    async with open_parts(make_settings()) as parts:
+        await until_only(parts, "english")
+        await parts.live.change({"extra_model": [SMALL]})
+        await until(lambda: parts.monitor.status().speaking == SMALL)
+        await parts.models.remove_files("english")
+        hub.fail(status=404, match="english/model")
+        await parts.live.change({"extra_model": []})
+        await parts.models.remove_files(SMALL)
+        await until(lambda: parts.problems.of("model"))
+        assert await speaker(parts.service) == SMALL
+        hub.heal()
+        await parts.models.retry("english")
+        await until_only(parts, "english")
+
+
+async def test_a_language_that_failed_leaves_nothing_behind(settings, hub, machine, monkeypatch):
+    machine(9)
+    standby, removed = ToneModel("thorsten", ("de",), kind="piper", voices=("thorsten",)), []
+    standby.remove = lambda: removed.append(standby)
+    monkeypatch.setattr(
+        pool, "standby_model", lambda model, _: standby if "de" in model.languages else None
+    )
+    hub.fail(status=404, match="german/model")
+    async with open_parts(settings) as parts:
+        before = [offer.name for offer in await parts.models.offers()]
+        await parts.live.change({"extra_model": ["german"]})
+        await until(lambda: len(list(parts.problems)) == 2)
+        assert [problem.subject for problem in parts.problems] == ["model", "standby"]
+        await parts.live.change({"extra_model": []})
+        await parts.models.remove_files("german")
+        assert (list(parts.models), list(parts.problems)) == (["english"], [])
+        assert removed == [standby]
+        assert [offer.name for offer in await parts.models.offers()] == before
+
+
+@pytest.mark.parametrize("processor_seconds", [0.0, 1.0])
+def test_no_timing_stops_a_start(processor_seconds, settings, monkeypatch):
+    """The thread is paused for longer than the timing, and its own clock may not even tick."""
+    wall, used = itertools.count(step=60), itertools.count(step=processor_seconds)
+    clocks = SimpleNamespace(perf_counter=lambda: next(wall), thread_time=lambda: next(used))
+    monkeypatch.setattr(choice, "time", clocks)
+    monkeypatch.setattr(choice, "LEAST_REAL_TIME_FACTOR", LEAST_REAL_TIME_FACTOR)
+    choose_size(settings)
+    assert served_models(settings)[0].name == (TINY if processor_seconds else "english")
 
 
 @pytest.mark.parametrize(("quota", "model"), [(1, "english"), (0.25, MEDIUM)])
 async def test_the_builds_timing_counts_a_quota(quota, model, settings, hub, machine):
     machine(9, {"english": 4}, quota)
-    file = settings.models_folder / "choice.json"
     async with open_parts(settings) as parts:
-        await until(lambda: json.loads(file.read_bytes())["models"]["en"]["settled"])
+        await until_only(parts, model)
         assert await speaker(parts.service) == model
     assert fetched(hub) == {"english", model}
 
@@ -186,6 +290,7 @@ async def test_an_extra_model_takes_the_place_of_an_unnamed_default(
     async with open_parts(make_settings(model=named)) as parts:
         await speaker(parts.service)
         await parts.models.apply_settings(make_settings(model=named, extra_model=(MEDIUM, SMALL)))
+        await until(lambda: {each.state for each in parts.monitor.status().models} == {"ready"})
         assert await speaker(parts.service, voice="alba") == default
 
 
