@@ -51,7 +51,7 @@ class ToneModel:
 
     def refusal(self, source):
         if source.design or (source.preset and source.preset not in self.voices):
-            return f"The model {self.name} has no such voice."
+            return VoiceError(f"The model {self.name} has no such voice.")
         return None
 
     def disk_bytes(self):
@@ -71,7 +71,7 @@ class ToneModel:
 
     def prepare(self, source):
         if reason := self.refusal(source):
-            raise VoiceError(reason)
+            raise reason
 
     def split(self, text):
         return text.split(" | ")

@@ -2,7 +2,7 @@
 
 from wyoming_pockettts.audio.formats import encode
 from wyoming_pockettts.cli import output
-from wyoming_pockettts.engines.base import ANY_RECORDING, Model, VoiceSource, refusal_of
+from wyoming_pockettts.engines.base import ANY_RECORDING, Model, VoiceSource
 from wyoming_pockettts.engines.registry import known_models
 from wyoming_pockettts.errors import ModelError
 from wyoming_pockettts.models.selection import served_models
@@ -28,7 +28,7 @@ def design_models(settings: Settings, wish: VoiceSource) -> tuple[Model, Model]:
     language = base_language(settings.language) if settings.language else None
     for pocket in pockets:
         if language in {None, *pocket.languages}:
-            if refusal := refusal_of(pocket, ANY_RECORDING):
+            if refusal := pocket.refusal(ANY_RECORDING):
                 raise refusal
             return designer, pocket
     raise ModelError(f"No served Pocket model speaks {language!r}.", "See `models list`.")

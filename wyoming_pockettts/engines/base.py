@@ -33,7 +33,6 @@ class Preset:
     language: str  # Its native language, as an ISO 639-1 code.
     description: str = ""
     licence: str = ""
-    alias: str | None = None
     aliases: tuple[str, ...] = ()  # Other ways to ask for it, such as a former name.
     # The presets of the other people in its model, by what Wyoming's `speaker` may call them.
     speakers: Mapping[str, str] = field(default_factory=dict, compare=False)
@@ -169,7 +168,7 @@ class Model(Protocol):
     def presets(self) -> Sequence[Preset]:
         """Its own voices, the default one first."""
 
-    def refusal(self, source: VoiceSource) -> VoiceError | str | None:
+    def refusal(self, source: VoiceSource) -> VoiceError | None:
         """Why it cannot be this voice and what to do about it, or None if it can."""
 
     def disk_bytes(self) -> int:
@@ -183,12 +182,6 @@ class Model(Protocol):
 
     def load(self, progress: Progress) -> Engine:
         """Download, build and warm up as needed. Raises ModelError."""
-
-
-def refusal_of(model: Model, source: VoiceSource) -> VoiceError | None:
-    """See `Model.refusal`."""
-    refusal = model.refusal(source)
-    return VoiceError(refusal) if isinstance(refusal, str) else refusal
 
 
 @dataclass(frozen=True, kw_only=True)

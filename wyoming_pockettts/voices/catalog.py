@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from wyoming_pockettts.engines.base import Model, VoiceSource, refusal_of
+from wyoming_pockettts.engines.base import Model, VoiceSource
 from wyoming_pockettts.engines.registry import standby_language
 from wyoming_pockettts.errors import NotFoundError, RequestError, VoiceError
 from wyoming_pockettts.models.scheduler import Admission
@@ -241,7 +241,7 @@ class VoiceCatalog:
         language, refusals = query.language_code, []
         models = [each for each in self._models.values() if query.model in {None, each.name}]
         for model in sorted(models, key=lambda model: language not in model.languages):
-            if (refusal := refusal_of(model, source)) is None:
+            if (refusal := model.refusal(source)) is None:
                 return make_voice(source.preset or "custom", model, source, language)
             refusals.append(refusal)
         raise restated(refusals[0])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from wyoming_pockettts.engines.base import Model, refusal_of
+from wyoming_pockettts.engines.base import Model
 from wyoming_pockettts.errors import SettingsError
 from wyoming_pockettts.models.pool import ModelPool
 from wyoming_pockettts.settings.live import LiveSettings
@@ -111,7 +111,7 @@ class VoiceEditor:
         voice = VoiceMenu(self.models, []).variants_of(draft)[0]
         if language and (code := base_language(language)) not in voice.languages:
             for model in self.models.values():
-                if code in model.languages and (why := refusal_of(model, voice.source)):
+                if code in model.languages and (why := model.refusal(voice.source)):
                     raise restated(why, f"{model.name} cannot speak in this voice.")
         return voice
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from wyoming_pockettts.engines.base import Attribution, Model, Preset, VoiceSource, refusal_of
+from wyoming_pockettts.engines.base import Attribution, Model, Preset, VoiceSource
 from wyoming_pockettts.errors import NotFoundError, PocketTTSError, VoiceError
 from wyoming_pockettts.system.languages import base_language
 from wyoming_pockettts.voices.store.details import StoredVoice, VoiceDetails, name_key
@@ -161,7 +161,7 @@ class VoiceMenu:
         for model in self.models.values():
             for preset in model.presets():
                 self.first_presets.setdefault(model.name, preset.name)
-                for alias in filter(None, (preset.alias, *preset.aliases)):
+                for alias in preset.aliases:
                     self._aliases.setdefault(alias, preset.name)
                 found.setdefault(preset.name, []).append((model, preset))
         for name, holders in found.items():
@@ -194,7 +194,7 @@ class VoiceMenu:
             self.models.values(),
             key=lambda model: (model.name != wanted, code not in model.languages),
         )
-        refusals = {model.name: refusal_of(model, source) for model in models}
+        refusals = {model.name: model.refusal(source) for model in models}
         variants = [
             replace(
                 make_voice(stored.name, model, source, language),

@@ -49,8 +49,8 @@ def line(kind, **header):
         (line("synthesize"), "has no text"),
         (line("synthesize", data={"text": 5}), "text must be a string"),
         (line("synthesize", data={"text": "Hi", "voice": "alba"}), "voice must be an object"),
-        (line("synthesize", data={"text": "a" * 20_001}), "max_text_chars"),
-        (START + line("synthesize-chunk", data={"text": "<" * 20_001}), "max_text_chars"),
+        (line("synthesize", data={"text": "a" * 20_001}), "max-text-chars"),
+        (START + line("synthesize-chunk", data={"text": "<" * 20_001}), "max-text-chars"),
         (line("synthesize-chunk", data={"text": "Hi"}), "Send synthesize-start first"),
         (line("synthesize-stop"), "Send synthesize-start first"),
         (START * 2, "A stream is open"),
@@ -87,7 +87,7 @@ async def test_idle_connections_make_way_for_a_new_one(make_settings, tone):
             await stack.enter_async_context(AsyncClient.from_uri(uri_of(app))) for _ in range(40)
         ]
         assert (await speak(uri_of(app), "Hello."))[0]
-        assert "max_connections" in (await next_event(idle[0])).data["text"]
+        assert "max-connections" in (await next_event(idle[0])).data["text"]
 
 
 async def test_streams_that_wait_for_text_lock_nobody_out(make_settings, tone):
@@ -109,7 +109,7 @@ async def test_a_silent_client_is_dropped_even_in_mid_stream(make_settings, tone
             async with AsyncClient.from_uri(uri_of(app)) as client:
                 for event in opening:
                     await client.write_event(event)
-                with pytest.raises(ServerError, match="idle_timeout"):
+                with pytest.raises(ServerError, match="idle-timeout"):
                     await read_audio(client)
 
 
@@ -117,7 +117,7 @@ async def test_a_reader_that_takes_nothing_is_dropped(make_settings, tone, caplo
     settings = make_settings(write_timeout=0.1)
     async with running(settings, [tone]) as app, AsyncClient.from_uri(uri_of(app)) as client:
         await client.write_event(Synthesize("Hello. [pause 30s] " * 100).event())
-        await until(lambda: "write_timeout" in caplog.text)
+        await until(lambda: "write-timeout" in caplog.text)
         assert (await speak(uri_of(app), "Hello."))[0]
 
 

@@ -33,7 +33,7 @@ class RepositoryModel:
     def presets(self) -> Sequence[Preset]:
         return self._model.presets() if self._model else ()
 
-    def refusal(self, source: VoiceSource) -> VoiceError | str | None:
+    def refusal(self, source: VoiceSource) -> VoiceError | None:
         if self._model:
             return self._model.refusal(source)
         return VoiceError(f"{self._repo} has not been downloaded yet.", "Try again later.")

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from wyoming_pockettts.compat.qts.shapes import JOBS_PATH
 from wyoming_pockettts.compat.qts.whole_files import WholeFiles
-from wyoming_pockettts.engines.base import ANY_RECORDING, Model, refusal_of
+from wyoming_pockettts.engines.base import ANY_RECORDING, Model
 from wyoming_pockettts.errors import LimitError, NotFoundError, PocketTTSError
 from wyoming_pockettts.servers.http.access import Named, is_keyless
 from wyoming_pockettts.servers.http.bodies import Bodies
@@ -155,7 +155,7 @@ class SpeechRoutes:
 
 def _model_info(model: Model) -> ModelInfo:
     """Blocks: whether Pocket can clone depends on its files."""
-    obstacle = refusal_of(model, ANY_RECORDING)
+    obstacle = model.refusal(ANY_RECORDING)
     return ModelInfo(
         id=model.name,
         object="model",

@@ -16,8 +16,6 @@ from wyoming_pockettts.errors import BusyError
 from wyoming_pockettts.system.files import PARTIAL_SUFFIX, copy_owner_and_mode, remove_abandoned
 from wyoming_pockettts.voices.store.details import HIDDEN_PREFIXES
 
-__all__ = ["AUDIO_SUFFIXES"]
-
 DETAILS_SUFFIX = ".toml"
 # Someone who drops a Piper voice in expects a voice, and is told why there is none.
 MODEL_SUFFIX = ".onnx"
