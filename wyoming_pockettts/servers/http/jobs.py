@@ -145,8 +145,8 @@ class JobRoutes:
         if record.status == "failed":
             raise RequestError(record.error or "The job failed.")
         if record.status != "done":
-            message = f"Job {record.job_id} is still {record.status}. Ask again when it is done."
-            raise ConflictError(message)
+            cause = f"Job {record.job_id} is still {record.status}."
+            raise ConflictError(cause, "Ask again when it is done.")
         response = web.StreamResponse(
             headers={
                 "Content-Type": "audio/wav",

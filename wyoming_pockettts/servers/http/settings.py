@@ -15,7 +15,7 @@ from wyoming_pockettts.api import SpeechParts
 from wyoming_pockettts.checks.finding import Finding
 from wyoming_pockettts.errors import RequestError
 from wyoming_pockettts.servers.http.bodies import Bodies
-from wyoming_pockettts.servers.http.failures import HttpError
+from wyoming_pockettts.servers.http.failures import Explained, HttpError
 from wyoming_pockettts.servers.http.routes import route
 from wyoming_pockettts.servers.http.speech_body import AnyFields
 from wyoming_pockettts.settings.live import LiveSettings
@@ -60,7 +60,7 @@ class LeftOut:
 
     name: str
     key: str | None
-    reason: str
+    reason: Explained
 
 
 @dataclass
@@ -104,7 +104,9 @@ class SettingsRoutes:
             value = getattr(live.given, name)
             keys = list(value) if isinstance(value, dict | tuple) else None
             overrides[name] = Override(live.origin_of(name) or "", keys)
-        left_out = [LeftOut(entry.name, entry.key, str(why)) for entry, why in live.left_out]
+        left_out = [
+            LeftOut(entry.name, entry.key, Explained.of(why)) for entry, why in live.left_out
+        ]
         return SettingsInfo(values, live.stored, overrides, left_out)
 
     @route("PATCH /v1/settings", body=SettingsChange)

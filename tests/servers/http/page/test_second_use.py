@@ -14,8 +14,10 @@ from playwright.async_api import expect
 
 from tests.servers.http.conftest import form
 from tests.servers.http.page.conftest import PHONE, button, look_again, shared_loop, show, upload
+from tests.support.tone import ToneModel
 from tests.support.tools import free_port
 from tests.support.voice_files import recording
+from wyoming_pockettts.errors import ModelError
 
 pytestmark = shared_loop
 
@@ -198,6 +200,49 @@ async def test_each_row_gives_the_servers_reason_and_an_old_one_its_date(serve, 
     await page.clock.set_fixed_time(datetime.now(UTC) + timedelta(days=3))
     await page.reload()
     await expect(page.locator("#messages .hint").first).to_contain_text(str(now.year))
+
+
+async def test_a_chime_in_place_of_words_and_a_repeat_that_failed_are_not_called_played(
+    serve, page, tmp_path
+):
+    def refuse(_):
+        raise ModelError("The model cannot be had.")
+
+    once = f"command:sh -c 'cat >/dev/null; mkdir {tmp_path}/once'"
+    server = await serve(
+        [ToneModel(before_load=refuse)], target={"den": "command:cat", "hall": once}, standby=False
+    )
+    await page.goto(f"{server.url}/#announce")
+    await page.get_by_label("Tell the house").fill("Smoke!")
+    await page.get_by_role("checkbox", name="den").check()
+    await page.get_by_role("checkbox", name="Urgent").check()
+    await button(page, "Announce").click()
+    await expect(page.locator("#announce-outcome")).to_contain_text(re.compile("in part.*chime"))
+
+    message = {"chime": "ding", "targets": "hall", "repeat": 3, "repeat_every": 0.1, "expires": 5}
+    answer = await server.ask("POST", "/v1/announcements?wait=true", json=message)
+    row = page.locator("#messages li", has_text="Hall")
+    await expect(row).to_contain_text(answer["outcomes"][0]["reason"])
+    await expect(row).to_contain_text("said 1 time")
+
+
+async def test_a_restore_names_the_group_and_the_quiet_hours_before_it_changes_them(server, page):
+    speakers = dict.fromkeys("ab", "tcp://127.0.0.1:1")
+    saved = {"target": speakers | {"Up": "group:a"}, "quiet_hours": "22:00-07:00"}
+    await server.ask("PATCH", "/v1/settings", json=saved)
+    backup = upload("backup.zip", await server.ask("GET", "/v1/backup"))
+    since = {"target": {"Up": "group:a,b"}, "quiet_hours": "off 22:00-07:00"}
+    await server.ask("PATCH", "/v1/settings", json=since)
+    await page.goto(f"{server.url}/#settings")
+    async with page.expect_event("dialog") as asked:
+        await page.get_by_label("Backup file").set_input_files(backup)
+    assert (await asked.value).message == (
+        "Restoring would replace the group Up (now a, b; then a), "
+        "the quiet hours (now off; then 22:00-07:00). Go on?"
+    )
+    await expect(card(page, "Quiet hours").get_by_role("checkbox")).to_be_checked()
+    await button(page, "Forget all cached speech").click()
+    await expect(card(page, "Cached speech")).to_contain_text("Forgot 0 sentences")
 
 
 async def test_download_saves_what_playback_shows(server, page):

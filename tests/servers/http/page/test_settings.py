@@ -10,6 +10,8 @@ from tests.support.humming_hub import humming_hub
 from tests.support.satellite import SoundService
 from tests.support.server import describe, speak, uri_of
 from tests.support.voice_files import recording
+from wyoming_pockettts.engines.pocket.model import PocketModel
+from wyoming_pockettts.errors import ModelError
 from wyoming_pockettts.home_assistant.addon.options import Layout
 
 pytestmark = shared_loop
@@ -133,6 +135,32 @@ async def test_an_addon_is_set_up_backed_up_and_restored_under_ingress(addon_pag
             await expect(button(page, "Remove German")).to_have_count(0)
             assert list(app.speech.models) == ["english"]
             assert not list(app.live.current.models_folder.rglob("german/*.safetensors"))
+
+
+async def test_a_language_that_failed_can_be_retried_and_is_offered_again_as_it_was(
+    addon_page, page, tmp_path, monkeypatch
+):
+    load, broken = PocketModel.load, {"german"}
+
+    def load_or_fail(model, progress):
+        if model.name in broken:
+            raise ModelError("The line is down.")
+        return load(model, progress)
+
+    with monkeypatch.context() as patches:
+        patches.setattr(PocketModel, "load", load_or_fail)
+        async with addon_page(tmp_path) as app:
+            await add_german(page)
+            await expect(card(page, "Languages")).to_contain_text("The line is down.")
+            await button(page, "Remove German").click()
+            await expect(button(page, "Remove German")).to_have_count(0)
+            await add_german(page)
+            await expect(button(page, "Retry German")).to_be_visible()
+            assert app.live.current.extra_model == ("german",)
+            broken.clear()
+            async with page.expect_response(lambda answer: answer.request.method == "PUT"):
+                await button(page, "Retry German").click()
+            await expect(card(page, "Languages").locator(".badge")).to_have_text(["ready", "ready"])
 
 
 async def test_it_says_what_overrides_it_and_what_is_mistyped(addon_page, page, tmp_path):

@@ -173,6 +173,7 @@ async function announce() {
 onSubmit(form, message, () =>
   announce().catch((error) => {
     tell($("announce-outcome"), (sentId = null)); // It told of the message before.
+    if (error.status) attemptKey = null;
     throw error;
   }),
 );

@@ -115,7 +115,7 @@ function leftOutRow({ name, key, reason }) {
     {},
     element("strong", { className: "grow" }, title),
     iconButton("bin", `Forget ${title}`, forget),
-    note(reason, "warn"),
+    note(reason.setting === name ? { ...reason, setting: null, where: null } : reason, "warn"),
   );
 }
 
