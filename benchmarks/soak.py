@@ -1,14 +1,16 @@
 """Thousands of requests over all protocols, a third cancelled: none may be lost or mixed up.
 
-    python -m benchmarks.soak [--requests 10000] [--model DIR]
+    python -m benchmarks.soak [--requests 10000] [--model DIR] [--stalls]
 
 With one seed each text has one right sound, and a cancelled request must get a prefix of it.
+A Wyoming reply that had to wait may also hold the silence that keeps its speaker listening.
 """
 
 import argparse
 import asyncio
 import json
 import random
+import re
 import sys
 import tempfile
 from collections import Counter
@@ -19,17 +21,35 @@ from typing import Any
 import aiohttp
 import psutil
 
-from benchmarks.harness import port_of, read_event, synthesize_event
+from benchmarks.harness import BYTES_PER_SECOND, port_of, read_event, synthesize_event
 from tests.support.broker import FINAL, Broker
 from tests.support.server import server_process, until
 from tests.support.standin import pocket_standin
 from tests.support.tools import free_port
+from wyoming_pockettts.speech.pacing import FILL_AFTER_SECONDS, FILL_SECONDS
 
 PROTOCOLS = {"wyoming": 35, "wyoming, streamed": 25, "http": 25, "mqtt": 15}
 CLIENTS = 16
 HUNG_SECONDS = 60
 # Allowed from the second quarter of the run to the last.
 MOST_GROWTH = {"resident MB": 15, "threads": 4, "open files": 4}
+FILL = bytes(round(FILL_SECONDS * BYTES_PER_SECOND))
+
+
+def is_right(heard: bytes, expected: bytes, *, whole: bool, filled: bool) -> bool:
+    """A fill may adjoin the reply's own silence, so both sides lose every stretch of its length."""
+    if filled:
+        heard, expected = heard.replace(FILL, b""), expected.replace(FILL, b"")
+        heard = heard if whole else heard.rstrip(b"\0")
+    return heard == expected if whole else expected.startswith(heard)
+
+
+async def stall(process: psutil.Process) -> None:
+    """Stop the server in mid-request, for long enough that it has to fill."""
+    await asyncio.sleep(0.3)
+    process.suspend()
+    await asyncio.sleep(FILL_AFTER_SECONDS + 0.2)
+    process.resume()
 
 
 class Soak:
@@ -109,12 +129,14 @@ class Soak:
         await asyncio.wait([task], timeout=HUNG_SECONDS)
         if not task.done():
             outcome = "HUNG"
-        elif task.cancelled():
-            outcome = "cancelled" if self.expected[text].startswith(heard) else "MIXED UP"
-        elif task.exception():
+        elif not task.cancelled() and task.exception():
             outcome = f"LOST ({task.exception()!r})"
         else:
-            outcome = "whole" if self.expected[text] == heard else "MIXED UP"
+            whole, filled = not task.cancelled(), protocol.startswith("wyoming")
+            right = is_right(bytes(heard), self.expected[text], whole=whole, filled=filled)
+            outcome = ("whole" if whole else "cancelled") if right else "MIXED UP"
+            if outcome == "whole" and heard != self.expected[text]:
+                outcome = "filled, whole"
         self.outcomes[f"{protocol}: {outcome}"] += 1
 
     async def batch(self, numbers: range) -> None:
@@ -150,18 +172,20 @@ async def run(args: argparse.Namespace, folder: Path) -> bool:
                 f"Room {number} is at {number / 4} °C." + " Shut it!" * (number % 2),
                 bytearray(),
             )
-            await soak.wyoming(text, heard)
+            await soak.openai(text, heard)
             soak.expected[text] = bytes(heard)
         print(f"{'requests':>10}" + "".join(f"{name:>14}" for name in MOST_GROWTH))
         rows, step = [], args.requests // 20
         for first in range(0, args.requests, step):
-            await soak.batch(range(first, first + step))
+            stalls = [stall(process)] if args.stalls else []
+            await asyncio.gather(soak.batch(range(first, first + step)), *stalls)
             await asyncio.sleep(0.2)
             rows.append((process.memory_info().rss / 1e6, process.num_threads(), process.num_fds()))
             print(
                 f"{first + step:10}" + "".join(f"{value:14.0f}" for value in rows[-1]), flush=True
             )
-        complaints = [line for line in server.log if " INFO " not in line]
+        # On a busy machine, the server rightly says that it is too slow.
+        complaints = [line for line in server.log if not re.search(" INFO |too slow here", line)]
     for outcome, count in sorted(soak.outcomes.items()):
         print(f"{count:10}  {outcome}")
     growth = [max(column[15:]) - max(column[5:10]) for column in zip(*rows, strict=True)]
@@ -187,6 +211,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description="Soak the server with mixed requests.")
     parser.add_argument("--model", type=Path, help="default: a small stand-in")
     parser.add_argument("--requests", type=int, default=10_000)
+    parser.add_argument("--stalls", action="store_true", help="act as a very busy machine")
     with tempfile.TemporaryDirectory() as folder:
         return int(not asyncio.run(run(parser.parse_args(), Path(folder))))
 

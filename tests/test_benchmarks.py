@@ -2,12 +2,13 @@
 
 import importlib
 import pkgutil
+import random
 
 import numpy as np
 import pytest
 
 import benchmarks
-from benchmarks import true_lengths
+from benchmarks import soak, true_lengths
 from benchmarks.harness import TEXT
 from tests.engines.pocket.helpers import loaded, say
 from tests.support import piper
@@ -39,3 +40,16 @@ def test_the_quiet_frames_at_both_ends_are_computed_and_not_counted(settings, mo
         loud = say(engine, true_lengths.SHORT).reshape(-1, 1920).std(axis=1) > 0.001
     assert list(loud) == [False] * 2 + [True] * 15 + [False] * 5
     assert true_lengths.speech_seconds(true_lengths.SHORT) == pytest.approx(15 * 0.08)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_soak_tells_a_fill_from_mixed_up_audio(seed):
+    dice = random.Random(seed)
+    parts = [dice.randbytes(4000), bytes(9600), dice.randbytes(4000), dice.randbytes(4000)]
+    right, filled = b"".join(parts), b"".join(soak.FILL * dice.randint(1, 2) + x for x in parts)
+    assert soak.is_right(filled, right, whole=True, filled=True)
+    assert soak.is_right(filled[: dice.randrange(len(filled))], right, whole=False, filled=True)
+    assert not soak.is_right(filled, right, whole=True, filled=False)
+    for wrong in (filled[:-2], filled.replace(parts[2], bytes(4000)), filled + bytes(2)):
+        assert not soak.is_right(wrong, right, whole=True, filled=True)
+    assert not soak.is_right(soak.FILL + parts[2], right, whole=False, filled=True)

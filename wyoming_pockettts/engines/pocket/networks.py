@@ -10,7 +10,7 @@ from wyoming_pockettts.engines.pocket.voice_state import VoiceState
 
 # Frames that are decoded together share one read of the weights. More gain little, and take memory.
 MOST_DECODED_FRAMES = 3
-# Two pieces side by side take a third less CPU time than one that is spread over both cores.
+# Two pieces side by side keep two cores busier than one that is spread over them.
 MOST_DECODED_PIECES = 2
 
 
