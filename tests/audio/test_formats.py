@@ -79,14 +79,16 @@ def test_a_whole_file_keeps_its_length_pitch_and_level(name, rate):
     assert level(samples[RATE // 2 : RATE]) == pytest.approx(-15, abs=1)
 
 
-def test_whole_files_are_written_and_read_without_ffmpeg():
+def test_whole_files_are_written_without_ffmpeg_and_have_their_exact_length():
     code = """
 import sys
 from wyoming_pockettts.audio.decoding import decode
 from wyoming_pockettts.audio.formats import encode
 pcm = sys.stdin.buffer.read()
-for name in ("wav", "flac", "opus", "mp3"):
-    print(len(decode(encode(pcm, 24000, name), 24000, max_seconds=9)), "av" in sys.modules)
+files = [encode(pcm, 24000, name) for name in ("wav", "flac", "opus", "mp3")]
+imported = "av" in sys.modules
+for file in files:
+    print(len(decode(file, 24000, max_seconds=9)), imported)
 """
     lines = subprocess.check_output([sys.executable, "-c", code], input=PCM).decode().splitlines()
     assert lines == [f"{len(PCM) // 2} False"] * 4

@@ -86,7 +86,7 @@ def test_a_mode_that_cannot_work_stops_the_start(
 ):
     settings = make_settings(model_dir=tmp_path / folder, **flags)
     models = {name: recognise_path(tmp_path / name, settings) for name in list(models)[1:]}
-    with pytest.raises(SettingsError, match=f"--mode {flags['mode']} cannot start.*{reason}"):
+    with pytest.raises(SettingsError, match=f"Mode {flags['mode']} cannot start.*{reason}"):
         fixed_voice(settings, models)
 
 

@@ -60,8 +60,11 @@ def leave_three_speakers(file, dataset):
 
     model = onnx.load(voice_file())
     graph = model.graph
+    renamed = {"scales": "own_scales", "sid": "unused"}
     for node in graph.node:
-        node.input[:] = ["own_scales" if name == "scales" else name for name in node.input]
+        node.input[:] = [renamed.get(name, name) for name in node.input]
+    for tensor in graph.initializer:
+        tensor.name = renamed.get(tensor.name, tensor.name)
     graph.input.append(make_tensor_value_info("sid", onnx.TensorProto.INT64, [1]))
     graph.initializer.append(make_tensor("slowing", onnx.TensorProto.FLOAT, [3], [0, 0.3, 0]))
     for node in (

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from wyoming_pockettts.audio.blocks import BLOCK_SECONDS, Blocks, power_of, powers
-from wyoming_pockettts.audio.pcm import Samples, no_samples
+from wyoming_pockettts.audio.pcm import BLOCK_SECONDS, Blocks, Samples, no_samples, power_of, powers
 
 # By `Meter`, this is where Pocket TTS's default voice lies, which is then left nearly as it is.
 TARGET_DB = -15.0

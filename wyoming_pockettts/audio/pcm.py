@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 Samples = NDArray[np.float32]
 
 SAMPLE_BYTES = 2
+BLOCK_SECONDS = 0.005
 _FULL_SCALE = 32768
 
 
@@ -48,3 +49,34 @@ class Resampler:
         contiguous = np.ascontiguousarray(samples, np.float32)
         resampled: Samples = self._stream.resample_chunk(contiguous, last=last)
         return resampled
+
+
+def power_of(decibels: float) -> float:
+    """The mean square of a signal at that level below full scale."""
+    return float(10 ** (decibels / 10))
+
+
+def powers(blocks: Samples) -> list[float]:
+    """The mean square of each row."""
+    means: list[float] = (np.add.reduce(blocks * blocks, axis=1) / blocks.shape[1]).tolist()
+    return means
+
+
+class Blocks:
+    """Regroups a stream into rows of one block each, so that no result depends on its cuts."""
+
+    def __init__(self, rate: int) -> None:
+        self.size = max(1, round(rate * BLOCK_SECONDS))
+        self._rest = no_samples()
+
+    def push(self, samples: Samples) -> Samples:
+        """The blocks that are now whole. They share no memory with `samples`."""
+        joined = np.concatenate((self._rest, samples), dtype=np.float32)
+        whole = len(joined) - len(joined) % self.size
+        self._rest = joined[whole:]
+        return joined[:whole].reshape(-1, self.size)
+
+    def take_rest(self) -> Samples:
+        """The samples that do not fill a block."""
+        rest, self._rest = self._rest, no_samples()
+        return rest

@@ -4,8 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from wyoming_pockettts.audio.blocks import BLOCK_SECONDS, Blocks, power_of, powers
-from wyoming_pockettts.audio.pcm import Samples, no_samples
+from wyoming_pockettts.audio.pcm import BLOCK_SECONDS, Blocks, Samples, no_samples, power_of, powers
 
 # Pocket TTS idles at -60 to -80 dB, with a tick of up to -53 dB as it starts.
 _SPEECH = power_of(-45)

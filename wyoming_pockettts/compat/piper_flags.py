@@ -94,7 +94,9 @@ class _CommandLine:
                     value = words.pop(0)
                     group.append(value)
                 elif flag in _PIPER_ONLY:
-                    raise SettingsError(f"{flag} needs a value.")
+                    raise SettingsError(
+                        f"{flag} needs a value.", "Give one, or leave the flag out."
+                    )
             self._groups.append((flag, value, group))
         self.is_pipers = self.has(*_PIPER_ONLY)
 
@@ -233,7 +235,7 @@ def _convert_web_server(line: _CommandLine) -> None:
     if not line.take("--web-server") or line.has("--http", "--no-http"):
         return
     if not (port.isdecimal() and len(port) <= 5):
-        raise SettingsError(f"--web-server-port must be a port number, not {port!r}.")
+        raise SettingsError(f"--web-server-port cannot be {port!r}.", "Give a port number.")
     if not (is_loopback(host) or line.has("--api-key", "--http-without-key")):
         if allowed:
             line.add("--http-without-key")

@@ -37,7 +37,11 @@ def fixed_voice(settings: Settings, models: Mapping[str, Model]) -> Voice | None
         model.check_runnable()
         language = _language(settings.language_id, model)
     except (RequestError, ModelError) as error:
-        raise SettingsError(f"--mode {settings.mode} cannot start. {error}") from error
+        raise SettingsError(
+            f"Mode {settings.mode} cannot start. {error.cause}",
+            error.cure,
+            setting=error.setting or "mode",
+        ) from error
     voice = make_voice(source.preset or "default", model, source, language)
     return replace(voice, details=VoiceDetails(language=language))
 
@@ -61,7 +65,7 @@ def apply_fields(
         return _with_language(request, language_id, models)
     if mode == "design" and not (_text(request.instructions) or _text(settings.instructions)):
         raise RequestError(
-            "Mode design needs a description of the voice in instruct.", field=_FIELD
+            "Mode design needs a description of the voice.", "Give it in instruct.", field=_FIELD
         )
     if mode == "custom":
         source = _custom_source(given, settings, models)
@@ -102,7 +106,7 @@ def _mode_of(given: QtsConditioning, upload: Path | None, settings: Settings) ->
 def _startup_source(settings: Settings) -> VoiceSource:
     if settings.mode == "custom":
         if not settings.speaker:
-            raise RequestError("Name its speaker with --speaker.")
+            raise RequestError("It has no speaker.", "Name one.", setting="speaker")
         return VoiceSource(preset=settings.speaker)
     if settings.mode == "design":
         return VoiceSource(preset=DESIGNED)
@@ -110,9 +114,13 @@ def _startup_source(settings: Settings) -> VoiceSource:
     if settings.mode == "none":
         return VoiceSource(preset=UNCONDITIONED)
     if wav and prompt:
-        raise RequestError("Give --voice-clone-wav or --voice-clone-prompt, not both.")
+        raise RequestError(
+            "It is given a recording and a prompt.",
+            "Give one of them, not both.",
+            setting="voice_clone_prompt",
+        )
     if wav and not wav.is_file():
-        raise RequestError(f"--voice-clone-wav names {wav}, which is not a file.")
+        raise RequestError(f"{wav} is not a file.", "Name a recording.", setting="voice_clone_wav")
     if wav:
         return VoiceSource(sample=wav, transcript=_text(settings.voice_clone_ref_text))
     # With neither, each request brings its own reference.
@@ -125,13 +133,15 @@ def _custom_source(
     asked = _text(given.speaker)
     if settings.mode is None:
         if asked is None:
-            raise RequestError("Mode custom needs a speaker.", field=_FIELD)
+            raise RequestError("Mode custom needs a speaker.", "Name one.", field=_FIELD)
         return VoiceSource(preset=asked)
     fixed = _startup_source(settings)
     find = _choose_model(fixed, None, settings, models).traits.find_speaker
     if asked and find(asked) != find(fixed.preset or ""):
         raise RequestError(
-            f"This server is fixed to the speaker {fixed.preset}, not {asked!r}.", field=_FIELD
+            f"This server is fixed to the speaker {fixed.preset}, not {asked!r}.",
+            "Leave the speaker out.",
+            field=_FIELD,
         )
     return fixed
 
@@ -149,7 +159,11 @@ def _cloned_source(given: QtsConditioning, upload: Path | None, settings: Settin
         return replace(fixed, transcript=transcript or fixed.transcript)
     if fixed.state:
         return fixed
-    raise RequestError("Mode clone needs an upload, a prompt_path or a wav_path.", field=_FIELD)
+    raise RequestError(
+        "Mode clone needs a voice to clone.",
+        "Give an upload, a prompt_path or a wav_path.",
+        field=_FIELD,
+    )
 
 
 def _voice_file(name: str, settings: Settings) -> Path:
@@ -173,13 +187,18 @@ def _choose_model(
     if settings.mode and settings.model_dir:
         fixed = recognise_path(settings.model_dir, settings)
         if fixed is None:
-            raise RequestError(f"--model-dir names {settings.model_dir}: not a Qwen3 model.")
+            raise RequestError(
+                f"{settings.model_dir} is not a Qwen3 model.",
+                "Name the folder of one.",
+                setting="model_dir",
+            )
         named = fixed.name
     candidates = [model for model in candidates if model.name == named] or candidates
     if not candidates:
         raise RequestError(
             "No Qwen3 model is served.",
-            f"Start with --model-dir or --model {KNOWN_MODELS[0]}.",
+            f"Add one, such as {KNOWN_MODELS[0]}.",
+            setting="model",
             field="model",
         )
     # In mode clone, even a server without a reference of its own needs a model that can clone.
@@ -190,8 +209,13 @@ def _choose_model(
         refusal = model.refusal(probe)
         if refusal is None:
             return model
-        refusals.append(str(refusal))
-    raise VoiceError(" ".join(refusals), field=_FIELD)
+        refusals.append(refusal)
+    raise VoiceError(
+        " ".join(each.cause for each in refusals),
+        refusals[0].cure,
+        setting=refusals[0].setting,
+        field=_FIELD,
+    )
 
 
 def _with_language(

@@ -50,7 +50,7 @@ class WholeFiles:
     def _check(self, size: int) -> None:
         if size > MAX_FILE_BYTES:
             raise LimitError(
-                f"The audio is over {MAX_FILE_BYTES // 2**20} MiB. {_CURE}", field="text"
+                f"The audio is over {MAX_FILE_BYTES // 2**20} MiB.", _CURE, field="text"
             )
         if self._held > MAX_HELD_BYTES:
-            raise BusyError(f"{MAX_HELD_BYTES // 2**20} MiB of whole files are waiting. {_CURE}")
+            raise BusyError(f"{MAX_HELD_BYTES // 2**20} MiB of whole files are waiting.", _CURE)

@@ -60,7 +60,9 @@ class ChimeRoutes:
         async with self._bodies.form(http, "audio") as form:
             name, replace = form.fields.get("name", ""), form.fields.get("replace") == "true"
             if (upload := form.upload) is None:
-                raise RequestError("The form needs a file in a part named audio.", field="audio")
+                raise RequestError(
+                    "The form has no sound file.", "Send one in a part named audio.", field="audio"
+                )
             await in_own_thread(lambda: self._chimes.add(name, upload, replace=replace))
         return await self._list(http)
 

@@ -8,7 +8,6 @@ import regex
 from wyoming_pockettts.system.languages import base_language
 from wyoming_pockettts.text.lookahead import Lookahead, Undecided
 from wyoming_pockettts.text.markup import latex, syntax
-from wyoming_pockettts.text.markup.lines import LineWriter
 from wyoming_pockettts.text.markup.tags import Controls, Tag
 from wyoming_pockettts.text.segments import PARAGRAPH_GAP, SENTENCE_GAP, Style
 from wyoming_pockettts.text.sentences import cues
@@ -19,6 +18,7 @@ MAX_TAG_CHARS = 2000  # A longer tag or link is text.
 MAX_DOUBTFUL_CHARS = 4000  # How far a block that may be a slip of the pen is held back.
 _MAX_CLOSER_CHARS = _MAX_EMPHASIS_CHARS = 64
 _RATINGS = frozenset("12345")  # A 5* hotel. After a price, an asterisk is a footnote's.
+_TAIL_CHARS = 24
 _MAX_RULE_CHARS = 500
 _MAX_CITATION_CHARS = _MAX_FORMULA_CHARS = 600
 
@@ -36,7 +36,7 @@ class MarkupReader:
         self._splitter = splitter
         self._ahead = Lookahead()
         self._hidden_until: regex.Pattern[str] | None = None
-        self._line = LineWriter(controls, splitter)
+        self._line = _Line(controls, splitter)
         self._counting = False  # A numbered list has begun.
         self._emphasised = False  # An asterisk has been dropped, so another may close it.
 
@@ -369,6 +369,67 @@ class MarkupReader:
         if found := self._ahead.match(pattern):
             self._ahead.skip(len(found["mark"]))
         return found is not None
+
+
+class _Line:
+    """Passes text to the splitter in the current style, and remembers what markup depends on."""
+
+    def __init__(self, controls: Controls, splitter: Splitter) -> None:
+        self.is_empty = True
+        self.gap: float | None = None  # The silence around a heading, an item or a row.
+        self.previous = "\n"  # The last character of text.
+        self.last_mark = "\n"  # The same, but for spaces.
+        self._tail = ""  # The last few characters of text.
+        self._controls = controls
+        self._splitter = splitter
+        self._new_cell = False
+
+    @property
+    def last_word(self) -> str:
+        return "".join(self._tail.split()[-1:])
+
+    def write(self, text: str) -> None:
+        if text:
+            self._note(text)
+            self._splitter.add_text(text, self._controls.style)
+
+    def write_say_as(self, text: str, kind: str, form: str | None) -> None:
+        self._note(text)
+        self._splitter.add_say_as(text, kind, form, self._controls.style)
+
+    def write_space(self, space: Space) -> None:
+        self._splitter.add_space(space)
+        self.previous = " "
+        self._tail = f"{self._tail} "[-_TAIL_CHARS:]
+
+    def begin_cell(self) -> None:
+        self._new_cell = True  # The comma waits for a cell that has something in it.
+
+    def begin_phrase(self, gap: float) -> None:
+        """Make the rest of the line a phrase of its own."""
+        self._splitter.end_phrase(gap)
+        self.gap = max(gap, self.gap or 0)
+
+    def end_phrase(self, gap: float) -> None:
+        self._splitter.end_phrase(gap)
+        self.previous = self.last_mark = "\n"
+        self.gap, self._new_cell = None, False
+
+    def end(self) -> None:
+        if self.gap is not None:
+            self.end_phrase(self.gap)
+        self.write_space(Space.LINE)
+        self.is_empty, self.last_mark, self._new_cell = True, "\n", False
+
+    def _note(self, text: str) -> None:
+        if bare := text.rstrip():
+            if self._new_cell:
+                comma = "" if self.last_mark in ".,;:!?\n" else " ,"
+                self._splitter.add_text(f"{comma} ", self._controls.style)
+            self.is_empty = self._new_cell = False
+            self.last_mark = bare[-1]
+        self.previous = text[-1]
+        self._tail = (self._tail + text)[-_TAIL_CHARS:]
 
 
 def _without_pictures(text: str) -> str:

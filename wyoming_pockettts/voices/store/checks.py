@@ -103,7 +103,7 @@ class VoiceChecks:
         """
         if path.suffix.lower() in state_formats():
             return []
-        from wyoming_pockettts.audio.voice_activity import check_speech
+        from wyoming_pockettts.audio.samples import check_speech
 
         return check_speech(path, self._settings.max_upload_seconds)
 

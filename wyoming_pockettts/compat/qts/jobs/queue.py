@@ -88,7 +88,9 @@ class JobQueue:
             return job.record
         record = self._unsaved.get(job_id) or await asyncio.to_thread(self._store.read, job_id)
         if record is None:
-            raise UnknownJobError(f"There is no job {job_id!r}. It may have expired.")
+            raise UnknownJobError(
+                f"There is no job {job_id!r}, or it has expired.", "Submit it again."
+            )
         return record
 
     async def listing(self) -> list[JobRecord]:
@@ -101,7 +103,9 @@ class JobQueue:
         try:
             return await asyncio.to_thread(self._store.open_audio, job_id)
         except FileNotFoundError:
-            raise UnknownJobError(f"The audio of job {job_id} has been deleted.") from None
+            raise UnknownJobError(
+                f"The audio of job {job_id} has been deleted.", "Submit it again."
+            ) from None
 
     async def cancel(self, job_id: str) -> JobRecord:
         """Returns once the work has stopped. A finished job stays as it is."""
@@ -111,8 +115,8 @@ class JobQueue:
             return job.record
         record = await self.find(job_id)
         if not record.finished:
-            message = f"Another server on this data folder runs job {job_id}. Cancel it there."
-            raise ConflictError(message)
+            cause = f"Another server on this data folder runs job {job_id}."
+            raise ConflictError(cause, "Cancel it there.")
         return record
 
     async def remove(self, job_id: str) -> JobRecord:
@@ -126,7 +130,9 @@ class JobQueue:
             limit = self._settings.max_waiting_jobs
             if len(self._active) >= limit:
                 raise BusyError(
-                    f"{limit} jobs are waiting.", "Try again later, or raise --max-waiting-jobs."
+                    f"{limit} jobs are waiting.",
+                    "Try again later, or raise the limit.",
+                    setting="max_waiting_jobs",
                 )
             estimate = max(1, round(characters * _FRAMES_PER_CHARACTER))
             record, claim = await asyncio.to_thread(self._store.create, estimate, upload)

@@ -5,7 +5,6 @@ the kernel drops if it dies: an unfinished job without a lock was interrupted.
 """
 
 import fcntl
-import json
 import logging
 import os
 import re
@@ -18,9 +17,10 @@ from typing import BinaryIO, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from wyoming_pockettts.errors import RequestError
+from wyoming_pockettts.errors import RequestError, SettingsError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.system.files import remove_abandoned, size_or_zero, write_atomically
+from wyoming_pockettts.system.stored import DamagedError, NewerError, StoredFile
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -80,9 +80,9 @@ class Claim:
             raise
 
     def save(self, record: JobRecord) -> None:
-        content = json.dumps({"version": FORMAT_VERSION, **record.model_dump()})
         # Only finished audio is worth waiting for the disk.
-        write_atomically(self.folder / _RECORD, content.encode(), durable=record.status == "done")
+        file = StoredFile(self.folder / _RECORD, FORMAT_VERSION, disposable=record.status != "done")
+        file.write(record.model_dump())
 
     def conclude(self, record: JobRecord) -> None:
         """Save a finished job. Deleting comes first, as the disk may be full."""
@@ -219,15 +219,14 @@ class JobStore:
 
 def _load(folder: Path) -> JobRecord | None:
     try:
-        stored = json.loads((folder / _RECORD).read_bytes())
-        if stored["version"] > FORMAT_VERSION:
-            raise RequestError(f"A newer version stored job {folder.name}.", "Update to read it.")
-        return JobRecord.model_validate(stored)
-    except FileNotFoundError:
-        return None
-    except (ValueError, KeyError, TypeError):
+        return StoredFile(folder / _RECORD, FORMAT_VERSION).read(JobRecord.model_validate)
+    except NewerError as error:
+        raise RequestError(f"A newer version stored job {folder.name}.", error.cure) from None
+    except DamagedError:
         _LOGGER.warning("The record of job %s is damaged, so the job is dropped.", folder.name)
         return None
+    except SettingsError as error:
+        raise RequestError(f"Job {folder.name} cannot be read.", error.cure) from error
 
 
 def _remove(folder: Path) -> None:
