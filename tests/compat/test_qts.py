@@ -188,6 +188,7 @@ async def test_a_prompt_is_never_read_on_the_event_loop(models, settings, voices
     monkeypatch.setattr(voicing, "read_prompt", read)
     body = SpeechBody(input="Hi.", qts_conditioning={"prompt_path": "anna.pb"})
     async with open_parts(settings, list(models.values()), warm=False) as parts:
-        assert (await parts.service.check(await body.to_request(parts.service))).model == "base"
+        request = await body.to_request(settings, parts.models, parts.voices)
+        assert (await parts.service.check(request)).model == "base"
     assert threads
     assert threading.current_thread() not in threads

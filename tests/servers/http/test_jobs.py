@@ -101,7 +101,7 @@ async def test_a_long_job_rises_steadily_and_writes_as_it_goes(serve, tone, fold
     ("fields", "words"),
     [
         ({"text": ""}, "no text"),
-        ({"text": "a" * 501}, "max_job_chars"),
+        ({"text": "a" * 501}, "--max-job-chars"),
         ({"response_format": "opus"}, "wav, pcm or mp3"),
         ({"voice": "nobody"}, "alba"),
         ({"model": "nothing"}, "tone"),

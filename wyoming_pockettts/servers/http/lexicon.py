@@ -73,8 +73,8 @@ class LexiconRoutes:
             if expected is not None and {"*", _tag(self._lexicon.read())}.isdisjoint(
                 tag.value for tag in expected
             ):
-                message = "The lexicon has changed since it was read. Read it again first."
-                raise HttpError(HTTPStatus.PRECONDITION_FAILED, "changed_meanwhile", message)
+                words = "The lexicon has changed since it was read.", "Read it again first."
+                raise HttpError(HTTPStatus.PRECONDITION_FAILED, "changed_meanwhile", *words)
             self._lexicon.write(text)
             return self._answer()
 

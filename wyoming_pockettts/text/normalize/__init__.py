@@ -1,4 +1,10 @@
-"""Turns digits, symbols and abbreviations into the words that a person would say."""
+"""Turns digits, symbols and abbreviations into the words that a person would say.
+
+cues/ has the words that show a number's meaning, languages/ each language's units, abbreviations
+and grammar, and rules/ how a shape is read in all of them. script/noun_genders.py writes genders/,
+but for the Spanish file. Number words come from Unicode's CLDR, through `unicode-rbnf`. With each
+change, add a sentence and its reading to tests/text/variants.jsonl.
+"""
 
 import re
 from functools import lru_cache
