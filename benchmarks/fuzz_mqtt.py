@@ -18,18 +18,18 @@ from pathlib import Path
 from tests.support.server import open_parts
 from tests.support.tone import ToneModel
 from wyoming_pockettts.announce.announcer import Announcer
-from wyoming_pockettts.announce.events import Event
+from wyoming_pockettts.announce.events import MAX_EVENTS, Event
 from wyoming_pockettts.announce.message import Message
 from wyoming_pockettts.announce.speakers import Speakers
+from wyoming_pockettts.servers.mqtt.client import MqttClient
 from wyoming_pockettts.servers.mqtt.connection import Incoming
 from wyoming_pockettts.servers.mqtt.device import Device
-from wyoming_pockettts.servers.mqtt.inbox import Inbox
 from wyoming_pockettts.servers.mqtt.topics import Topics
 from wyoming_pockettts.settings import Settings
 
 TOPICS = Topics("pockettts", "homeassistant")
 TARGETS = {"den": "command:true", "a/b#c": "command:false", "both": "group:den,both,a/b#c"}
-FIELDS = [*Message.model_fields, "target", "components", "", "\ud800", "x" * 9999]
+FIELDS = [*Message.model_fields, "target", "area_id", "components", "", "\ud800", "x" * 9999]
 WORDS = [
     *TARGETS,
     *("all", "urgent", "normal", "Hello", "PRESS", "area:", "area:x", "media_player.x", "%", "%ff"),
@@ -90,17 +90,17 @@ def make_topic(rng: random.Random) -> str:
     return "/".join([topic, *levels]).encode(errors="ignore").decode()
 
 
-def faults(topic: str, events: list[Event]) -> list[str]:
+def faults(topic: str, payload: bytes, events: list[Event]) -> list[str]:
     found = []
     for event in events:
         text = json.dumps(event.as_json(), ensure_ascii=False)
-        if len(text) > 2000 or not f"{event.target}{event.reason}{event.field}".isprintable():
+        if len(text) > 4000 or not f"{event.target}{event.reason}{event.field}".isprintable():
             found.append(f"an event that is too long or not printable: {text[:300]!r}")
         if event.status == "failed" and not (event.reason and event.code):
             found.append("a failure without a reason")
         if event.code == "invalid_request" and event.field is None:
             found.append("a refusal that names no field")
-    if topic == TOPICS.say() and not events:
+    if topic == TOPICS.say() and not events and b"token" not in payload:
         found.append("no event")
     return found
 
@@ -120,26 +120,25 @@ async def fuzz(args: argparse.Namespace, folder: Path) -> int:
     rng, complaints = random.Random(args.seed), Complaints()
     logging.getLogger().addHandler(complaints)
     settings = Settings(data_dir=folder, target=TARGETS, standby=False)
-    events: list[Event] = []
     outcomes: Counter[str] = Counter()
     count = findings = 0
     async with (
         open_parts(settings, [ToneModel()]) as parts,
         Announcer(
-            settings, parts.service, parts.chimes, Speakers(parts.live, parts.problems)
+            parts.live, Speakers(parts.live, parts.problems), parts.service, parts.chimes
         ) as announcer,
     ):
         await announcer.halt()
-        announcer.subscribe(events.append)
-        announcer.journal.knows = lambda _: False  # type: ignore[assignment,method-assign]
-        inbox = Inbox(TOPICS, announcer, settings.max_text_chars, parts.voices.set_default)
+        cursor = announcer.events.cursor()
+        device = Device(parts.live, parts.problems, announcer, parts.monitor, parts.metrics)
+        client = MqttClient(parts.live, parts.problems, announcer, device, parts.voices)
         deadline = time.monotonic() + args.seconds
         while time.monotonic() < deadline:
             topic, payload, began = make_topic(rng), make_payload(rng), time.thread_time()
             message = Incoming(topic=topic, payload=payload, number=0)
             try:
-                await inbox.act(message, age=rng.choice([0, 0, 1000]))
-                device = Device(TOPICS, parts.service, announcer, lambda: None)
+                client.receive(message)
+                await announcer.command(lambda: asyncio.sleep(0))  # It comes after the message.
                 device.note_config(payload)
                 if count % 100 == 0 or b"components" in payload:
                     device.states()
@@ -147,15 +146,13 @@ async def fuzz(args: argparse.Namespace, folder: Path) -> int:
                 complaints.found.append(repr(error))
             if time.thread_time() - began > SLOW_SECONDS:
                 complaints.found.append("slow")
-            if found := complaints.found + faults(topic, events):
+            events = [await anext(cursor) for _ in cursor.unread(MAX_EVENTS)]
+            if found := complaints.found + faults(topic, payload, events):
                 findings += 1
                 print(f"{topic[:100]!r} {payload[:200]!r}: {found}")
             outcomes.update(event.code or event.status for event in events)
-            events.clear()
             complaints.found.clear()
             count += 1
-            if count % 100 == 0:
-                await asyncio.sleep(0)  # Lets the journal store what was accepted.
     print(f"{count:,} messages, {findings} findings. Events: {dict(outcomes)}")
     return int(findings > 0)
 

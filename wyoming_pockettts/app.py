@@ -138,8 +138,8 @@ async def run_app(
         parts = _Parts()
         stack.push_async_callback(parts.stop)
         wyoming = await parts.start(WyomingServer(speech))
-        announcer = await parts.start(Announcer(settings, service, speech.chimes, speakers))
-        live.follow(announcer.apply_settings)
+        announcer = await parts.start(Announcer(live, speakers, service, speech.chimes))
+        stack.push_async_callback(announcer.halt)  # While its last events can still be sent.
         sources = Sources(live, service, speech.attempts, speech.voices, speech.models, speech.pool)
         listening = await parts.start(Listening(sources, problems))
         live.follow(listening.apply_settings)
@@ -160,10 +160,10 @@ async def run_app(
 
         def mqtt_client() -> AbstractAsyncContextManager[object]:
             from wyoming_pockettts.servers.mqtt.client import MqttClient
+            from wyoming_pockettts.servers.mqtt.device import Device
 
-            return MqttClient(
-                live.current, announcer, speech.voices, speech.monitor, speech.metrics
-            )
+            device = Device(live, problems, announcer, speech.monitor, speech.metrics)
+            return MqttClient(live, problems, announcer, device, speech.voices)
 
         await parts.start(_following_broker(live, mqtt_client))
         if wyoming.host and settings.wants_discovery(wyoming.host):

@@ -14,6 +14,14 @@ def patient_alarms(monkeypatch):
     monkeypatch.setattr("wyoming_pockettts.announce.audio.ALARM_CHIME_SECONDS", 60)
 
 
+@pytest.fixture(autouse=True)
+def impatient(monkeypatch):
+    """A speaker that is away counts as dead at once, nearly."""
+    for name in "AWAY_SECONDS", "LINK_DOWN_SECONDS":
+        monkeypatch.setattr(f"wyoming_pockettts.announce.queue.{name}", 0.2)
+    monkeypatch.setattr("wyoming_pockettts.announce.queue.FIRST_RETRY_SECONDS", 0.05)
+
+
 @pytest.fixture
 def set_clock(monkeypatch):
     """Step the wall clock by some seconds, as a time server does. Durations are not affected."""
@@ -22,7 +30,7 @@ def set_clock(monkeypatch):
         before = time.time
         monkeypatch.setattr(time, "time", lambda: before() + seconds)
 
-    monkeypatch.setattr("wyoming_pockettts.announce.delivery.queue._CLOCK_CHECK_SECONDS", 0.02)
+    monkeypatch.setattr("wyoming_pockettts.announce.queue._CLOCK_CHECK_SECONDS", 0.02)
     return step
 
 

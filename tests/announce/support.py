@@ -32,9 +32,24 @@ class Home:
         self.service, self.announcer, self.tone = parts.service, announcer, tone
         self.live, self.problems, self.chimes = parts.live, parts.problems, parts.chimes
         self.speakers, self.players = speakers, players
-        self.submit, self.stop = announcer.submit, announcer.stop
-        self.events = []
-        announcer.subscribe(self.events.append, replay=True)
+
+    @property
+    def events(self):
+        return list(self.announcer.events)
+
+    async def submit(self, payload, **options):
+        """Its id. A refusal is raised, as over HTTP."""
+        announcement = await self.announcer.submit(payload, **options)
+        if announcement.refusal:
+            raise announcement.refusal
+        return announcement.id
+
+    async def stop(self, id=None, target=None):  # noqa: A002
+        return await self.announcer.stop({"id": id, "target": target})
+
+    async def outcomes(self, key):
+        await until(lambda: not self.announcer.is_open(key))
+        return next(e.outcomes for e in reversed(self.events) if e.finished and e.id == key)
 
     async def pcm(self, text, **fields):
         """What a direct request gives."""
@@ -60,7 +75,7 @@ class Home:
 
     async def rooms(self, *names, **fields):
         """The speakers that a message to these names is queued for."""
-        key = await self.submit({"text": "Hi", "targets": list(names), **fields})
+        key = await self.submit({"text": "Hi", "targets": list(names) or None, **fields})
         await self.stop()
         return sorted(e.target for e in self.events if e.id == key and e.status == "queued")
 
@@ -68,7 +83,7 @@ class Home:
         """Play on one speaker as its queue would, and raise what the target raises."""
         [speaker] = (await self.speakers.choose([name])).speakers.values()
         message = Message(text=words)
-        audio = MessageAudio(self.live.current, self.service, self.chimes, message, streamed=False)
+        audio = MessageAudio(message, self.service, self.chimes, self.live.current, streamed=False)
         usual = {"gain": 1, "urgent": False, "speaker_volume": None, "lead_in": 0}
         queue = {"on_start": lambda: None, "is_followed": lambda: False}
         try:
@@ -89,8 +104,7 @@ async def open_home(settings, tone=None):
         parts = await stack.enter_async_context(open_speech(live, problems, [tone]))
         _, players = await stack.enter_async_context(open_home_assistant(live, problems))
         speakers = await stack.enter_async_context(Speakers(live, problems, players))
-        announcer = Announcer(live.current, parts.service, parts.chimes, speakers)
-        live.follow(announcer.apply_settings)
+        announcer = Announcer(live, speakers, parts.service, parts.chimes)
         home = Home(parts, await stack.enter_async_context(announcer), tone, speakers, players)
         if players:
             home.clip_port = await stack.enter_async_context(serving_clips(settings, players.clips))

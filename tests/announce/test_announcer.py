@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from tests.announce.support import LONG, around_now
+from tests.announce.support import LONG, around_now, open_home
 from tests.support.server import until
 from tests.support.tone import RATE, ToneModel
 from tests.support.tools import free_port
@@ -72,7 +72,9 @@ async def test_an_urgent_one_interrupts_and_the_other_is_said_again(start, den):
 async def test_a_target_speaks_through_its_pauses_until_the_end(start, den):
     home = await start()
     changes = []
-    home.announcer.watch(lambda: changes.append((home.target("den").speaking, time.monotonic())))
+    home.announcer.changed.add(
+        lambda: changes.append((home.target("den").speaking, time.monotonic()))
+    )
     await home.submit("One [pause 0.3s] two")
     last = await home.submit("Three")
     assert home.target("den").queued == 2
@@ -146,8 +148,6 @@ async def test_an_unknown_target_does_not_silence_the_others(start):
 @pytest.mark.parametrize(
     ("fields", "field"),
     [
-        ({"voice": "nobody"}, "voice"),
-        ({"chime": "../../secret"}, "chime"),
         ({"text": "🙂"}, "text"),
         ({"text": "Hi [pause 5s] there"}, "text"),
     ],
@@ -172,48 +172,129 @@ async def test_a_chime_comes_first_or_alone(start, den, tmp_path):
     assert home.chimes.load(None, RATE).startswith(den.heard()[2])
 
 
-async def test_an_id_makes_a_retry_harmless(start, den):
+async def test_a_message_is_a_duplicate_only_while_the_first_is_open(start, den):
     home = await start()
-    keys = await asyncio.gather(*(home.submit({"text": "Hi", "id": "a"}) for _ in range(2)))
-    await home.submit({"text": "Other", "id": "a"})
-    await home.submit("Twice")
-    await home.outcome("Twice")
-    assert keys == ["a", "a"]
-    assert den.heard() == [await home.pcm(text) for text in ("Hi", "Other", "Twice", "Twice")]
-
-
-@pytest.mark.parametrize("first", [{"voice": "nobody"}, {"expires": "2001-01-01"}])
-async def test_a_retry_is_spoken_if_the_first_was_heard_nowhere(start, den, first):
-    home = await start()
-    await home.outcome({"text": "Hi", "id": "a"} | first)
-    await home.submit({"text": "Hi", "id": "a"})
-    await home.outcome("End")
-    assert den.heard() == [await home.pcm(text) for text in ("Hi", "End")]
-
-
-async def test_an_alarm_that_comes_again_later_is_no_retry(start, den, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.announce.announcer.ALARM_RETRY_SECONDS", 0)
-    home = await start()
-    for _ in range(2):
-        await home.submit({"text": "Fire", "id": "a", "priority": "urgent"})
-        await home.submit({"text": "Hi", "id": "b"})
-        await home.announcer.outcomes(await home.submit("End"))
-    expected = "Fire", "Hi", "End", "Fire", "End"
+    ring = {"text": "Door", "id": "bell"}
+    first, second = await asyncio.gather(*(home.announcer.submit(ring) for _ in range(2)))
+    assert [each.status for each in await home.announcer.outcomes(second)] == ["duplicate"]
+    assert not any(event.finished for event in home.events)
+    await home.submit(ring | {"text": "Other"})
+    await home.announcer.outcomes(first)
+    for payload in ring, "Twice", "Twice":
+        last = await home.submit(payload)
+    await home.outcomes(last)
+    expected = "Door", "Other", "Door", "Twice", "Twice"
     assert den.heard() == [await home.pcm(text) for text in expected]
 
 
-async def test_a_retry_is_ignored_if_one_room_has_heard_it(start, den):
-    home = await start(target={"den": den.address, "dead": f"tcp://127.0.0.1:{free_port()}"})
-    await home.finals(await home.submit({"text": "Hi", "id": "a"}), 2)
-    await home.submit({"text": "Hi", "id": "a"})
-    await home.outcome("End", "den")
-    assert den.heard() == [await home.pcm(text) for text in ("Hi", "End")]
+async def test_a_duplicate_still_goes_to_a_room_that_the_first_did_not(start, den, hall):
+    home = await start(target={"den": den.address, "hall": hall.address})
+    ring = {"text": "Door", "id": "bell"}
+    home.announcer.submit(ring, target="den")
+    outcomes = await home.announcer.outcomes(await home.announcer.submit(ring))
+    assert {each.target: each.status for each in outcomes} == {"den": "duplicate", "hall": "done"}
+
+
+async def test_a_token_is_said_once_whenever_its_copies_come(make_settings, den, monkeypatch):
+    settings = make_settings(target={"den": den.address})
+    call = {"text": "Door", "id": "bell", "token": "one"}
+    async with open_home(settings) as home:
+        first, copy = await asyncio.gather(*(home.announcer.submit(call) for _ in range(2)))
+        assert first is copy
+        await home.announcer.outcomes(first)
+    async with open_home(settings) as home:
+        assert [each.status for each in (await home.announcer.submit(call)).outcomes()] == ["done"]
+        assert home.events == []
+        monkeypatch.setattr("wyoming_pockettts.announce.journal.MAX_FINISHED", 1)
+        await home.outcome(call | {"token": "two"})
+        assert (await home.announcer.submit(call)).duplicate
+    assert len(den.heard()) == 2
+
+
+async def test_a_copy_that_comes_late_has_aged(start):
+    home = await start()
+    assert (await home.outcome({"text": "Door", "expires": 30, "age": 31})).status == "expired"
+
+
+async def test_a_late_stop_spares_what_was_sent_after_it_and_counts_once(start):
+    home = await start()
+    await home.announcer.halt()
+    await home.submit({"text": "Old", "id": "old", "age": 90})
+    await home.submit({"text": "Fire", "id": "fire", "age": 30})
+    assert await home.announcer.stop({"age": 60, "token": "stop"}) == 1
+    assert await home.announcer.stop({"token": "stop"}) == 0
+    assert [home.announcer.is_open(key) for key in ("old", "fire")] == [False, True]
+
+
+@pytest.mark.parametrize("rooms", [{"targets": []}, {"area_id": None}, {"room": " "}])
+async def test_no_targets_means_nobody_unless_it_is_urgent(start, den, rooms):
+    home = await start()
+    end = await home.outcome({"text": "Hi", **rooms})
+    assert (end.status, end.code, end.finished, den.heard()) == (
+        "cancelled",
+        "no_targets",
+        True,
+        [],
+    )
+    assert (await home.outcome({"text": "Hi", "priority": "urgent", **rooms})).status == "done"
+
+
+@pytest.mark.parametrize("priority", ["normal", "urgent"])
+@pytest.mark.parametrize(
+    "rooms",
+    [
+        {"room": "den"},
+        {"target": {"entity_id": ["den"]}},
+        {"targets": {"room": "den"}},
+        {"targets": ["den", None]},
+        {"speakers": "den, attic"},
+        {"areas": ["attic"]},
+    ],
+)
+async def test_a_message_that_names_a_room_is_not_said_elsewhere(start, den, hall, rooms, priority):
+    home = await start(target={"den": den.address, "hall": hall.address})
+    await home.announcer.halt()
+    await home.announcer.submit({"text": "Hi", "priority": priority, **rooms})
+    refused = "areas" in rooms or (rooms == {"targets": ["den", None]} and priority == "normal")
+    assert [e.target for e in home.events if e.status == "queued"] == ([] if refused else ["den"])
+
+
+async def test_a_high_one_interrupts_but_gives_way_to_an_alarm_and_to_quiet(start, den):
+    home = await start(quiet_mode="hold")
+    text = "Said twice [pause 0.6s] over"
+    briefing = await home.submit({"text": text, "expires": 60})
+    await until(lambda: any(den.heard()))
+    for words, priority in ("Tea", "normal"), ("Door", "high"), ("Bell", "high"):
+        home.announcer.submit({"text": words, "priority": priority, "id": words})
+    await home.submit({"text": "Fire", "priority": "urgent"})
+    await home.outcomes("Tea")
+    expected = [await home.pcm(words) for words in ("Fire", "Door", "Bell", text, "Tea")]
+    assert den.heard()[-5:] == expected
+    assert home.statuses(briefing) == ["queued", "playing", "queued", "playing", "done"]
+    home.announcer.quiet = True
+    await home.submit({"text": "Door", "priority": "high"})
+    assert home.events[-1].code == "quiet_hours"
+
+
+async def test_one_that_was_interrupted_has_started_in_time(start, den, set_clock):
+    home = await start()
+    key = await home.submit({"text": "One [pause 0.6s] two", "expires": time.time() + 60})
+    await until(lambda: any(den.heard()))
+    set_clock(61)
+    await home.submit({"text": "Door", "priority": "high"})
+    assert (await home.final(key)).status == "done"
+
+
+async def test_an_unknown_voice_or_chime_is_replaced_with_a_notice(start, den):
+    home = await start()
+    end = await home.outcome({"text": "Hi", "voice": "nobody", "chime": "../../secret"})
+    assert (end.status, end.code) == ("done", "substituted")
+    assert ("'nobody'" in end.reason, "secret" in end.reason) == (True, True)
+    assert den.heard() == [home.chimes.load(None, RATE) + await home.pcm("Hi")]
 
 
 async def test_audio_kept_for_a_slow_target_is_limited(start, den, hall, monkeypatch):
-    monkeypatch.setattr(
-        "wyoming_pockettts.announce.delivery.dispatcher.MAX_WAITING_AUDIO_BYTES", 100
-    )
+    monkeypatch.setattr("wyoming_pockettts.announce.queue.MAX_WAITING_AUDIO_BYTES", 100)
     home = await start(target={"den": den.address, "hall": hall.address}, cache=False)
     slow = await home.submit(LONG, target="hall")
     key = await home.submit("Both")
@@ -226,7 +307,7 @@ async def test_audio_kept_for_a_slow_target_is_limited(start, den, hall, monkeyp
 
 async def test_a_failing_listener_disturbs_nothing(start):
     home = await start()
-    home.announcer.subscribe(lambda _: 1 / 0)
+    home.announcer.changed.add(lambda: 1 / 0)
     assert (await home.outcome("Hi")).status == "done"
 
 
@@ -241,8 +322,8 @@ from wyoming_pockettts.settings.live import LiveSettings
 
 async def main():
     settings = Settings(data_dir=sys.argv[1])
-    speakers = Speakers(LiveSettings(settings), Problems())
-    async with Announcer(settings, None, None, speakers) as announcer:
+    live = LiveSettings(settings)
+    async with Announcer(live, Speakers(live, Problems()), None, None) as announcer:
         heavy = {"aiohttp", "aiomqtt", "zeroconf", "av"} & sys.modules.keys()
         print(len(asyncio.all_tasks()), heavy, announcer.targets())
 
@@ -258,7 +339,9 @@ async def test_while_a_message_is_made_it_counts_as_queued(start):
     home = await start(ToneModel(before_load=lambda _: loaded.wait(60)))
     states = []
     key = await home.submit("Hi")
-    home.announcer.watch(lambda: home.announcer.is_open(key) and states.append(home.target("den")))
+    home.announcer.changed.add(
+        lambda: home.announcer.is_open(key) and states.append(home.target("den"))
+    )
     states.append(home.announcer.overall())
     loaded.set()
     await home.final(key)
@@ -268,7 +351,7 @@ async def test_while_a_message_is_made_it_counts_as_queued(start):
 async def test_only_the_last_event_has_the_outcomes(start, den):
     home = await start(target={"den": den.address, "dead": f"tcp://127.0.0.1:{free_port()}"})
     key = await home.submit({"text": "Hi", "targets": ["attic", "den", "dead"]})
-    outcomes = await home.announcer.outcomes(key)
+    outcomes = await home.outcomes(key)
     expected = {"attic": "failed", "den": "done", "dead": "failed"}
     assert {outcome.target: outcome.status for outcome in outcomes} == expected
     assert [event for event in home.events if event.finished] == home.events[-1:]
@@ -303,8 +386,8 @@ async def test_a_message_that_comes_again_as_an_alarm_is_no_retry(start, den):
 
 async def test_an_alarm_is_said_without_its_wrong_fields(start, den):
     home = await start()
-    wrong = {"areas": ["den"], "speaker_volume": 80, "repeat_every": 5, "expires": "soon"}
+    wrong = {"title": "Smoke", "speaker_volume": 80, "repeat_every": 5, "expires": "soon"}
     key = await home.submit({"text": "Fire", "priority": "urgent"} | wrong)
-    await home.announcer.outcomes(key)
+    await home.outcomes(key)
     assert den.heard() == [await home.pcm("Fire")]
     assert {event.field for event in home.events if event.status == "failed"} == wrong.keys()

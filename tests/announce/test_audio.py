@@ -67,8 +67,12 @@ async def test_an_alarm_and_a_stop_come_between_parts(start, short_parts):
     key = await home.submit(BRIEFING)
     await until(lambda: short_parts.played)
     await home.submit(ALARM)
-    home.announcer.subscribe(
-        lambda e: e.id == key and e.status == "playing" and short_parts.may_finish.clear()
+    home.announcer.changed.add(
+        lambda: (
+            home.statuses(key)[-2:] == ["queued", "playing"]
+            and len(home.statuses(key)) > 2
+            and short_parts.may_finish.clear()
+        )
     )
     short_parts.may_finish.set()
     await until(lambda: len(short_parts.played) == 3)
@@ -108,7 +112,8 @@ def raising(error):
 async def test_an_alarm_that_no_model_speaks_is_the_alert_chime(start, den, short_alert, fault):
     home = await start(ToneModel(**fault), **short_alert)
     event = await home.outcome(ALARM)
-    assert event.status == "done"
+    assert (event.status, event.code) == ("done", "chime_only")
+    assert home.announcer.rows()[0].partial
     assert "alert chime" in event.reason
     assert "Planted" in event.reason
     assert den.heard() == [2 * home.chimes.load("alert", RATE)]
@@ -150,7 +155,8 @@ async def test_a_chime_can_end_it(start, den, short_alert):
     home = await start(**short_alert)
     await home.outcome({"text": "Hi", "end_chime": "alert"})
     assert den.heard() == [await home.pcm("Hi") + home.chimes.load("alert", RATE)]
-    assert (await home.outcome({"text": "Hi", "end_chime": "missing"})).field == "end_chime"
+    await home.outcome({"end_chime": "alert"})
+    assert den.heard()[1] == home.chimes.load("alert", RATE)
 
 
 @pytest.mark.parametrize("chime", [None, "alert"])

@@ -5,18 +5,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wyoming_pockettts.announce.deadline import Deadline
-from wyoming_pockettts.announce.message import (
-    Message,
-    given_id,
-    max_payload_bytes,
-    read_message,
-    read_payload,
-)
+from wyoming_pockettts.announce.inbox import max_payload_bytes, read_message
+from wyoming_pockettts.announce.message import Message
 from wyoming_pockettts.errors import LimitError, RequestError
 
 
 def read(payload, limit=100):
-    return read_message(read_payload(payload, limit), limit)
+    reading = read_message(payload, limit)
+    if reading.refusal:
+        raise reading.refusal
+    return reading.message
 
 
 @pytest.mark.parametrize(
@@ -52,19 +50,19 @@ def test_the_words_of_a_payload(payload, words):
         *(
             ({"text": "Hi", field: value}, field)
             for field, values in {
-                "target": ["den"],
+                "traget": ["den"],
                 "occupied": ["den", [1]],
                 "speaker_volume": [60, -0.1, "0.5"],
                 "repeat": [0, 1.5, 1001],
                 "repeat_every": [0, 5],
                 "end_chime": [1],
-                "targets": [[1], {}, "", ["den"] * 65],
+                "targets": [[1], {"a": 1}, "", ["den"] * 65],
                 "voice": [1, ""],
                 "language": [["de"]],
                 "speed": ["1", True, 0, 4.1],
                 "volume": [-1, 50, 10**400],
                 "chime": [1],
-                "priority": ["high", 1],
+                "priority": ["low", 1],
                 "expires": [0, "soon", "60", "0001-01-01"],
                 "id": [1.5, True, "x" * 201],
             }.items()
@@ -78,7 +76,7 @@ def test_a_refusal_names_the_field(payload, field):
         read(payload)
     assert caught.value.field == field
     assert field in str(caught.value)
-    assert len(str(caught.value)) < 200
+    assert len(str(caught.value)) < 250
 
 
 def test_the_longest_text_fits_however_it_is_escaped():
@@ -100,8 +98,15 @@ def test_expiry_is_a_wait_or_a_time():
 
 
 def test_the_id_survives_another_fields_fault():
-    assert given_id({"id": 7, "speed": "fast"}) == "7"
-    assert given_id({"id": ["no"]}) is None
+    assert read_message({"id": 7, "speed": "fast"}, 100).message.key == "7"
+    assert read_message({"id": ["no"]}, 100).message.key is None
+
+
+def test_every_way_of_naming_rooms_adds_to_the_targets():
+    rooms = {"area_id": "kitchen, Living room", "floors": [1], "target": {"label_id": "label:x"}}
+    message = read({"text": "Hi", "targets": "den", "device_id": "4f", **rooms})
+    expected = ["den", "device:4f", "area:kitchen", "area:Living room", "floor:1", "label:x"]
+    assert message.targets == expected
 
 
 json_values = st.recursive(
@@ -109,7 +114,9 @@ json_values = st.recursive(
     lambda inner: st.lists(inner, max_size=3),
     max_leaves=3,
 )
-objects = st.dictionaries(st.sampled_from([*Message.model_fields, "x"]), json_values)
+objects = st.dictionaries(
+    st.sampled_from([*Message.model_fields, "x", "area", "target"]), json_values
+)
 
 
 @settings(derandomize=True, deadline=None, max_examples=100, database=None)

@@ -81,11 +81,12 @@ class SoundService:
 
     info: dict | None = None
     confirms: bool = True
+    port: int = 0
     sounds: list[Sound] = field(default_factory=list)
     sounding: asyncio.Event = field(default_factory=asyncio.Event)
 
     async def __aenter__(self):
-        self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
+        self._server = await asyncio.start_server(self._serve, "127.0.0.1", self.port)
         self.port = self._server.sockets[0].getsockname()[1]
         self.address = f"tcp://127.0.0.1:{self.port}"
         return self

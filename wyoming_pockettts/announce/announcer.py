@@ -1,42 +1,49 @@
-"""The one place where announcements come in, whichever way they were sent."""
+"""What MQTT, Home Assistant and HTTP ask of announcements, and what they are told."""
 
 import asyncio
-import logging
-import secrets
 import time
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
-from wyoming_pockettts.announce.deadline import Deadline
-from wyoming_pockettts.announce.delivery.announcement import (
+from wyoming_pockettts.announce.announcement import (
     MAX_HELD_SECONDS,
     Announcement,
     Delivery,
+    Row,
+    new_key,
 )
-from wyoming_pockettts.announce.delivery.dispatcher import Dispatcher
-from wyoming_pockettts.announce.delivery.journal import Entry, Journal, State
-from wyoming_pockettts.announce.delivery.rows import Row, Rows, row_key
-from wyoming_pockettts.announce.delivery.turns import Turns, UnoccupiedError
-from wyoming_pockettts.announce.events import Event, EventLog, Listeners, Outcome
-from wyoming_pockettts.announce.message import (
-    Message,
-    Payload,
-    given_id,
-    read_despite_faults,
-    read_payload,
-)
-from wyoming_pockettts.announce.names import fingerprint, folded, state_file
-from wyoming_pockettts.announce.speakers import EVERYWHERE, Speakers
+from wyoming_pockettts.announce.deadline import Deadline
+from wyoming_pockettts.announce.dispatcher import HALT_SECONDS, Dispatcher, DuplicateError, Ending
+from wyoming_pockettts.announce.events import Outcome
+from wyoming_pockettts.announce.inbox import Inbox, Payload, Reading, read_message, read_stop
+from wyoming_pockettts.announce.journal import Journal
+from wyoming_pockettts.announce.message import Message, Stop
+from wyoming_pockettts.announce.names import fingerprint, folded, printable
+from wyoming_pockettts.announce.queue import QueueParts
+from wyoming_pockettts.announce.quiet import QuietHours
+from wyoming_pockettts.announce.speakers import EVERYWHERE, Resolution, Speakers
 from wyoming_pockettts.audio.chimes import Chimes
-from wyoming_pockettts.errors import PocketTTSError, RequestError, StoppingError
-from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.errors import BusyError, PocketTTSError, StoppingError
+from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.speech.service import SpeechService
 
-_LOGGER = logging.getLogger(__name__)
-RETRY_SECONDS = 600  # For so long, the same id, text and targets are the same announcement.
-ALARM_RETRY_SECONDS = 30  # Smoke that comes back after minutes is no retry.
+_STOPPED = "It was stopped."
+_LATE_SECONDS = 1.0  # A stop that is younger came in order, and times need not be compared.
+
+Result = TypeVar("Result")
+
+
+class NoTargetsError(PocketTTSError):
+    """The message is for nobody."""
+
+    code = "no_targets"
+
+    def __init__(self) -> None:
+        super().__init__(
+            "Its list of targets is empty, which means nobody.",
+            "To say it everywhere, leave the list out.",
+        )
 
 
 @dataclass(frozen=True)
@@ -53,239 +60,240 @@ class TargetInfo:
 
 
 class Announcer:
-    """Takes messages, and reports what becomes of each at each of its targets."""
+    """Commands take effect in the order of the calls, whether or not their results are awaited.
+
+    Whatever is refused is reported in `events`. `changed` is called after each event, and when
+    `targets` or `quiet` may have changed.
+    """
 
     def __init__(
-        self,
-        settings: Settings,
-        service: SpeechService,
-        chimes: Chimes,
-        speakers: Speakers,
+        self, live: LiveSettings, speakers: Speakers, service: SpeechService, chimes: Chimes
     ) -> None:
-        self.broker = speakers.broker
-        self._settings = settings
-        self._events = EventLog()
-        self._rows = Rows()
-        self._watchers: Listeners[[]] = Listeners()
-        self._speakers = speakers
-        self._turns = Turns(settings, service, chimes, self._speakers)
-        self._dispatcher = Dispatcher(self._turns, self._on_event, self._watchers.call)
-        self.journal = Journal(state_file(settings, "json"), self._state)
-        self._in_order = asyncio.Lock()
+        self.speakers = speakers
+        self.journal = journal = Journal(live.current)
+        self.events, self.changed = journal.events, journal.changed
+        self.quiet_hours = quiet = QuietHours(live, journal)
+        self._live, self._inbox = live, Inbox()
+        self._dispatcher = Dispatcher(QueueParts(live, speakers, service, chimes, journal, quiet))
         self._closed = False
 
     async def __aenter__(self) -> Self:
-        state = await self.journal.load()
-        self._speakers.watch(self._on_targets)
-        self._turns.quiet.switched_on = state.quiet
-        self._rows.add_finished(state.finished)
-        for entry in state.unfinished:
-            self._resume(entry)
+        await self.journal.load()
+        self.journal.start()
+        self._on_speakers()
+        for delivery in [each for item in self.journal.open for each in item.deliveries]:
+            if delivery.open:
+                self._dispatcher.resume(delivery)
+        self._dispatcher.advance()
+        self._unwatch = self.speakers.watch(self._on_speakers)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self.halt()
+        self._unwatch()
+        await self._inbox.emptied(HALT_SECONDS)
         self._closed = True
-        self._watchers.call()
-        if self._dispatcher.announcements:
-            self.journal.changed()  # The clock may have been set since they were written.
+        await self.halt()
+        self.changed()
         await self.journal.close()
 
-    async def apply_settings(self, settings: Settings) -> None:
-        """What is waiting or playing goes on. Raises SettingsError, and then nothing changed."""
-        self._settings = settings
-        self._turns.apply(settings)
-        self._advance()
+    def submit(
+        self,
+        payload: Payload,
+        *,
+        target: str | None = None,
+        token: str | None = None,
+        age: float = 0,
+    ) -> asyncio.Future[Announcement]:
+        """Queue a message. `target` and `token` replace the payload's own.
 
-    async def submit(
-        self, payload: Payload, *, target: str | None = None, age: float = 0, retried: bool = True
-    ) -> str:
-        """Queue an announcement and return its id. `target` replaces the payload's targets.
-
-        `age` is how many seconds ago it may have been sent. `retried` says that the sender may
-        send one message twice. Every refusal is an event, and if no target takes the message, it
-        is also raised: RequestError or BusyError.
+        `age` is how many seconds ago it may have been sent. If no speaker took it, for a fault of
+        its own or a full queue, the result has a `refusal`.
         """
-        key = secrets.token_hex(6)
+        limit = self._live.current.max_text_chars
+        reading = read_message(payload, limit, targets=target, token=token)
+        message = reading.message
+        sent = time.time() - age - (message.age or 0)
         try:
-            content = read_payload(payload, self._settings.max_text_chars)
-            key = given_id(content) or key
-            message, faults = read_despite_faults(content, self._settings.max_text_chars)
-        except RequestError as error:
-            self.refuse(error, key, target)
-            raise
-        names = [target] if target is not None else message.target_names
-        identity = fingerprint(key, message.words, names or [EVERYWHERE])
-        if message.urgent:  # It is no retry of a normal message, which may be held all night.
-            identity = fingerprint(identity, message.priority)
-        announcement = Announcement(key, message, self._deadline(message, age), identity)
-        async with nullcontext() if message.urgent else self._in_order:
-            result = await self._speakers.choose(
-                names, urgent=message.urgent, occupied=message.occupied
-            )
-            if self._closed:
-                self.refuse(StoppingError(), key, target)
-                raise StoppingError
-            if retried and self.journal.knows(identity):
-                _LOGGER.info("Announcement %r came again, and is not repeated", key)
-                return key
-            repeats = (message.repeat or 1) - 1
-            deliveries = [
-                Delivery(announcement, speaker, announcement.deadline, repeats)
-                for speaker in result.speakers.values()
-            ]
-            endings = [Event.failure(key, name, error) for name, error in result.errors.items()]
-            if not deliveries and not endings:
-                reason = "None of its rooms is occupied."
-                endings = [Event(key, None, "cancelled", reason, UnoccupiedError.code)]
-            endings += (Event.failure(key, None, fault) for fault in faults)
-            busy = self._dispatcher.add(announcement, deliveries, endings)
-        refusals: list[PocketTTSError] = [*result.errors.values(), *busy]
-        if refusals and not announcement.deliveries:
-            raise refusals[0]
-        if message.id is not None and announcement.deliveries:
-            seconds = ALARM_RETRY_SECONDS if message.urgent else RETRY_SECONDS
-            self.journal.remember(identity, seconds)
-        return key
+            return self._inbox.put(lambda: self._take(reading, target, sent), urgent=message.urgent)
+        except BusyError as error:
+            refused: asyncio.Future[Announcement] = asyncio.Future()
+            refused.set_result(self._with_token(message) or self.refuse(error, target, message))
+            return refused
 
-    async def outcomes(self, key: str) -> tuple[Outcome, ...]:
-        """Wait until nothing with this id is open, and tell how it ended. Raises StoppingError."""
-        changed = asyncio.Event()
-        undo = self.watch(changed.set)
+    def stop(self, payload: Payload = "", *, target: str | None = None) -> asyncio.Future[int]:
+        """End one message, those of some targets, or all, and count where they were open.
+
+        The result raises RequestError or BusyError.
+        """
+        came = time.time()
+        return self.command(lambda: self._stop(payload, target, came), target=target, urgent=True)
+
+    def stop_row(self, key: str) -> int:
+        """End the row, or the whole message, that has this key."""
+        return self._dispatcher.cancel(
+            lambda each: key in {each.key, each.announcement.serial}, None, _STOPPED
+        )
+
+    def command(
+        self,
+        action: Callable[[], Awaitable[Result]],
+        *,
+        target: str | None = None,
+        urgent: bool = False,
+    ) -> asyncio.Future[Result]:
+        """Run an action in its turn among the messages, and report its error as an event."""
+
+        async def run() -> Result:
+            try:
+                return await action()
+            except PocketTTSError as error:
+                self.refuse(error, target)
+                raise
+
         try:
-            while self.is_open(key):
+            return self._inbox.put(run, urgent=urgent)
+        except BusyError as error:
+            self.refuse(error, target)
+            refused: asyncio.Future[Result] = asyncio.Future()
+            refused.set_exception(error)
+            refused.exception()  # It has been reported, so nobody need await it.
+            return refused
+
+    def refuse(
+        self, error: PocketTTSError, target: str | None = None, message: Message | None = None
+    ) -> Announcement:
+        """Report a command that cannot be acted on."""
+        key = (message.key or new_key()) if message else None
+        announcement = Announcement(id=key, message=message or Message())
+        announcement.refusal = error
+        name = target and printable(target)
+        self.journal.record(announcement.add(Delivery(target=name, label=name)), "failed", error)
+        return announcement
+
+    async def outcomes(self, announcement: Announcement) -> tuple[Outcome, ...]:
+        """Wait until it has ended everywhere, and tell how. Raises StoppingError."""
+        changed = asyncio.Event()
+        with self.changed.added(changed.set):
+            while not announcement.finished:
                 if self._closed:
                     raise StoppingError
                 await changed.wait()
                 changed.clear()
-        finally:
-            undo()
-        return self._events.outcomes(key)
-
-    async def stop(self, id: str | None = None, target: str | None = None) -> int:  # noqa: A002
-        """End one announcement, those of one target, or all; return how many were still open.
-
-        Raises NotFoundError for an unknown target.
-        """
-        queues = None
-        if target is not None and folded(target) != EVERYWHERE:
-            result = self._speakers.resolve([target], whole_rooms=True)
-            if result.errors and not result.speakers:
-                error = next(iter(result.errors.values()))
-                error.field = "target"
-                self.refuse(error, None, target)
-                raise error
-            queues = result.speakers
-        return self._dispatcher.cancel(lambda d: id in {None, d.announcement.id}, queues)
-
-    def stop_row(self, row: str) -> int:
-        return self._dispatcher.cancel(
-            lambda d: row_key(d.announcement.serial, d.speaker.name) == row, None
-        )
+        return announcement.outcomes()
 
     async def halt(self) -> None:
-        """Stop speaking for good. A server calls it first if the last events must leave by it."""
+        """Stop speaking for good. It comes first, so that the last events can still be sent."""
         await self._dispatcher.halt()
-
-    def refuse(self, error: PocketTTSError, key: str | None, target: str | None) -> None:
-        """Report a message that cannot be acted on."""
-        event = Event.failure(key, target, error).as_last()
-        self._rows.note(secrets.token_hex(6), None, event)
-        self.journal.changed()
-        self._events.emit(event)
 
     @property
     def quiet(self) -> bool:
         """The switch that makes any hour a quiet one. It outlasts a restart."""
-        return self._turns.quiet.switched_on
+        return self.journal.quiet
 
     @quiet.setter
     def quiet(self, on: bool) -> None:
-        self._turns.quiet.switched_on = on
-        self._advance()
+        self.journal.quiet = on
+        self.journal.save()
+        self._dispatcher.advance()
 
     def targets(self) -> list[TargetInfo]:
         return [
             TargetInfo(
-                listed.name,
-                listed.kind,
-                *self._dispatcher.state(speaker.queue for speaker in listed.speakers),
-                label=listed.label,
-                speakers=listed.members,
-                has_volume=listed.has_volume,
+                named.name,
+                named.kind,
+                *self._dispatcher.state(speaker.queue for speaker in named.speakers),
+                label=named.label,
+                speakers=named.members,
+                has_volume=named.has_volume,
             )
-            for listed in self._speakers.targets
+            for named in self.speakers.targets
         ]
 
     def overall(self) -> TargetInfo:
         """The state of all targets together."""
         return TargetInfo(EVERYWHERE, "group", *self._dispatcher.state(None))
 
-    @property
-    def targets_complete(self) -> bool:
-        """False while `targets` may still lack Home Assistant's."""
-        return self._speakers.complete
-
     def rows(self) -> list[Row]:
-        return self._rows.all()
+        return self.journal.rows()
 
     def is_open(self, key: str) -> bool:
         """Whether an announcement with this id is waiting or playing."""
-        return any(announcement.id == key for announcement in self._dispatcher.announcements)
+        return any(announcement.id == key for announcement in self.journal.open)
 
-    def subscribe(
-        self, callback: Callable[[Event], object], *, replay: bool = False
-    ) -> Callable[[], None]:
-        """Hear of each event, with `replay` the latest past ones too. Returns the undoing."""
-        return self._events.subscribe(callback, replay=replay)
+    async def _take(self, reading: Reading, target: str | None, sent: float) -> Announcement:
+        message = reading.message
+        if earlier := self._with_token(message):
+            return earlier
+        if reading.refusal:
+            return self.refuse(reading.refusal, target, message)
+        message = message.in_zone(self.quiet_hours.zone)
+        deadline, found = self._deadline(message, sent), Resolution()
+        endings: list[Ending] = [(Delivery(), "failed", fault) for fault in reading.faults]
+        if message.targets == [] and not message.urgent:
+            endings.append((Delivery(), "cancelled", NoTargetsError()))
+        else:
+            found = await self.speakers.choose(
+                message.target_names, urgent=message.urgent, occupied=message.occupied
+            )
+        if self._closed:
+            return self.refuse(StoppingError(), target, message)
+        announcement = Announcement(id=message.key or new_key(), message=message, sent=sent)
+        self._dispatcher.place(announcement, found, deadline, endings)
+        if message.token and not announcement.refusal:
+            self.journal.remember(fingerprint(message.token))
+        return announcement
 
-    def watch(self, callback: Callable[[], object]) -> Callable[[], None]:
-        """Hear when `targets` or `quiet` may have changed. Returns the undoing."""
-        return self._watchers.add(callback)
+    def _with_token(self, message: Message) -> Announcement | None:
+        """The announcement that the same call has made before. That is no news, so no event."""
+        if not message.token:
+            return None
+        known = self.journal.knows(fingerprint(message.token))
+        for earlier in (*self.journal.open, *(reversed(self.journal.finished) if known else ())):
+            if earlier.message.token == message.token:
+                return earlier
+        if not known:
+            return None
+        reason = "A message with this token was taken before, and has ended."
+        delivery = Delivery(status="duplicate", reason=reason, code=DuplicateError.code)
+        return Announcement(id=message.key, message=message, deliveries=[delivery])
 
-    def _deadline(self, message: Message, age: float) -> Deadline:
+    def _deadline(self, message: Message, sent: float) -> Deadline:
+        age = time.time() - sent
         if deadline := message.deadline(age):
             return deadline
-        # One that the broker has kept for us may have been sent in quiet hours that are now over.
-        sent = time.time() - age
-        held = None if message.urgent else self._turns.quiet.held_until(sent)
+        # One that was kept for us may have been sent in quiet hours that are now over.
+        held = self.quiet_hours.held_until(message, sent)
         waits = min(held - sent, MAX_HELD_SECONDS) if held else 0
-        return Deadline.after(waits + self._settings.announcement_expiry - age)
+        return Deadline.after(waits + self._live.current.announcement_expiry - age)
 
-    def _advance(self) -> None:
+    async def _stop(self, payload: Payload, target: str | None, came: float) -> int:
+        stop = read_stop(payload, self._live.current.max_text_chars)
+        if isinstance(stop, str):
+            stop = Stop(id=stop) if target or self.is_open(stop) else Stop(targets=stop)
+        if stop.token and self.journal.knows(fingerprint(stop.token)):
+            return 0
+        names, queues = [target] if target else stop.target_names, None
+        if (target or stop.targets is not None) and EVERYWHERE not in map(folded, names):
+            found = self.speakers.resolve(names, whole_rooms=True)
+            if found.errors and not found.speakers:
+                error = next(iter(found.errors.values()))
+                error.field = "target"
+                raise error
+            queues = found.speakers
+        if stop.token:
+            self.journal.remember(fingerprint(stop.token))
+        key, age = stop.key, stop.age or 0
+
+        def chosen(delivery: Delivery) -> bool:
+            """A stop that comes late must not end an alarm that was sent after it."""
+            sent_before = age < _LATE_SECONDS or delivery.announcement.sent <= came - age
+            return sent_before and key in {None, delivery.announcement.id}
+
+        return self._dispatcher.cancel(chosen, queues, _STOPPED)
+
+    def _on_speakers(self) -> None:
+        zone = getattr(self.speakers.time_zone, "key", None)
+        if zone != self.journal.zone and (zone or self.speakers.complete):
+            self.journal.zone = zone
+            self.journal.save()
         self._dispatcher.advance()
-        self.journal.changed()
-        self._watchers.call()
-
-    def _on_event(self, announcement: Announcement, event: Event) -> None:
-        if event.finished and announcement.retry_key:
-            self.journal.forget(announcement.retry_key)
-        self._rows.note(announcement.serial, announcement.message, event)
-        self.journal.changed()
-        self._events.emit(event)
-
-    def _on_targets(self) -> None:
-        self._dispatcher.rename(self._speakers.queue_of)
-        self._watchers.call()
-
-    def _state(self) -> State:
-        entries = [Entry.of(announcement) for announcement in self._dispatcher.announcements]
-        return State(unfinished=entries, finished=self._rows.finished, quiet=self.quiet)
-
-    def _resume(self, entry: Entry) -> None:
-        announcement = entry.announcement()
-        deliveries, endings = [], []
-        for name in entry.playing:
-            if name not in entry.repeats or not entry.repeats[name].left:
-                reason = "The server went down while it played. It is not repeated."
-                endings.append(Event(entry.id, name, "cancelled", reason, label=name))
-        ended = {event.target for event in endings}
-        for name in (name for name in (*entry.waiting, *entry.playing) if name not in ended):
-            result = self._speakers.resolve([name])
-            endings += (Event.failure(entry.id, *failure) for failure in result.errors.items())
-            for speaker in result.speakers.values():
-                deliveries.append(entry.delivery(announcement, speaker, name))
-                if name in entry.playing and deliveries[-1].repeats_left:
-                    deliveries[-1].move_to_repeat(self._settings.announcement_expiry)
-        if deliveries or endings:
-            self._dispatcher.add(announcement, deliveries, endings)

@@ -3,20 +3,20 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
+from functools import cached_property
 
 import numpy as np
 
 from wyoming_pockettts.announce.message import Message
-from wyoming_pockettts.audio.chimes import Chimes, built_in_chime
+from wyoming_pockettts.audio.chimes import DEFAULT_CHIME, Chimes, built_in_chime
 from wyoming_pockettts.audio.pcm import from_pcm, silence, to_pcm
-from wyoming_pockettts.errors import (
-    LimitError,
-    PocketTTSError,
-    RequestError,
-)
+from wyoming_pockettts.errors import LimitError, PocketTTSError, RequestError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.request import Playing, Priority, Request
 from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.speech.stream import Speech
+from wyoming_pockettts.text.segmenter import Segmenter
+from wyoming_pockettts.text.segments import Sentence
 
 _LOGGER = logging.getLogger(__name__)
 # A part is the longest that an alarm waits for a speaker that cannot be stopped.
@@ -26,6 +26,7 @@ ALARM_WORDS_SECONDS = 30.0  # After so long with no new audio, its words are giv
 _ALERT = "alert"
 _CHIME_RATE = 24_000  # For a chime with no speech to take its rate from.
 _PAUSE_SECONDS = 0.1
+_CAPTION_CHARS = 1000
 
 
 def scaled(pcm: bytes, gain: float) -> bytes:
@@ -47,18 +48,19 @@ class MessageAudio:
 
     def __init__(
         self,
-        settings: Settings,
+        message: Message,
         service: SpeechService,
         chimes: Chimes,
-        message: Message,
+        settings: Settings,
         *,
         streamed: bool,
     ) -> None:
         """`streamed` says that some speaker plays it while it is made."""
         self.rate = settings.sample_rate or _CHIME_RATE
-        self.notice: str | None = None  # Why an alarm lacks its words, or some of them.
-        self._settings, self._chimes = settings, chimes
-        self._service, self._message, self._streamed = service, message, streamed
+        self._message, self._service, self._chimes = message, service, chimes
+        self._settings, self._streamed = settings, streamed
+        self._wordless: str | None = None  # Why an alarm lacks its words, or some of them.
+        self._replaced: list[str] = []  # Of a voice or chime that could not be used.
         self._pcm = bytearray()
         self._grown = asyncio.Event()
         self._error: Exception | None = None
@@ -74,7 +76,24 @@ class MessageAudio:
     @property
     def failed(self) -> bool:
         """Whether a later turn should try again."""
-        return self._finished and bool(self._error or self.notice)
+        return self._finished and bool(self._error or self._wordless)
+
+    @property
+    def notice(self) -> tuple[str | None, str | None]:
+        """How it differs from what was asked for, and the code for that."""
+        if self._wordless:
+            return self._wordless, "chime_only"
+        return (" ".join(self._replaced), "substituted") if self._replaced else (None, None)
+
+    @cached_property
+    def caption(self) -> str:
+        """The start of the words without their tags, for a speaker that has a screen."""
+        reader = Segmenter(self._message.language or "en")
+        try:
+            segments = reader.feed(self._message.words[:_CAPTION_CHARS]) + reader.finish()
+        except LimitError:
+            return ""
+        return " ".join(each.text for each in segments if isinstance(each, Sentence))
 
     def ends_at(self, offset: int) -> bool:
         return self._finished and offset >= self.size
@@ -149,7 +168,7 @@ class MessageAudio:
                 await self._speak()
             else:
                 self._add(await self._opening())
-                self._add(await self._chime(message.end_chime, "end_chime"))
+                self._add(await self._chime(message.end_chime))
         except Exception as error:  # noqa: BLE001 - every reader gets it
             self._error = error
         self._finished = True
@@ -157,10 +176,10 @@ class MessageAudio:
 
     async def _make_alarm(self) -> None:
         """Whatever goes wrong, something is heard. The rate is fixed, as no model may tell it."""
-        alert = await self._chime(_ALERT, "chime") * 2
+        alert = await self._chime(_ALERT) * 2
         opening = await self._opening()
         self._pcm += opening
-        ending = await self._chime(self._message.end_chime, "end_chime")
+        ending = await self._chime(self._message.end_chime)
 
         def start_without_words() -> None:
             if opening:
@@ -181,6 +200,7 @@ class MessageAudio:
                     asyncio.timeout(ALARM_WORDS_SECONDS) as patience,
                     self._service.speak(self._request()) as speech,
                 ):
+                    self._note_voice(speech)
                     async for pcm in speech:
                         if any(pcm):  # A lead-in comes before the model has made anything.
                             patience.reschedule(loop.time() + ALARM_WORDS_SECONDS)
@@ -190,7 +210,7 @@ class MessageAudio:
             if not isinstance(error, PocketTTSError | TimeoutError):
                 _LOGGER.exception("The words of an alarm failed unexpectedly")
             cause = error if isinstance(error, PocketTTSError) else "No model answered."
-            self.notice = f"The alert chime played in place of words. {cause}"
+            self._wordless = f"The alert chime played in place of words. {cause}"
             self._pcm += alert
         finally:
             early.cancel()
@@ -198,8 +218,9 @@ class MessageAudio:
     async def _speak(self) -> None:
         async with self._service.speak(self._request()) as speech:
             self.rate = speech.sample_rate
+            self._note_voice(speech)
             opening = await self._opening()
-            ending = await self._chime(self._message.end_chime, "end_chime")
+            ending = await self._chime(self._message.end_chime)
             self._add(opening)
             async for pcm in speech:
                 self._add(pcm)
@@ -218,27 +239,30 @@ class MessageAudio:
             playing=Playing.STREAM if self._streamed else Playing.WHOLE,
         )
 
+    def _note_voice(self, speech: Speech) -> None:
+        if self._message.voice and not speech.as_asked:
+            self._replaced += speech.notices
+
     def _end_with(self, chime: bytes) -> None:
         self._add(chime)
         if not self._pcm:
             raise RequestError("The text has nothing that can be spoken.", field="text")
 
     async def _opening(self) -> bytes:
-        chime = await self._chime(self._message.chime, "chime")
+        chime = await self._chime(self._message.chime)
         return chime and silence(self._settings.lead_in, self.rate) + chime
 
-    async def _chime(self, name: bool | str | None, field: str) -> bytes:  # noqa: FBT001
+    async def _chime(self, name: bool | str | None) -> bytes:  # noqa: FBT001
         if not name:
             return b""
         load = self._chimes.load
         try:
             chime = await asyncio.to_thread(load, None if name is True else name, self.rate)
         except RequestError as error:
-            if not self._message.urgent:
-                error.field = field
-                raise
-            # The user's own file may have taken the alert's name, and be the broken one.
-            chime = await asyncio.to_thread(built_in_chime, _ALERT, self.rate)
+            # Not a file, as the user's own may have taken that name, and be the broken one.
+            other = _ALERT if self._message.urgent else DEFAULT_CHIME
+            chime = await asyncio.to_thread(built_in_chime, other, self.rate)
+            self._replaced.append(f"{error.cause} The {other} chime played instead.")
         volume = self._message.volume
         return scaled(chime, self._settings.volume if volume is None else volume)
 
@@ -247,7 +271,8 @@ class MessageAudio:
         if self.size + len(pcm) > 2 * limit * self.rate:
             raise LimitError(
                 f"The announcement is longer than {limit:g} s.",
-                "Shorten it, or raise --max-announcement-seconds.",
+                "Shorten it, or raise the limit.",
+                setting="max_announcement_seconds",
                 field="text",
             )
         self._pcm += pcm

@@ -1,27 +1,20 @@
-"""What is reported about announcements, and to whom."""
+"""What is reported about announcements: one log, which each reader follows at its own pace."""
 
+import asyncio
 import dataclasses
 import logging
 from collections import deque
-from collections.abc import Callable, Iterable
-from datetime import UTC, datetime
-from typing import Any, Generic, Literal, ParamSpec, Self
-
-from wyoming_pockettts.announce.names import printable
-from wyoming_pockettts.errors import PocketTTSError
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, Literal, Self
 
 _LOGGER = logging.getLogger(__name__)
-_REPLAYED_EVENTS = 1024
+MAX_EVENTS = 8192
 
-Status = Literal["queued", "playing", "done", "failed", "expired", "cancelled"]
-P = ParamSpec("P")
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")
+Status = Literal["queued", "playing", "done", "failed", "expired", "cancelled", "duplicate"]
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Outcome:
     """How an announcement ended at one speaker. `label` is the name that people know it by."""
 
@@ -33,95 +26,99 @@ class Outcome:
     times_said: int  # The status of a repeated message is only that of its last time.
 
 
-@dataclasses.dataclass(frozen=True)
-class Event:
-    """One step of one announcement at one target. A refused payload may have no target.
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Event(Outcome):
+    """One step of one announcement at one speaker. A refused payload may have no target.
 
-    An announcement's very last event is `finished`, and has the outcomes of all its targets.
+    An announcement's very last event is `finished`, and has the outcomes of all its speakers.
     """
 
     id: str | None
-    target: str | None
-    status: Status
-    reason: str | None = None
-    code: str | None = None
-    field: str | None = None
-    time: str = dataclasses.field(default_factory=_now)
-    label: str | None = None
-    repeats_left: int = 0
-    times_said: int = 0
-    finished: bool = False
-    outcomes: tuple[Outcome, ...] = ()
-
-    @classmethod
-    def failure(cls, key: str | None, target: str | None, error: PocketTTSError) -> Self:
-        target = target and printable(target)
-        field = getattr(error, "field", None)
-        return cls(key, target, "failed", str(error), error.code, field, label=target)
+    token: str | None
+    text: str
+    priority: str
+    field: str | None
+    time: str
+    repeats_left: int
+    finished: bool
+    outcomes: tuple[Outcome, ...]
 
     @property
     def final(self) -> bool:
-        """Whether nothing more follows at this target."""
+        """Whether nothing more follows at this speaker."""
         return self.status not in {"queued", "playing"} and not self.repeats_left
-
-    @property
-    def outcome(self) -> Outcome:
-        return Outcome(
-            self.target, self.label, self.status, self.reason, self.code, self.times_said
-        )
-
-    def as_last(self, earlier: Iterable[Outcome] = ()) -> Self:
-        return dataclasses.replace(self, finished=True, outcomes=(*earlier, self.outcome))
 
     def as_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 
 
-class Listeners(Generic[P]):
-    """Callbacks on the event loop. One that fails disturbs neither the others nor the caller."""
-
-    def __init__(self) -> None:
-        self._callbacks: dict[object, Callable[P, object]] = {}
-
-    def add(self, callback: Callable[P, object]) -> Callable[[], None]:
-        """Return the function that removes it again."""
-        key = object()
-        self._callbacks[key] = callback
-
-        def remove() -> None:
-            self._callbacks.pop(key, None)
-
-        return remove
-
-    def call(self, *args: P.args, **kwargs: P.kwargs) -> None:
-        for callback in list(self._callbacks.values()):
-            try:
-                callback(*args, **kwargs)
-            except Exception:
-                _LOGGER.exception("A listener to announcements failed")
-
-
 class EventLog:
-    """Logs events and hands them on. The latest are kept for a listener that comes late."""
+    """The latest events, oldest first."""
 
     def __init__(self) -> None:
-        self._listeners: Listeners[[Event]] = Listeners()
-        self._latest: deque[Event] = deque(maxlen=_REPLAYED_EVENTS)
+        self.count = 0  # Of all that there have been.
+        self.grown = asyncio.Event()
+        self._events: deque[Event] = deque(maxlen=MAX_EVENTS)
+        self._kept: dict[str, Cursor] = {}
 
-    def subscribe(self, callback: Callable[[Event], object], *, replay: bool) -> Callable[[], None]:
-        for event in self._latest if replay else ():
-            callback(event)
-        return self._listeners.add(callback)
+    def __iter__(self) -> Iterator[Event]:
+        return iter(self._events)
 
-    def outcomes(self, key: str) -> tuple[Outcome, ...]:
-        """Of the latest announcement with this id, if it finished not long ago."""
-        return next((e.outcomes for e in reversed(self._latest) if e.finished and e.id == key), ())
+    @property
+    def oldest(self) -> int:
+        """The number of the first one that is still there."""
+        return self.count - len(self._events)
 
-    def emit(self, event: Event) -> None:
+    def cursor(self, *, replay: bool = True) -> "Cursor":
+        """A reader's place, at the oldest event, or without `replay` after the newest."""
+        return Cursor(self, self.oldest if replay else self.count)
+
+    def cursor_of(self, reader: str) -> "Cursor":
+        """For a reader that may be replaced by one that goes on where it was."""
+        return self._kept.setdefault(reader, self.cursor())
+
+    def add(self, event: Event) -> None:
         level = logging.WARNING if event.status in {"failed", "expired"} else logging.DEBUG
         place = f" at {event.target}" if event.target else ""
         _LOGGER.log(
             level, "Announcement %r%s: %s. %s", event.id, place, event.status, event.reason or ""
         )
-        self._latest.append(event)
-        self._listeners.call(event)
+        self._events.append(event)
+        self.count += 1
+        self.grown.set()
+        self.grown.clear()
+
+    def forget_before(self, time: str) -> None:
+        while self._events and self._events[0].time < time:
+            self._events.popleft()
+
+
+class Cursor:
+    """A reader that may fail calls `unread`, and `advance` once it has passed them on."""
+
+    def __init__(self, log: EventLog, position: int) -> None:
+        self._log, self._position = log, position
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Event:
+        event = await self.peek()
+        self.advance()
+        return event
+
+    async def peek(self) -> Event:
+        """Wait for the next event, and leave it unread."""
+        while not (events := self.unread(1)):
+            await self._log.grown.wait()
+        return events[0]
+
+    def unread(self, limit: int) -> list[Event]:
+        if (lost := self._log.oldest - self._position) > 0:
+            _LOGGER.warning("%d events of announcements were dropped before they were sent", lost)
+            self._position += lost
+        start = self._position - self._log.oldest
+        return list(islice(self._log, start, start + limit))
+
+    def advance(self) -> None:
+        self._position += 1

@@ -1,27 +1,25 @@
-"""The payload of an announcement: plain text or JSON in, a checked message out."""
+"""The fields of a message and of a stop."""
 
-import json
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from wyoming_pockettts.announce.deadline import Deadline
 from wyoming_pockettts.announce.names import MAX_NAME_CHARS, printable, quoted
-from wyoming_pockettts.errors import LimitError, RequestError, first_fault
+from wyoming_pockettts.errors import RequestError, first_fault
 from wyoming_pockettts.settings.speech import MAX_SPEED, MAX_VOLUME, MIN_SPEED
 
 MAX_TARGETS = 64
 MAX_REPEATS = 1000
 REPEAT_EVERY_SECONDS = 10.0
+START_CHARS = 200
 _FIRST_UNIX_TIME = 10**9  # No one means a wait of 31 years.
-_LONGEST_ESCAPE = 12  # JSON spells an emoji as two \uXXXX.
-_OTHER_FIELDS_BYTES = 2**14
+_RANKS = {"high": 1, "urgent": 2}
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS)]
 Names = Annotated[list[Name], Field(max_length=MAX_TARGETS)]
-Payload = bytes | str | Mapping[str, Any]
 
 
 def _whole(number: object) -> object:
@@ -37,21 +35,31 @@ class _Fields(BaseModel):
     id: Name | Annotated[int, Field(ge=0, lt=2**64)] | None = Field(
         default=None, description="a short text or a whole number"
     )
+    targets: Name | Names | None = Field(
+        default=None, description=f"a target's name, or a list of up to {MAX_TARGETS}"
+    )
+    token: Name | None = Field(default=None, description="a short text that no other command has")
+    age: Annotated[float, Field(ge=0, le=_FIRST_UNIX_TIME)] | None = Field(
+        default=None, description="the seconds since it was first sent"
+    )
 
     @property
     def key(self) -> str | None:
         """The id as events have it."""
         return None if self.id is None else str(self.id)
 
+    @property
+    def target_names(self) -> list[str]:
+        return [self.targets] if isinstance(self.targets, str) else self.targets or []
+
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> Self:
         """Raises RequestError, which names the first wrong field."""
         for name in fields:
             if name not in cls.model_fields:
-                choices = ", ".join(cls.model_fields)
                 raise RequestError(
                     f"There is no field {quoted(name)}.",
-                    f"Use: {choices}.",
+                    f"Use: {', '.join(cls.model_fields)}.",
                     field=printable(str(name)),
                 )
         try:
@@ -64,6 +72,10 @@ class _Fields(BaseModel):
             ) from None
 
 
+class Stop(_Fields):
+    """Which announcements to end. With no id and no targets, all."""
+
+
 class Message(_Fields):
     """What to announce, where, and how."""
 
@@ -72,9 +84,6 @@ class Message(_Fields):
     )
     message: Annotated[str, Field(min_length=0)] | None = Field(
         default=None, description="the text to say, under Home Assistant's name for it"
-    )
-    targets: Name | Names | None = Field(
-        default=None, description=f"a target's name, or a list of up to {MAX_TARGETS}"
     )
     occupied: bool | Names | None = Field(
         default=None, description="true, false or a list of the rooms that are occupied"
@@ -92,9 +101,10 @@ class Message(_Fields):
     )
     chime: bool | Name | None = Field(default=None, description="true, false or a chime's name")
     end_chime: bool | Name | None = Field(default=None, description="true, false or a chime's name")
-    priority: Literal["normal", "urgent"] | None = Field(
-        default=None, description="normal or urgent"
+    priority: Literal["normal", "high", "urgent"] | None = Field(
+        default=None, description="normal, high or urgent"
     )
+    quiet: Literal["ignore"] | None = Field(default=None, description="ignore")
     expires: Annotated[float, Field(gt=0)] | Name | None = Field(
         default=None, description="a number of seconds above 0, a Unix time or an ISO 8601 time"
     )
@@ -110,17 +120,39 @@ class Message(_Fields):
         return self.text or self.message or ""
 
     @property
+    def start(self) -> str:
+        """As much of the text as is reported and kept."""
+        words = self.words
+        return words if len(words) <= START_CHARS else f"{words[: START_CHARS - 1]}…"
+
+    @property
     def urgent(self) -> bool:
         return self.priority == "urgent"
+
+    @property
+    def rank(self) -> int:
+        """A message goes before those of a lower rank, and interrupts them."""
+        return _RANKS.get(self.priority or "", 0)
+
+    @property
+    def times(self) -> int:
+        return self.repeat or 1
 
     @property
     def interval(self) -> float:
         """Seconds from the start of one time to the start of the next."""
         return self.repeat_every or REPEAT_EVERY_SECONDS
 
-    @property
-    def target_names(self) -> list[str]:
-        return [self.targets] if isinstance(self.targets, str) else self.targets or []
+    def with_words(self, words: str) -> Self:
+        return self.model_copy(update={"text": words or None, "message": None})
+
+    def in_zone(self, zone: tzinfo | None) -> Self:
+        """A time of expiry that has no offset is the home's."""
+        if zone is None or not isinstance(self.expires, str):
+            return self
+        moment = datetime.fromisoformat(self.expires)
+        expires = moment.replace(tzinfo=moment.tzinfo or zone).isoformat()
+        return self.model_copy(update={"expires": expires})
 
     def deadline(self, age: float = 0) -> Deadline | None:
         """When it is too late to start, if the message says so. It was sent `age` seconds ago."""
@@ -138,98 +170,3 @@ class Message(_Fields):
         if self.expires >= _FIRST_UNIX_TIME:
             return Deadline(self.expires)
         return Deadline.after(self.expires - age)
-
-
-class Stop(_Fields):
-    """Which announcements to end. With neither field, all."""
-
-    target: Name | None = Field(default=None, description="a target's name")
-
-
-def max_payload_bytes(max_text_chars: int) -> int:
-    """The size past which a payload cannot hold an allowed text, and is not even read."""
-    return max_text_chars * _LONGEST_ESCAPE + _OTHER_FIELDS_BYTES
-
-
-def read_payload(payload: Payload, max_text_chars: int) -> Mapping[str, Any] | str:
-    """The fields of a JSON object, or else the plain text. Raises RequestError."""
-    if isinstance(payload, Mapping):
-        return payload
-    if len(payload) > max_payload_bytes(max_text_chars):
-        raise LimitError(
-            f"The payload is over {max_payload_bytes(max_text_chars):,} bytes.",
-            "Shorten it, or raise --max-text-chars.",
-            field="payload",
-        )
-    try:
-        text = payload if isinstance(payload, str) else payload.decode()
-    except UnicodeDecodeError as error:
-        raise RequestError(
-            f"The payload is not valid UTF-8 at byte {error.start}.",
-            "Send text or JSON in UTF-8.",
-            field="payload",
-        ) from None
-    text = text.removeprefix("\ufeff").strip()
-    if not text.startswith("{"):
-        return text
-    try:
-        # Templates put line breaks into strings without escaping them.
-        fields: dict[str, Any] = json.loads(text, strict=False)
-    except (ValueError, RecursionError) as error:
-        cause = error if isinstance(error, json.JSONDecodeError) else "too deep or too long"
-        raise RequestError(
-            f"The payload starts with {{ but is not valid JSON ({cause}). "
-            "In a template, add | to_json.",
-            field="payload",
-        ) from None
-    return fields
-
-
-def read_message(content: Mapping[str, Any] | str, max_text_chars: int) -> Message:
-    """Check what `read_payload` gave. Raises RequestError."""
-    message = Message.from_fields({"text": content} if isinstance(content, str) else content)
-    if message.text and message.message:
-        raise RequestError("Give text or message, not both.", field="message")
-    if not message.words.strip() and not (message.chime or message.end_chime):
-        raise RequestError("There is nothing to announce.", "Give a text or a chime.", field="text")
-    if len(message.words) > max_text_chars:
-        raise LimitError(
-            f"The text has {len(message.words):,} characters, and the limit is {max_text_chars:,}.",
-            "Shorten it, or raise --max-text-chars.",
-            field="text",
-        )
-    if message.repeat_every and not message.repeat:
-        raise RequestError(
-            "repeat_every needs repeat: how many times in all.", field="repeat_every"
-        )
-    message.deadline()
-    return message
-
-
-def read_despite_faults(
-    content: Mapping[str, Any] | str, max_text_chars: int
-) -> tuple[Message, list[RequestError]]:
-    """Like `read_message`, but an alarm only loses its wrong fields. Returns their faults too."""
-    if isinstance(content, str) or content.get("priority") != "urgent":
-        return read_message(content, max_text_chars), []
-    fields = dict(content)
-    faults: list[RequestError] = []
-    for _ in Message.model_fields:  # No more faults than a message has fields.
-        try:
-            return read_message(fields, max_text_chars), faults
-        except RequestError as error:
-            if error.field not in fields or error.field in {"text", "message"}:
-                raise
-            del fields[error.field]
-            faults.append(RequestError(f"{error} The alarm goes on without it.", field=error.field))
-    return read_message(content, max_text_chars), []
-
-
-def given_id(content: Mapping[str, Any] | str) -> str | None:
-    """The sender's id, if it can be used, even where another field is wrong."""
-    if isinstance(content, str):
-        return None
-    try:
-        return Stop.from_fields({"id": content.get("id")}).key
-    except RequestError:
-        return None

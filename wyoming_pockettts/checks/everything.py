@@ -4,8 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 
-from wyoming_pockettts.announce.announcer import Announcer
-from wyoming_pockettts.announce.speakers import Speakers
+from wyoming_pockettts.announce.journal import Journal
 from wyoming_pockettts.api import SpeechParts, open_alone
 from wyoming_pockettts.checks.finding import Finding, from_message
 from wyoming_pockettts.checks.network import check_connections, check_network
@@ -35,8 +34,7 @@ async def check_installation(
                 findings += await check_speech(parts, load=True)
                 subject = "targets"
                 if subject not in refused:
-                    speakers = Speakers(parts.live, parts.problems)
-                    await Announcer(settings, parts.service, parts.chimes, speakers).journal.load()
+                    await Journal(settings).load()
         except PocketTTSError as error:
             findings.append(from_message(subject, "fail", error, _CURE))
     return findings + await check_network(settings)

@@ -3,115 +3,160 @@
 import asyncio
 import logging
 from collections import deque
-from contextlib import suppress
-from functools import partial
+from collections.abc import Coroutine, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import asdict
 from typing import Any, Self
 
+from wyoming_pockettts.announce.announcement import Announcement
 from wyoming_pockettts.announce.announcer import Announcer
-from wyoming_pockettts.announce.events import Event
-from wyoming_pockettts.announce.message import Stop, given_id
-from wyoming_pockettts.errors import BusyError, PocketTTSError, RequestError
-from wyoming_pockettts.home_assistant.client import HomeAssistant, Json, RefusedError
+from wyoming_pockettts.announce.events import Outcome
+from wyoming_pockettts.announce.inbox import MAX_WAITING
+from wyoming_pockettts.errors import PocketTTSError, StoppingError
+from wyoming_pockettts.home_assistant.client import (
+    HomeAssistant,
+    HomeAssistantError,
+    UnreachableError,
+)
 
 _LOGGER = logging.getLogger(__name__)
-SAY, STOP, EVENT = "pockettts_say", "pockettts_stop", "pockettts_event"
-MAX_WAITING = 256
-MAX_UNSENT = 1024
-_NUMBERS = {"speed", "volume", "speaker_volume", "expires", "repeat", "repeat_every"}
+SAY, STOP, EVENT, TAKEN = "pockettts_say", "pockettts_stop", "pockettts_event", "pockettts_taken"
+_NUMBERS = {"speed", "volume", "speaker_volume", "expires", "repeat", "repeat_every", "age"}
 _SWITCHES = {"chime", "end_chime", "occupied"}
+_WORDS = {"id", "voice", "language", "priority", "quiet"}
 _ON_OFF = {"true": True, "on": True, "false": False, "off": False}
+# The script of 1.1.0, which users have imported, sends just these, and [] for everywhere.
+_OLD_SCRIPT = {"id", "message", "targets", "occupied", "speaker_volume", "chime", "end_chime"}
+_OLD_SCRIPT |= {"voice", "language", "priority", "repeat", "repeat_every", "expires"}
 _GOODBYE_SECONDS = 0.3
+
+Fields = Mapping[str, Any]
 
 
 class HomeAssistantEvents:
-    """Takes commands from events, and fires the announcer's."""
+    """Each copy of a command with a token is answered, so that a script knows when to stop."""
 
-    def __init__(self, announcer: Announcer, ha: HomeAssistant) -> None:
-        self._announcer, self._ha = announcer, ha
-        self._commands: asyncio.Queue[tuple[str, Json]] = asyncio.Queue()
-        self._unsent: deque[dict[str, Any]] = deque(maxlen=MAX_UNSENT)
-        self._has_unsent, self._all_sent = asyncio.Event(), asyncio.Event()
+    def __init__(self, announcer: Announcer, home_assistant: HomeAssistant) -> None:
+        self._announcer, self._home_assistant = announcer, home_assistant
+        self._cursor = announcer.events.cursor()
+        self._all_sent = asyncio.Event()
+        self._answers: set[asyncio.Task[None]] = set()
         self._numbers: deque[int] = deque(maxlen=MAX_WAITING)  # Ids that were sent as numbers.
+        self._subscriptions = ExitStack()
 
     async def __aenter__(self) -> Self:
-        self._undo = [
-            self._announcer.subscribe(self._on_event, replay=True),
-            self._ha.on_event(SAY, partial(self._take, SAY)),
-            self._ha.on_event(STOP, partial(self._take, STOP)),
-            self._ha.on_connect(self._send_events),
-        ]
-        self._task = asyncio.create_task(self._run_commands(), name="Home Assistant's events")
+        for undo in (
+            self._home_assistant.on_event(SAY, self._on_say),
+            self._home_assistant.on_event(STOP, self._on_stop),
+            self._home_assistant.on_connect(self._send_events),
+        ):
+            self._subscriptions.callback(undo)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._announcer.halt()
-        if self._unsent and self._ha.connected.is_set():
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_GOODBYE_SECONDS):
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_GOODBYE_SECONDS):
+                while self._cursor.unread(1) and self._home_assistant.connected.is_set():
+                    self._all_sent.clear()
                     await self._all_sent.wait()
-        for undo in self._undo:
-            undo()
-        self._task.cancel()
-        await asyncio.wait([self._task], timeout=_GOODBYE_SECONDS)
+        self._subscriptions.close()
+        for task in self._answers:
+            task.cancel()
 
-    async def _send_events(self) -> None:
-        while True:
-            self._has_unsent.clear()
-            while self._unsent:
-                event = self._unsent[0]
-                with suppress(RefusedError):  # The connection reports a token that may not.
-                    await self._ha.command("fire_event", event_type=EVENT, event_data=event)
-                if self._unsent[0] is event:
-                    self._unsent.popleft()
-            self._all_sent.set()
-            await self._has_unsent.wait()
-
-    def _on_event(self, event: Event) -> None:
-        # An automation compares ids with their type.
-        key = next((number for number in self._numbers if str(number) == event.id), event.id)
-        self._unsent.append(event.as_json() | {"id": key})
-        self._all_sent.clear()
-        self._has_unsent.set()
-
-    def _take(self, command: str, fields: Json) -> None:
+    def _on_say(self, data: Fields) -> None:
+        fields = _as_meant(data)
         if isinstance(key := fields.get("id"), int) and key not in self._numbers:
             self._numbers.append(key)
-        room = MAX_WAITING * (2 if fields.get("priority") == "urgent" else 1)
-        if self._commands.qsize() >= room:
-            error = BusyError(f"{MAX_WAITING} messages are waiting to be read.", "Send fewer.")
-            self._announcer.refuse(error, given_id(fields), None)
-        else:
-            self._commands.put_nowait((command, fields))
+        taking = self._announcer.submit(fields)
+        if token := fields.get("token"):
+            self._answer(self._confirm_message(token, taking))
 
-    async def _run_commands(self) -> None:
-        while True:
-            command, fields = await self._commands.get()
-            try:
-                await (self._say(fields) if command == SAY else self._stop(fields))
-            except PocketTTSError:
-                pass  # It has been reported as an event.
-            except Exception:
-                _LOGGER.exception("The event %s failed unexpectedly", command)
+    def _on_stop(self, data: Fields) -> None:
+        fields = _unwrapped(data)
+        stopping = self._announcer.stop(fields | {"age": _value("age", fields.get("age"))})
+        if token := fields.get("token"):
+            self._answer(self._confirm_stop(token, stopping))
 
-    async def _say(self, fields: Json) -> None:
-        meant = {name: _as_meant(name, value) for name, value in fields.items()}
-        await self._announcer.submit(meant, retried=False)
+    def _answer(self, answer: Coroutine[None, None, None]) -> None:
+        if len(self._answers) >= 4 * MAX_WAITING:
+            answer.close()  # The script asks again.
+            return
+        task = asyncio.create_task(answer, name="answer to a script")
+        self._answers.add(task)
+        task.add_done_callback(self._answers.discard)
 
-    async def _stop(self, fields: Json) -> None:
+    async def _confirm_message(self, token: object, taking: asyncio.Future[Announcement]) -> None:
+        announcement = await asyncio.shield(taking)
+        await self._announcer.journal.saved()
+        if not isinstance(announcement.refusal, StoppingError):
+            ended = announcement.outcomes() if announcement.finished else None
+            with suppress(HomeAssistantError):
+                await self._fire(TAKEN, self._taken(token, announcement.id, ended))
+
+    async def _confirm_stop(self, token: object, stopping: asyncio.Future[int]) -> None:
         try:
-            stop = Stop.from_fields(fields)
-        except RequestError as error:
-            self._announcer.refuse(error, None, None)
-        else:
-            await self._announcer.stop(stop.key, stop.target)
+            result: dict[str, object] = {"stopped": await asyncio.shield(stopping), "reason": None}
+        except PocketTTSError as error:
+            result = {"stopped": 0, "reason": str(error)}
+        await self._announcer.journal.saved()
+        with suppress(HomeAssistantError):
+            await self._fire(TAKEN, self._taken(token, None, ()) | result)
+
+    async def _send_events(self) -> None:
+        """An event stays unread until Home Assistant has it."""
+        while True:
+            event = await self._cursor.peek()
+            try:
+                await self._fire(EVENT, event.as_json() | {"id": self._typed(event.id)})
+                if event.token and event.finished and event.code != StoppingError.code:
+                    await self._fire(TAKEN, self._taken(event.token, event.id, event.outcomes))
+            except UnreachableError:
+                return  # This runs again with the next connection.
+            except HomeAssistantError as error:
+                _LOGGER.debug("An event may not have been fired. %s", error)
+            self._cursor.advance()
+            self._all_sent.set()
+
+    async def _fire(self, name: str, data: Fields) -> None:
+        await self._home_assistant.command("fire_event", event_type=name, event_data=data)
+
+    def _taken(
+        self, token: object, key: str | None, outcomes: tuple[Outcome, ...] | None
+    ) -> dict[str, object]:
+        return {
+            "token": token,
+            "id": self._typed(key),
+            "finished": outcomes is not None,
+            "said": any(outcome.times_said for outcome in outcomes or ()),
+            "outcomes": [asdict(outcome) for outcome in outcomes or ()],
+        }
+
+    def _typed(self, key: str | None) -> int | str | None:
+        """An automation compares ids with their type."""
+        return next((number for number in self._numbers if str(number) == key), key)
 
 
-def _as_meant(name: str, value: object) -> object:
+def _unwrapped(data: Fields) -> dict[str, Any]:
+    """An event's data cannot be one template, so a script puts what it has built in `fields`."""
+    if not isinstance(inner := data.get("fields"), Mapping):
+        return dict(data)
+    return {**inner, **{name: value for name, value in data.items() if name != "fields"}}
+
+
+def _as_meant(data: Fields) -> dict[str, Any]:
+    fields = {name: _value(name, value) for name, value in _unwrapped(data).items()}
+    if data.keys() == _OLD_SCRIPT and data["targets"] == []:
+        del fields["targets"]
+    return fields
+
+
+def _value(name: str, value: object) -> object:
     """A template gives a number or a list if its text looks like one, and else only text."""
     if name in {"text", "message"}:
-        return _as_text(value)
-    if not isinstance(value, str) or name == "targets":  # Blank ones must not mean everywhere.
-        return value
+        value = ", ".join(map(str, value)) if isinstance(value, list) else value
+        return str(value) if isinstance(value, int | float) else value
+    if not isinstance(value, str) or name not in _NUMBERS | _SWITCHES | _WORDS:
+        return value  # Blank rooms must not mean everywhere.
     word = value.strip()
     if name in _SWITCHES and word.lower() in _ON_OFF:
         return _ON_OFF[word.lower()]
@@ -121,9 +166,3 @@ def _as_meant(name: str, value: object) -> object:
         with suppress(ValueError):
             return float(word)
     return value if word else None
-
-
-def _as_text(value: object) -> object:
-    if isinstance(value, list):
-        return ", ".join(map(str, value))
-    return str(value) if isinstance(value, int | float) else value

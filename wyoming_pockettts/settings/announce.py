@@ -104,7 +104,9 @@ class AnnounceSettings(SettingsGroup):
         "Default: this machine's address.",
     )
     quiet_hours: str | None = Field(
-        default=None, description="Local times, such as 22:00-07:00. Urgent messages ignore them."
+        default=None,
+        description="Times such as 22:00-07:00, in Home Assistant's time zone or else the "
+        "server's. Urgent messages ignore them.",
     )
     quiet_mode: Literal["lower", "hold"] = Field(
         default="lower", description="Whether quiet hours lower announcements or hold them back."
@@ -173,6 +175,8 @@ class AnnounceSettings(SettingsGroup):
     @field_validator("quiet_hours")
     @classmethod
     def _check_hours(cls, hours: str | None) -> str | None:
-        if hours:
-            read_hours(hours)
-        return hours or None
+        """The page keeps hours that are switched off as `off 22:00-07:00`."""
+        if not hours or hours.partition(" ")[0] == "off":
+            return None
+        read_hours(hours)
+        return hours

@@ -44,7 +44,7 @@ async def test_stopping_and_replaying(server):
     assert await server.ask("POST", f"{ANNOUNCE}/stop", json={"id": 8}) == {"stopped": 0}
     assert await server.ask("POST", f"{ANNOUNCE}/stop") == {"stopped": 1}
     async with server.client.get(f"{server.url}{ANNOUNCE}/events?replay=true") as events:
-        assert await statuses(events, "cancelled") == ["queued", "playing", "cancelled"]
+        assert await statuses(events, "cancelled") == ["queued", "playing", "failed", "cancelled"]
 
 
 @pytest.mark.parametrize(
@@ -60,6 +60,14 @@ async def test_waiting_until_it_has_been_said(server, tmp_path):
     assert [(each["target"], each["status"]) for each in answer["outcomes"]] == [("den", "done")]
     assert await server.speak("Dinner.") in (tmp_path / "heard").read_bytes()
     await server.ask("POST", f"{ANNOUNCE}?wait=soon", 400, data="Dinner.")
+
+
+async def test_a_request_that_is_sent_again_with_its_key_is_said_once(server):
+    again = {"data": "Dinner.", "headers": {"Idempotency-Key": "press"}}
+    first, second = [await server.ask("POST", f"{ANNOUNCE}?wait=true", **again) for _ in range(2)]
+    assert first == second
+    [row] = (await server.ask("GET", ANNOUNCE))["announcements"]
+    assert (row["message"], row["times_said"]) == (first["message"], 1)
 
 
 async def test_rows_are_listed_and_stopped_one_by_one(server):

@@ -2,7 +2,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from tests.announce.conftest import den  # noqa: F401
+from tests.announce.conftest import den, impatient  # noqa: F401
 from tests.support.broker import Broker
 from tests.support.server import running
 from tests.support.tone import ToneModel

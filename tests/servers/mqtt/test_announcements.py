@@ -103,7 +103,7 @@ async def test_each_bad_message_gets_an_event_and_the_next_is_spoken(serve, watc
         ("say/attic", "Hi", "targets", "Choose from: den"),
         ("say/den/deeper", "Hi", "targets", "'den/deeper'"),
         ("say", {"text": "Hi", "targets": ["#"]}, "targets", "'#'"),
-        ("stop", {"target": 5}, "target", "a target's name"),
+        ("stop", {"target": 0.5}, "targets", "a target's name"),
         ("stop/attic", "", "target", "no target 'attic'"),
     ]
     async with serve(mqtt_version=version) as app:

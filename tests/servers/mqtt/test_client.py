@@ -17,8 +17,7 @@ from tests.support.server import running, speak, until, uri_of
 from tests.support.tone import ToneModel
 from tests.support.tools import free_port, require_program
 from wyoming_pockettts.errors import SettingsError
-from wyoming_pockettts.servers.mqtt.absence import Absence
-from wyoming_pockettts.servers.mqtt.connection import Connection
+from wyoming_pockettts.servers.mqtt.connection import Absence, Connection
 from wyoming_pockettts.settings.broker import Broker as BrokerAddress
 
 both_versions = pytest.mark.parametrize("version", ["3.1.1", "5"])
@@ -175,10 +174,12 @@ async def test_a_broker_that_is_down_affects_nothing_else(make_settings, broker,
     with caplog.at_level(logging.DEBUG):
         async with running(make_settings(mqtt=url), [ToneModel()]) as app:
             assert (await speak(uri_of(app), "Hello"))[0]
-            await until(lambda: "refused" in caplog.text)
+            await until(lambda: app.problems.of("broker"))
+            [problem] = app.problems.of("broker")
+            assert ("refused" in problem.cause, problem.setting) == (True, "mqtt")
             await broker.start()
-            await until(lambda: "Connected to the MQTT broker" in caplog.text)
-    assert caplog.text.count("refused") == 1
+            await until(lambda: not app.problems.of("broker"))
+    assert sum("refused" in r.message for r in caplog.records if r.levelname == "WARNING") == 1
     assert "hunter2" not in caplog.text
 
 

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import re
 
@@ -5,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.server import until
+from wyoming_pockettts.errors import PocketTTSError
 from wyoming_pockettts.servers.mqtt.topics import Topics
 
 TOPICS = Topics("pockettts", "homeassistant")
@@ -21,7 +23,7 @@ async def test_every_entity_of_the_device_works(serve, watcher, den):
         assert re.fullmatch(r"homeassistant/device/[\w-]+/config", TOPICS.discovery)
         config, entities = json.loads(watcher.latest[TOPICS.discovery]), components(watcher)
         assert (config["qos"], watcher.latest[config["availability_topic"]]) == (1, "online")
-        assert len({entity["unique_id"] for entity in entities.values()}) == len(entities) == 13
+        assert len({entity["unique_id"] for entity in entities.values()}) == len(entities) == 14
 
         select = entities["select.pockettts_default_voice"]
         assert select["options"] == ["alba", "marius"]
@@ -64,6 +66,17 @@ async def test_the_quiet_switch_holds_all_but_the_urgent_entity(serve, watcher, 
         assert (await watcher.event(status="playing"))["id"] != "held"
         await watcher.publish(switch["command_topic"], "OFF")
         await watcher.event(id="held", status="done")
+
+
+async def test_the_problem_sensor_follows_the_list(serve, watcher):
+    async with serve() as app:
+        sensor = components(watcher)["binary_sensor.pockettts_problem"]
+        await watcher.sees(sensor["state_topic"], "OFF")
+        await asyncio.to_thread(app.problems.report, "listener", PocketTTSError("Gone.", "Call."))
+        await watcher.sees(sensor["state_topic"], "ON")
+        await watcher.sees(sensor["json_attributes_topic"], '{"problems": ["Gone. Call."]}')
+        app.problems.clear("listener")
+        await watcher.sees(sensor["state_topic"], "OFF")
 
 
 async def test_the_device_is_announced_again_when_home_assistant_starts(serve, watcher):

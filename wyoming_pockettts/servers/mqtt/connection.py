@@ -1,11 +1,13 @@
-"""One connection to the broker: aiomqtt's client, with what it lacks."""
+"""One connection to the broker, and the time between two."""
 
 import asyncio
 import math
 import socket
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import aiomqtt
@@ -13,6 +15,7 @@ from paho.mqtt.client import MQTTMessage
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
+from wyoming_pockettts.announce.deadline import Deadline
 from wyoming_pockettts.servers.mqtt.topics import Topics
 from wyoming_pockettts.settings.broker import Broker
 from wyoming_pockettts.system.threads import start_thread
@@ -20,6 +23,7 @@ from wyoming_pockettts.system.threads import start_thread
 KEEPALIVE_SECONDS = 30
 SESSION_SECONDS = 86_400
 MAX_PACKET_BYTES = 16 * 2**20  # An MQTT 5 broker drops larger ones without telling us.
+_BACKLOG_SECONDS = 5.0  # In case the broker never shows us our own `online`.
 
 Result = TypeVar("Result")
 
@@ -36,7 +40,7 @@ class Incoming:
 
 
 class Connection(aiomqtt.Client):
-    """A persistent session. Good for one use: a lost connection needs a new object.
+    """aiomqtt's client on a persistent session. A lost connection needs a new object.
 
     Unlike its base it tells redeliveries apart, hands messages over without an unbounded queue,
     and can be left at once, whatever the broker does.
@@ -130,3 +134,53 @@ class Connection(aiomqtt.Client):
                 redelivered=bool(message.dup),
             )
         )
+
+
+class Absence:
+    """How long the server was away, which is all that is known of a kept message's age.
+
+    The last contact is the modification time of an empty file, which outlasts a crash.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._last_contact: Deadline | None = None
+        self._left: Deadline | None = None
+        self._backlog_until = 0.0
+        # Whether this attempt to connect, and the one before, showed what the broker was doing.
+        self._in_sight = self._was_in_sight = False
+
+    async def load(self) -> None:
+        with suppress(OSError):
+            self._last_contact = Deadline((await asyncio.to_thread(self._path.stat)).st_mtime)
+
+    def begin_backlog(self) -> None:
+        """Call before connecting: what the broker kept comes first."""
+        self._left, self._backlog_until = self._last_contact, float("inf")
+        self._was_in_sight, self._in_sight = self._in_sight, False
+
+    def connected(self) -> None:
+        self._backlog_until = min(self._backlog_until, time.monotonic() + _BACKLOG_SECONDS)
+
+    def end_backlog(self) -> None:
+        self._backlog_until = 0.0
+
+    def age(self) -> float:
+        """The most seconds that can have passed since the message now arriving was published."""
+        if self._left is None or time.monotonic() > self._backlog_until:
+            return 0.0
+        return max(-self._left.remaining(), 0.0)
+
+    def note_refusal(self) -> None:
+        """A broker that has been down since we lost it has taken no messages meanwhile."""
+        if self._was_in_sight:
+            self._last_contact, self._in_sight = Deadline.after(0), True
+
+    async def note_contact(self) -> None:
+        self._last_contact, self._in_sight = Deadline.after(0), True
+        await asyncio.to_thread(self._touch)
+
+    def _touch(self) -> None:
+        with suppress(OSError):  # The journal beside it reports a folder that cannot be written.
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._path.touch()

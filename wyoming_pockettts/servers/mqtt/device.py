@@ -1,20 +1,21 @@
 """The server as a device of Home Assistant's MQTT integration, and the states that it shows."""
 
+import asyncio
 import json
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from wyoming_pockettts.announce.announcer import Announcer, TargetInfo
 from wyoming_pockettts.announce.names import fingerprint, folded
 from wyoming_pockettts.announce.speakers import EVERYWHERE
-from wyoming_pockettts.errors import PocketTTSError
+from wyoming_pockettts.problems import Problems
 from wyoming_pockettts.servers.mqtt.topics import Topics
+from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.speech.metrics import Metrics
 from wyoming_pockettts.speech.monitor import Monitor
 from wyoming_pockettts.version import VERSION
-from wyoming_pockettts.voices.catalog import VoiceCatalog
 
 # Keeps a message that starts with { from being read as our JSON.
 _AS_TEXT = '{"text": {{ value | string | to_json }}}'
@@ -50,39 +51,50 @@ Components = dict[str, dict[str, Any]]
 class Device:
     """Gives every retained topic its present payload."""
 
-    def __init__(  # noqa: PLR0913
+    def __init__(
         self,
-        topics: Topics,
+        live: LiveSettings,
+        problems: Problems,
         announcer: Announcer,
-        on_change: Callable[[], None],
-        *,
-        catalog: VoiceCatalog,
         monitor: Monitor,
         metrics: Metrics,
-        discovery: bool,
     ) -> None:
+        self.topics = Topics(live.current.mqtt_topic, live.current.mqtt_discovery_prefix)
         self.online = True
-        self._topics, self._announcer, self._is_discovered = topics, announcer, discovery
-        self._catalog, self._monitor, self._metrics = catalog, monitor, metrics
-        self._on_change = on_change
-        self._voices: list[str] = []
-        self._voice = ""
+        self.voices: list[str] = []
+        self.voice = ""
+        self._live, self._problems, self._announcer = live, problems, announcer
+        self._monitor, self._metrics = monitor, metrics
         self._platforms: dict[str, str] = {}  # Of every component that Home Assistant may have.
         self._described: object = None
         self._config = ""
 
+    @contextmanager
+    def watched(self, callback: Callable[[], None]) -> Iterator[None]:
+        """Have it called on the event loop when a state may have changed."""
+        loop = asyncio.get_running_loop()
+        with (
+            self._announcer.changed.added(callback),
+            self._monitor.changed.added(callback),
+            self._problems.changed.added(lambda: loop.call_soon_threadsafe(callback)),
+        ):
+            yield
+
     def states(self) -> dict[str, str]:
-        topics, overall = self._topics, self._announcer.overall()
+        topics, overall = self.topics, self._announcer.overall()
         targets = self._announcer.targets()
         states = {topics.speaking(): self._on_off(overall), topics.queue: str(overall.queued)}
         states |= {topics.speaking(target.name): self._on_off(target) for target in targets}
         states[topics.quiet] = "ON" if self._announcer.quiet else "OFF"
         states[topics.pace] = self._pace()
-        if self._voice:
-            states[topics.voice] = self._voice
+        problems = [str(problem) for problem in self._problems]
+        states[topics.problem] = "ON" if problems else "OFF"
+        states[topics.problems] = json.dumps({"problems": problems})
+        if self.voice:
+            states[topics.voice] = self.voice
         if recent := self._metrics.recent:
             states[topics.first_audio] = f"{1000 * recent[-1].first_audio_seconds:.0f}"
-        if self._is_discovered:
+        if self._live.current.mqtt_discovery:
             states[topics.discovery] = self._discovery({t.name: t.label for t in targets})
         states[topics.status] = "online" if self.online else "offline"
         return states
@@ -93,13 +105,6 @@ class Device:
             for key, component in json.loads(payload)["components"].items():
                 if "unique_id" in component and len(self._platforms) < _MAX_LEFTOVERS:
                     self._platforms.setdefault(key, str(component["platform"]))
-        self._on_change()
-
-    async def read_voices(self) -> None:
-        with suppress(PocketTTSError):  # With no model there are none; the rest still works.
-            self._voices = [voice.name for voice in await self._catalog.listing()]
-            self._voice = (await self._catalog.find()).name
-        self._on_change()
 
     def _pace(self) -> str:
         pace = self._monitor.status().pace
@@ -110,19 +115,19 @@ class Device:
         return "ON" if target.speaking and self.online else "OFF"
 
     def _discovery(self, names: dict[str, str]) -> str:
-        complete = self._announcer.targets_complete
-        if self._described != (names, self._voices, complete, len(self._platforms)):
+        complete = self._announcer.speakers.complete
+        if self._described != (names, self.voices, complete, len(self._platforms)):
             components = self._components(names)
             self._platforms |= {key: value["platform"] for key, value in components.items()}
             if complete:  # Otherwise a missing target may only be late.
                 gone = {key: {"platform": platform} for key, platform in self._platforms.items()}
                 components = gone | components
-            self._described = names, self._voices, complete, len(self._platforms)
+            self._described = names, self.voices, complete, len(self._platforms)
             self._config = json.dumps(self._device(components))
         return self._config
 
     def _device(self, components: Components) -> dict[str, Any]:
-        topics = self._topics
+        topics = self.topics
         name = "Pocket TTS" if topics.base == "pockettts" else f"Pocket TTS ({topics.base})"
         return {
             "device": {"identifiers": [topics.identifier], "name": name, "sw_version": VERSION},
@@ -134,7 +139,7 @@ class Device:
 
     def _components(self, names: dict[str, str]) -> Components:
         """`names` has the label of each target. An entity's id goes by the name, and stays."""
-        topics = self._topics
+        topics = self.topics
         components: Components = {}
 
         def add(platform: str, name: str, key: str, label: str = "", **fields: Any) -> None:
@@ -163,12 +168,21 @@ class Device:
             unit_of_measurement="ms",
             state_class="measurement",
         )
+        add(
+            "binary_sensor",
+            "Problem",
+            "problem",
+            state_topic=topics.problem,
+            json_attributes_topic=topics.problems,
+            device_class="problem",
+            entity_category="diagnostic",
+        )
         pace: dict[str, Any] = {"state_topic": topics.pace, "entity_category": "diagnostic"}
         for name, key, fields in _PACE_SENSORS:
             add("sensor", name, key, **pace, **fields)
-        if self._voices:
+        if self.voices:
             state = {"command_topic": topics.set_voice, "state_topic": topics.voice}
-            add("select", "Default voice", "voice", options=self._voices, **state)
+            add("select", "Default voice", "voice", options=self.voices, **state)
         for name, label in names.items():
             if folded(name) != EVERYWHERE:
                 key = fingerprint(folded(name))  # Two names can have the same slug.

@@ -24,6 +24,8 @@ class Topics:
         self.queue = f"{base}/queue"
         self.first_audio = f"{base}/first_audio"
         self.pace = f"{base}/pace"
+        self.problem = f"{base}/problem"
+        self.problems = f"{base}/problems"
         self.voice = f"{base}/voice"
         self.set_voice = f"{base}/voice/set"
         self.quiet = f"{base}/quiet"

@@ -7,8 +7,12 @@ import pytest
 from pydantic import ValidationError
 
 from tests.announce.support import LONG, around_now, open_home
-from wyoming_pockettts.announce.delivery.quiet import QuietHours
+from tests.support.server import until
+from wyoming_pockettts.announce.journal import Journal
+from wyoming_pockettts.announce.message import Message
+from wyoming_pockettts.announce.quiet import QuietHours
 from wyoming_pockettts.audio.pcm import from_pcm
+from wyoming_pockettts.settings.live import LiveSettings
 
 
 @pytest.fixture
@@ -20,7 +24,7 @@ def central_europe():
     time.tzset()
 
 
-@pytest.mark.usefixtures("central_europe")
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin"], ids=["the server's", "Home Assistant's"])
 @pytest.mark.parametrize(
     ("hours", "now", "end"),
     [
@@ -37,16 +41,49 @@ def central_europe():
         ("21:00-24:00", "2027-01-10T23:00+01", "2027-01-11T00:00+01"),
     ],
 )
-def test_when_quiet_hours_end(make_settings, hours, now, end):
-    quiet = QuietHours(make_settings(quiet_hours=hours, quiet_mode="hold"))
-    until = quiet.held_until(datetime.fromisoformat(now).timestamp())
-    assert until == (end and datetime.fromisoformat(end).timestamp())
+def test_when_quiet_hours_end(make_settings, request, zone, hours, now, end):
+    if zone is None:
+        request.getfixturevalue("central_europe")
+    settings = make_settings(quiet_hours=hours, quiet_mode="hold")
+    journal = Journal(settings)
+    journal.zone = zone
+    quiet = QuietHours(LiveSettings(settings), journal)
+    held = quiet.held_until(Message(), datetime.fromisoformat(now).timestamp())
+    assert held == (end and datetime.fromisoformat(end).timestamp())
 
 
 @pytest.mark.parametrize("hours", ["night", "22:00", "25-7", "7-7", "22:60-7"])
 def test_wrong_hours_are_refused(make_settings, hours):
     with pytest.raises(ValidationError, match="such as 22:00-07:00"):
         make_settings(quiet_hours=hours)
+
+
+async def test_home_assistants_time_zone_counts_and_outlasts_its_absence(
+    make_settings, ha, den, set_clock
+):
+    set_clock(datetime.fromisoformat("2027-01-10T23:00+13").timestamp() - time.time())
+    ha.config["time_zone"] = "Pacific/Auckland"
+    quiet = {"quiet_hours": "22-7", "quiet_mode": "hold", "target": {"den": den.address}}
+    settings = make_settings(**ha.settings | quiet)
+    async with open_home(settings) as home:
+        await until(lambda: home.announcer.quiet_hours.zone)
+        await home.submit("Held")
+        late = await home.outcome({"text": "Hi", "expires": "2027-01-10 22:59"})
+        assert late.status == "expired"
+    ha.up = False
+    async with open_home(settings) as home:
+        assert home.announcer.rows()[0].reason == "It is held until quiet hours end at 07:00."
+
+
+@pytest.mark.parametrize("mode", ["lower", "hold"])
+async def test_a_message_can_ignore_quiet_hours(start, den, mode):
+    home = await start(quiet_hours=around_now(), quiet_mode=mode)
+    await home.outcome({"text": "Test", "quiet": "ignore"})
+    assert den.heard() == [await home.pcm("Test")]
+
+
+def test_hours_that_are_switched_off_are_none(make_settings):
+    assert make_settings(quiet_hours="off 22:00-07:00").quiet_hours is None
 
 
 async def test_all_but_urgent_ones_are_lowered(start, den):
@@ -108,8 +145,7 @@ async def test_durations_take_no_notice_of_a_step(start, den, set_clock, step):
     set_clock(step)
     await home.submit(message)
     await home.stop(id=ahead)
-    assert (await home.final("a")).status == "done"
-    assert (home.statuses("a").count("done"), home.announcer.is_open("a")) == (2, False)
+    assert [(each.status, each.times_said) for each in await home.outcomes("a")] == [("done", 2)]
 
 
 async def test_the_switch_holds_past_the_usual_expiry_and_a_restart(make_settings, den):
@@ -120,9 +156,9 @@ async def test_the_switch_holds_past_the_usual_expiry_and_a_restart(make_setting
         home.announcer.quiet = True
         await home.stop(id=ahead)
         await home.final(ahead)
-    [entry] = json.loads(home.announcer.journal.path.read_text())["unfinished"]
-    assert entry["deadline"] > time.time() + 80_000
+    [entry] = json.loads(home.announcer.journal.path.read_text())["open"]
+    assert entry["deliveries"][0]["deadline"] > time.time() + 80_000
     async with open_home(settings) as home:
-        assert "quiet hours" in home.events[0].reason
+        assert "quiet mode is switched off" in home.events[0].reason
         home.announcer.quiet = False
         assert (await home.final(key)).status == "done"

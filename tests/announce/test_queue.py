@@ -1,6 +1,7 @@
 import asyncio
 import time
 from contextlib import suppress
+from datetime import datetime
 from itertools import pairwise
 from random import Random
 
@@ -16,11 +17,12 @@ from wyoming_pockettts.errors import NotFoundError
 
 async def test_a_message_is_said_so_many_times_in_all(start, den):
     home = await start()
-    starts = []
-    home.announcer.subscribe(lambda e: e.status == "playing" and starts.append(time.monotonic()))
     key = await home.submit({"text": "Hi", "repeat": 3, "repeat_every": 0.4})
     assert (await home.final(key)).finished
     assert den.heard() == [await home.pcm("Hi")] * 3
+    starts = [
+        datetime.fromisoformat(e.time).timestamp() for e in home.events if e.status == "playing"
+    ]
     assert all(later - earlier >= 0.39 for earlier, later in pairwise(starts))
     assert [e.repeats_left for e in home.events if e.status == "done"] == [2, 1, 0]
 
@@ -32,7 +34,7 @@ async def test_others_are_said_between_repeats_and_a_stop_ends_them(start, den):
     assert not home.target("den").speaking
     assert await home.stop(id="wash") == 1
     assert home.statuses("wash") == ["queued", "playing", "done", "queued", "cancelled"]
-    assert [outcome.times_said for outcome in await home.announcer.outcomes("wash")] == [1]
+    assert [outcome.times_said for outcome in await home.outcomes("wash")] == [1]
 
 
 async def test_nothing_starts_just_before_an_alarm_is_repeated(start, den):
@@ -46,7 +48,7 @@ async def test_a_dead_speaker_is_tried_each_time_and_a_wrong_message_once(start,
     home = await start(target={"den": den.address, "dead": f"tcp://127.0.0.1:{free_port()}"})
     often = {"text": "Hi", "repeat": 3, "repeat_every": 0.01}
     dead = await home.outcome(often, "dead")
-    wrong = await home.outcome(often | {"voice": "nobody"}, "den")
+    wrong = await home.outcome(often | {"text": "🙂"}, "den")
     assert [home.statuses(event.id).count("failed") for event in (dead, wrong)] == [3, 1]
 
 
@@ -77,7 +79,7 @@ async def test_repeats_do_not_begin_again_hours_later(make_settings, den, set_cl
     async with open_home(settings) as home:
         path = home.announcer.journal.path
         await home.submit({"text": LONG, "id": "a", "priority": "urgent", "repeat": 10})
-        await until(lambda: path.exists() and '"playing":["den"]' in path.read_text())
+        await until(lambda: path.exists() and '"playing"' in path.read_text())
         at_the_crash = path.read_bytes()
     if crash:
         path.write_bytes(at_the_crash)
@@ -101,7 +103,7 @@ async def test_whatever_happens_each_message_ends_once_and_volumes_go_back(
     random, keys = Random(seed), []
     choices = {
         "text": ["Hi", "One here. Two here. Three here."],
-        "priority": ["normal", "normal", "urgent"],
+        "priority": ["normal", "normal", "high", "urgent"],
         "speaker_volume": [None, 0.6],
         "expires": [None, 0.05],
         "repeat": [1, 1, 2],
@@ -121,7 +123,7 @@ async def test_whatever_happens_each_message_ends_once_and_volumes_go_back(
     await home.stop()
     await until(lambda: home.announcer.overall() == TargetInfo("all", "group", False, 0))
     for key in keys:
-        await home.announcer.outcomes(key)
+        await home.outcomes(key)
         events = [event for event in home.events if event.id == key]
         assert [event for event in events if event.finished] == events[-1:]
         assert len({event.target for event in events if event.final}) == 2

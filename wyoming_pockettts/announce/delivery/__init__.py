@@ -1,1 +1,0 @@
-"""Getting each announcement to its speakers: the queues, quiet hours and the journal."""
