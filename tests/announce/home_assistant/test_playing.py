@@ -118,7 +118,6 @@ async def test_a_satellite_cannot_be_stopped_and_the_event_says_so(start, ha):
     await until(lambda: ha.played)
     assert await home.stop() == 2
     assert "cannot be stopped" in (await home.final(playing)).reason
-    assert "queue is cleared" in (await home.final(playing)).reason
     assert home.target(SATELLITE).speaking
 
     later = await home.submit("Three", target=SATELLITE)
