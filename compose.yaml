@@ -10,6 +10,8 @@ services:
     environment:
       - POCKETTTS_LANGUAGE
       - POCKETTTS_VOICE
+      - POCKETTTS_HA_URL
+      - POCKETTTS_HA_TOKEN
       - HF_TOKEN
       - TZ
     volumes:
