@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 from wyoming_pockettts.announce.announcer import Announcer
 from wyoming_pockettts.announce.speakers import Speakers
 from wyoming_pockettts.api import SpeechParts, open_speech
+from wyoming_pockettts.checks.startup import check_settings, refusals
 from wyoming_pockettts.engines.base import Model
 from wyoming_pockettts.listening.service import Listening
 from wyoming_pockettts.listening.verification import Sources
@@ -22,7 +23,6 @@ from wyoming_pockettts.settings.layers import Layer, Values
 from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.settings.upgrade import upgrade_data_folder
 from wyoming_pockettts.speech.service import SpeechService
-from wyoming_pockettts.validation import check_settings, refusals
 from wyoming_pockettts.version import VERSION
 
 if TYPE_CHECKING:

@@ -12,11 +12,11 @@ from wyoming_pockettts.announce.speakers import Speakers
 from wyoming_pockettts.announce.targets.base import Playback
 from wyoming_pockettts.api import open_speech
 from wyoming_pockettts.app import open_home_assistant
+from wyoming_pockettts.checks.startup import check_settings
 from wyoming_pockettts.problems import Problems
 from wyoming_pockettts.servers.clips import serving_clips
 from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.speech.request import Request
-from wyoming_pockettts.validation import check_settings
 
 LONG = "This goes on " + "and on " * 60 + "for many seconds."
 

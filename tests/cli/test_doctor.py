@@ -1,7 +1,9 @@
 import asyncio
+import json
 import shutil
 import socket
 
+import aiohttp
 import pytest
 
 from tests.support.broker import Broker
@@ -10,7 +12,6 @@ from tests.support.server import running
 from tests.support.tone import ToneModel
 from tests.support.tools import free_port
 from tests.support.voice_files import pocket_state, recording
-from wyoming_pockettts.checks.everything import check_running
 
 
 @pytest.fixture
@@ -21,17 +22,17 @@ def doctor(tmp_path, monkeypatch):
     return lambda *more: run_command("doctor", *flags, *more)
 
 
+def in_words(finding):
+    return " ".join(filter(None, (finding["detail"], finding["cure"], finding["where"])))
+
+
 def findings(outcome, check, status):
     """The text of each such finding. Every failure must come with a cure and a status of 1."""
     checks = outcome.json["checks"]
     failures = [each for each in checks if each["status"] == "fail"]
     assert all(each["cure"] for each in failures)
     assert (outcome.status, outcome.json["ok"]) == ((1, False) if failures else (0, True))
-    return [
-        f"{each['detail']} {each['cure']}"
-        for each in checks
-        if (each["check"], each["status"]) == (check, status)
-    ]
+    return [in_words(each) for each in checks if (each["check"], each["status"]) == (check, status)]
 
 
 def test_a_fresh_installation_has_no_failure_and_downloads_nothing(doctor, tmp_path):
@@ -53,9 +54,10 @@ def test_a_model_is_tried_and_each_broken_file_is_named(doctor, pocket_folder, t
     outcome = doctor("--json", "--model", pocket_folder, "--voice", "nobody")
     assert "loads" in findings(outcome, "models", "ok")[0]
     assert any("backbone" in part for part in findings(outcome, "precision", "ok"))
-    assert findings(outcome, "voices", "ok")[0].endswith(": 1. ")
-    named = [text.partition(":")[0] for text in findings(outcome, "voices", "fail")]
-    assert named == ["empty.wav", "foreign", "--voice"]
+    assert findings(outcome, "voices", "ok")[0].endswith(": 1.")
+    named = [each["name"] for each in outcome.json["problems"] if each["subject"] == "voices"]
+    assert named == ["default voice", "empty.wav", "foreign"]
+    assert len(findings(outcome, "voices", "fail")) == 3
     assert "2" in findings(outcome, "lexicon", "fail")[0].partition("Edit")[0]
     assert outcome.err.count("WARNING") == 0
 
@@ -76,7 +78,7 @@ def test_a_data_folder_that_cannot_be_made_fails(doctor, tmp_path):
 
 
 def test_a_port_that_another_program_holds_fails(doctor, monkeypatch):
-    monkeypatch.setattr("wyoming_pockettts.checks.network._PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr("wyoming_pockettts.cli.doctor._PATIENCE_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as other:
         address = f"127.0.0.1:{other.getsockname()[1]}"
         outcome = doctor("--json", "--uri", f"tcp://{address}", "--http", address)
@@ -89,7 +91,7 @@ def test_a_port_that_another_program_holds_fails(doctor, monkeypatch):
 @pytest.mark.parametrize("announced", [True, False])
 async def test_a_running_server_is_recognised(doctor, make_settings, monkeypatch, announced):
     if not announced:
-        monkeypatch.setattr("wyoming_pockettts.checks.network._LISTEN_SECONDS", 0.3)
+        monkeypatch.setattr("wyoming_pockettts.checks.discovery._LISTEN_SECONDS", 0.3)
     settings = make_settings(http="127.0.0.1:0", zeroconf=announced and "kitchen")
     async with running(settings, [ToneModel()]) as app:
         flags = f"--uri tcp://127.0.0.1:{app.wyoming.port} --http 127.0.0.1:{app.http_port}"
@@ -105,7 +107,7 @@ def test_an_absent_broker_or_home_assistant_fails_and_shows_no_secret(doctor):
         *("--json", "--mqtt", f"mqtt://ann:s3cret@{address}", "--clip-address", "127.0.0.1:0"),
         *("--ha-url", f"http://{address}", "--ha-token", "s3cret"),
     )
-    assert "Check that the broker runs" in findings(outcome, "broker", "fail")[0]
+    assert "Check that it runs" in findings(outcome, "broker", "fail")[0]
     assert "--ha-url" in findings(outcome, "Home Assistant", "fail")[0]
     assert "s3cret" not in outcome.out + outcome.err
 
@@ -165,16 +167,24 @@ def test_it_refuses_what_serve_refuses_in_the_same_words(tmp_path, monkeypatch, 
     line += flags.format(folder=tmp_path, port=free_port()).split()
     refusal = run_command("serve", *line).err.splitlines()[-1].removeprefix("wyoming-pockettts: ")
     checks = run_command("doctor", "--json", *line).json["checks"]
-    failures = [f"{each['detail']} {each['cure']}" for each in checks if each["status"] == "fail"]
+    failures = [in_words(each) for each in checks if each["status"] == "fail"]
     assert any(failure.startswith(refusal) for failure in failures), (refusal, failures)
     assert (tmp_path / "file").exists()
 
 
 async def test_a_running_server_checks_itself_without_speaking(make_settings):
-    settings, tone = make_settings(), ToneModel()
+    settings, tone = make_settings(http="127.0.0.1:0"), ToneModel()
     async with running(settings, [tone]) as app:
         settings.lexicon_file.write_text("no rule here\n")
-        found = await check_running(settings, app.speech)
-    assert [each.check for each in found if each.status == "fail"] == ["lexicon"]
-    assert {"processor", "models", "voices", "broker"} <= {each.check for each in found}
+        async with aiohttp.request("POST", f"http://127.0.0.1:{app.http_port}/v1/checks") as reply:
+            found = (await reply.json())["checks"]
+    assert [each["check"] for each in found if each["status"] == "fail"] == ["lexicon"]
+    assert {"processor", "models", "voices", "broker"} <= {each["check"] for each in found}
     assert not tone.utterances
+
+
+def test_a_stored_setting_that_cannot_be_used_is_named(doctor, tmp_path):
+    (tmp_path / "data").mkdir()
+    stored = {"version": 1, "settings": {"quiet_hours": "late"}}
+    (tmp_path / "data" / "settings.json").write_text(json.dumps(stored))
+    assert "quiet_hours" in findings(doctor("--json"), "settings", "fail")[0]

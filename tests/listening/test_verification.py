@@ -2,6 +2,7 @@ import asyncio
 import json
 
 import pytest
+from wyoming_pockettts.checks.network import check_connections
 
 from tests.listening.conftest import sources_of
 from tests.support.commands import run_command
@@ -10,7 +11,6 @@ from tests.support.piper import voice_file
 from tests.support.server import open_parts
 from tests.support.voice_files import recording
 from tests.support.whisper_service import whisper_service
-from wyoming_pockettts.checks.network import check_connections
 from wyoming_pockettts.errors import ModelError
 from wyoming_pockettts.listening.transcriber import Transcriber
 from wyoming_pockettts.listening.verification import Report, Verification, clips_folder

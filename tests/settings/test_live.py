@@ -2,11 +2,11 @@ import json
 
 import pytest
 
+from wyoming_pockettts.checks.startup import check_settings
 from wyoming_pockettts.errors import RequestError, SettingsError
 from wyoming_pockettts.problems import Problems
 from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.settings.stored import MAX_ENTRIES, stored_file
-from wyoming_pockettts.validation import check_settings
 
 DEN, SHED = "tcp://127.0.0.1:1", "tcp://127.0.0.1:2"
 

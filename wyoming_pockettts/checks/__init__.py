@@ -1,1 +1,1 @@
-"""What `doctor` and the web page look at. Each check returns findings, and prints nothing."""
+"""What is refused at start, and what `doctor` and the web page look at. Nothing here prints."""

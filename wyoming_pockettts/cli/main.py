@@ -91,7 +91,7 @@ def _run(command: str, arguments: list[str]) -> int:
 
 def _with_stored(given: Settings) -> Settings:
     """So that every command sees what the Settings screen added. `serve` reports its faults."""
-    from wyoming_pockettts.validation import check_settings
+    from wyoming_pockettts.checks.startup import check_settings
 
     with suppress(SettingsError):
         screen = screen_layer(read_stored(stored_file(given)))

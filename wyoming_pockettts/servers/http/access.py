@@ -11,10 +11,10 @@ from http import HTTPStatus
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from wyoming_pockettts.checks.startup import check_http_access
 from wyoming_pockettts.servers.http.failures import HttpError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.system.network import is_loopback, is_within
-from wyoming_pockettts.validation import check_http_access
 
 # The page must load before it can ask for the key, and health probes have none.
 _OPEN_ROUTES = frozenset({"/", "/static/{name}", "/openapi.json", "/health"})

@@ -12,7 +12,7 @@ from pydantic import Field
 from wyoming_pockettts.announce.names import folded
 from wyoming_pockettts.announce.speakers import EVERYWHERE
 from wyoming_pockettts.api import SpeechParts
-from wyoming_pockettts.checks.finding import Finding
+from wyoming_pockettts.checks.report import Finding, check_machine, check_parts, check_problems
 from wyoming_pockettts.errors import RequestError
 from wyoming_pockettts.servers.http.bodies import Bodies
 from wyoming_pockettts.servers.http.failures import Explained, HttpError
@@ -118,11 +118,21 @@ class SettingsRoutes:
 
     @route("POST /v1/checks")
     async def _check(self, _: web.Request) -> CheckReport:
-        """Check this installation. It takes some seconds."""
-        from wyoming_pockettts.checks.everything import check_running
+        """Check this installation. It loads no model and dials nobody, but takes some seconds."""
+        from wyoming_pockettts.checks.discovery import check_discovery
 
+        parts, settings = self._parts, self._live.current
         async with self._checking:
-            findings = await check_running(self._live.current, self._parts)
+            discovery = await check_discovery(settings, running=True)
+            await parts.monitor.check_lexicon()
+            parts.monitor.update()
+            problems = list(parts.problems)
+            findings = [
+                *check_problems(problems),
+                *await asyncio.to_thread(check_machine, settings),
+                *await asyncio.to_thread(check_parts, parts, problems),
+                discovery,
+            ]
         return CheckReport(all(finding.status != "fail" for finding in findings), findings)
 
 
