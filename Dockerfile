@@ -28,8 +28,7 @@ RUN /opt/venv/bin/pip install --no-cache-dir --no-deps . \
     && /opt/venv/bin/pip check
 
 # pip passes over a kernel that does not compile. An image must not.
-RUN /opt/venv/bin/python -P -c \
-    'from wyoming_pockettts.engines.pocket.native.library import kernel; print(kernel().name)'
+RUN ls /opt/venv/lib/python*/site-packages/wyoming_pockettts/engines/pocket/native/_*.so
 
 
 FROM python:3.13-slim-trixie AS installed

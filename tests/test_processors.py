@@ -65,3 +65,19 @@ def test_a_virtual_machines_default_processor_is_told_the_cure(start):
 def test_the_oldest_processor_that_is_let_through_can_load_the_libraries():
     ended = on_x86_cpu("Nehalem", "-c", "from wyoming_pockettts import Audio; import onnxruntime")
     assert ended.returncode == 0, ended.stderr
+
+
+@pytest.mark.parametrize(
+    ("cpu", "path"),
+    [
+        ("Nehalem", "sse4"),
+        ("IvyBridge", "sse4"),
+        ("Haswell", "avx2"),
+        ("cortex-a72", "neon"),
+        ("cortex-a76", "neon_dot"),
+    ],
+)
+def test_each_processor_picks_the_vector_path_that_it_can_run(cpu, path, tmp_path):
+    code = "from wyoming_pockettts.engines.pocket.native.library import *; print(kernel().name)"
+    command = emulated_python(cpu, tmp_path), "-c", code
+    assert subprocess.check_output(command, cwd=ROOT, text=True).strip() == path

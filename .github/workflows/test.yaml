@@ -53,6 +53,10 @@ jobs:
         run: |
           docker buildx build . --tag addon --file Dockerfile --pull --build-arg BUILD_VERSION=0
           docker run --rm addon 2>&1 | grep 'only as an add-on'
+      - name: Check that it has a kernel for this processor
+        run: |
+          docker run --rm addon python -c \
+            'from wyoming_pockettts.engines.pocket.native.library import kernel; print(kernel().name)'
       - name: Start the server, and wait until it is healthy
         run: docker compose up --build --wait --wait-timeout 300
       - if: always()

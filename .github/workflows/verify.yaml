@@ -66,3 +66,31 @@ jobs:
             verify.txt
             whisper.log
             data/cache/listening
+
+  # The only real ARM cores that this project runs on. Elsewhere they are emulated.
+  arm:
+    runs-on: ubuntu-24.04-arm
+    timeout-minutes: 40
+    env:
+      CI: "true"
+    defaults:
+      run:
+        shell: bash # For pipefail.
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+          cache: pip
+      - run: script/setup .venv-test piper,dev,reference && script/setup-wyoming-piper
+      - name: Check the kernel against the graphs
+        run: .venv-test/bin/python -m pytest tests/engines/pocket/test_{kernel,batch}.py
+      - name: Compare with Piper, with dot products and without
+        run: |
+          for path in neon_dot neon; do
+            printf '### %s\n```\n' "$path"
+            POCKET_KERNEL=$path .venv-test/bin/python -m benchmarks.compare
+            printf '```\n'
+          done | tee -a "$GITHUB_STEP_SUMMARY"

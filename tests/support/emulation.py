@@ -23,7 +23,7 @@ _NEHALEM = "fpu cx8 cmov mmx fxsr sse sse2 lm pni ssse3 cx16 sse4_1 sse4_2 popcn
 
 
 def emulated_python(cpu, folder, *options):
-    """A program that is the Python of a cortex-a72, cortex-a76 or Nehalem, for its children too."""
+    """A program that is the Python of one of QEMU's processors, for its children too."""
     (folder / "proc").mkdir(parents=True)
     python = folder / "python"
     variables = [f"PYTHONEXECUTABLE={python}"]
