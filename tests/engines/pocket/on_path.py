@@ -26,7 +26,8 @@ def one_product(network, product):
     """A decoder that is nothing else. It needs attention, which here adds zero."""
     _, inputs, outputs = product.taps.shape
     rows = network.input("x", inputs)
-    packed = network.product(rows, Product(np.zeros((inputs, 48), np.float32)))
+    huge = np.full(48, 1e6, np.float32)  # Too large for the cache, and it must not become a NaN.
+    packed = network.product(rows, Product(np.zeros((inputs, 48), np.float32), huge))
     attention = Attention(heads=1, key_heads=1, head_size=16, period=100, window=4)
     silent = Product(np.zeros((16, outputs), np.float32))
     nothing = network.product(network.attend(packed, attention), silent)
