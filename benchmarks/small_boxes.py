@@ -23,7 +23,6 @@ import shutil
 import statistics
 import subprocess
 import tempfile
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -40,7 +39,7 @@ from tests.support import piper, server
 from tests.support.emulation import ROOT, emulated_python
 from tests.support.listener import transcribe
 from tests.support.standin import pocket_standin, talking_standin
-from wyoming_pockettts.engines.base import Progress
+from wyoming_pockettts.engines.base import FRAME_SECONDS, Progress
 from wyoming_pockettts.engines.pocket import batch
 from wyoming_pockettts.engines.pocket.build.backbone import build_backbone
 from wyoming_pockettts.engines.pocket.build.graph import Graph
@@ -56,7 +55,9 @@ from wyoming_pockettts.engines.registry import find_model
 from wyoming_pockettts.settings import Settings
 
 CPUS = ("cortex-a72", "cortex-a76", "Nehalem")
-PACES = (1.5, 4)  # Times real time.
+PACES = (1.5, 4)  # Times real time, for a sentence alone.
+# What a call and each of its rows are taken to cost, as shares of a lone frame's time.
+TIME_SHARES = {"backbone": (0.4, 0.1), "decoder": (0, 0.5)}
 BUILDERS = {"backbone": build_backbone, "decoder": build_decoder}
 PARTS = {"backbone": ("backbone", "head"), "decoder": ("decoder", "convolutions")}
 MIDDLING, HEARD = "The car is fully charged.", "Dinner is ready."
@@ -135,34 +136,29 @@ def kernel_of(ask: Ask) -> Kernel:
 
 
 async def record(model: Model) -> dict[float, Calls]:
-    """The calls for six sentences, at each pace."""
-    run, recorded = _Program.run, {}
-    calls: Calls = defaultdict(list)
-    now, slowdown = 1.0, 1.0
+    """The calls for six sentences, at each pace. Only the networks move the clock."""
+    run, now, recorded = _Program.run, 1.0, {}
 
-    def slowed(program: _Program, caches: Any, rows: Any, *rest: Any) -> Any:
+    def timed(program: _Program, caches: Any, rows: Any, *rest: Any) -> Any:
         nonlocal now
+        name, sizes = "backbone" if "noise" in program.views else "decoder", sorted(map(len, rows))
         # Past its window, a later position costs no more.
         last = (program.facts["window"] / program.views["turns"].rate) or float("inf")
-        shape = "backbone" if "noise" in program.views else "decoder", tuple(sorted(map(len, rows)))
-        calls[shape].append(statistics.mean(min(c.piece.position, last) for c in caches))
-        began = time.thread_time()
-        result = run(program, caches, rows, *rest)
-        now += slowdown * (time.thread_time() - began)
-        return result
+        calls[name, tuple(sizes)].append(
+            statistics.mean(min(c.piece.position, last) for c in caches)
+        )
+        fixed, per_row = TIME_SHARES[name]
+        now += (fixed + per_row * sum(sizes)) * FRAME_SECONDS / pace
+        return run(program, caches, rows, *rest)
 
     true_lengths.apply()
-    clock = mock.Mock(monotonic=lambda: now)
-    with mock.patch.object(_Program, "run", slowed), mock.patch.object(batch, "time", clock):
-        async with server.running(model.settings(threads=1)) as app:
-            for _ in range(2):
-                before = now
-                await timed_request(app.wyoming.port, REPLY)
-            own_pace = SECONDS / (now - before)
+    async with server.running(model.settings(threads=1)) as app:
+        await timed_request(app.wyoming.port, REPLY)
+        clock = mock.Mock(monotonic=lambda: now)
+        with mock.patch.object(_Program, "run", timed), mock.patch.object(batch, "time", clock):
             for pace in PACES:
-                calls, slowdown = defaultdict(list), own_pace / pace
+                calls = recorded[pace] = defaultdict(list)
                 await timed_request(app.wyoming.port, REPLY)
-                recorded[pace] = calls
     return recorded
 
 

@@ -1,5 +1,6 @@
 """The processors of real homes, emulated. Emulation says nothing about speed."""
 
+import os
 import platform
 import subprocess
 import sys
@@ -62,6 +63,10 @@ def test_a_virtual_machines_default_processor_is_told_the_cure(start):
     assert 'set the CPU type to "host"' in ended.stderr.splitlines()[-1]
 
 
+@pytest.mark.skipif(
+    "OPENBLAS_CORETYPE" in os.environ,
+    reason="OPENBLAS_CORETYPE makes NumPy use this machine's instructions under the emulator too",
+)
 def test_the_oldest_processor_that_is_let_through_can_load_the_libraries():
     ended = on_x86_cpu("Nehalem", "-c", "from wyoming_pockettts import Audio; import onnxruntime")
     assert ended.returncode == 0, ended.stderr
