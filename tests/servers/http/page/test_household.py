@@ -12,6 +12,7 @@ from tests.servers.http.page.conftest import PREFIX, button, prefix_proxy, share
 from tests.support.server import until
 from tests.support.tone import ToneModel
 from tests.support.voice_files import recording
+from wyoming_pockettts.errors import VoiceError
 
 pytestmark = shared_loop
 
@@ -150,7 +151,7 @@ async def test_voices_by_keyboard_on_a_phone_in_the_dark(serve, page, tone):
 
 async def test_an_upload_is_cloned_on_the_chosen_qwen_model(serve, page, tone):
     base, custom = ToneModel("base", kind="qwen"), ToneModel("custom", kind="qwen")
-    custom.refusal = lambda speaker: speaker.sample and "It cannot clone."
+    custom.refusal = lambda speaker: speaker.sample and VoiceError("It cannot clone.")
     await page.goto((await serve([tone, custom, base])).url)
     await expect(page.locator(".voice:has(:checked) .hint")).to_have_text("Pocket TTS · tone")
     await button(page, "Clone a voice").click()

@@ -15,13 +15,13 @@ from tests.servers.http.page.conftest import (
 from tests.support.server import PATIENCE, until
 from tests.support.tone import ToneModel
 from tests.support.voice_files import recording
-from wyoming_pockettts.errors import ModelError
+from wyoming_pockettts.errors import VoiceError
 
 pytestmark = shared_loop
 
 
 def cannot_clone(source):
-    return source.sample and ModelError("Cloning needs a token.")
+    return source.sample and VoiceError("Cloning needs a token.")
 
 
 async def voices_of(server):
@@ -172,6 +172,21 @@ async def test_what_became_of_a_voice_is_said(serve, page, tone):
     for name in ("Soft", "Oma"):
         await button(page, f"Delete {name}").click()
     await expect(unavailable).to_have_count(0)
+
+
+async def test_a_language_whose_model_cannot_clone_gets_one_answer(serve, page, tone):
+    german = ToneModel("ton", ("de",), voices=("juergen",))
+    german.refusal = cannot_clone
+    server = await serve([tone, german])
+    await page.goto(server.url)
+    await expect(page.locator("#speak-voice")).to_contain_text("alba")
+    await button(page, "Clone a voice").click()
+    await page.get_by_role("dialog").get_by_label("Language").select_option("de")
+    await page.get_by_role("dialog").get_by_label("Name").fill("Oma")
+    await choose_sample(page, recording())
+    await button(page, "Add voice").click()
+    await expect(page.locator("#clone-obstacle, #clone-message")).to_contain_text(["token", "token"])
+    assert (await voices_of(server))[1] == {}
 
 
 async def test_a_preview_moves_no_row_and_its_error_or_notice_is_in_sight(serve, page):

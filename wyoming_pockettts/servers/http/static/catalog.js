@@ -28,7 +28,7 @@ class Catalog extends EventTarget {
     if (changed) {
       this.#known = known;
       this.voices = listing.voices;
-      this.unavailable = listing.unavailable ?? [];
+      this.unavailable = listing.unavailable;
       this.defaultId = listing.default;
       this.models = models.data;
     }

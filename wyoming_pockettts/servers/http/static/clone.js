@@ -100,7 +100,7 @@ function showObstacle() {
   const suited = catalog.models.filter(({ id, languages }) =>
     model.value ? id === model.value : languages.includes(language.value),
   );
-  const obstacle = suited.every((each) => each.clone_obstacle) && (suited[0]?.clone_problem ?? suited[0]?.clone_obstacle);
+  const obstacle = suited.every((each) => each.clone_problem) && suited[0]?.clone_problem;
   tell($("clone-obstacle"), obstacle, "warn");
 }
 
@@ -119,7 +119,7 @@ async function add() {
     sending = new AbortController();
     const voice = await call("POST", "v1/audio/voices", body, sending.signal);
     dialog.close();
-    await catalog.stored(voice.id, [...voice.warnings, replaced && CACHE_NOTE].filter(Boolean).join("\n"));
+    await catalog.stored(voice.id, [voice.notice, ...voice.warnings, replaced && CACHE_NOTE].filter(Boolean).join("\n"));
   } finally {
     $("clone-submit").textContent = label;
   }

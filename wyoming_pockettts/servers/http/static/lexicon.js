@@ -65,7 +65,7 @@ export function merge(base, mine, theirs) {
 
 async function exchange(method, body, headers) {
   const response = await request(method, "v1/lexicon", body, null, headers);
-  const { text, faults: found = [] } = await response.json();
+  const { text, faults: found } = await response.json();
   const lines = text.split("\n");
   const faults = found.map((why) => (why.line ? { line: lines[why.line - 1], number: why.line, why } : { why }));
   return { text, tag: response.headers.get("ETag"), faults };

@@ -36,7 +36,7 @@ async function showSpoken() {
 }
 
 function showSpeed() {
-  if (!speedChosen) speed.value = catalog.chosen?.details.speed ?? catalog.chosen?.inherited?.speed ?? 1;
+  if (!speedChosen) speed.value = catalog.chosen?.details.speed ?? catalog.chosen?.inherited.speed ?? 1;
   $("speak-speed-value").value = speedChosen ? `${Math.round(speed.valueAsNumber * 100)}%` : "Auto";
   $("speak-speed-reset").disabled = !speedChosen;
 }

@@ -58,7 +58,7 @@ export function editVoice(chosen) {
   const suggestion = voice.name.includes("@") ? voice.name.replace(/[@/\\]/g, " ") : `my ${voice.name}`;
   fields.name.placeholder = voice.stored ? "Leave empty to change this one" : suggestion;
   for (const name of DETAILS) {
-    const inherited = shown(name, voice.inherited ?? {});
+    const inherited = shown(name, voice.inherited);
     fields[name].value = shown(name);
     fields[name].placeholder = inherited ? `${inherited}, as its base` : fields[name].type === "number" ? "Default" : "";
   }
