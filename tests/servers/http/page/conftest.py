@@ -1,5 +1,6 @@
 """A real Chromium, and what its tests share."""
 
+import asyncio
 from contextlib import asynccontextmanager
 
 import aiohttp
@@ -9,6 +10,7 @@ from aiohttp import web
 from playwright.async_api import async_playwright, expect
 
 from tests.servers.http.conftest import servers
+from tests.support.server import PATIENCE
 from tests.support.tools import require_program
 from tests.support.voice_files import recording
 
@@ -118,5 +120,8 @@ async def look_again(page):
 async def expect_in_sight(page, locator):
     """Wholly on the screen, and not behind a phone's navigation."""
     await expect(locator).to_be_in_viewport(ratio=0.99)
-    box, navigation = await locator.bounding_box(), await page.locator("nav").bounding_box()
-    assert box["y"] + box["height"] <= navigation["y"] + 1
+    above = """(node) => node.getBoundingClientRect().bottom
+        <= document.querySelector("nav").getBoundingClientRect().top + 1"""
+    async with asyncio.timeout(PATIENCE):
+        while not await locator.evaluate(above):  # noqa: ASYNC110
+            await asyncio.sleep(0.05)

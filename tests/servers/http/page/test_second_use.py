@@ -12,6 +12,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 from playwright.async_api import expect
 
+from tests.announce.home_assistant.mock import TOKEN, MockHomeAssistant
 from tests.servers.http.conftest import form
 from tests.servers.http.page.conftest import PHONE, button, look_again, shared_loop, show, upload
 from tests.support.tone import ToneModel
@@ -27,6 +28,12 @@ STUCK = {"target": {"den": "command:sleep 600"}, "target_timeout": 600}
 @pytest_asyncio.fixture(loop_scope="session", autouse=True)
 async def phone(page):
     await page.set_viewport_size(PHONE)
+
+
+@pytest_asyncio.fixture(loop_scope="session")
+async def home():
+    async with MockHomeAssistant() as mock:
+        yield mock
 
 
 def card(page, title):
@@ -127,8 +134,8 @@ async def test_a_double_click_stops_one_message_and_a_double_tap_stops_none(serv
     assert sorted(row["text"] for row in rows if row["open"]) == ["Four.", "One.", "Two."]
 
 
-async def test_options_hold_for_one_message_and_a_lost_answer_says_it_once(serve, page):
-    server = await serve(target={"den": "command:cat"})
+async def test_options_hold_for_one_message_and_a_lost_answer_says_it_once(home, serve, page):
+    server = await serve(target={"den": "command:cat"}, ha_url=home.url, ha_token=TOKEN)
     await page.goto(f"{server.url}/#announce")
     fold, sent = page.locator("#announce-form summary"), []
 
@@ -152,9 +159,7 @@ async def test_options_hold_for_one_message_and_a_lost_answer_says_it_once(serve
     assert [row["end_chime"] for row in await rows_of(server)] == ["ding"]
 
     await fold.click()
-    await page.locator("[name=occupied]").evaluate(
-        "box => box.click()"
-    )  # Shown with Home Assistant.
+    await page.get_by_label("Only in rooms that are occupied").check()
     await fold.click()
     await expect(fold).to_have_text("Only occupied rooms")
     await page.get_by_label("Tell the house").fill("Anyone?")

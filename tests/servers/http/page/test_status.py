@@ -1,5 +1,6 @@
 import re
 import threading
+from dataclasses import replace
 
 from playwright.async_api import expect
 
@@ -80,6 +81,7 @@ async def test_there_is_no_all_clear_while_nothing_speaks_or_the_server_is_gone(
 
 async def test_the_standby_a_slow_machine_and_a_hung_server_are_named(serve, page, monkeypatch):
     standby = ToneModel("standby", kind="piper", voices=("lessac",))
+    standby.attribution = replace(standby.attribution, name="Piper")
     monkeypatch.setattr("wyoming_pockettts.models.pool.standby_model", lambda *_: standby)
     server = await serve([ToneModel(before_load=refuse)])
     await page.add_init_script(

@@ -185,7 +185,9 @@ async def test_a_language_whose_model_cannot_clone_gets_one_answer(serve, page, 
     await page.get_by_role("dialog").get_by_label("Name").fill("Oma")
     await choose_sample(page, recording())
     await button(page, "Add voice").click()
-    await expect(page.locator("#clone-obstacle, #clone-message")).to_contain_text(["token", "token"])
+    await expect(page.locator("#clone-obstacle, #clone-message")).to_contain_text(
+        ["token", "token"]
+    )
     assert (await voices_of(server))[1] == {}
 
 

@@ -72,7 +72,7 @@ function messageRow(row) {
     titled(words, about),
     badge(row.partial && status === "done" ? "in part" : status, toneOf(row)),
     open && iconButton("stop", `Stop “${words.slice(0, 40)}” on ${placeOf(row)}`, stop),
-    note(reason, ["bad", "warn"].includes(toneOf(row)) ? toneOf(row) : "plain"),
+    note(reason && { cause: reason, setting: row.setting, where: row.where }, ["bad", "warn"].includes(toneOf(row)) ? toneOf(row) : "plain"),
   );
 }
 

@@ -1,10 +1,14 @@
 // The server's voices and models, and the voice that is chosen on this page.
 
 import { call } from "./api.js";
+import { health } from "./health.js";
 
 export const ENGINES = { pocket: "Pocket TTS", qwen: "Qwen3-TTS", piper: "Piper" };
-export const CACHE_NOTE =
-  "Home Assistant remembers phrases that it has spoken. To hear the change in those, run its action “Clear TTS cache”.";
+
+/** With access to Home Assistant, the server clears that cache itself. */
+export const cacheNote = () =>
+  health.now.home_assistant?.state === "off" &&
+  "Home Assistant remembers phrases that it has spoken. To have it forget them, run its action “Clear TTS cache”.";
 
 export const addressOf = (id) => `v1/audio/voices/${encodeURIComponent(id)}`;
 

@@ -1,7 +1,7 @@
 // The dialog that records or takes a sample, and makes a voice of it.
 
 import { call } from "./api.js";
-import { CACHE_NOTE, catalog } from "./catalog.js";
+import { cacheNote, catalog } from "./catalog.js";
 import { $, attempt, fillSelect, onSubmit, tell } from "./dom.js";
 import { player } from "./player.js";
 import { languageName } from "./words.js";
@@ -119,7 +119,7 @@ async function add() {
     sending = new AbortController();
     const voice = await call("POST", "v1/audio/voices", body, sending.signal);
     dialog.close();
-    await catalog.stored(voice.id, [voice.notice, ...voice.warnings, replaced && CACHE_NOTE].filter(Boolean).join("\n"));
+    await catalog.stored(voice.id, [voice.notice, ...voice.warnings, replaced && cacheNote()].filter(Boolean).join("\n"));
   } finally {
     $("clone-submit").textContent = label;
   }

@@ -1,7 +1,7 @@
 // Looking after the server: the checks of `doctor`, the cached speech, and backups.
 
 import { call, formOf, request } from "./api.js";
-import { catalog } from "./catalog.js";
+import { cacheNote, catalog } from "./catalog.js";
 import { attempt, badge, element, messagePlace, saveFile, showRows, tell, worded } from "./dom.js";
 import { health } from "./health.js";
 import { button, section, stored } from "./settings.js";
@@ -49,7 +49,7 @@ async function check() {
 
 async function forget() {
   const { deleted } = await call("DELETE", "v1/cache");
-  return [`Forgot ${count(deleted, "sentence")}. Home Assistant has a cache of its own: run its action “Clear TTS cache”.`];
+  return [`Forgot ${count(deleted, "sentence")}. ${cacheNote() || ""}`];
 }
 
 async function download() {

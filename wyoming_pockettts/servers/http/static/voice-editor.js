@@ -1,7 +1,7 @@
 // The dialog for a voice's defaults. Under a new name, it stores a variant and leaves the voice alone.
 
 import { call, formOf } from "./api.js";
-import { CACHE_NOTE, addressOf, catalog } from "./catalog.js";
+import { addressOf, cacheNote, catalog } from "./catalog.js";
 import { replaceRecording } from "./clone.js";
 import { $, attempt, onSubmit, tell } from "./dom.js";
 import { dotted } from "./words.js";
@@ -82,7 +82,7 @@ async function save() {
   }
   if (asDefault) await call("PUT", "v1/audio/default-voice", { voice: voice.id });
   dialog.close();
-  await catalog.stored(voice.id, (soundsOther || asDefault) && CACHE_NOTE);
+  await catalog.stored(voice.id, (soundsOther || asDefault) && cacheNote());
 }
 
 onSubmit(form, $("voice-message"), save);
