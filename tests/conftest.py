@@ -6,7 +6,7 @@ from tests.support.server import open_parts
 from tests.support.standin import pocket_standin
 from tests.support.tone import ToneModel
 from wyoming_pockettts.engines.pocket import choice
-from wyoming_pockettts.models import speed
+from wyoming_pockettts.models import pool
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech import monitor, pacing
 
@@ -26,7 +26,7 @@ def _fast_machine(monkeypatch):
     monkeypatch.setattr(choice, "LEAST_REAL_TIME_FACTOR", 0)
     monkeypatch.setattr(choice, "_TIMING_SECONDS", 0.001)
     monkeypatch.setattr(pacing, "FILL_AFTER_SECONDS", 3600)
-    monkeypatch.setattr(speed, "SLOW_SPEED", 0)
+    monkeypatch.setattr(pool, "SLOW_SPEED", 0)
     monkeypatch.setattr(monitor, "SLOW_SPEED", 0)
 
 

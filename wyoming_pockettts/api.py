@@ -28,8 +28,7 @@ from wyoming_pockettts.system.files import check_writable, read_user_text
 from wyoming_pockettts.text.rules import TextRules
 from wyoming_pockettts.voices.catalog import VoiceCatalog
 from wyoming_pockettts.voices.editing import VoiceEditor
-from wyoming_pockettts.voices.first_use import FirstUse
-from wyoming_pockettts.voices.resolver import VoicePreparer, VoiceResolver
+from wyoming_pockettts.voices.resolver import FirstUse, VoicePreparer, VoiceResolver
 from wyoming_pockettts.voices.store.library import VoiceLibrary
 from wyoming_pockettts.voices.upkeep import VoiceUpkeep
 
@@ -70,9 +69,9 @@ class SpeechParts:
         self.monitor = monitor = Monitor(
             problems, models=models, preparer=preparer, lexicon=rules.lexicon, **shared
         )
-        self.attempts = attempts = Attempts(live, resolver, sentences, marks)
+        self.attempts = Attempts(live, resolver, sentences, marks)
         self.service = SpeechService(
-            live, admission, resolver, sentences, self.chimes, metrics, monitor, marks, attempts
+            live, admission, resolver, sentences, self.chimes, metrics, monitor, marks
         )
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from wyoming_pockettts.models.speed import SpeedMeasure
+from wyoming_pockettts.models.pool import SpeedMeasure
 from wyoming_pockettts.speech.request import Request
 
 

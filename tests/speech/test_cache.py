@@ -8,8 +8,8 @@ from tests.support.tone import FRAME, RATE, ToneModel
 from wyoming_pockettts.cli.main import main
 from wyoming_pockettts.engines.base import Frame
 from wyoming_pockettts.errors import SynthesisError
-from wyoming_pockettts.speech.cache import AudioCache
 from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.speech.sentences import AudioCache
 
 TEXT = "The door is open."
 

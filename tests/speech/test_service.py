@@ -190,7 +190,7 @@ async def test_limits_are_named(make_settings):
             with pytest.raises(LimitError, match="max-text-chars"):
                 await pcm(parts.service, text)
         async with parts.service.speak(Request(text="Hello.")):
-            with pytest.raises(BusyError, match="max_requests"):
+            with pytest.raises(BusyError, match="max-requests"):
                 await pcm(parts.service, "Hello.")
         assert await pcm(parts.service, "a" * 31, priority=Priority.JOB)
 

@@ -5,7 +5,7 @@ import asyncio
 
 from wyoming_pockettts.errors import SettingsError
 from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.speech.cache import AudioCache
+from wyoming_pockettts.speech.sentences import AudioCache
 
 
 def add_arguments(parser: argparse.ArgumentParser, shared: argparse.ArgumentParser) -> None:  # noqa: ARG001

@@ -31,7 +31,7 @@ from wyoming_pockettts.listening.transcriber import (
 from wyoming_pockettts.listening.verification import Sources, Verification
 from wyoming_pockettts.problems import Problem, Problems
 from wyoming_pockettts.settings import Settings
-from wyoming_pockettts.speech.attempts import Said
+from wyoming_pockettts.speech.marks import Said
 from wyoming_pockettts.speech.plan import SentencePlan
 from wyoming_pockettts.speech.request import Audio
 from wyoming_pockettts.system.waits import Waits

@@ -101,6 +101,9 @@ class ServedModels(Mapping[str, Model]):
         if not given:
             choose_size(settings)
         self._served, self._predecessors = self._select(settings)
+        self._asked = self._chosen_names()
+        if given and settings.model:
+            self._asked |= {model.name for model in given}
 
     def __getitem__(self, name: str) -> Model:
         return self._ever[name]
@@ -120,9 +123,8 @@ class ServedModels(Mapping[str, Model]):
 
     def awaited(self) -> list[Model]:
         """Those to load unasked. One that merely lies in the data folder is not among them."""
-        named = self._settings.model or self._settings.extra_model
         changing = [*self._predecessors.values(), *map(self.__getitem__, self._predecessors)]
-        return [*changing, *(self._served.values() if named else ())]
+        return [*changing, *(model for name, model in self._served.items() if name in self._asked)]
 
     def preset_names(self) -> set[str]:
         """Those of the served models, and of every published Pocket model. Blocks."""
@@ -151,6 +153,7 @@ class ServedModels(Mapping[str, Model]):
                 elif model.attribution != self[model.name].attribution:
                     raise SettingsError(f"Another model is named {model.name}.", "Remove it first.")
                 self._unwanted.pop(model.name, None)
+                self._asked.add(model.name)
             await self._serve(
                 self._settings.model_copy(update={"extra_model": settings.extra_model})
             )
@@ -307,7 +310,8 @@ class ServedModels(Mapping[str, Model]):
     def _chosen_names(self) -> set[str]:
         """The models that the user has asked for. Blocks."""
         settings = self._settings
-        models = [*named_models(settings), *_find(settings.extra_model, settings)]
+        named = [] if self._given else named_models(settings)
+        models = [*named, *_find(settings.extra_model, settings)]
         return {model.name for model in (*models, registry.model_of_voice(settings)) if model}
 
     def _fixed(self) -> set[str]:

@@ -1,32 +1,20 @@
 """Sentences that the house has said, and new takes of them that are made for nobody."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import cast
 
 from wyoming_pockettts.models.scheduler import Recipient
 from wyoming_pockettts.settings.live import LiveSettings
-from wyoming_pockettts.speech.marks import Feed, Marks
+from wyoming_pockettts.speech.marks import Marks
 from wyoming_pockettts.speech.metrics import Metrics
 from wyoming_pockettts.speech.plan import SentencePlan, piece_seed
 from wyoming_pockettts.speech.rendering import ExpectedPieces, Rendering
-from wyoming_pockettts.speech.request import Audio, Playing, Priority, Request
+from wyoming_pockettts.speech.request import Audio, Priority, Request
 from wyoming_pockettts.speech.sentences import Sentences
 from wyoming_pockettts.text.segments import Sentence
 from wyoming_pockettts.voices.resolver import VoiceResolver
-
-_MAX_SAID_CHARS = 200
-
-
-@dataclass(frozen=True)
-class Said:
-    """A short sentence. `request` asks for it alone, and `key` is its name in the cache."""
-
-    key: str
-    request: Request
-    words: str
-    language: str
 
 
 class Attempts:
@@ -35,29 +23,9 @@ class Attempts:
     def __init__(
         self, live: LiveSettings, resolver: VoiceResolver, sentences: Sentences, marks: Marks
     ) -> None:
-        self.said: Feed[Said] = Feed()
+        self.said = marks.said
         self._live, self._resolver, self._sentences, self._marks = live, resolver, sentences, marks
         self._metrics = Metrics()
-
-    def note_said(self, request: Request, plans: Iterable[SentencePlan]) -> None:
-        """Add to `said` those for which a better take could be made and cached."""
-        for plan in plans:
-            sentence, words, language = plan.sentence, plan.utterance.text, plan.utterance.language
-            is_plain = sentence.style.speed == sentence.style.volume == 1 and not sentence.say_as
-            is_short = max(len(sentence.text), len(request.instructions or "")) <= _MAX_SAID_CHARS
-            is_ours = plan.voice.voice is plan.voice.meant and not request.source
-            if plan.key and language and plan.seed is None and is_plain and is_short and is_ours:
-                alone = replace(
-                    request,
-                    text=sentence.text,
-                    voice=plan.voice.voice.name,
-                    voice_speaker=None,
-                    model=None,
-                    language=sentence.style.language or request.language,
-                    priority=Priority.LIVE,
-                    playing=Playing.WHOLE,
-                )
-                self.said.add(Said(plan.key, alone, words, language))
 
     @asynccontextmanager
     async def open(self, request: Request) -> AsyncIterator[SentencePlan]:

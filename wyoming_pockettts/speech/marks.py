@@ -1,14 +1,16 @@
-"""Tells whether a reply that Home Assistant has cached is still what we would say."""
+"""Notes what was spoken, and tells whether a reply of then is still what we would say."""
 
 import asyncio
 import hashlib
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from wyoming_pockettts.errors import RequestError
 from wyoming_pockettts.models.pool import ModelPool
 from wyoming_pockettts.settings.live import LiveSettings
+from wyoming_pockettts.speech.plan import SentencePlan
+from wyoming_pockettts.speech.request import Playing, Priority, Request
 from wyoming_pockettts.text.lexicon import Lexicon
 from wyoming_pockettts.version import VERSION
 from wyoming_pockettts.voices.catalog import VoiceCatalog, VoiceQuery
@@ -16,6 +18,7 @@ from wyoming_pockettts.voices.resolver import Answer, VoiceResolver
 from wyoming_pockettts.voices.store.index import VoiceIndex
 
 MAX_UNTAKEN = 1000
+_MAX_SAID_CHARS = 200
 _SOUND_SETTINGS = {"language", "sample_rate", "precision", "seed", "max_pause"}
 _SOUND_SETTINGS |= {"sentence_silence", "lead_in", "tail"}
 _VOICE_SETTINGS = ("speed", "volume", "temperature", "instructions")  # A voice's own go first.
@@ -58,6 +61,16 @@ class Given:
     filled: bool
 
 
+@dataclass(frozen=True)
+class Said:
+    """A short sentence. `request` asks for it alone, and `key` is its name in the cache."""
+
+    key: str
+    request: Request
+    words: str
+    language: str
+
+
 class Marks:
     """Use it from the event loop only."""
 
@@ -72,6 +85,7 @@ class Marks:
         pool: ModelPool,
     ) -> None:
         self.given: Feed[Given] = Feed()
+        self.said: Feed[Said] = Feed()
         self._live, self._lexicon, self._index = live, lexicon, index
         self._catalog, self._resolver, self._pool = catalog, resolver, pool
 
@@ -87,6 +101,26 @@ class Marks:
             mark = self._mark(answer, began_with, is_open=not (name or language))
             name, language = name and name[:200], language and language[:20]
             self.given.add(Given(name, language, mark, answer.as_asked, filled))
+
+    def note_said(self, request: Request, plans: Iterable[SentencePlan]) -> None:
+        """Add to `said` those for which a better take could be made and cached."""
+        for plan in plans:
+            sentence, words, language = plan.sentence, plan.utterance.text, plan.utterance.language
+            is_plain = sentence.style.speed == sentence.style.volume == 1 and not sentence.say_as
+            is_short = max(len(sentence.text), len(request.instructions or "")) <= _MAX_SAID_CHARS
+            is_ours = plan.voice.voice is plan.voice.meant and not request.source
+            if plan.key and language and plan.seed is None and is_plain and is_short and is_ours:
+                alone = replace(
+                    request,
+                    text=sentence.text,
+                    voice=plan.voice.voice.name,
+                    voice_speaker=None,
+                    model=None,
+                    language=sentence.style.language or request.language,
+                    priority=Priority.LIVE,
+                    playing=Playing.WHOLE,
+                )
+                self.said.add(Said(plan.key, alone, words, language))
 
     def note_change(self) -> None:
         """Some sentence sounds different now, although no mark shows it."""

@@ -9,9 +9,8 @@ from typing import Literal
 from wyoming_pockettts.engines.base import Model
 from wyoming_pockettts.engines.registry import lighter_choice
 from wyoming_pockettts.errors import ModelError, NotFoundError, PocketTTSError, SynthesisError
-from wyoming_pockettts.models.pool import ModelPool, ModelStatus
+from wyoming_pockettts.models.pool import SLOW_SPEED, ModelPool, ModelStatus
 from wyoming_pockettts.models.selection import ServedModels
-from wyoming_pockettts.models.speed import SLOW_SPEED
 from wyoming_pockettts.problems import Problems
 from wyoming_pockettts.speech.pacing import Pacer
 from wyoming_pockettts.system.callbacks import Callbacks
@@ -84,6 +83,7 @@ class Monitor:
         self._failures: deque[PocketTTSError] = deque(maxlen=_FAILURES_IN_A_ROW)
         self._replies: deque[Pacer] = deque(maxlen=_RECENT_REPLIES)
         self._streamed_by: Model | None = None
+        self._slow: set[str] = set()  # A model that only makes files may be as slow as it likes.
 
     def note_request(
         self, notices: list[str], *, spoke: bool, failure: PocketTTSError | None
@@ -94,18 +94,22 @@ class Monitor:
             if notice in self._notices:
                 self._notices.remove(notice)
             self._notices.append(notice)
+        failures = [*self._failures]
         if isinstance(failure, ModelError | SynthesisError):
             self._failures.append(failure)
         elif spoke and not failure:
             self._failures.clear()
-        loop = asyncio.get_running_loop()
-        loop.call_soon(self.update)
-        loop.call_soon(self.changed)
+        if notices or failures != [*self._failures]:
+            self.update()
+        asyncio.get_running_loop().call_soon(self.changed)
 
     def note_stream(self, model: Model, pacer: Pacer) -> None:
         """A request that was played as it came has ended."""
         self._streamed_by = model
         self._replies.append(pacer)
+        if self._pool.is_slow(model) != (model.name in self._slow):
+            self._slow ^= {model.name}
+            self.update()
 
     async def run(self) -> None:
         """Notice what is mended while nobody asks for speech."""
@@ -123,7 +127,7 @@ class Monitor:
         served = self._models.values()
         self._problems.replace("model", self._model_faults())
         self._problems.replace("standby", self._standby_faults())
-        slow = {model.name: _too_slow(model) for model in served if self._pool.is_slow(model)}
+        slow = {model.name: _too_slow(model) for model in served if model.name in self._slow}
         self._problems.replace("speed", slow)
         self._problems.replace("voices", self._voice_faults())
 
@@ -132,6 +136,7 @@ class Monitor:
         standbys = filter(None, map(pool.standby_for, served))
         models = {model.name: pool.status(model) for model in (*served, *standbys)}
         speaking = default = self._catalog.default_model()
+        standby = pool.standby_for(default)
         faults = [*self._model_faults().values()]
         is_silent = len(self._failures) == _FAILURES_IN_A_ROW
         try:
@@ -154,7 +159,7 @@ class Monitor:
             state=state,
             cause=" ".join(map(str, faults)) or None,
             speaking=speaking.name if able else None,
-            standby=able and speaking is pool.standby_for(default),
+            standby=able and standby is not None and speaking.name == standby.name,
             models=tuple(models.values()),
             notices=tuple(self._notices),
             pace=self._pace(self._streamed_by or speaking),
@@ -185,7 +190,8 @@ class Monitor:
         faults: dict[str, PocketTTSError] = {}
         for name, model in self._models.items():
             standby = self._pool.standby_for(model)
-            if standby is None or self._models.predecessor_of(model):
+            old = self._models.predecessor_of(model)
+            if standby is None or (old and old.name != standby.name):
                 continue
             if error := self._pool.failure(standby):
                 cause = f"The standby cannot speak for {name}. {error.cause}"

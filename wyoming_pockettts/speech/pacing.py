@@ -9,7 +9,7 @@ import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
 
-from wyoming_pockettts.models.speed import SAFE_SPEED
+from wyoming_pockettts.models.pool import SAFE_SPEED
 
 # A Voice PE is reported to give up after 5 s without audio.
 FILL_AFTER_SECONDS = 3.0

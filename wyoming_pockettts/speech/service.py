@@ -8,7 +8,6 @@ from wyoming_pockettts.audio.chimes import Chimes
 from wyoming_pockettts.errors import PocketTTSError
 from wyoming_pockettts.models.scheduler import Admission
 from wyoming_pockettts.settings.live import LiveSettings
-from wyoming_pockettts.speech.attempts import Attempts
 from wyoming_pockettts.speech.marks import Marks
 from wyoming_pockettts.speech.metrics import Metrics
 from wyoming_pockettts.speech.monitor import Monitor
@@ -32,7 +31,6 @@ class SpeechService:
     _metrics: Metrics
     _monitor: Monitor
     _marks: Marks
-    _attempts: Attempts
 
     @property
     def is_busy(self) -> bool:
@@ -48,12 +46,13 @@ class SpeechService:
         text: TextReader | None = None
         failure: PocketTTSError | None = None
         settings, metrics = self._live.current, self._metrics
+        is_reply = request.playing is Playing.REPLY
         metrics.requests.inc()
         try:
             text = TextReader(request, settings, self._admission)
             self._admission.admit(text, request.priority)
             async with self._resolver.open(request.voice_query) as voice:
-                circumstances = self._marks.circumstances()
+                circumstances = self._marks.circumstances() if is_reply else ""
                 speech = Speech(
                     request,
                     text,
@@ -69,7 +68,7 @@ class SpeechService:
                 finally:
                     await speech.aclose()
             # Home Assistant caches no reply that broke off, or whose text came bit by bit.
-            if request.playing is Playing.REPLY and speech.finished and text.chunks == 1:
+            if is_reply and speech.finished and text.chunks == 1:
                 voices = (plan.voice for plan in speech.plans)
                 self._marks.note_reply(voices, circumstances, filled=speech.pacer.filled)
         except PocketTTSError as error:
@@ -97,5 +96,5 @@ class SpeechService:
         if request.playing is not Playing.WHOLE and speech.frames:
             self._monitor.note_stream(speech.plans[-1].voice.model, speech.pacer)
         self._monitor.note_request(speech.notices, spoke=bool(speech.frames), failure=failure)
-        self._attempts.note_said(request, speech.plans)
+        self._marks.note_said(request, speech.plans)
         speech.plans.clear()  # They would keep an engine that has been unloaded.

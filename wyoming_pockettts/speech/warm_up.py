@@ -47,10 +47,12 @@ class WarmUp:
                 await self.catalog.find()  # If the default is a new recording, this checks it.
             warm = {name for name in warm if self.pool.has_loaded(self.models[name])}
             # One at a time, as a build takes all cores.
-            for model in self._due():
-                if model.name not in warm and await self._warm(model):
-                    warm.add(model.name)
+            cold = [model for model in self._due() if model.name not in warm]
+            warmed = {model.name for model in cold if await self._warm(model)}
+            warm |= warmed
             if (default := self.catalog.default_model()).name in warm:
+                if warmed - {default.name}:
+                    await self._warm(default)  # The others may have pushed it out of memory.
                 await self.models.review()
                 if self.phrases and self.catalog.default_model() is default:
                     await self._cache_phrases()

@@ -6,9 +6,8 @@ from wyoming.info import Attribution, Info, TtsProgram, TtsVoice
 
 from wyoming_pockettts.version import PROGRAM_NAME, VERSION
 from wyoming_pockettts.voices.catalog import VoiceCatalog
-from wyoming_pockettts.voices.first_use import FirstUse
 from wyoming_pockettts.voices.menu import Voice
-from wyoming_pockettts.voices.resolver import VoiceResolver
+from wyoming_pockettts.voices.resolver import FirstUse, VoiceResolver
 
 
 @dataclass(frozen=True)
