@@ -117,6 +117,15 @@ async def test_auto_follows_a_quota_that_is_lifted_while_it_runs(settings, hub, 
         await until_only(parts, "english")
 
 
+async def test_a_command_keeps_the_servers_choice(settings, hub, machine):
+    machine(0.4, quota=0.25)
+    async with open_parts(settings) as parts:
+        await until_only(parts, SMALL)
+    machine(9)
+    async with open_parts(settings, warm=False) as command:
+        assert await speaker(command.service) == SMALL
+
+
 async def test_the_choice_of_the_release_before_is_kept(settings, hub, machine):
     machine(9)
     settings.models_folder.mkdir(parents=True)

@@ -10,7 +10,12 @@ from wyoming_pockettts.engines.piper import model as piper
 from wyoming_pockettts.engines.piper import names as piper_names
 from wyoming_pockettts.engines.pocket import choice, published
 from wyoming_pockettts.engines.pocket import model as pocket
-from wyoming_pockettts.engines.pocket.choice import choose_size, settle_size, spare_sizes
+from wyoming_pockettts.engines.pocket.choice import (
+    choose_size,
+    describe_machine,
+    settle_size,
+    spare_sizes,
+)
 from wyoming_pockettts.engines.pocket.manifest import Verdict
 from wyoming_pockettts.engines.pocket.sizes import STANDARD, sizes_of, smaller_size
 from wyoming_pockettts.engines.qwen import model as qwen
@@ -20,7 +25,8 @@ from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.system.files import expand_home
 from wyoming_pockettts.system.languages import base_language
 
-__all__ = ["STANDARD", "choose_size", "settle_size", "sizes_of", "spare_sizes"]  # Of Pocket TTS.
+# What others need to know of Pocket TTS's sizes.
+__all__ = ["STANDARD", "choose_size", "describe_machine", "settle_size", "sizes_of", "spare_sizes"]
 
 AUTO = "auto"
 

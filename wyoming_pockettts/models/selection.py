@@ -54,11 +54,11 @@ def served_models(settings: Settings, given: Sequence[Model] | None = None) -> l
     return list(by_name.values())
 
 
-def choose_size(settings: Settings) -> None:
+def choose_size(settings: Settings, *, again: bool = False) -> None:
     """Settle what `auto` means, before anything is downloaded. It may block for a second."""
     if language := _auto_language(settings):
         with suppress(OSError):  # The standard size, then, and the download names the fault.
-            registry.choose_size(language, settings)
+            registry.choose_size(language, settings, again=again)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,8 +98,10 @@ class ServedModels(Mapping[str, Model]):
         self._predecessors: dict[str, Model] = {}  # By the name of the successor.
         self._unwanted: dict[str, Model] = {}  # Their files go once they need not speak.
         self._changing = asyncio.Lock()
+        self._machine = registry.describe_machine()
         if not given:
-            choose_size(settings)
+            # A command may run outside the server's container, so only a server chooses again.
+            choose_size(settings, again=warm)
         self._served, self._predecessors = self._select(settings)
         self._asked = self._chosen_names()
         if given and settings.model:
@@ -300,7 +302,10 @@ class ServedModels(Mapping[str, Model]):
             return False
         settings = self._settings
         before = find_model(AUTO, settings).name
-        registry.choose_size(language, settings)
+        # Not whenever the file names another machine: two servers may share the folder.
+        if (machine := registry.describe_machine()) != self._machine:
+            self._machine = machine
+            registry.choose_size(language, settings, again=True)
         registry.settle_size(language, settings)
         spare = set(registry.spare_sizes(language, settings))
         for name in spare and spare - self._chosen_names():

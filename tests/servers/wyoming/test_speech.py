@@ -6,12 +6,19 @@ import signal
 import socket
 import subprocess
 import threading
+from dataclasses import replace
 
 import pytest
 from wyoming.client import AsyncClient
 from wyoming.event import Event, read_event
 from wyoming.ping import Ping
-from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, SynthesizeStop
+from wyoming.tts import (
+    Synthesize,
+    SynthesizeChunk,
+    SynthesizeStart,
+    SynthesizeStop,
+    SynthesizeVoice,
+)
 
 from tests.support.server import (
     COMMAND,
@@ -170,3 +177,15 @@ def test_stdio_answers_all_that_came_before_the_end(pocket_flags):
     output = io.BytesIO(result.stdout)
     kinds = dict.fromkeys(event.type for event in iter(lambda: read_event(output), None))
     assert list(kinds) == ["info", "audio-start", "audio-chunk", "audio-stop", "synthesize-stopped"]
+
+
+@pytest.mark.parametrize(
+    ("speaker", "heard"), [("1", "marius"), ("nobody", "alba"), (None, "alba")]
+)
+async def test_the_speaker_option_chooses_among_a_voices_people(speaker, heard, settings, tone):
+    alba, marius = tone.presets()
+    tone.presets = lambda: [replace(alba, speakers={"1": "marius"}), marius]
+    async with running(settings, [tone]) as app, AsyncClient.from_uri(uri_of(app)) as client:
+        await client.write_event(Synthesize("Hi.", SynthesizeVoice("alba", None, speaker)).event())
+        await read_audio(client)
+    assert tone.utterances[0].source.preset == heard

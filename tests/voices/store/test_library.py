@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
+from tests.audio.signals import ffmpeg
 from tests.support.voice_files import audio_file, pocket_state, recording
 from wyoming_pockettts.engines.base import VoiceSource
 from wyoming_pockettts.errors import LimitError, NotFoundError, SettingsError, VoiceError
@@ -349,3 +350,10 @@ def test_a_kill_at_any_step_leaves_the_old_voice_or_the_new(library, tmp_path):
         survivor.remove("ann")
     assert len(outcomes) > 15
     assert set(outcomes) == {(1, WAV), (2, pocket_state())}
+
+
+@pytest.mark.parametrize("file_name", ["memo.aac", "clip.mov"])
+def test_the_folder_takes_what_an_upload_takes(library, folder, file_name):
+    ffmpeg("-i", "-", folder / file_name, stdin=WAV)
+    library.add("uploaded", (folder / file_name).read_bytes(), VoiceDetails(), check_speech=False)
+    assert (names(library), library.problems) == ([file_name.partition(".")[0], "uploaded"], {})

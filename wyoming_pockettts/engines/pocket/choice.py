@@ -41,18 +41,18 @@ def chosen_model(language: str, settings: Settings) -> str | None:
     return next((size.model for size in _candidates(language)), None)
 
 
-def choose_size(language: str, settings: Settings) -> None:
-    """Time the machine before the first download, and again whenever it has changed.
+def choose_size(language: str, settings: Settings, *, again: bool) -> None:
+    """Time the machine before the first download, and with `again` also if it has changed.
 
     Blocks, for up to a second. Raises OSError.
     """
     sizes = _candidates(language)
     if len(sizes) < 2 or settings.local_files_only:
         return
-    machine, standing = _machine(), _standing_choice(language, settings)
-    if standing and standing.machine in {None, machine}:
+    machine, standing = describe_machine(), _standing_choice(language, settings)
+    if standing and (standing.machine in {None, machine} or not again):
         # Noted, so that it outlasts a release whose weights are other files.
-        _remember(language, replace(standing, machine=machine), settings)
+        _remember(language, replace(standing, machine=standing.machine or machine), settings)
         return
     speed = 0.0
     try:
@@ -115,14 +115,15 @@ def _seconds_for(left: np.ndarray, right: np.ndarray) -> float:
     return (time.thread_time() - used) / count
 
 
-def _machine() -> str:
+def describe_machine() -> str:
+    """All that a choice depends on."""
     return f"{processor_name()}; {' '.join(features())}; {usable_cores()}; {core_share():.2f}"
 
 
 def _successor(old: SizeChoice | None, name: str) -> SizeChoice:
     earlier = dict.fromkeys((*old.replaces, old.model) if old else ())
     earlier.pop(name, None)
-    return SizeChoice(name, settled=False, machine=_machine(), replaces=tuple(earlier))
+    return SizeChoice(name, settled=False, machine=describe_machine(), replaces=tuple(earlier))
 
 
 def _candidates(language: str) -> list[Size]:
