@@ -9,7 +9,6 @@ import pytest
 from tests.engines.pocket.helpers import altered, loaded, say, utterance, zero_encoder
 from tests.support.standin import pocket_standin
 from wyoming_pockettts.engines.base import Progress
-from wyoming_pockettts.engines.pocket import model as pocket
 from wyoming_pockettts.engines.registry import find_model
 from wyoming_pockettts.errors import BusyError, ModelError
 from wyoming_pockettts.settings import Settings
@@ -84,12 +83,6 @@ def test_a_cancelled_build_leaves_nothing(pocket_folder, settings):
     with pytest.raises(BusyError):
         find_model(str(pocket_folder), settings).load(CancelWhileBuilding())
     assert not list(settings.cache_folder.glob("pocket/*/auto-*"))
-
-
-def test_a_model_that_is_too_slow_names_a_smaller_one(pocket_folder, built, monkeypatch):
-    assert find_model(str(pocket_folder), built).verdict().advice is None
-    monkeypatch.setattr(pocket, "LEAST_REAL_TIME_FACTOR", 1e9)
-    assert "english_18m_2026-10" in find_model(str(pocket_folder), built).verdict().advice
 
 
 def test_a_folder_without_its_config_is_read_from_its_shapes(make_settings, tmp_path):

@@ -204,7 +204,7 @@ def test_bad_requests_are_refused_with_the_cure(engines, sample, tmp_path):
         speak(engines["custom"], RYAN, instructions="a" * 1001)
     with pytest.raises(VoiceError, match="takes a Qwen3 Base model"):
         engines["custom"].prepare(VoiceSource(sample=sample))
-    with pytest.raises(VoiceError, match="cloned from a recording"):
+    with pytest.raises(VoiceError, match="no recording to export"):
         engines["custom"].export(RYAN, tmp_path / "ryan.pb")
     sample.write_bytes(recording(61))
     with pytest.raises(VoiceError, match="may have 60 s"):
@@ -318,8 +318,8 @@ async def test_every_kind_of_voice_speaks_alike_over_every_protocol(serve, sampl
     voices = {
         "styled": (None, VoiceDetails(base="3066", instructions="Whisper.")),
         "narrator": (None, VoiceDetails(design="A calm, low narrator.")),
-        "anna": (sample, VoiceDetails()),
-        "anna-close": (sample, VoiceDetails(transcript="Hum, hum.")),
+        "hanna": (sample, VoiceDetails()),
+        "hanna-close": (sample, VoiceDetails(transcript="Hum, hum.")),
     }
     async with serve("custom", "design", "base") as (app, client):
         for name, (source, details) in voices.items():
@@ -348,8 +348,8 @@ async def test_a_fixed_mode_is_the_default_of_every_protocol_and_refuses_others(
     async with serve("custom", "base", **flags) as (app, client):
         default, _ = await over_wyoming(uri_of(app), TEXT)
         assert await over_http(client) == default
-        await app.speech.editor.add("anna", sample, VoiceDetails())
-        await app.speech.editor.export("anna", app.live.current.voices_folder / "saved.pb")
+        await app.speech.editor.add("hanna", sample, VoiceDetails())
+        await app.speech.editor.export("hanna", app.live.current.voices_folder / "saved.pb")
         saved = {"type": "clone", "prompt_path": "saved.pb"}
         assert (await as_job(client, qts_conditioning=saved))[0] == default
         assert await over_http(client, qts_conditioning={"ref_text": "Hum."}) != default

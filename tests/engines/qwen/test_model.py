@@ -68,7 +68,7 @@ def test_each_kind_says_what_it_cannot_be(tmp_path, settings):
         model = recognise_path(weightless(tmp_path / kind, kind), settings)
         for label, speaker in speakers.items():
             refusal = model.refusal(speaker)
-            assert refusal is None if label == own else f"takes a Qwen3 {label} model" in refusal
+            assert refusal is None if label == own else f"Qwen3 {label} model" in refusal.cure
     assert "(.pb)" in str(model.refusal(VoiceSource(state=tmp_path / "anna.safetensors")))
     custom = recognise_path(tmp_path / "custom_voice", settings)
     assert "serena (3066), ryan (3061)" in str(custom.refusal(VoiceSource(preset="alba")))
@@ -145,10 +145,10 @@ def test_a_gguf_file_cut_short_is_refused(tmp_path, settings):
 def test_a_missing_library_is_named_before_any_download(tmp_path, settings, monkeypatch):
     monkeypatch.setitem(sys.modules, "faster_qwen3_tts", None)
     monkeypatch.setitem(sys.modules, "qwentts_cpp", None)
-    with pytest.raises(ModelError, match=r"pip install '\.\[qwen\]'"):
+    with pytest.raises(ModelError, match="with its qwen extra"):
         recognise_name(KNOWN_MODELS[0], settings).load(Progress())
     write_gguf(tmp_path / "vocoder.gguf", VOCODER)
-    with pytest.raises(ModelError, match="pip install qwentts-cpp-python"):
+    with pytest.raises(ModelError, match="package qwentts-cpp-python"):
         recognise_path(write_gguf(tmp_path / "talker.gguf", TALKER), settings).load(Progress())
 
 

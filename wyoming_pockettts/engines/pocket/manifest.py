@@ -24,11 +24,10 @@ class PartVerdict:
 
 @dataclass(frozen=True)
 class Verdict:
-    """How a model does on this machine. `advice` is there if it is too slow to stream."""
+    """How a model does on this machine."""
 
     parts: Mapping[str, PartVerdict]
     real_time_factor: float
-    advice: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,6 @@
 import logging
 import shutil
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from wyoming_pockettts.engines.base import (
@@ -21,7 +20,6 @@ from wyoming_pockettts.engines.pocket.files import STORED_STATES, HubFiles, Mode
 from wyoming_pockettts.engines.pocket.folder import read_folder
 from wyoming_pockettts.engines.pocket.graphs import GraphCache, remove_graphs
 from wyoming_pockettts.engines.pocket.manifest import Manifest, Verdict
-from wyoming_pockettts.engines.pocket.sizes import smaller_size
 from wyoming_pockettts.errors import ModelError, VoiceError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.system.languages import NAMES_BY_CODE
@@ -116,7 +114,7 @@ class PocketModel:
     def verdict(self) -> Verdict | None:
         """What the build found, if there has been one."""
         manifest = self._manifest()
-        return self._advise(manifest.verdict) if manifest else None
+        return manifest.verdict if manifest else None
 
     def load(self, progress: Progress) -> Engine:
         from wyoming_pockettts.engines.pocket.engine import PocketEngine
@@ -169,16 +167,6 @@ class PocketModel:
         except VoiceError as error:
             return error
         return None
-
-    def _advise(self, verdict: Verdict) -> Verdict:
-        if verdict.real_time_factor >= LEAST_REAL_TIME_FACTOR:
-            return verdict
-        if size := smaller_size(self.name, self.languages[0]):
-            cure = f"The smaller model {size.model} is faster."
-        else:
-            cure = "There is no smaller Pocket model for its language; a Piper voice is lighter."
-        speed = f"{self.name} runs at {verdict.real_time_factor:.1f} times real time here"
-        return replace(verdict, advice=f"{speed}, too slow to stream without waits. {cure}")
 
 
 def _warm_up(engine: Engine, voice: str, sentence: str) -> None:

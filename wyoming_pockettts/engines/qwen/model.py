@@ -83,8 +83,8 @@ class QwenModel(ABC):
         elif importlib.util.find_spec("faster_qwen3_tts") is None:
             raise ModelError(
                 f"{self.name} needs the Qwen3 libraries.",
-                "Use the container for graphics cards, or install this package with its extra, "
-                "as wyoming-pockettts[qwen]. The add-on cannot run Qwen3.",
+                "Use the container for graphics cards, or install this project with its qwen "
+                "extra, as docs/reference/qwen3.md says. The add-on cannot run Qwen3.",
             )
 
     @abstractmethod
