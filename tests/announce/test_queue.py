@@ -44,6 +44,17 @@ async def test_nothing_starts_just_before_an_alarm_is_repeated(start, den):
     assert den.heard() == [await home.pcm(text) for text in ("Fire", "Fire", "Other")]
 
 
+async def test_a_message_that_has_sounded_is_not_interrupted_and_said_again(start, ha, monkeypatch):
+    monkeypatch.setattr("wyoming_pockettts.home_assistant.playing.START_UP_SECONDS", 1)
+    ha.add("media_player.cast", PLAY | STOP)
+    home = await start(**ha.settings)
+    await home.submit("Hi", target="media_player.cast")
+    await until(lambda: ha.played)
+    await home.outcome({"text": "Door", "priority": "high"}, "media_player.cast")
+    await until(lambda: not home.announcer.journal.open)
+    assert [pcm for _, pcm in ha.played] == [await home.pcm("Hi"), await home.pcm("Door")]
+
+
 async def test_a_dead_speaker_is_tried_each_time_and_a_wrong_message_once(start, den):
     home = await start(target={"den": den.address, "dead": f"tcp://127.0.0.1:{free_port()}"})
     often = {"text": "Hi", "repeat": 3, "repeat_every": 0.01}

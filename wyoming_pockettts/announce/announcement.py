@@ -56,6 +56,7 @@ class Row:
     reason: str | None
     code: str | None
     setting: str | None
+    where: str
     priority: str
     urgent: bool
     times_said: int
@@ -180,6 +181,7 @@ class Delivery:
             reason=self.reason,
             code=self.code,
             setting=self.setting,
+            where=where_is(self.setting),
             priority=message.priority or "normal",
             urgent=message.urgent,
             times_said=self.times_said,

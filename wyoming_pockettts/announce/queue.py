@@ -38,10 +38,10 @@ MAX_WAITING_AUDIO_BYTES = 16 * 2**20
 _LONGEST_RETRY_SECONDS, _ALARM_RETRY_SECONDS = 10.0, 2.0
 _DEAD_SECONDS = 600.0  # For so long after its last failure, a dead speaker is not waited for.
 _RESUME_SECONDS = 120.0  # One that was interrupted had started in time, so it gets this much more.
+_NEARLY_OVER_SECONDS = 0.5
 _CLOCK_CHECK_SECONDS = 1.0  # The clock may be set at any time.
 _ALARM_NEAR_SECONDS = 30  # Nothing else starts so shortly before an alarm is repeated.
 _CANNOT_STOP = "This speaker cannot be stopped, so it plays what it has been given to the end."
-_INTERRUPTED = "A more urgent message interrupted it."
 _STOPPING = "The server is stopping."
 
 
@@ -182,7 +182,7 @@ class SpeakerQueue:
             if following and not attempt:
                 self._begin(following)
             elif following and attempt and following.message.rank > attempt.delivery.message.rank:
-                self._cut_short(attempt, *(attempt.ending or ("queued", _INTERRUPTED)))
+                self._interrupt(attempt)
             self._set_timer()
         if not self._attempt:
             self.speaking = False
@@ -263,6 +263,12 @@ class SpeakerQueue:
         lowest_before = delivery.message.rank + first
         place = sum(other.message.rank >= lowest_before for other in self.waiting)
         self.waiting.insert(place, delivery)
+
+    def _interrupt(self, attempt: _Attempt) -> None:
+        """One that is as good as over may finish, or it would be heard twice."""
+        left = attempt.playback.ends_at() - asyncio.get_running_loop().time()
+        if not attempt.ending and left > _NEARLY_OVER_SECONDS:
+            self._cut_short(attempt, "queued", "A more urgent message interrupted it.")
 
     def _cut_short(self, attempt: _Attempt, status: Status, reason: str) -> bool:
         """End the attempt, and say whether at once. Otherwise it ends with its part."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import AsyncExitStack, aclosing, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -235,6 +236,7 @@ class _EntityTurn:
         """A player that is joined to one which has been given this part only waits with it."""
         group_clips, audio = self._context.group_clips, self._playback.audio
         if (other := group_clips.get(self._leader)) and (other.audio, other.part) == (audio, part):
+            self._note_end(other.clip, other.seconds)
             await self._await_fetch(other.clip, base_url)
             await self._watch(
                 f"{base_url}/{other.clip.name}", other.clip.fetched_at + other.seconds
@@ -242,11 +244,19 @@ class _EntityTurn:
             return
         with self._context.clips.offer(wav) as clip:
             group_clips[self._leader] = ours = _GroupClip(audio, part, clip, seconds)
+            self._note_end(clip, seconds)
             try:
                 await self._play(clip, base_url, seconds)
             finally:
                 if group_clips.get(self._leader) is ours:
                     del group_clips[self._leader]
+
+    def _note_end(self, clip: Clip, seconds: float) -> None:
+        def end() -> float:
+            return clip.fetched_at + seconds if clip.fetched.is_set() else math.inf
+
+        if self._stoppable:
+            self._playback.ends_at = end
 
     async def _play(self, clip: Clip, base_url: str, seconds: float) -> None:
         """Return once the clip was fetched and has had its time, whatever the action says."""

@@ -1,9 +1,10 @@
 """What a target does, and what it is given to do it."""
 
 import asyncio
+import math
 import os
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from wyoming_pockettts.announce.audio import MessageAudio, scaled
@@ -74,6 +75,8 @@ class Playback:
     heard: bool = False  # To its end. What is left is to put the speaker back as it was.
     stoppable: bool = True  # Whether cancelling `play` would end the sound.
     cut_short: bool = False  # Set for one that is not stoppable: it gets no further part.
+    # For one that is stoppable: the loop's time at which its sound ends, once that is known.
+    ends_at: Callable[[], float] = field(default=lambda: math.inf)
     _plays_until: float = 0.0
 
     @property
@@ -100,6 +103,7 @@ class Playback:
                 await asyncio.sleep(early)
             self._plays_until = max(self._plays_until, clock()) + seconds
             yield scaled(chunk, self.gain)
+        self.ends_at = lambda: self._plays_until
 
     async def played(self) -> None:
         """Wait until what `paced` has given out has been heard."""
