@@ -135,7 +135,7 @@ class Marks:
         """Whether it would be said better or differently now. It loads no model."""
         if given.filled or not given.mark:
             return True
-        query = VoiceQuery(name=given.voice, language=given.language, strict=False)
+        query = VoiceQuery(name=given.voice, language=given.language, strict=False, rereads=False)
         await asyncio.to_thread(self._lexicon.problems)  # It reads a file that has changed.
         try:
             wanted = await self._resolver.look_up(query)

@@ -43,6 +43,7 @@ class VoiceQuery:
     language: str | None = None
     strict: bool = True  # False takes any voice rather than none.
     language_first: bool = False  # If the voice cannot speak the language, one that can does.
+    rereads: bool = True  # False goes by the last reading of the folder, which is quick.
     text: str = ""  # It tells the language, if nothing else is asked for.
 
     @property
@@ -158,6 +159,8 @@ class VoiceCatalog:
             return await asyncio.to_thread(self._unnamed, query.source, query)
         patience = None
         if self._stored is not None and not self._is_behind_the_models():
+            if not (query.rereads or self._unchecked):
+                return self._pick(query)
             with suppress(RequestError):
                 voice = self._pick(query)
                 is_short = language_fault(voice, query.language_code) or (
