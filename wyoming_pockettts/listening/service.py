@@ -250,6 +250,10 @@ class Listening:
                 self._problems.report("listener", error)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._news.wait(), waits.next())
+            except Exception:
+                _LOGGER.exception("Checking short replies failed")
+                self._waiting.clear()
+                await self._news.wait()
             else:
                 self._problems.clear("listener")
                 waits.reset()
@@ -272,12 +276,8 @@ class Listening:
                 lacking = error
                 continue
             while said := next((each for each in self._due() if each.language == language), None):
-                try:
-                    await self._hear(said, transcriber)
-                except TranscriberError:
-                    raise
-                except Exception:
-                    _LOGGER.exception("Checking a short reply failed")
+                if take := await self._hear(said, transcriber):
+                    self._remember(take)
                 self._waiting.pop(said.key, None)
         if lacking:
             raise lacking
@@ -290,7 +290,7 @@ class Listening:
                     if not plan:
                         self._heard.pop(key, None)
 
-    async def _hear(self, said: Said, transcriber: Transcriber) -> None:
+    async def _hear(self, said: Said, transcriber: Transcriber) -> _HeardTake | None:
         """If no new take is right, the first stays: a small listener mishears many short ones."""
         attempts, first = self._sources.attempts, None
         for number in range(1 + NEW_TAKES):
@@ -309,11 +309,11 @@ class Listening:
                 if pcm and not (await asyncio.to_thread(compare_plan, plan, heard)).errors:
                     if number:
                         await attempts.keep(plan, pcm)
-                    return self._remember(_HeardTake(said, checksum, remade=number > 0))
+                    return _HeardTake(said, checksum, remade=number > 0)
                 first = first or _HeardTake(said, checksum, misheard_as=heard)
                 if plan.utterance.sampling.temperature == 0:
                     break  # Every take is the same.
-        return self._remember(first) if first else None
+        return first
 
     async def _new_take(self, plan: SentencePlan) -> bytes | None:
         with suppress(SynthesisError):

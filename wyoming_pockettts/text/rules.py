@@ -10,6 +10,7 @@ from wyoming_pockettts.text.normalize import normalize, say_as
 from wyoming_pockettts.text.segmenter import Segmenter
 from wyoming_pockettts.text.segments import Sentence
 
+_MARKED_NUMBER = regex.compile(r"""\d["”'’]""")
 _BRACKETS = r"()\[\]"
 _ELLIPSIS = r"(?:…|\.{3,})"
 _OPTIONAL_ENDING = regex.compile(r"(?<=\p{L})\((\p{Ll}{1,3})\)")  # light(s)
@@ -35,7 +36,10 @@ class TextRules:
             )
             done = span.end
         parts.append(self._pronounced(sentence.text[done:], language))
-        normalized = normalize("".join(parts), language, keep_digits=keep_digits)
+        # A mark after a number closes an open quotation. Else it would be read as inches or feet.
+        opened = sentence.quoted if _MARKED_NUMBER.search(sentence.text) else ""
+        normalized = normalize(opened + "".join(parts), language, keep_digits=keep_digits)
+        normalized = normalized.removeprefix(opened)
         words = " ".join(_with_pauses(normalized).split())
         return words if any(map(str.isalnum, words)) else ""
 

@@ -38,6 +38,7 @@ class Sentence:
     gap: float = SENTENCE_GAP
     say_as: tuple[SayAs, ...] = ()
     runs_on: bool = False
+    quoted: str = ""  # The marks of the quotations that an earlier sentence has opened.
 
 
 @dataclass(frozen=True)

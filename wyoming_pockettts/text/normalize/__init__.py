@@ -12,11 +12,12 @@ from importlib import import_module
 
 from wyoming_pockettts.system.languages import base_language
 
+from .characters import open_quotes
 from .language import Abbreviations, Language
 from .other_languages import tidy_decimals, write_numbers_out
 from .reader import Reader
 
-__all__ = ["LANGUAGES", "Abbreviations", "abbreviations", "normalize", "say_as"]
+__all__ = ["LANGUAGES", "Abbreviations", "abbreviations", "normalize", "open_quotes", "say_as"]
 
 LANGUAGES = ("en", "de", "fr", "es", "it", "pt", "nl")
 

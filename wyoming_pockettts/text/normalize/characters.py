@@ -12,6 +12,10 @@ _SAME = table("""
     ‐ ‑ ﹣=-; ‒=–; µ=μ; ˚=°; ∕=/; ∶=:; ⋅ ∙=·; ✕ ✖=×; ´ ʼ=’; №=#; ⩽=≤; ⩾=≥
     ⌀=Ø; ∆=Δ; ∼=~; ≅ ≃=≈; ⇒ ⟶ ➔=→; ▲=↑; ▼=↓
 """)
+_OPEN_QUOTES = {
+    '"': re.compile(r"""(?<![\w.!?])(?:["“„”]|'')(?!\s)[^"“„”]*+$"""),
+    "'": re.compile(r"""(?<![\w.!?'])['‘‚](?!\s)(?:[^'‘’]|(?<=\w)['’](?=\w))*+$"""),
+}
 _BLOCK = 512  # composing is quadratic in a run of accents
 
 
@@ -24,6 +28,11 @@ def simplify(text: str) -> str:
         text = _FOOTNOTE.sub("", text)
         text = _POWER.sub(lambda found: "^" + unicodedata.normalize("NFKC", found[0]), text)
     return _UNUSUAL.sub(lambda found: _plain(found[0]), text)
+
+
+def open_quotes(text: str) -> str:
+    """A plain mark for each kind of quotation that is still open at the end of `text`."""
+    return "".join(mark for mark, opened in _OPEN_QUOTES.items() if opened.search(text))
 
 
 def _plain(character: str) -> str:

@@ -3,6 +3,7 @@
 import regex
 
 from wyoming_pockettts.text.lookahead import Undecided
+from wyoming_pockettts.text.normalize import open_quotes
 from wyoming_pockettts.text.segments import (
     CLAUSE_GAP,
     NO_GAP,
@@ -51,6 +52,7 @@ class Splitter:
         self._language = language
         self._ready: list[Segment] = []
         self._first = True
+        self._quoted = ""
         self._listing = False  # Since a line that ended in a colon, no sentence has had a stop.
 
         self._text = ""  # The sentence so far.
@@ -247,7 +249,8 @@ class Splitter:
     def _release(self, gap_after: float, *, runs_on: bool = False) -> None:
         if self._say_as or _AUDIBLE.search(self._text):
             text, spans = self._text.rstrip(), tuple(self._say_as)
-            self._ready.append(Sentence(text, self._style, self._gap, spans, runs_on))
+            self._ready.append(Sentence(text, self._style, self._gap, spans, runs_on, self._quoted))
+            self._quoted = open_quotes(f"{self._quoted}{text} ")
             self._gap = gap_after
             self._first = False
         elif not self._first:

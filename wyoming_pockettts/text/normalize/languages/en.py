@@ -228,6 +228,8 @@ class English(Language):
         is_plural = word.endswith("s") or word in _IRREGULAR_PLURALS
         if (is_plural and word not in self.function_words) or not 1100 <= number < 2100:
             return False
+        if word == "was" and not context.before(1):
+            return True
         return 1900 <= number <= 2060 or context.evidence(Meaning.YEAR) >= 1 / 4
 
     def noun_form(self, amount: Amount, unit: Noun, context: MatchContext | None) -> str:

@@ -189,6 +189,8 @@ def _days(context: MatchContext) -> str | None:
     first, last = int(context["day"]), int(context["last"])
     if language.code != "en" or not month or not 0 < first < last <= 31 or has_unit(context):
         return None
+    if context.following.lower() in language.month_numbers or context.beside(Meaning.LABEL):
+        return None
     link = context["link"] or language.range_link(context.previous).strip()
     if context[0][0].isalpha():
         if re.match(r" (?:[a-z]+[^s]s|people|[ap]\.?m|[AP]\.?M)\b", context.right):

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from wyoming_pockettts.text.normalize.characters import open_quotes
 from wyoming_pockettts.text.normalize.evidence import Meaning
 from wyoming_pockettts.text.normalize.language import MatchContext
 from wyoming_pockettts.text.normalize.vocabulary import words
@@ -30,12 +31,6 @@ _CODE_BEFORE = re.compile(r"(?<![\w-])[A-Z]{1,3}-$")
 _KIND_OF_ROOM = re.compile(r"(?i)(?:ing|laundry|utility|family|guest|server) room $")
 _MARK = re.compile(r"""(?P<double>["″”]|''|′′|’’)|['′’]""")
 _QUOTE_CHARS = 600  # The longest sentence.
-# A quotation that is still open, for a single mark and for a double one.
-_OPEN_QUOTES = (
-    re.compile(r"""(?<![\w.!?'])['‘‚](?=\S)(?:[^'‘’]|(?<=\w)['’](?=\w))*+$"""),
-    re.compile(r"""(?<![\w.!?])(?:["“„”]|'')(?=\S)[^"“„”]*+$"""),
-)
-_NOT_MEASURED = (Meaning.TIME, Meaning.LABEL, Meaning.DESIGNATION, Meaning.CODE)
 _RANGE_END = r"\d{1,9}(?:[.,]\d{1,9})?"
 _LINK = r" (?P<link>[^\W\d]{1,7}) (?:[€$£] ?|R\$ ?)?"
 _END_AHEAD = re.compile(rf"{_LINK}(?P<end>{_RANGE_END})(?![-.,:/]?\d)")
@@ -155,11 +150,9 @@ def _take_mark(context: MatchContext) -> str:
 
 def _closes_quote(past: MatchContext, *, is_double: bool) -> bool:
     text, start = past.match.string, past.match.start()
-    if _OPEN_QUOTES[is_double].search(text, max(start - _QUOTE_CHARS, 0), start):
-        return not (is_double and re.match(r"""[^"“„”]*\w[.!?]?["”](?!\w)""", past.right))
-    # It may have been opened in an earlier sentence.
-    is_named = any(map(past.beside, _NOT_MEASURED)) and not past.near(Meaning.LENGTH)
-    return is_named or bool(re.search(r"\d{4}", past[0]))
+    if "'\""[is_double] not in open_quotes(text[max(start - _QUOTE_CHARS, 0) : start]):
+        return False
+    return not (is_double and re.match(r"""[^"“„”]*\w[.!?]?["”](?!\w)""", past.right))
 
 
 def _is_designation(context: MatchContext, symbol: str) -> bool:
@@ -171,6 +164,7 @@ def _is_designation(context: MatchContext, symbol: str) -> bool:
         return is_word or is_letter or bool(symbol == "km" and re.match(r" \d", context.right))
     is_measured = context.beside(Meaning.SIZE) or context.near(Meaning.ELECTRIC) >= 1 / 3
     is_measured = is_measured or bool(_KIND_OF_ROOM.search(context.left))
+    is_measured = is_measured or (symbol in "VW" and bool(re.fullmatch(r"\d\d+0", context[0])))
     return is_letter and context.beside(Meaning.NUMBERED) and not is_measured
 
 

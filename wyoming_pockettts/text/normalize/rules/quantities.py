@@ -28,6 +28,7 @@ _PER_LITRE = (
 )
 _LITRE_AHEAD = re.compile(rf"(?i)\D{{0,30}}?(?:{_PER_LITRE})")
 _LITRE_BEHIND = re.compile(rf"(?i)(?:{_PER_LITRE})(?:\D|\b[EB]\d\d?\b){{0,50}}$")
+_GERMAN_PETROL = re.compile(r"\bSuper(?: Plus| E\d+)?:?(?: [a-zü]+){0,3} $")
 # In the others, a litre may well cost a thousand.
 _STRONG_CURRENCIES = ("EUR", "USD", "GBP", "CHF", "BRL", "SEK", "PLN")
 
@@ -85,7 +86,8 @@ def _is_fuel_price(context: MatchContext, ends: list[str]) -> bool:
         return False
     if named and named not in [language.currencies[code] for code in _STRONG_CURRENCIES]:
         return False
-    if context.near(Meaning.FUEL) and all(re.fullmatch(r"[12].\d\d9", end) for end in ends):
+    is_fuel = context.near(Meaning.FUEL) or _GERMAN_PETROL.search(context.left)
+    if is_fuel and all(re.fullmatch(r"[12]\.\d\d9", end) for end in ends):
         return True
     behind = _LITRE_BEHIND.search(context.left)
     if named and behind and not re.search(r"\d ?\S{0,6} ?$", context.left[: behind.start()]):
@@ -258,7 +260,8 @@ def _are_years(context: MatchContext, written: list[str]) -> bool:
     if len(ends) > 1:
         low, high = (int(end) if end.isdecimal() else 0 for end in ends)
         if 1000 < low < high < 2100 and not has_unit(whole):
-            is_odd = (low % 50 or high % 50) and not whole.near(Meaning.VALUE)
+            # Odd numbers that lie within one lifetime: 1756-1791.
+            is_odd = (low % 50 or high % 50) and high - low < 120 and not whole.near(Meaning.VALUE)
             if language.is_year(low, whole) or language.is_year(high, whole):
                 return True
             if is_odd and not (language.counted(whole) or whole.beside(Meaning.LABEL)):

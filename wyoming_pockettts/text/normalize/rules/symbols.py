@@ -57,16 +57,12 @@ def _offset(context: MatchContext) -> str | None:
 
 def _loose_minus(context: MatchContext) -> str | None:
     """A minus before degrees that has lost or gained a space, or is written with a long dash."""
-    language, word = context.language, context.previous
     if context.follows_number or re.search(r"\d\S{0,3} ?$", context.left):
         return None
-    if context[0].endswith(" "):
-        is_minus = word in language.function_words  # Not in "Hall - 5 °C".
-    elif context.left[-1:].isalpha():
-        is_minus = word in language.function_words or (context[0] == "-" and len(word) > 5)
-    else:
-        is_minus = context[0] == "—"
-    return language.terms["minus"] if is_minus else None
+    is_long_dash = context[0] == "—" and not context.left[-1:].isalpha()
+    # In "Today - 21 °C" it only separates.
+    is_minus = is_long_dash or context.beside(Meaning.MEASURE)
+    return context.language.terms["minus"] if is_minus else None
 
 
 def _times(context: MatchContext) -> str | None:
@@ -74,6 +70,8 @@ def _times(context: MatchContext) -> str | None:
     number = re.match(r" ?([\d.,]*\d)( ?[-+=*/^] ?\w)?", context.right)
     if context.follows_number or is_sum(context) or not number or number[2]:
         return None
+    if context.right[0] == " " and re.match(r" \w", context.right[number.end() :]):
+        return None  # Series x 1 TB
     return None if number[1] in {"64", "86", "264", "265"} else context.language.symbols["×"]
 
 

@@ -51,7 +51,10 @@ def _is_lone_point(context: MatchContext) -> bool:
     if context.beside(Meaning.WIND):
         return True
     is_initial = re.match(r"\. [A-Z]", context.right) or context.beside(Meaning.LABEL)
-    return context.led_by(Meaning.WIND, 4) and not is_initial
+    language, word = context.language, context.previous
+    is_named = Meaning.WIND in language.evidence.meanings("near", word)
+    is_placed = not word or is_named or word in language.function_words or word in language.units
+    return is_placed and context.led_by(Meaning.WIND, 4) and not is_initial
 
 
 RULES = (
