@@ -1,8 +1,10 @@
 import asyncio
 import threading
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 import pytest
+from wyoming_pockettts.speech.cache import AudioCache
 
 from tests.listening.conftest import sources_of
 from tests.support.hearing import HummingModel, PitchReader, read_pitch
@@ -93,6 +95,20 @@ async def test_a_new_take_of_a_reply_that_left_the_cache_is_heard_too(house):
         assert await home.says("Done.") == "blah"
         await until(lambda: home.listening.replies().remade)
         assert await home.says("Done.") == "Done."
+
+
+async def test_a_take_too_faulty_to_cache_is_made_again_and_a_cleared_one_is_not(house, reader):
+    async with house(model := HummingModel(), found=reader.uri) as home:
+        await home.says("Private word.")
+        await asyncio.to_thread(AudioCache(home.parts.live.current).clear)  # As the command does.
+        whole = model.synthesize
+        model.synthesize = lambda said: (replace(frame, capped=True) for frame in whole(said))
+        await home.says("Done.")
+        del model.synthesize
+        home.listening.assist_languages = frozenset({"en"})
+        await until(lambda: home.listening.replies().remade)
+        await home.has_heard(1)
+    assert reader.clips == [("en", "Done.")]
 
 
 async def test_a_later_sentence_is_made_again_in_the_voice_that_its_tag_names(house):

@@ -2,7 +2,6 @@ import asyncio
 import json
 
 import pytest
-from wyoming_pockettts.checks.network import check_connections
 
 from tests.listening.conftest import sources_of
 from tests.support.commands import run_command
@@ -131,8 +130,11 @@ async def test_the_real_whisper_service_passes_piper_and_fails_test_weights(
     assert "noise in place of speech" in failed.err
 
 
-async def test_doctor_asks_the_listener_for_the_language(make_settings, reader):
-    for language, status in (("de", "ok"), ("fr", "warn")):
-        settings = make_settings(listener=reader.uri, language=language)
-        findings = await check_connections(settings, running=True)
-        assert [each.status for each in findings if each.check == "listener"] == [status]
+async def test_doctor_asks_the_listener_for_the_language(tmp_path):
+    flags = "--data-dir", tmp_path, "--uri", "tcp://127.0.0.1:0", "--no-http", "--json"
+    for languages, is_problem in ((("en",), False), (("de",), True)):
+        async with PitchReader(languages) as reader:
+            outcome = await asyncio.to_thread(
+                run_command, "doctor", "--listener", reader.uri, *flags
+            )
+        assert ("listener" in [each["subject"] for each in outcome.json["problems"]]) == is_problem

@@ -301,7 +301,8 @@ class Listening:
                     return None
                 pcm = await (self._new_take(plan) if number else attempts.cached(plan)) or b""
                 known, checksum = self._heard.get(said.key), zlib.crc32(pcm)
-                if not number and known and known.checksum == checksum:
+                is_forgotten = said.was_cached and not pcm
+                if not number and (is_forgotten or (known and known.checksum == checksum)):
                     return None
                 audio = Audio(pcm=pcm, sample_rate=plan.sample_rate)
                 heard = await transcriber.transcribe(audio, said.language) if pcm else ""

@@ -61,7 +61,8 @@ class Attempts:
         """From now on the sentence is this audio."""
         if pcm != await self.cached(plan):
             await self._sentences.store(plan, pcm)
-            self._marks.note_change()
+            if pcm == await self.cached(plan):  # The disk may be full.
+                self._marks.note_change()
 
     async def forget_all(self) -> int:
         """Empty the cache, and return how many sentences it held."""

@@ -69,6 +69,7 @@ class Said:
     request: Request
     words: str
     language: str
+    was_cached: bool  # If not, the take was too faulty for that.
 
 
 class Marks:
@@ -102,9 +103,9 @@ class Marks:
             name, language = name and name[:200], language and language[:20]
             self.given.add(Given(name, language, mark, answer.as_asked, filled))
 
-    def note_said(self, request: Request, plans: Iterable[SentencePlan]) -> None:
+    def note_said(self, request: Request, plans: Iterable[tuple[SentencePlan, bool]]) -> None:
         """Add to `said` those for which a better take could be made and cached."""
-        for plan in plans:
+        for plan, was_cached in plans:
             sentence, words, language = plan.sentence, plan.utterance.text, plan.utterance.language
             is_plain = sentence.style.speed == sentence.style.volume == 1 and not sentence.say_as
             is_short = max(len(sentence.text), len(request.instructions or "")) <= _MAX_SAID_CHARS
@@ -120,7 +121,7 @@ class Marks:
                     priority=Priority.LIVE,
                     playing=Playing.WHOLE,
                 )
-                self.said.add(Said(plan.key, alone, words, language))
+                self.said.add(Said(plan.key, alone, words, language, was_cached))
 
     def note_change(self) -> None:
         """Some sentence sounds different now, although no mark shows it."""

@@ -96,5 +96,6 @@ class SpeechService:
         if request.playing is not Playing.WHOLE and speech.frames:
             self._monitor.note_stream(speech.plans[-1].voice.model, speech.pacer)
         self._monitor.note_request(speech.notices, spoke=bool(speech.frames), failure=failure)
-        self._marks.note_said(request, speech.plans)
+        said = ((plan, self._sentences.is_cached(plan)) for plan in speech.plans)
+        self._marks.note_said(request, said)
         speech.plans.clear()  # They would keep an engine that has been unloaded.
