@@ -11,7 +11,7 @@ discovery:
   - wyoming
 services:
   - mqtt:want
-# To play announcements on Home Assistant's speakers.
+# For announcements, the blueprints, the speech cache and notifications.
 homeassistant_api: true
 # The default role, which only reads: for the host's address, at which speakers fetch them.
 hassio_api: true

@@ -23,11 +23,13 @@ from wyoming_pockettts.settings.layers import Layer, Values
 from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.settings.upgrade import upgrade_data_folder
 from wyoming_pockettts.speech.service import SpeechService
+from wyoming_pockettts.system.threads import in_background
 from wyoming_pockettts.version import VERSION
 
 if TYPE_CHECKING:
     from wyoming_pockettts.home_assistant.client import HomeAssistant
     from wyoming_pockettts.home_assistant.players import Players
+    from wyoming_pockettts.home_assistant.scripts import Scripts
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -108,6 +110,29 @@ async def open_home_assistant(
         yield ha, players
 
 
+@asynccontextmanager
+async def _keeping_up(
+    ha: "HomeAssistant", speech: SpeechParts, announcer: Announcer
+) -> AsyncIterator["Scripts | None"]:
+    """What the server does in Home Assistant unasked. Only the scripts need announcements."""
+    from wyoming_pockettts.home_assistant.cache import SpeechCache
+    from wyoming_pockettts.home_assistant.notifications import Notifications
+    from wyoming_pockettts.home_assistant.scripts import Scripts
+
+    settings, scripts = speech.live.current, None
+    notifications = Notifications(ha, settings, speech.problems)
+    jobs = [
+        SpeechCache(ha, settings, speech.marks, speech.voices).run(),
+        notifications.run(),
+        notifications.follow(announcer.events.cursor()),
+    ]
+    if settings.announcements:
+        scripts = Scripts(ha, speech.live, speech.voices, speech.chimes, notifications)
+        jobs.append(scripts.run())
+    async with in_background(*jobs):
+        yield scripts
+
+
 def _allow_open_files() -> None:
     """The usual 1,024 would run out before the ports' limits refuse a crowd."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -149,11 +174,12 @@ async def run_app(
 
             await parts.start(serving_clips(settings, players.clips))
             await parts.start(HomeAssistantEvents(announcer, ha))
+        scripts = await parts.start(_keeping_up(ha, speech, announcer)) if ha else None
         http_port = None
         if settings.http:
             from wyoming_pockettts.servers.http.server import HttpServer
 
-            http = HttpServer(speech, announcer, listening, speakers, ha)
+            http = HttpServer(speech, announcer, listening, speakers, ha, scripts=scripts)
             http.wyoming_port = wyoming.port
             await parts.start(http)
             http_port = http.port

@@ -74,7 +74,7 @@ async def house(home, tmp_path_factory):
             "config/entity_registry/update", entity_id="media_player.hall", hidden_by="user"
         )
         async with running_addon(layout, mock, [ToneModel()], check_seconds=30) as addon:
-            assert addon.service.settings.mqtt is None
+            assert addon.live.current.mqtt is None
             await eventually(lambda: home.command("listens", event_type="pockettts_stop"))
             yield SimpleNamespace(app=addon, satellite=satellite)
 
@@ -94,7 +94,7 @@ async def noted(home, what, player=None):
 
 
 def ended(response):
-    return {outcome["target"]: outcome["status"] for outcome in response["outcomes"]}
+    return {o["target"]: o["status"] for o in response["outcomes"] if o["code"] != "left_out"}
 
 
 async def attributes(home, entity_id):
@@ -104,12 +104,13 @@ async def attributes(home, entity_id):
 
 async def test_the_script_says_so_when_the_addon_is_not_running(home):
     """First, as `house` starts it."""
-    response = await say(home, message="Is anyone there?")
+    response = await say(home, message="Is anyone there?", expires=1)
     assert (response["said"], response["outcomes"][0]["code"]) == (False, "no_answer")
 
 
 async def test_a_doorbell_in_three_rooms_leaves_all_as_it_was(home, house):
-    [doorbell] = [e for e in examples("addon/DOCS.md") if e.get("action") == "script.say"]
+    [doorbell] = [e for e in examples("addon/DOCS.md") if e["action"] == "script.pockettts_say"]
+    doorbell["action"] = "script.say"
     doorbell["data"]["areas"] = ["living_room", "kitchen", "buro", "ground_floor"]
     assert doorbell["data"]["speaker_volume"] == 0.6
     steps = [

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from aiohttp import web
-from homeassistant import auth, bootstrap, config_entries, core, core_config, loader, setup
+from homeassistant import auth, bootstrap, config, config_entries, core, core_config, loader, setup
 from homeassistant.components import media_player, media_source, tts
 from homeassistant.helpers import area_registry, device_registry, entity_registry
 from homeassistant.helpers.aiohttp_client import async_get_clientsession
@@ -50,7 +50,13 @@ class Commands(HomeAssistantView):
 
     def __init__(self, hass):
         self.hass, self.flows = hass, hass.config_entries.flow
-        self.notes, self.players = [], {}
+        self.notes, self.players, self.cleared = [], {}, 0
+
+        @core.callback
+        def count(event):
+            self.cleared += (event.data["domain"], event.data["service"]) == ("tts", "clear_cache")
+
+        hass.bus.async_listen("call_service", count)
 
     async def post(self, request, command):
         return web.json_response(await getattr(self, command)(**await request.json()))
@@ -86,6 +92,11 @@ class Commands(HomeAssistantView):
 
     async def log(self):
         return self.notes
+
+    async def clears(self, reset=False):
+        """How often the speech cache was cleared."""
+        self.cleared *= not reset
+        return self.cleared
 
     async def listens(self, event_type):
         return self.hass.bus.async_listeners().get(event_type, 0)
@@ -163,11 +174,12 @@ async def main(folder):
     await bootstrap.async_load_base_functionality(hass)
     hass.auth = await auth.auth_manager_from_config(hass, [], [])
     await core_config.async_process_ha_core_config(hass, {"internal_url": "http://127.0.0.1:8123"})
-    for domain in (*DOMAINS.split(), "automation", "script", "config"):
-        assert await setup.async_setup_component(hass, domain, {}), domain
+    configuration = await config.async_hass_config_yaml(hass)
+    for domain in (*DOMAINS.split(), "persistent_notification", "script", "automation", "config"):
+        assert await setup.async_setup_component(hass, domain, configuration), domain
     hass.http.register_view(Commands(hass))
     await hass.data[media_player.DATA_COMPONENT].async_add_entities([Player()])
-    area = area_registry.async_get(hass).async_create("Ground floor")
+    area = area_registry.async_get(hass).async_get_or_create("Ground floor")
     entity_registry.async_get(hass).async_update_entity("media_player.hall", area_id=area.id)
     await hass.async_start()
     user = await hass.auth.async_create_system_user("test", group_ids=["system-admin"])

@@ -44,9 +44,9 @@ def examples(page):
     return [yaml.safe_load(block) for block in blocks]
 
 
-async def eventually(question):
+async def eventually(question, patience=PATIENCE):
     """The first true answer of a coroutine function."""
-    async with asyncio.timeout(PATIENCE):
+    async with asyncio.timeout(patience):
         while not (answer := await question()):  # noqa: ASYNC110
             await asyncio.sleep(0.05)
     return answer
@@ -76,6 +76,26 @@ class Home:
         state = await self.state(entity_id)
         return state and state["state"] != "unavailable"
 
+    async def becomes(self, entity_id, state):
+        async def has():
+            return (await self.state(entity_id) or {}).get("state") == state
+
+        await eventually(has)
+
+    async def notifications(self, title=""):
+        """The messages of those whose title has these words, by id."""
+        shown = await self.ask("persistent_notification/get")
+        return {n["notification_id"]: n["message"] for n in shown if title in (n["title"] or "")}
+
+    async def notification(self, title, patience=PATIENCE):
+        return " ".join((await eventually(lambda: self.notifications(title), patience)).values())
+
+    async def no_notification(self, title, patience=PATIENCE):
+        async def is_gone():
+            return not await self.notifications(title)
+
+        await eventually(is_gone, patience)
+
     async def ask(self, kind, **fields):
         """A WebSocket command, as the frontend sends it."""
         async with self.session.ws_connect("/api/websocket") as socket:
@@ -91,6 +111,12 @@ class Home:
         """Add an integration as a user does. Returns its entry's id."""
         flow = await self.command("start_flow", domain=domain, source="user")
         return await self.confirm(flow, **answers)
+
+    async def add_broker(self, broker):
+        certificates = {"set_client_cert": False, "set_ca_cert": "off"}
+        return await self.add(
+            "mqtt", broker="127.0.0.1", port=broker.port, other_settings=certificates
+        )
 
     async def confirm(self, flow, **answers):
         outcome = await self.command("answer_flow", flow_id=flow["flow_id"], data=answers)

@@ -102,7 +102,7 @@ async def test_the_user_flow_gives_an_entity_with_our_voices_that_speaks_mp3(hom
 
 
 async def test_the_manuals_action_speaks_on_a_player(home, settings, tone):
-    [example] = examples("docs/home-assistant.md")
+    [example] = [e for e in examples("addon/DOCS.md") if e["action"] == "tts.speak"]
     async with added(home, settings, tone) as (app, _, _):
         await home.act(example["action"], **example["target"], **example["data"])
         file = Path((await home.state("media_player.hall"))["attributes"]["file"])
@@ -223,10 +223,7 @@ async def house(home, tmp_path_factory):
         real_satellite(folder, rate=22050) as satellite,
         MockSupervisor(home) as mock,
     ):
-        certificates = {"set_client_cert": False, "set_ca_cert": "off"}
-        mqtt = await home.add(
-            "mqtt", broker="127.0.0.1", port=broker.port, other_settings=certificates
-        )
+        mqtt = await home.add_broker(broker)
         entry = await home.add("wyoming", host="127.0.0.1", port=satellite.port)
         satellite.entity = await home.entity(entry, "assist_satellite")
         await eventually(lambda: home.available(satellite.entity))

@@ -25,7 +25,7 @@ NETWORK = """
 
 
 @pytest.mark.parametrize(
-    "name", ["scenarios", "announcement_scenarios", "speaker_scenarios", "swap_scenarios"]
+    "name", sorted(file.stem for file in Path(__file__).parent.glob("*scenarios.py"))
 )
 def test_scenarios(tmp_path, name):
     if not PYTHON.exists():

@@ -13,6 +13,7 @@ from tests.support.broker import Broker
 from tests.support.server import PATIENCE, describe, speak, until, uri_of
 from tests.support.tone import ToneModel
 from tests.support.tools import free_port, require_program
+from wyoming_pockettts.home_assistant.addon import findings
 from wyoming_pockettts.home_assistant.addon.client import Supervisor, SupervisorError
 
 
@@ -161,3 +162,18 @@ async def test_the_whisper_addon_is_used_once_it_runs_unless_that_is_refused(lay
         assert app.live.current.listener == "off"
         await app.live.change({"listener": None})
         assert app.live.current.listener == "tcp://localhost:10300"
+
+
+async def test_what_the_supervisor_logs_is_asked_rarely_but_again_after_a_failure(
+    layout, mock, tone, monkeypatch
+):
+    monkeypatch.setattr(findings, "_RARELY", 10**6)
+    mock.whisper = {"state": "started", "hostname": "localhost"}
+    async with running_addon(layout, mock, [tone]) as app:
+        mock.interfaces = [interface("192.0.2.8/24")]
+        await mock.asked_again("/services/mqtt", times=5)
+        logged = [path for path in mock.asked if path.endswith("/info")]
+        assert sorted(logged) == ["/addons/core_whisper/info", "/addons/self/info", "/network/info"]
+        await app.announcer.submit({"text": "Hi.", "targets": "nowhere"})
+        await until(lambda: clip_url(app) == "http://192.0.2.8:10202")
+    assert mock.asked.count("/addons/self/info") == 1

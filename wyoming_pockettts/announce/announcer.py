@@ -24,7 +24,7 @@ from wyoming_pockettts.announce.queue import QueueParts
 from wyoming_pockettts.announce.quiet import QuietHours
 from wyoming_pockettts.announce.speakers import EVERYWHERE, Resolution, Speakers
 from wyoming_pockettts.audio.chimes import Chimes
-from wyoming_pockettts.errors import BusyError, PocketTTSError, StoppingError
+from wyoming_pockettts.errors import BusyError, PocketTTSError, RequestError, StoppingError
 from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.speech.service import SpeechService
 
@@ -103,14 +103,16 @@ class Announcer:
         target: str | None = None,
         token: str | None = None,
         age: float = 0,
+        refusal: RequestError | None = None,
     ) -> asyncio.Future[Announcement]:
         """Queue a message. `target` and `token` replace the payload's own.
 
         `age` is how many seconds ago it may have been sent. If no speaker took it, for a fault of
-        its own or a full queue, the result has a `refusal`.
+        its own or a full queue, the result has a `refusal`. A door gives one that it has found.
         """
         limit = self._live.current.max_text_chars
         reading = read_message(payload, limit, targets=target, token=token)
+        reading.refusal = refusal or reading.refusal
         message = reading.message
         sent = time.time() - age - (message.age or 0)
         try:

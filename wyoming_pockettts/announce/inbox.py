@@ -17,7 +17,7 @@ MAX_WAITING = 256
 _LONGEST_ESCAPE = 12  # JSON spells an emoji as two \uXXXX.
 _OTHER_FIELDS_BYTES = 2**14
 # Other fields by which people name rooms, and what each puts before a name in `targets`.
-_ROOM_FIELDS = {
+ROOM_FIELDS = {
     **dict.fromkeys(("target", "room", "rooms", "entity_id", "speaker", "speakers"), ""),
     **dict.fromkeys(("media_player", "media_player_entity_id"), ""),
     **{
@@ -146,8 +146,8 @@ def _content(payload: Payload, max_text_chars: int) -> Mapping[str, Any] | str:
 
 def _with_rooms(content: Mapping[str, Any]) -> dict[str, Any]:
     """Gather every way of naming rooms in `targets`. One that names none still leaves a list."""
-    fields = {name: value for name, value in content.items() if name not in _ROOM_FIELDS}
-    rooms = [(name, value) for name, value in content.items() if name in _ROOM_FIELDS]
+    fields = {name: value for name, value in content.items() if name not in ROOM_FIELDS}
+    rooms = [(name, value) for name, value in content.items() if name in ROOM_FIELDS]
     if isinstance(fields.get("targets"), Mapping):
         rooms.append(("target", fields.pop("targets")))
     if rooms:
@@ -159,11 +159,11 @@ def _with_rooms(content: Mapping[str, Any]) -> dict[str, Any]:
 
 def _rooms(name: str, value: object, *, inner: bool = False) -> Iterator[object]:
     """What is no name is passed on as it is, to be refused."""
-    if isinstance(value, Mapping) and not inner and value.keys() <= _ROOM_FIELDS.keys():
+    if isinstance(value, Mapping) and not inner and value.keys() <= ROOM_FIELDS.keys():
         for key, each in value.items():  # As the `target` of Home Assistant's actions.
             yield from _rooms(key, each, inner=True)
         return
-    prefix = _ROOM_FIELDS[name]
+    prefix = ROOM_FIELDS[name]
     for item in value if isinstance(value, list) else [value]:
         if isinstance(item, str | int):
             parts = filter(None, map(str.strip, str(item).split(",")))

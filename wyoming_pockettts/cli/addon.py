@@ -20,6 +20,7 @@ from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.layers import merge
 from wyoming_pockettts.system.machine import require_supported_cpu
 from wyoming_pockettts.system.signals import begin_serving, exit_soon
+from wyoming_pockettts.system.threads import in_background
 
 if TYPE_CHECKING:
     from wyoming_pockettts.app import App
@@ -59,6 +60,7 @@ async def run_addon(
 ) -> "AsyncIterator[App]":
     """Serve for the length of the block, and follow what the Supervisor finds."""
     from wyoming_pockettts.app import run_app  # NumPy must wait for the check of the processor.
+    from wyoming_pockettts.home_assistant.addon.whisper import follow_pipelines
 
     home = supervisor.home_assistant_url, supervisor.token
     layers = layers_for(Options.read(layout), layout, home)
@@ -70,13 +72,14 @@ async def run_addon(
             folder.mkdir(parents=True, exist_ok=True)
     findings = Findings(supervisor, given)
     async with run_app(layers, models, await findings.at_start()) as app:
-        following = asyncio.create_task(findings.follow(app.live, app.wyoming.port, check_seconds))
-        try:
+        jobs = [
+            findings.follow(app.live, app.wyoming.port, check_seconds),
+            findings.doubt_on_failure(app.announcer.events.cursor()),
+        ]
+        if app.home_assistant:
+            jobs.append(follow_pipelines(app.home_assistant, app.listening, check_seconds))
+        async with in_background(*jobs):
             yield app
-        finally:
-            following.cancel()
-            with suppress(asyncio.CancelledError):
-                await following
 
 
 async def _serve(layout: Layout, supervisor: Supervisor) -> None:

@@ -12,12 +12,13 @@ from wyoming_pockettts.announce.announcement import Announcement
 from wyoming_pockettts.announce.announcer import Announcer
 from wyoming_pockettts.announce.events import Outcome
 from wyoming_pockettts.announce.inbox import MAX_WAITING
-from wyoming_pockettts.errors import PocketTTSError, StoppingError
+from wyoming_pockettts.errors import PocketTTSError, RequestError, StoppingError
 from wyoming_pockettts.home_assistant.client import (
     HomeAssistant,
     HomeAssistantError,
     UnreachableError,
 )
+from wyoming_pockettts.home_assistant.script_fields import is_for_everywhere, translated, unseen
 
 _LOGGER = logging.getLogger(__name__)
 SAY, STOP, EVENT, TAKEN = "pockettts_say", "pockettts_stop", "pockettts_event", "pockettts_taken"
@@ -64,10 +65,28 @@ class HomeAssistantEvents:
             task.cancel()
 
     def _on_say(self, data: Fields) -> None:
-        fields = _as_meant(data)
+        fields = _unwrapped(data)
+        if data.keys() == _OLD_SCRIPT and data["targets"] == []:
+            del fields["targets"]
+        if (script := fields.pop("script", None)) and is_for_everywhere(fields):
+            self._answer(self._submit_with_unseen(script, fields))
+        else:
+            self._submit(fields)
+
+    async def _submit_with_unseen(self, script: str, fields: Fields) -> None:
+        self._submit({**fields, **await unseen(self._home_assistant, script, fields)})
+
+    def _submit(self, given: Fields) -> None:
+        refusal = None
+        try:
+            given = translated(given)
+        except RequestError as error:
+            refusal = error
+            given = {name: value for name, value in given.items() if name != error.field}
+        fields = {name: _value(name, value) for name, value in given.items()}
         if isinstance(key := fields.get("id"), int) and key not in self._numbers:
             self._numbers.append(key)
-        taking = self._announcer.submit(fields)
+        taking = self._announcer.submit(fields, refusal=refusal)
         if token := fields.get("token"):
             self._answer(self._confirm_message(token, taking))
 
@@ -141,13 +160,6 @@ def _unwrapped(data: Fields) -> dict[str, Any]:
     if not isinstance(inner := data.get("fields"), Mapping):
         return dict(data)
     return {**inner, **{name: value for name, value in data.items() if name != "fields"}}
-
-
-def _as_meant(data: Fields) -> dict[str, Any]:
-    fields = {name: _value(name, value) for name, value in _unwrapped(data).items()}
-    if data.keys() == _OLD_SCRIPT and data["targets"] == []:
-        del fields["targets"]
-    return fields
 
 
 def _value(name: str, value: object) -> object:

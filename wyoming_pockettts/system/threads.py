@@ -1,12 +1,16 @@
-"""Running slow, blocking work that must never hold up an exit."""
+"""Running work in the background, where it must never hold up an exit."""
 
 import asyncio
+import logging
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import AsyncIterator, Callable, Coroutine, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 from wyoming_pockettts.errors import StoppingError
+
+_LOGGER = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
@@ -58,3 +62,22 @@ class Workers:
 
     def close(self) -> None:
         self._executor.shutdown(wait=False)
+
+
+@asynccontextmanager
+async def in_background(*jobs: Coroutine[None, None, object]) -> AsyncIterator[None]:
+    """Run each job for the length of the block. One that fails is logged, and stops no other."""
+
+    def note_end(task: asyncio.Task[object]) -> None:
+        if not task.cancelled() and (error := task.exception()):
+            _LOGGER.error("Work in the background failed unexpectedly", exc_info=error)
+
+    tasks = [asyncio.create_task(job) for job in jobs]
+    for task in tasks:
+        task.add_done_callback(note_end)
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)

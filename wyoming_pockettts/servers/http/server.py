@@ -11,6 +11,7 @@ from wyoming_pockettts.announce.speakers import Speakers
 from wyoming_pockettts.api import SpeechParts
 from wyoming_pockettts.compat.qts.jobs.queue import JobQueue
 from wyoming_pockettts.home_assistant.client import HomeAssistant
+from wyoming_pockettts.home_assistant.scripts import Scripts
 from wyoming_pockettts.listening.service import Listening
 from wyoming_pockettts.servers.http.access import ACCESS, Access
 from wyoming_pockettts.servers.http.announcements import AnnouncementRoutes
@@ -19,6 +20,7 @@ from wyoming_pockettts.servers.http.bodies import Bodies
 from wyoming_pockettts.servers.http.chimes import ChimeRoutes
 from wyoming_pockettts.servers.http.connections import serving
 from wyoming_pockettts.servers.http.failures import answer_failures, explain
+from wyoming_pockettts.servers.http.home_assistant import HomeAssistantRoutes
 from wyoming_pockettts.servers.http.jobs import JobRoutes
 from wyoming_pockettts.servers.http.languages import LanguageRoutes
 from wyoming_pockettts.servers.http.lexicon import LexiconRoutes
@@ -44,13 +46,15 @@ class HttpServer:
 
     """
 
-    def __init__(
+    def __init__(  # noqa: PLR0913
         self,
         parts: SpeechParts,
         announcer: Announcer,
         listening: Listening,
         speakers: Speakers,
         ha: HomeAssistant | None,
+        *,
+        scripts: Scripts | None = None,
     ) -> None:
         live, service, models, catalog = parts.live, parts.service, parts.models, parts.voices
         self._settings = settings = live.current
@@ -75,6 +79,7 @@ class HttpServer:
             JobRoutes(settings, service, bodies, self._jobs, models=models, catalog=catalog),
             AnnouncementRoutes(live, parts.chimes, bodies, announcer, ha),
             PlayerRoutes(speakers),
+            HomeAssistantRoutes(scripts),
             StatusRoutes(
                 settings,
                 parts.monitor,

@@ -15,6 +15,7 @@ import "./voices.js";
 // The sections of the Settings view, in their order.
 import "./settings-languages.js";
 import "./settings-targets.js";
+import "./settings-scripts.js";
 import "./settings-chimes.js";
 import "./settings-quiet.js";
 import "./settings-listening.js";

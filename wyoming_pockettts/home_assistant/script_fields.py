@@ -1,0 +1,202 @@
+"""Reads what automations pass besides a message's own fields.
+
+That is the names and segments of Chime TTS, and fields that the Say script could not pass on.
+"""
+
+import asyncio
+import logging
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import Any
+
+import yaml
+
+from wyoming_pockettts.announce.inbox import ROOM_FIELDS
+from wyoming_pockettts.announce.names import quoted
+from wyoming_pockettts.errors import RequestError
+from wyoming_pockettts.home_assistant.client import HomeAssistant, HomeAssistantError
+
+_LOGGER = logging.getLogger(__name__)
+
+Fields = dict[str, Any]
+
+_TRACE_SECONDS = 3.0
+_MAX_SEGMENT_REPEATS = 100
+_MAX_YAML_CHARS = 20_000
+_WORDS = {"message", "text"}
+_SEGMENT_KINDS = ("chime", "tts", "delay")
+# The script's own variables, and fields that it leaves out on purpose.
+_KNOWN = {"this", "context", "usual_expiry", "request", "waits", "seconds", "wait_until_said"}
+_KNOWN |= {"areas", "floors", "labels", "speakers"}
+# Fields of `notify` and Chime TTS that ask for nothing, or for what is done anyway.
+_NEEDLESS = {"title", "cache", "announce", "fade_audio", "tts_platform", "unjoin_players"}
+_NOT_DONE = {
+    "tts_pitch": "Choose another voice.",
+    "crossfade": "Leave it out: a chime and the words follow each other.",
+    "join_players": "To have speakers in step, name a group that their integration offers.",
+    "audio_conversion": "Leave it out. For louder audio, use volume, such as 1.5.",
+    "tld": "Use voice or language.",
+}
+
+
+def translated(given: Mapping[str, Any]) -> Fields:
+    """Raises RequestError, except for an alarm, which goes on without what cannot be done."""
+    fields = dict(given)
+    while True:
+        try:
+            return _translated(fields)
+        except RequestError as error:
+            if fields.get("priority") != "urgent":
+                raise
+            _LOGGER.warning("%s The alarm goes on without it.", error.cause)
+            wrong = fields.pop(str(error.field))
+            if error.field in _WORDS:
+                texts = (each.get("message") or each.get("tts") for each in _segments(wrong))
+                words = " ".join(text for text in texts if isinstance(text, str))
+                fields[str(error.field)] = f"[chime alert] {words}"
+
+
+def _translated(given: Mapping[str, Any]) -> Fields:
+    """Names that are not known here are left for the message to take or refuse."""
+    fields = {name: value for name, value in given.items() if name not in _NEEDLESS}
+    for name, cure in _NOT_DONE.items():
+        if fields.pop(name, None):
+            raise RequestError(f"Pocket TTS has no {name}.", cure, field=name)
+    for name in ("chime", "end_chime"):
+        if path := fields.pop(f"{name}_path", None):
+            fields.setdefault(name, _chime(path))
+    for name in ("tts_speed", "tts_playback_speed"):
+        if percent := _number(fields, name, "Use speed, a factor such as 1.2."):
+            fields.setdefault("speed", percent / 100)
+    if level := _number(fields, "volume_level", "Use speaker_volume, one level from 0 to 1."):
+        fields.setdefault("speaker_volume", level)
+    return _with_tags(_options(fields.pop("options", None)) | fields)
+
+
+def _with_tags(fields: Fields) -> Fields:
+    """Segments and gaps become tags in the text."""
+    before, after = _pause(fields, "offset", "delay"), _pause(fields, "final_delay")
+    for name in fields.keys() & _WORDS:
+        try:
+            if segments := _segments(fields[name]):
+                fields[name] = " ".join(map(_spoken, segments))
+        except RequestError as error:
+            raise RequestError(error.cause, error.cure, field=name) from None
+        if (before or after) and isinstance(fields[name], str):
+            fields[name] = f"{before if fields.get('chime') else ''} {fields[name]} {after}".strip()
+    return fields
+
+
+def is_for_everywhere(given: Mapping[str, Any]) -> bool:
+    """Whether a message that is no alarm names no room in any field that was passed on."""
+    names_room = given.get("targets") is not None or given.keys() & ROOM_FIELDS
+    return not names_room and given.get("priority") != "urgent"
+
+
+async def unseen(ha: HomeAssistant, entity_id: str, given: Mapping[str, Any]) -> Fields:
+    """The caller's fields that this script has not passed on.
+
+    A script says nothing of a field that it does not ask for, so a room under a mistyped name
+    would be said everywhere. Only the trace of the run has all that it was given.
+    """
+    with suppress(HomeAssistantError, TimeoutError, LookupError, TypeError):
+        async with asyncio.timeout(_TRACE_SECONDS):
+            entry = await ha.command("config/entity_registry/get", entity_id=entity_id)
+            script = {"domain": "script", "item_id": entry["unique_id"]}
+            for run in reversed(await ha.command("trace/list", **script)):
+                trace = await ha.command("trace/get", run_id=run["run_id"], **script)
+                seen = trace["trace"]["sequence/0"][0]["changed_variables"]
+                if seen["request"]["token"] == given["token"] and "handed_over" not in seen:
+                    known = {*_KNOWN, *given, *trace["config"].get("variables", ())}
+                    return {name: value for name, value in seen.items() if name not in known}
+    return {}
+
+
+def _number(fields: Fields, name: str, cure: str = "") -> float:
+    """Take it out of the fields. It is 0 if it is not there."""
+    value = fields.pop(name, None)
+    with suppress(TypeError, ValueError, OverflowError):
+        if 0 <= (number := float(value or 0)) < math.inf:
+            return number
+    raise RequestError(f"{name} must be a number from 0 up, not {quoted(value)}.", cure, field=name)
+
+
+def _pause(fields: Fields, *names: str) -> str:
+    """Take milliseconds out of the fields, under any of these names, and give them as a tag."""
+    cure = "Sounds cannot overlap. For a gap, write a tag such as [pause 1s] in the message."
+    milliseconds = max(_number(fields, name, cure) for name in names)
+    return f"[pause {milliseconds:.0f}ms]" if milliseconds else ""
+
+
+def _chime(path: object) -> object:
+    """A file is known by its name among our chimes."""
+    return PurePosixPath(path).stem if isinstance(path, str) else path
+
+
+def _from_yaml(value: object) -> object:
+    """Chime TTS takes its lists and mappings as text too."""
+    if isinstance(value, str) and len(value) <= _MAX_YAML_CHARS:
+        with suppress(yaml.YAMLError, RecursionError, ValueError):
+            return yaml.safe_load(value)
+    return value
+
+
+def _options(given: object) -> Fields:
+    options = _from_yaml(given) or {}
+    if not isinstance(options, dict) or options.keys() - {"voice", "language"}:
+        raise RequestError(
+            f"Pocket TTS cannot use the options {quoted(options)}.",
+            "Use the fields voice, language and speed.",
+            field="options",
+        )
+    return options
+
+
+def _segments(message: object) -> list[Fields]:
+    """Those of a message that is a list of them, and else none."""
+    if isinstance(message, str) and message.lstrip("-[{ \n'\"").startswith(
+        ("type", *_SEGMENT_KINDS)
+    ):
+        parsed = _from_yaml(message)
+        message = parsed if isinstance(parsed, list) else message
+    items = message if isinstance(message, list) else [message]
+    if not any(isinstance(item, dict) for item in items):
+        return []
+    segments = (item if isinstance(item, dict) else {"tts": item} for item in items)
+    return [{str(name).lower(): value for name, value in each.items()} for each in segments]
+
+
+def _spoken(segment: Fields) -> str:
+    """A segment as text with tags."""
+    rest = dict(segment)
+    kind = rest.pop("type", None) or next((k for k in _SEGMENT_KINDS if k in rest), None)
+    times = min(int(_number(rest, "repeat")), _MAX_SEGMENT_REPEATS) or 1
+    if kind == "chime":
+        words = f"[chime {_chime(_text(rest.pop('path', None) or rest.pop('chime', None)))}]"
+    elif kind == "delay":
+        words = _pause(rest, "length", "delay")
+    else:
+        words = _text(rest.pop("message", None) or rest.pop("tts", None))
+    gap = _pause(rest, "offset", "delay")
+    rest = _translated({f"tts_{n}" if n in {"speed", "pitch"} else n: v for n, v in rest.items()})
+    for tag, usual in (("voice", "default"), ("language", "default"), ("speed", "1")):
+        if value := rest.pop(tag, None):
+            words = f"[{tag} {_text(value)}] {words} [{tag} {usual}]"
+    if rest:
+        raise _unusable(rest)
+    return " ".join(filter(None, [words, gap] * times))
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str | int | float):
+        raise _unusable(value)
+    return str(value)
+
+
+def _unusable(part: object) -> RequestError:
+    return RequestError(
+        f"A segment of the message has {quoted(part)}, which Pocket TTS cannot use.",
+        "Write one text, with tags such as [chime doorbell], [pause 1s] and [voice alba].",
+    )

@@ -1,0 +1,36 @@
+// The actions Say and Stop in Home Assistant, and the button that makes them.
+
+import { call } from "./api.js";
+import { attempt, element, messagePlace, tell } from "./dom.js";
+import { button, section } from "./settings.js";
+
+const [state, message] = [element("p"), messagePlace()];
+const add = button("Add the actions", { className: "primary", onclick: () => attempt(message, make) });
+const offer = element(
+  "div",
+  {},
+  element("p", { className: "hint" }, "Home Assistant then writes its file scripts.yaml anew, without any comments that you have typed there. Your scripts stay."),
+  element("div", { className: "row" }, add),
+);
+
+function show({ present, missing }) {
+  offer.hidden = !missing.length;
+  if (missing.length) state.textContent = `Home Assistant does not have ${missing.join(" and ")} yet.`;
+  else if (present.length) state.textContent = `Your automations can use ${present.join(" and ")}. Add an action, and search for Pocket TTS.`;
+  else state.textContent = "These need access to Home Assistant, and announcements turned on.";
+}
+
+async function make() {
+  add.disabled = true;
+  tell(message, "Adding the actions.", "plain");
+  try {
+    show(await call("POST", "v1/home-assistant/scripts"));
+    tell(message, null);
+  } finally {
+    add.disabled = false;
+  }
+}
+
+const refresh = async () => show(await call("GET", "v1/home-assistant/scripts"));
+const card = section("Home Assistant", refresh, "The actions Say and Stop give every automation a form for announcements.");
+card.append(state, offer, message);
