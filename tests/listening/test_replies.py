@@ -4,7 +4,6 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 import pytest
-from wyoming_pockettts.speech.cache import AudioCache
 
 from tests.listening.conftest import sources_of
 from tests.support.hearing import HummingModel, PitchReader, read_pitch
@@ -16,6 +15,7 @@ from wyoming_pockettts.listening import transcriber
 from wyoming_pockettts.listening.service import Listening
 from wyoming_pockettts.listening.verification import Report
 from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.speech.sentences import AudioCache
 from wyoming_pockettts.voices.store.details import VoiceDetails
 
 
