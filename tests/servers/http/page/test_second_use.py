@@ -33,6 +33,7 @@ async def phone(page):
 @pytest_asyncio.fixture(loop_scope="session")
 async def home():
     async with MockHomeAssistant() as mock:
+        mock.config["time_zone"] = "Asia/Tokyo"
         yield mock
 
 
@@ -73,6 +74,29 @@ async def test_quiet_hours_keep_another_tabs_change_and_their_times_when_off(ser
     await expect(quiet.get_by_label("From")).to_have_value("20:00")
     await expect(quiet.get_by_role("checkbox")).not_to_be_checked()
     assert server.app.live.current.quiet_hours is None
+
+
+async def test_a_second_new_group_of_one_name_is_refused_and_the_zone_is_the_homes(
+    home, serve, page
+):
+    server = await serve(
+        ha_url=home.url, ha_token=TOKEN, target=dict.fromkeys(("den", "hall"), "command:cat")
+    )
+
+    async def other_tab_first(route):
+        if route.request.method == "PATCH":
+            await server.ask("PATCH", "/v1/settings", json={"target": {"Night": "group:hall"}})
+        await route.continue_()
+
+    await page.route("**/v1/settings", other_tab_first)
+    await page.goto(f"{server.url}/#settings")
+    await expect(card(page, "Quiet hours")).to_contain_text("Home Assistant's clock (Asia/Tokyo)")
+    await page.get_by_text("Make a group").click()
+    await page.get_by_label("Name of the group").fill("Night")
+    await page.get_by_role("group", name="Its members").get_by_label("den").check()
+    await button(page, "Save group").click()
+    await expect(page.get_by_role("alert")).to_contain_text("saved the group Night: hall")
+    assert server.app.live.stored == {"target": {"Night": "group:hall"}}
 
 
 async def test_settings_show_nothing_until_loaded_and_chimes_follow_and_keep_their_names(

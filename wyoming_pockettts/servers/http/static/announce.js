@@ -57,14 +57,15 @@ function showSpeakers() {
   for (const select of [fields.chime, fields.end_chime]) fillSelect(select, options);
 }
 
-const toneOf = ({ status, partial }) => (partial ? "warn" : TONES[status]);
+const isFailing = ({ status, code }) => status === "queued" && code && code !== "quiet_hours";
+const toneOf = (row) => (row.partial || isFailing(row) ? "warn" : TONES[row.status]);
 const placeOf = ({ label, target }) => label ?? target ?? "";
 
 function messageRow(row) {
   const { text, chime, end_chime: endChime, status, reason, urgent, open, repeats_left: left, times_said: said } = row;
   const words = text || (chime || endChime ? "A chime" : "A message");
   const stop = singleClick(() => act("DELETE", `v1/announcements/rows/${encodeURIComponent(row.row)}`));
-  const times = (said > 1 || (said > 0 && status !== "done") || (said > 0 && open)) && `said ${count(said, "time")}`;
+  const times = said > (status === "done" && !open ? 1 : 0) && `said ${count(said, "time")}`;
   const about = dotted(placeOf(row), moment(row.time), urgent && "urgent", times, open && left > 0 && `${left} to come`);
   return element(
     "li",

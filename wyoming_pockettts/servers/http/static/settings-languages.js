@@ -99,7 +99,8 @@ function show() {
         done,
         total,
       };
-      return error ? [shown, { name: offer.name, label, error }] : [shown];
+      const problem = health.now.problems?.find(({ subject, name }) => subject === "model" && name === offer.name);
+      return error ? [shown, { name: offer.name, label, error: problem ?? error }] : [shown];
     });
   showRows(list, rows, row);
   const addable = offers.filter((offer) => !offer.served);

@@ -40,7 +40,8 @@ function enable() {
 function show() {
   const { quiet_hours: hours, quiet_mode: quietMode, quiet_volume: quietVolume } = stored.values;
   // Hours that are switched off are stored as "off 22:00-07:00".
-  const times = [...(hours ?? stored.own.quiet_hours?.replace(/^off$/, SUGGESTED) ?? SUGGESTED).matchAll(/(\d+)(?::(\d+))?/g)];
+  const kept = /\d/.test(stored.own.quiet_hours) ? String(stored.own.quiet_hours) : SUGGESTED;
+  const times = [...(hours ?? kept).matchAll(/(\d+)(?::(\d+))?/g)].slice(0, 2);
   on.checked = Boolean(hours);
   times.forEach(
     ([, hour, minute = "00"], index) =>

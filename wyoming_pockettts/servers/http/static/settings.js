@@ -87,8 +87,9 @@ export class Draft {
   async save(changes) {
     const edits = [...this.#seen];
     const seenOf = (name) => (edits.find(([input]) => input.name === name) ?? edits[0])?.[1] ?? stored.own;
+    const seen = Object.fromEntries(Object.keys(changes).map((name) => [name, seenOf(name)[name] ?? null]));
     try {
-      await stored.change(changes, Object.fromEntries(Object.keys(changes).map((name) => [name, seenOf(name)[name] ?? null])));
+      await stored.change(changes, seen);
     } catch (error) {
       // Now that the user has been told, saving again wins.
       if (error.code === "changed_meanwhile") for (const [input] of edits) this.#seen.set(input, stored.own);
@@ -99,7 +100,8 @@ export class Draft {
   }
 
   #fill() {
-    const typed = [...this.#seen.keys()].map((input) => [input, input.type === "checkbox" ? { checked: input.checked } : { value: input.value }]);
+    const stateOf = ({ type, checked, value }) => (type === "checkbox" ? { checked } : { value });
+    const typed = [...this.#seen.keys()].map((input) => [input, stateOf(input)]);
     this.#show();
     for (const [input, state] of typed) Object.assign(input, state);
   }

@@ -16,7 +16,7 @@ export const share = (model) => `${Math.round(model.done / 1e6)} of ${size(model
 
 /** The state in a word, its tone, and a line about it unless all is well. */
 function verdict() {
-  const { state, speaking, standby, pace, problems = [] } = health.now;
+  const { state, speaking, standby, pace, problems } = health.now;
   if (health.offline) return ["offline", "bad", "The server cannot be reached. This page keeps trying."];
   if (!health.usable) return [health.locked ? "locked" : "connecting", "plain"];
   if (state === "degraded" && !speaking) return ["cannot speak", "bad", "Nothing can speak just now."];

@@ -51,7 +51,7 @@ export function editVoice(chosen) {
   $("voice-title").textContent = voice.name;
   $("voice-about").textContent = dotted(
     catalog.describeModel(voice.model),
-    voice.details.base && `a variant of ${voice.details.base}`,
+    voice.details.base && `a variant of ${voice.details.base}, whose values are shown in grey`,
     voice.licence,
     voice.id === catalog.defaultId && "the default voice",
   );
@@ -60,7 +60,7 @@ export function editVoice(chosen) {
   for (const name of DETAILS) {
     const inherited = shown(name, voice.inherited);
     fields[name].value = shown(name);
-    fields[name].placeholder = inherited ? `${inherited}, as its base` : fields[name].type === "number" ? "Default" : "";
+    fields[name].placeholder = inherited || (fields[name].type === "number" ? "Default" : "");
   }
   $("voice-delete").hidden = !voice.stored;
   $("voice-replace").hidden = !voice.stored || Boolean(voice.details.base || voice.details.design);

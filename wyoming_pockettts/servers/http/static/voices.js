@@ -36,7 +36,8 @@ function choose(voice) {
 function row(voice, index) {
   const id = `voice-${index}`;
   const undescribed = voice.description.toLowerCase() === voice.name.toLowerCase();
-  const about = undescribed ? catalog.describeModel(voice.model) : voice.description;
+  const about = voice.standby ? "The standby" : undescribed ? catalog.describeModel(voice.model) : voice.description;
+  const settings = iconButton("tune", `Settings of ${voice.name}`, () => editVoice(voice));
   return element(
     "div",
     { className: `voice ${voice.stand_in ? "replaced" : ""}`, voice },
@@ -52,7 +53,7 @@ function row(voice, index) {
     ),
     element("label", { htmlFor: id, className: "grow", title: about }, element("strong", {}, voice.name), hint(about)),
     voice.id === catalog.defaultId && badge("default", "plain"),
-    iconButton("tune", `Settings of ${voice.name}`, () => editVoice(voice)),
+    Object.assign(settings, { hidden: !catalog.models.some((model) => model.id === voice.model) && voice.standby }),
   );
 }
 
@@ -71,7 +72,7 @@ function showList() {
   const home = catalog.voices.find((voice) => voice.id === catalog.defaultId)?.languages[0];
   const standIns = new Set(catalog.voices.map((voice) => voice.stand_in).filter(Boolean));
   const groups = new Map();
-  const ordered = catalog.voices.toSorted((a, b) => standIns.has(b.id) - standIns.has(a.id) || b.stored - a.stored);
+  const ordered = catalog.voices.toSorted((a, b) => b.standby - a.standby || b.stored - a.stored);
   ordered.forEach((voice, index) => {
     const language = languageName(voice.languages[0].split(/[-_]/)[0]);
     if (!matches(voice.name, voice.description, language)) return;
