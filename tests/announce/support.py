@@ -13,6 +13,7 @@ from wyoming_pockettts.announce.targets.base import Playback
 from wyoming_pockettts.api import open_speech
 from wyoming_pockettts.app import open_home_assistant
 from wyoming_pockettts.checks.startup import check_settings
+from wyoming_pockettts.home_assistant.states import following_states
 from wyoming_pockettts.problems import Problems
 from wyoming_pockettts.servers.clips import serving_clips
 from wyoming_pockettts.settings.live import LiveSettings
@@ -102,10 +103,11 @@ async def open_home(settings, tone=None):
         problems = Problems()
         live = LiveSettings(settings, check_settings, problems)
         parts = await stack.enter_async_context(open_speech(live, problems, [tone]))
-        _, players = await stack.enter_async_context(open_home_assistant(live, problems))
+        ha, players = await stack.enter_async_context(open_home_assistant(live, problems))
         speakers = await stack.enter_async_context(Speakers(live, problems, players))
         announcer = Announcer(live, speakers, parts.service, parts.chimes)
         home = Home(parts, await stack.enter_async_context(announcer), tone, speakers, players)
         if players:
+            await stack.enter_async_context(following_states(announcer, ha, live, problems))
             home.clip_port = await stack.enter_async_context(serving_clips(settings, players.clips))
         yield home

@@ -293,6 +293,30 @@ async def test_an_unknown_voice_or_chime_is_replaced_with_a_notice(start, den):
     assert den.heard() == [home.chimes.load(None, RATE) + await home.pcm("Hi")]
 
 
+async def test_the_last_message_is_said_again_in_a_room_or_where_it_was(start, den, hall):
+    home = await start(target={"den": den.address, "hall": hall.address}, quiet_mode="hold")
+    assert "no message" in (await home.announcer.again()).refusal.cause
+    await home.outcome({"text": "Tea", "voice": "marius", "repeat": 2, "repeat_every": 0.01}, "den")
+    await home.outcome({"text": "Fire", "priority": "urgent"}, "hall")
+    for payload in "PRESS", {"room": "den", "token": "once"}, {"room": "den", "token": "once"}:
+        await home.announcer.outcomes(await home.announcer.again(payload))
+    assert den.heard() == [await home.pcm("Tea", voice="marius")] * 3
+    assert hall.heard() == [await home.pcm("Fire")] * 2
+    home.announcer.quiet = True
+    [outcome] = await home.announcer.outcomes(await home.announcer.again(target="hall"))
+    assert outcome.status == "done"
+
+
+async def test_half_a_message_is_not_said_again_after_a_restart(make_settings, den, hall):
+    settings = make_settings(target={"den": den.address, "hall": hall.address})
+    async with open_home(settings) as home:
+        await home.outcome("Hi" + " " * 300 + "there", "den")
+        await home.outcome("Short", "hall")
+    async with open_home(settings) as home:
+        refusals = [(await home.announcer.again(room)).refusal for room in ("den", "hall")]
+        assert [refusal is None for refusal in refusals] == [False, True]
+
+
 async def test_audio_kept_for_a_slow_target_is_limited(start, den, hall, monkeypatch):
     monkeypatch.setattr("wyoming_pockettts.announce.queue.MAX_WAITING_AUDIO_BYTES", 100)
     home = await start(target={"den": den.address, "hall": hall.address}, cache=False)

@@ -47,8 +47,8 @@ def test_when_quiet_hours_end(make_settings, request, zone, hours, now, end):
     settings = make_settings(quiet_hours=hours, quiet_mode="hold")
     journal = Journal(settings)
     journal.zone = zone
-    quiet = QuietHours(LiveSettings(settings), journal)
-    held = quiet.held_until(Message(), datetime.fromisoformat(now).timestamp())
+    quiet = QuietHours(LiveSettings(settings), None, journal)
+    held = quiet.held_until(Message(), None, datetime.fromisoformat(now).timestamp())
     assert held == (end and datetime.fromisoformat(end).timestamp())
 
 
@@ -80,6 +80,49 @@ async def test_a_message_can_ignore_quiet_hours(start, den, mode):
     home = await start(quiet_hours=around_now(), quiet_mode=mode)
     await home.outcome({"text": "Test", "quiet": "ignore"})
     assert den.heard() == [await home.pcm("Test")]
+
+
+@pytest.mark.parametrize(("mode", "own"), [("drop", None), ("hold", "drop")])
+async def test_quiet_hours_drop_a_message_in_their_rooms_only(start, den, hall, mode, own):
+    targets = {"den": den.address, "hall": hall.address}
+    home = await start(
+        target=targets, quiet_hours=around_now(), quiet_mode=mode, quiet_room=["den"]
+    )
+    ends = await home.finals(
+        await home.submit({"text": "Door", "priority": "high", "quiet": own}), 2
+    )
+    assert (ends["den"].status, ends["den"].code) == ("cancelled", "quiet_hours")
+    assert (den.heard(), hall.heard()) == ([], [await home.pcm("Door")])
+
+
+async def test_quiet_hours_follow_an_entity_in_place_of_the_clock(make_settings, ha, den):
+    ha.add(sleep := "input_boolean.sleep", 0, state="off")
+    quiet = {"quiet_hours": around_now(), "quiet_mode": "hold", "quiet_entity": sleep}
+    settings = make_settings(**ha.settings | quiet | {"target": {"den": den.address}})
+    async with open_home(settings) as home:
+        assert (await home.outcome("Awake", "den")).status == "done"
+        await ha.set_state(sleep, "on")
+        await ha.set_state(sleep, "unavailable")
+        await until(lambda: home.announcer.conditions.states[sleep] == "unavailable")
+        key = await home.submit("Held", target="den")
+    async with open_home(settings.model_copy(update={"quiet_hours": None})) as home:
+        assert sleep in home.events[0].reason
+        await until(lambda: sleep in home.announcer.conditions.states)
+        await ha.set_state(sleep, "off")
+        assert (await home.final(key)).status == "done"
+
+
+async def test_an_entity_for_quiet_hours_that_is_missing_is_a_problem(start, ha):
+    home = await start(**ha.settings)
+    await home.live.change({"quiet_entity": "schedule.typo"})
+    await until(lambda: [problem.setting for problem in home.problems] == ["quiet_entity"])
+    await home.live.change({"quiet_entity": None})
+    await until(lambda: not list(home.problems))
+
+
+async def test_one_that_was_kept_for_us_does_not_age_while_it_would_be_held(start):
+    home = await start(quiet_hours=around_now(), quiet_mode="hold")
+    assert home.announcer.is_open(await home.submit("Kept", age=3000))
 
 
 def test_hours_that_are_switched_off_are_none(make_settings):

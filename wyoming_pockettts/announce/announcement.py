@@ -18,6 +18,7 @@ from wyoming_pockettts.announce.speakers import Speaker
 from wyoming_pockettts.errors import PocketTTSError, where_is
 
 MAX_HELD_SECONDS = 86_400
+_NEW_SECONDS = 3.0
 
 StoredDeadline = Annotated[
     Deadline,
@@ -90,6 +91,7 @@ class Delivery:
         self.next_due: Deadline | None = None  # Counted from the start of this time.
         self.held = False
         self.has_turn = False
+        self.met = False  # Someone was in its room when the message began to be said.
 
     @property
     def message(self) -> Message:
@@ -200,11 +202,15 @@ class Announcement:
     message: Message
     serial: str = dataclasses.field(default_factory=new_key)  # Ids need not be unique.
     sent: float = 0  # Unix time.
+    until_from: str | None = None  # The state that its `until` had at first.
+    fulfilled: bool = False
+    forgotten: bool = False  # Its message no longer has all of its text.
     deliveries: list[Delivery] = dataclasses.field(default_factory=list)
 
     def __post_init__(self) -> None:
         """These are not stored."""
         self.audio: MessageAudio | None = None
+        self.new = Deadline.after(_NEW_SECONDS)  # Until then, states may still be on their way.
         self.refusal: PocketTTSError | None = None  # Why no speaker took it.
         for delivery in self.deliveries:
             delivery.announcement = self

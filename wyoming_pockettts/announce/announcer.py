@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
@@ -13,22 +13,30 @@ from wyoming_pockettts.announce.announcement import (
     Row,
     new_key,
 )
+from wyoming_pockettts.announce.conditions import Conditions
 from wyoming_pockettts.announce.deadline import Deadline
 from wyoming_pockettts.announce.dispatcher import HALT_SECONDS, Dispatcher, DuplicateError, Ending
 from wyoming_pockettts.announce.events import Outcome
-from wyoming_pockettts.announce.inbox import Inbox, Payload, Reading, read_message, read_stop
+from wyoming_pockettts.announce.inbox import Inbox, Payload, Reading, read_message, read_selection
 from wyoming_pockettts.announce.journal import Journal
-from wyoming_pockettts.announce.message import Message, Stop
+from wyoming_pockettts.announce.message import MAX_TARGETS, Message, Selection
 from wyoming_pockettts.announce.names import fingerprint, folded, printable
 from wyoming_pockettts.announce.queue import QueueParts
 from wyoming_pockettts.announce.quiet import QuietHours
 from wyoming_pockettts.announce.speakers import EVERYWHERE, Resolution, Speakers
 from wyoming_pockettts.audio.chimes import Chimes
-from wyoming_pockettts.errors import BusyError, PocketTTSError, RequestError, StoppingError
+from wyoming_pockettts.errors import (
+    BusyError,
+    NotFoundError,
+    PocketTTSError,
+    RequestError,
+    StoppingError,
+)
 from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.speech.service import SpeechService
 
 _STOPPED = "It was stopped."
+_SOUND = "text", "message", "voice", "language", "speed", "volume", "chime", "end_chime"
 _LATE_SECONDS = 1.0  # A stop that is younger came in order, and times need not be compared.
 
 Result = TypeVar("Result")
@@ -72,9 +80,12 @@ class Announcer:
         self.speakers = speakers
         self.journal = journal = Journal(live.current)
         self.events, self.changed = journal.events, journal.changed
-        self.quiet_hours = quiet = QuietHours(live, journal)
+        self.quiet_hours = quiet = QuietHours(live, speakers, journal)
+        self.conditions = conditions = Conditions(live, speakers, journal)
         self._live, self._inbox = live, Inbox()
-        self._dispatcher = Dispatcher(QueueParts(live, speakers, service, chimes, journal, quiet))
+        self._dispatcher = Dispatcher(
+            QueueParts(live, speakers, service, chimes, journal, quiet, conditions)
+        )
         self._closed = False
 
     async def __aenter__(self) -> Self:
@@ -115,12 +126,7 @@ class Announcer:
         reading.refusal = refusal or reading.refusal
         message = reading.message
         sent = time.time() - age - (message.age or 0)
-        try:
-            return self._inbox.put(lambda: self._take(reading, target, sent), urgent=message.urgent)
-        except BusyError as error:
-            refused: asyncio.Future[Announcement] = asyncio.Future()
-            refused.set_result(self._with_token(message) or self.refuse(error, target, message))
-            return refused
+        return self._put_message(lambda: self._take(reading, target, sent), message, target)
 
     def stop(self, payload: Payload = "", *, target: str | None = None) -> asyncio.Future[int]:
         """End one message, those of some targets, or all, and count where they were open.
@@ -129,6 +135,26 @@ class Announcer:
         """
         came = time.time()
         return self.command(lambda: self._stop(payload, target, came), target=target, urgent=True)
+
+    def again(
+        self, payload: Payload = "", *, target: str | None = None, age: float = 0
+    ) -> asyncio.Future[Announcement]:
+        """Say once more what some targets said last, or the last of all where it was said."""
+        came = time.time() - age
+
+        async def take() -> Announcement:
+            asked = Message()
+            try:
+                chosen = read_selection(payload, self._live.current.max_text_chars)
+                chosen = Selection(targets=chosen) if isinstance(chosen, str) else chosen
+                room = {"targets": printable(target)} if target else {}
+                asked = Message.from_fields(dict(chosen) | room)
+                reading = Reading(self._last_said(asked))
+            except RequestError as error:
+                reading = Reading(asked, error)
+            return await self._take(reading, target, came - (asked.age or 0))
+
+        return self._put_message(take, Message(), target)
 
     def stop_row(self, key: str) -> int:
         """End the row, or the whole message, that has this key."""
@@ -222,6 +248,53 @@ class Announcer:
         """Whether an announcement with this id is waiting or playing."""
         return any(announcement.id == key for announcement in self.journal.open)
 
+    def note_states(self, states: Mapping[str, str | None]) -> None:
+        """Of entities that `conditions` follows."""
+        self.conditions.states |= states
+        self._dispatcher.advance()
+
+    def _put_message(
+        self, take: Callable[[], Awaitable[Announcement]], message: Message, target: str | None
+    ) -> asyncio.Future[Announcement]:
+        try:
+            return self._inbox.put(take, urgent=message.urgent)
+        except BusyError as error:
+            refused: asyncio.Future[Announcement] = asyncio.Future()
+            refused.set_result(self._with_token(message) or self.refuse(error, target, message))
+            return refused
+
+    def _last_said(self, asked: Message) -> Message:
+        """It is a new, normal message, which is not held, as someone has asked for it."""
+        queues = None if asked.targets is None else self._queues_of(asked.target_names)
+        said = [
+            each
+            for item in (*self.journal.finished, *self.journal.open)
+            for each in item.deliveries
+            if each.times_said and asked.key in {None, item.id}
+            if queues is None or queues & self.speakers.resolve([each.target or ""]).speakers.keys()
+        ]
+        last = max(reversed(said), key=lambda each: each.time, default=None)
+        if last is None or last.announcement.forgotten:
+            raise NotFoundError("There is no message that can be said again.")
+        where = [each.target for each in said if each.announcement is last.announcement]
+        return Message(
+            **{name: getattr(last.message, name) for name in _SOUND},
+            targets=asked.targets or list(filter(None, where))[:MAX_TARGETS],
+            quiet="lower",
+            token=asked.token,
+        )
+
+    def _queues_of(self, names: list[str]) -> set[str] | None:
+        """None stands for all. Raises NotFoundError."""
+        if EVERYWHERE in map(folded, names):
+            return None
+        found = self.speakers.resolve(names, whole_rooms=True)
+        if found.errors and not found.speakers:
+            error = next(iter(found.errors.values()))
+            error.field = "target"
+            raise error
+        return set(found.speakers)
+
     async def _take(self, reading: Reading, target: str | None, sent: float) -> Announcement:
         message = reading.message
         if earlier := self._with_token(message):
@@ -231,11 +304,16 @@ class Announcer:
         message = message.in_zone(self.quiet_hours.zone)
         deadline, found = self._deadline(message, sent), Resolution()
         endings: list[Ending] = [(Delivery(), "failed", fault) for fault in reading.faults]
+        if message.until and not self._live.current.ha_access:
+            cause, cure = "until needs Home Assistant.", "The message goes on without it."
+            fault = RequestError(cause, cure, setting="ha_token", field="until")
+            endings.append((Delivery(), "failed", fault))
+            message = message.model_copy(update={"until": None, "until_state": None})
         if message.targets == [] and not message.urgent:
             endings.append((Delivery(), "cancelled", NoTargetsError()))
         else:
             found = await self.speakers.choose(
-                message.target_names, urgent=message.urgent, occupied=message.occupied
+                message.target_names, urgent=message.urgent, occupied=message.occupancy
             )
         if self._closed:
             return self.refuse(StoppingError(), target, message)
@@ -263,25 +341,20 @@ class Announcer:
         age = time.time() - sent
         if deadline := message.deadline(age):
             return deadline
-        # One that was kept for us may have been sent in quiet hours that are now over.
-        held = self.quiet_hours.held_until(message, sent)
-        waits = min(held - sent, MAX_HELD_SECONDS) if held else 0
+        # One that was kept for us does not age while quiet hours would have held it.
+        held = self.quiet_hours.held_until(message, None, sent)
+        waits = min(held - sent, age, MAX_HELD_SECONDS) if held else 0
+        waits = MAX_HELD_SECONDS if message.awaits_people else waits
         return Deadline.after(waits + self._live.current.announcement_expiry - age)
 
     async def _stop(self, payload: Payload, target: str | None, came: float) -> int:
-        stop = read_stop(payload, self._live.current.max_text_chars)
+        stop = read_selection(payload, self._live.current.max_text_chars)
         if isinstance(stop, str):
-            stop = Stop(id=stop) if target or self.is_open(stop) else Stop(targets=stop)
+            stop = Selection(id=stop) if target or self.is_open(stop) else Selection(targets=stop)
         if stop.token and self.journal.knows(fingerprint(stop.token)):
             return 0
-        names, queues = [target] if target else stop.target_names, None
-        if (target or stop.targets is not None) and EVERYWHERE not in map(folded, names):
-            found = self.speakers.resolve(names, whole_rooms=True)
-            if found.errors and not found.speakers:
-                error = next(iter(found.errors.values()))
-                error.field = "target"
-                raise error
-            queues = found.speakers
+        names = [target] if target else stop.target_names
+        queues = self._queues_of(names) if target or stop.targets is not None else None
         if stop.token:
             self.journal.remember(fingerprint(stop.token))
         key, age = stop.key, stop.age or 0

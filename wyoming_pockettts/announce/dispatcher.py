@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from wyoming_pockettts.announce import queue
 from wyoming_pockettts.announce.announcement import Announcement, Delivery
+from wyoming_pockettts.announce.conditions import UnoccupiedError
 from wyoming_pockettts.announce.deadline import Deadline
 from wyoming_pockettts.announce.events import Status
 from wyoming_pockettts.announce.message import Message
-from wyoming_pockettts.announce.queue import EXPIRED, QueueParts, SpeakerQueue, UnoccupiedError
+from wyoming_pockettts.announce.queue import EXPIRED, QueueParts, SpeakerQueue
 from wyoming_pockettts.announce.speakers import Resolution, Speaker
 from wyoming_pockettts.errors import BusyError, PocketTTSError
 
@@ -100,7 +101,8 @@ class Dispatcher:
         return len(unplaced) + sum(each.cancel(chosen, reason) for each in self._among(queues))
 
     def advance(self) -> None:
-        """Act on a change of the speakers or of quiet."""
+        """Act on a change of the speakers, of a state or of quiet."""
+        self._parts.conditions.update()
         self._drop_queues()
         # An entity's queue is its device's, once Home Assistant has said which that is.
         for key, each in list(self._queues.items()):
@@ -225,7 +227,7 @@ class Dispatcher:
 
     def _choose(self, message: Message) -> Resolution:
         return self._speakers.choose_now(
-            message.target_names, urgent=message.urgent, occupied=message.occupied
+            message.target_names, urgent=message.urgent, occupied=message.occupancy
         )
 
     def _place_again(self, unplaced: Delivery) -> None:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from wyoming_pockettts.announce.message import MAX_TARGETS, Message, Stop
+from wyoming_pockettts.announce.message import MAX_TARGETS, Message, Selection
 from wyoming_pockettts.announce.names import printable
 from wyoming_pockettts.errors import BusyError, LimitError, PocketTTSError, RequestError
 
@@ -99,14 +99,14 @@ def read_message(payload: Payload, max_text_chars: int, **overrides: str | None)
         return Reading(message.with_words(message.start), error)
 
 
-def read_stop(payload: Payload, max_text_chars: int) -> Stop | str:
+def read_selection(payload: Payload, max_text_chars: int) -> Selection | str:
     """Plain text is returned as it is, as it may be an id or a target. Raises RequestError."""
     content = _content(payload, max_text_chars)
     if not isinstance(content, str):
         given = {name: value for name, value in content.items() if value is not None}
-        return Stop.from_fields(_with_rooms(given))
+        return Selection.from_fields(_with_rooms(given))
     # PRESS is what an MQTT button sends by default.
-    return Stop() if content in {"", "PRESS"} else printable(content)
+    return Selection() if content in {"", "PRESS"} else printable(content)
 
 
 def _content(payload: Payload, max_text_chars: int) -> Mapping[str, Any] | str:
@@ -185,9 +185,13 @@ def _checked(fields: Mapping[str, Any], max_text_chars: int) -> Message:
             setting="max_text_chars",
             field="text",
         )
-    if message.repeat_every and not message.repeat:
+    if message.until_state and not message.until:
+        raise RequestError("until_state needs until.", "Give an entity id.", field="until_state")
+    if message.repeat_every and not (message.repeat or message.until):
         raise RequestError(
-            "repeat_every needs repeat.", "Say how many times in all.", field="repeat_every"
+            "repeat_every needs repeat or until.",
+            "Say how many times in all.",
+            field="repeat_every",
         )
     message.deadline()
     return message

@@ -46,7 +46,9 @@ class Journal:
         self.open: dict[Announcement, None] = {}  # Oldest first.
         self.finished: list[Announcement] = []  # Oldest first.
         self.quiet = False  # The switch that makes any hour a quiet one.
-        self.zone: str | None = None  # Home Assistant's, for the time until it answers.
+        # As Home Assistant last told them, for the time until it answers.
+        self.zone: str | None = None
+        self.quiet_by_entity: bool | None = None
         self.events = EventLog()
         self.changed: Callbacks[[]] = Callbacks()
         self._file = StoredFile(self.path, VERSION)
@@ -69,7 +71,7 @@ class Journal:
         self.events.forget_before(too_old)
         for item in self.finished:
             if item.message.words and all(each.time < too_old for each in item.deliveries):
-                item.message = item.message.with_words("")
+                item.message, item.forgotten = item.message.with_words(""), True
                 self._history_dirty = True
         if self._history_dirty:
             self.save()
@@ -158,6 +160,7 @@ class Journal:
         self._remembered = {key: Deadline(float(at)) for key, at in fields["remembered"].items()}
         self.open = dict.fromkeys(item for item in waiting if not item.finished)
         self.quiet, self.zone = bool(fields.get("quiet")), fields.get("zone")
+        self.quiet_by_entity = fields.get("quiet_by_entity")
 
     async def _write_changes(self) -> None:
         while self._dirty:
@@ -179,10 +182,11 @@ class Journal:
             finished = _dump(self.finished)
             for fields, item in zip(finished, self.finished, strict=True):
                 fields["message"] |= {"text": item.message.start, "message": None}
+                fields["forgotten"] |= item.message.start != item.message.words
             yield self._history, {"finished": finished}
         remembered = {k: at.for_storing() for k, at in self._remembered.items() if not at.passed()}
-        state = {"quiet": self.quiet, "zone": self.zone, "remembered": remembered}
-        yield self._file, {"open": _dump(list(self.open)), **state}
+        state = {"quiet": self.quiet, "quiet_by_entity": self.quiet_by_entity, "zone": self.zone}
+        yield self._file, {"open": _dump(list(self.open)), "remembered": remembered, **state}
 
     def _write(self, contents: list[tuple[StoredFile, Fields]]) -> None:
         failed = False
@@ -232,7 +236,7 @@ def _upgraded(fields: Fields) -> Fields:
         priority = "urgent" if row["urgent"] else None
         message = {"text": row["text"], "chime": row.get("chime"), "priority": priority}
         ending = {**row, "times_said": int(row["status"] == "done")}
-        return {"id": row.get("id"), "message": message, "deliveries": [ending]}
+        return {"id": row.get("id"), "message": message, "deliveries": [ending], "forgotten": True}
 
     return fields | {
         "open": [waiting(entry) for entry in fields["unfinished"]],

@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from wyoming_pockettts.announce.deadline import Deadline
 from wyoming_pockettts.announce.names import MAX_NAME_CHARS, printable, quoted
 from wyoming_pockettts.errors import RequestError, first_fault
+from wyoming_pockettts.settings.announce import EntityId
 from wyoming_pockettts.settings.speech import MAX_SPEED, MAX_VOLUME, MIN_SPEED
 
 MAX_TARGETS = 64
@@ -25,6 +26,13 @@ Names = Annotated[list[Name], Field(max_length=MAX_TARGETS)]
 def _whole(number: object) -> object:
     """Home Assistant's number fields give 3.0 for 3."""
     return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
+def _as_state(state: object) -> object:
+    """YAML reads on as true, and 3 as a number."""
+    if isinstance(state, bool):
+        return "on" if state else "off"
+    return str(state) if isinstance(state, int | float) else state
 
 
 class _Fields(BaseModel):
@@ -72,8 +80,8 @@ class _Fields(BaseModel):
             ) from None
 
 
-class Stop(_Fields):
-    """Which announcements to end. With no id and no targets, all."""
+class Selection(_Fields):
+    """Which announcements to end, or to say again. Nothing is ruled out by a field not given."""
 
 
 class Message(_Fields):
@@ -85,8 +93,12 @@ class Message(_Fields):
     message: Annotated[str, Field(min_length=0)] | None = Field(
         default=None, description="the text to say, under Home Assistant's name for it"
     )
-    occupied: bool | Names | None = Field(
-        default=None, description="true, false or a list of the rooms that are occupied"
+    occupied: bool | Literal["wait"] | Names | None = Field(
+        default=None, description="true, false, wait or a list of the rooms that are occupied"
+    )
+    until: EntityId | None = Field(default=None, description="an entity id")
+    until_state: Annotated[Name, BeforeValidator(_as_state)] | None = Field(
+        default=None, description="a state, such as on"
     )
     voice: Name | None = Field(default=None, description="a voice's name")
     language: Name | None = Field(default=None, description="a language, such as de")
@@ -104,7 +116,9 @@ class Message(_Fields):
     priority: Literal["normal", "high", "urgent"] | None = Field(
         default=None, description="normal, high or urgent"
     )
-    quiet: Literal["ignore"] | None = Field(default=None, description="ignore")
+    quiet: Literal["lower", "hold", "drop", "ignore"] | None = Field(
+        default=None, description="lower, hold, drop or ignore"
+    )
     expires: Annotated[float, Field(gt=0)] | Name | None = Field(
         default=None, description="a number of seconds above 0, a Unix time or an ISO 8601 time"
     )
@@ -136,7 +150,16 @@ class Message(_Fields):
 
     @property
     def times(self) -> int:
-        return self.repeat or 1
+        return self.repeat or (MAX_REPEATS if self.until and self.repeat_every else 1)
+
+    @property
+    def awaits_people(self) -> bool:
+        return self.occupied == "wait"
+
+    @property
+    def occupancy(self) -> bool | list[str] | None:
+        """`occupied` as it bears on the choice of speakers."""
+        return True if self.occupied == "wait" else self.occupied
 
     @property
     def interval(self) -> float:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from wyoming_pockettts.announce.announcement import Delivery
 from wyoming_pockettts.announce.audio import MessageAudio
+from wyoming_pockettts.announce.conditions import Conditions, UnoccupiedError
 from wyoming_pockettts.announce.deadline import Deadline
 from wyoming_pockettts.announce.events import Status
 from wyoming_pockettts.announce.journal import Journal
@@ -45,10 +46,10 @@ _CANNOT_STOP = "This speaker cannot be stopped, so it plays what it has been giv
 _STOPPING = "The server is stopping."
 
 
-class UnoccupiedError(PocketTTSError):
-    """The message is only for rooms with someone in them."""
+class DroppedError(PocketTTSError):
+    """The message is not worth disturbing anyone, now or later."""
 
-    code = "unoccupied"
+    code = "quiet_hours"
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class QueueParts:
     chimes: Chimes
     journal: Journal
     quiet: QuietHours
+    conditions: Conditions
 
 
 @dataclass
@@ -190,15 +192,17 @@ class SpeakerQueue:
             self._journal.changed()
 
     def _held_until(self, delivery: Delivery) -> float | None:
-        until = self._parts.quiet.held_until(delivery.message, time.time())
+        until = self._parts.quiet.held_until(delivery.message, delivery.speaker, time.time())
         if until and delivery.due.passed():
             delivery.hold(until, self._parts.live.current.announcement_expiry)
         return until
 
     def _obstacle(self, delivery: Delivery) -> tuple[PocketTTSError | str | None, str | None]:
         """What keeps it waiting, other than the messages before it, and the code for that."""
+        if self._parts.conditions.awaits_people(delivery):
+            return "It waits for someone to come into the room.", UnoccupiedError.code
         if until := self._held_until(delivery):
-            return self._parts.quiet.explain(until), "quiet_hours"
+            return self._parts.quiet.explain(until), DroppedError.code
         outage, sounding = self._outage, self._attempt and self._attempt.playback.started
         if outage and not (outage.given_up or sounding):
             return outage.error, outage.error.code
@@ -208,7 +212,14 @@ class SpeakerQueue:
         """Keep the reason of each waiting one true, and end those that are too late."""
         for delivery in list(self.waiting):
             why, code = self._obstacle(delivery) if delivery.due.passed() else (None, None)
-            if delivery.expired:
+            if needless := self._parts.conditions.ending(delivery):
+                delivery.repeats_left = 0
+                self.waiting.remove(delivery)
+                self._conclude(delivery, "cancelled", needless)
+            elif self._is_dropped(delivery):
+                self.waiting.remove(delivery)
+                self._conclude(delivery, "cancelled", DroppedError("Quiet hours dropped it."))
+            elif delivery.expired:
                 self.waiting.remove(delivery)
                 self._conclude(delivery, "expired", self._too_late(delivery))
             elif code or delivery.code:
@@ -227,10 +238,23 @@ class SpeakerQueue:
 
     def _ready(self) -> list[Delivery]:
         """Those that wait only for the speaker."""
-        return [each for each in self.waiting if each.due.passed() and not self._held_until(each)]
+        return [each for each in self.waiting if self._is_ready(each)]
+
+    def _is_ready(self, delivery: Delivery) -> bool:
+        conditions = self._parts.conditions
+        return delivery.due.passed() and not (
+            self._held_until(delivery)
+            or conditions.awaits_people(delivery)
+            or conditions.awaits_state(delivery)
+        )
+
+    def _is_dropped(self, delivery: Delivery) -> bool:
+        return self._parts.quiet.drops(delivery.message, delivery.speaker) and self._is_ready(
+            delivery
+        )
 
     def _too_late(self, delivery: Delivery) -> str:
-        if self._parts.quiet.held_until(delivery.message, time.time()):
+        if self._parts.quiet.held_until(delivery.message, delivery.speaker, time.time()):
             return f"{EXPIRED} Quiet hours held it."
         return f"{EXPIRED} {delivery.reason}" if delivery.code else EXPIRED
 
@@ -241,10 +265,10 @@ class SpeakerQueue:
             message = delivery.message
             if alarm_near and not message.urgent:
                 return None
-            if delivery.due.passed() and not self._held_until(delivery):
+            if self._is_ready(delivery):
                 waits = outage and message.rank <= outage.rank and not outage.retry.passed()
                 return None if waits else delivery
-            alarm_near |= message.urgent and delivery.due.remaining() < _ALARM_NEAR_SECONDS
+            alarm_near |= message.urgent and 0 < delivery.due.remaining() < _ALARM_NEAR_SECONDS
         return None
 
     def _set_timer(self) -> None:
@@ -299,7 +323,7 @@ class SpeakerQueue:
         playback = Playback(
             audio=announcement.audio,
             text=announcement.audio.caption,
-            gain=parts.quiet.gain(message),
+            gain=parts.quiet.gain(message, speaker),
             urgent=message.urgent,
             speaker_volume=level,
             lead_in=parts.speakers.lead_in_for(speaker),
@@ -307,6 +331,7 @@ class SpeakerQueue:
             is_followed=lambda: bool(self._next()),
         )
         self.waiting.remove(delivery)
+        parts.conditions.begin(announcement)
         delivery.has_turn = True
         task = asyncio.create_task(self._play(delivery, speaker, playback), name="announcement")
         attempt = self._attempt = _Attempt(delivery, playback, task)
@@ -391,9 +416,12 @@ class SpeakerQueue:
         if (own := message.deadline()) and own.passed():
             delivery.repeats_left = 0
         delivery.times_said += status == "done"
-        short = not delivery.repeats_left and delivery.times_said < message.times
+        short = not delivery.repeats_left and delivery.times_said < (message.repeat or 0)
         if status == "done" and short and not why:
-            why, code = f"It was said {delivery.times_said} of {message.times} times.", "incomplete"
+            why, code = (
+                f"It was said {delivery.times_said} of {message.repeat} times.",
+                "incomplete",
+            )
         self._journal.record(delivery, status, why, code)
         if delivery.open:
             missed = "" if status == "done" else f" The last time was missed. {delivery.reason}"

@@ -487,6 +487,7 @@ class Speakers:
             ("speaker_volume", settings.speaker_volume),
             ("speaker_lead_in", settings.speaker_lead_in),
             ("room_speaker", rooms),
+            ("quiet_room", settings.quiet_room),
         ):
             for name in names if self.complete and not settings.find_targets else ():
                 errors = {} if self._is_everywhere([name]) else self.resolve([name]).errors

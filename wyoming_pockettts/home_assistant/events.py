@@ -21,10 +21,11 @@ from wyoming_pockettts.home_assistant.client import (
 from wyoming_pockettts.home_assistant.script_fields import is_for_everywhere, translated, unseen
 
 _LOGGER = logging.getLogger(__name__)
-SAY, STOP, EVENT, TAKEN = "pockettts_say", "pockettts_stop", "pockettts_event", "pockettts_taken"
+SAY, AGAIN, STOP = "pockettts_say", "pockettts_again", "pockettts_stop"
+EVENT, TAKEN = "pockettts_event", "pockettts_taken"
 _NUMBERS = {"speed", "volume", "speaker_volume", "expires", "repeat", "repeat_every", "age"}
 _SWITCHES = {"chime", "end_chime", "occupied"}
-_WORDS = {"id", "voice", "language", "priority", "quiet"}
+_WORDS = {"id", "voice", "language", "priority", "quiet", "until", "until_state"}
 _ON_OFF = {"true": True, "on": True, "false": False, "off": False}
 # The script of 1.1.0, which users have imported, sends just these, and [] for everywhere.
 _OLD_SCRIPT = {"id", "message", "targets", "occupied", "speaker_volume", "chime", "end_chime"}
@@ -48,6 +49,7 @@ class HomeAssistantEvents:
     async def __aenter__(self) -> Self:
         for undo in (
             self._home_assistant.on_event(SAY, self._on_say),
+            self._home_assistant.on_event(AGAIN, self._on_again),
             self._home_assistant.on_event(STOP, self._on_stop),
             self._home_assistant.on_connect(self._send_events),
         ):
@@ -87,6 +89,12 @@ class HomeAssistantEvents:
         if isinstance(key := fields.get("id"), int) and key not in self._numbers:
             self._numbers.append(key)
         taking = self._announcer.submit(fields, refusal=refusal)
+        if token := fields.get("token"):
+            self._answer(self._confirm_message(token, taking))
+
+    def _on_again(self, data: Fields) -> None:
+        fields = _unwrapped(data)
+        taking = self._announcer.again(fields | {"age": _value("age", fields.get("age"))})
         if token := fields.get("token"):
             self._answer(self._confirm_message(token, taking))
 
@@ -172,7 +180,7 @@ def _value(name: str, value: object) -> object:
     word = value.strip()
     if name in _SWITCHES and word.lower() in _ON_OFF:
         return _ON_OFF[word.lower()]
-    if name == "occupied":
+    if name == "occupied" and word != "wait":
         return [word] if word else []
     if name in _NUMBERS:
         with suppress(ValueError):

@@ -13,6 +13,11 @@ from wyoming_pockettts.system.network import split_address
 
 _SUPERVISOR_URL = "http://supervisor/core"
 
+# As Home Assistant checks it. One wrong id would make it refuse to tell the states of all others.
+EntityId = Annotated[
+    str, Field(pattern=r"^[a-z0-9]+(_[a-z0-9]+)*\.[a-z0-9]+(_+[a-z0-9]+)*$", max_length=255)
+]
+
 
 def check_topic(topic: str) -> str:
     """Return a topic that can be published to. Raises ValueError."""
@@ -108,8 +113,17 @@ class AnnounceSettings(SettingsGroup):
         description="Times such as 22:00-07:00, in Home Assistant's time zone or else the "
         "server's. Urgent messages ignore them.",
     )
-    quiet_mode: Literal["lower", "hold"] = Field(
-        default="lower", description="Whether quiet hours lower announcements or hold them back."
+    quiet_entity: EntityId | None = Field(
+        default=None,
+        description="A Home Assistant entity, such as a schedule. Quiet hours are then whenever "
+        "it is on.",
+    )
+    quiet_room: tuple[str, ...] = Field(
+        default=(), description="A room or target that quiet hours apply to. Default: all."
+    )
+    quiet_mode: Literal["lower", "hold", "drop"] = Field(
+        default="lower",
+        description="Whether quiet hours lower announcements, hold them back or drop them.",
     )
     quiet_volume: float = Field(
         default=0.3, gt=0, le=1, description="The volume of lowered announcements, as a factor."

@@ -21,6 +21,8 @@ STORABLE = (
     "extra_model",
     "target",
     "quiet_hours",
+    "quiet_entity",
+    "quiet_room",
     "quiet_mode",
     "quiet_volume",
     "alarm_volume",

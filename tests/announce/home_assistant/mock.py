@@ -48,7 +48,7 @@ class MockHomeAssistant:
         self.fetch_delay = {}  # Seconds after which an entity fetches, once its action has ended.
         self.replacing = set()  # Players that claim to announce, and drop their music instead.
         self.fired = []  # The data of each event that the server fired.
-        self.subscriptions = []  # (socket, id, event type)
+        self.subscriptions = []  # (socket, id, event type or entity ids)
         self.calls = []  # (action, fields)
         self.played = []  # (entity id, PCM)
         self.reads = self.listings = 0
@@ -102,6 +102,13 @@ class MockHomeAssistant:
         for socket, number, wanted in self.subscriptions:
             if wanted == event_type and not socket.closed:
                 await socket.send_json({"id": number, "type": "event", "event": {"data": data}})
+
+    async def set_state(self, entity_id, state):
+        self.states[entity_id]["state"] = state
+        change = {"c": {entity_id: {"+": {"s": state}}}}
+        for socket, number, wanted in self.subscriptions:
+            if isinstance(wanted, list) and entity_id in wanted and not socket.closed:
+                await socket.send_json({"id": number, "type": "event", "event": change})
 
     async def drop_sockets(self):
         sockets, self._sockets = self._sockets, set()
@@ -220,6 +227,10 @@ class MockHomeAssistant:
             answer = {"success": False, "error": {"code": code, "message": message}}
         with suppress(ConnectionError):
             await socket.send_json({"id": command["id"], "type": "result", **answer})
+            if command["type"] == "subscribe_entities":
+                known = self.states.keys() & command["entity_ids"]
+                event = {"a": {entity: {"s": self.states[entity]["state"]} for entity in known}}
+                await socket.send_json({"id": command["id"], "type": "event", "event": event})
 
     async def _result(self, socket, command):
         kind, event_type = command["type"], command.get("event_type", "")
@@ -229,8 +240,9 @@ class MockHomeAssistant:
             return self.commands[kind](command)
         if kind == "call_service":
             await self._action(command["service"], command["service_data"])
-        elif kind == "subscribe_events":
-            self.subscriptions.append((socket, command["id"], event_type))
+        elif kind in {"subscribe_events", "subscribe_entities"}:
+            wanted = command.get("entity_ids", event_type)
+            self.subscriptions.append((socket, command["id"], wanted))
         elif kind == "unsubscribe_events":
             ended = socket, command["subscription"]
             self.subscriptions[:] = [each for each in self.subscriptions if each[:2] != ended]

@@ -23,7 +23,7 @@ async def test_every_entity_of_the_device_works(serve, watcher, den):
         assert re.fullmatch(r"homeassistant/device/[\w-]+/config", TOPICS.discovery)
         config, entities = json.loads(watcher.latest[TOPICS.discovery]), components(watcher)
         assert (config["qos"], watcher.latest[config["availability_topic"]]) == (1, "online")
-        assert len({entity["unique_id"] for entity in entities.values()}) == len(entities) == 14
+        assert len({entity["unique_id"] for entity in entities.values()}) == len(entities) == 16
 
         select = entities["select.pockettts_default_voice"]
         assert select["options"] == ["alba", "marius"]
@@ -66,6 +66,10 @@ async def test_the_quiet_switch_holds_all_but_the_urgent_entity(serve, watcher, 
         assert (await watcher.event(status="playing"))["id"] != "held"
         await watcher.publish(switch["command_topic"], "OFF")
         await watcher.event(id="held", status="done")
+        await watcher.publish(
+            entities["button.pockettts_living_room_again"]["command_topic"], "PRESS"
+        )
+        await until(lambda: len(watcher.matching(text="Held", status="done")) == 2)
 
 
 async def test_the_problem_sensor_follows_the_list(serve, watcher):

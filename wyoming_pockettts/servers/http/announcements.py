@@ -10,7 +10,7 @@ from aiohttp import web
 from wyoming_pockettts.announce.announcement import Row
 from wyoming_pockettts.announce.announcer import Announcer, TargetInfo
 from wyoming_pockettts.announce.events import Outcome
-from wyoming_pockettts.announce.message import Message, Stop
+from wyoming_pockettts.announce.message import Message, Selection
 from wyoming_pockettts.audio.chimes import Chimes
 from wyoming_pockettts.errors import RequestError
 from wyoming_pockettts.home_assistant.client import ConnectionStatus, HomeAssistant
@@ -117,10 +117,18 @@ class AnnouncementRoutes:
         """Stop one message: by a `row` at one speaker, or by a `message` at all."""
         return Stopped(self._announcer.stop_row(http.match_info["row"]))
 
-    @route("POST /v1/announcements/stop", body=Stop)
+    @route("POST /v1/announcements/stop", body=Selection)
     async def _stop(self, http: web.Request) -> Stopped:
         """Stop one announcement, those of some targets, or all."""
         return Stopped(await asyncio.shield(self._announcer.stop(await self._bodies.read(http))))
+
+    @route("POST /v1/announcements/again", body=Selection)
+    async def _again(self, http: web.Request) -> Queued:
+        """Say the last message again: of some targets, or where it was said."""
+        taken = await asyncio.shield(self._announcer.again(await self._bodies.read(http)))
+        if taken.refusal:
+            raise taken.refusal
+        return Queued(taken.id, taken.serial, taken.duplicate)
 
     @route("GET /v1/announcements/targets")
     async def _targets(self, _: web.Request) -> Targets:

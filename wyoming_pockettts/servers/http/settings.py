@@ -24,6 +24,8 @@ from wyoming_pockettts.settings.stored import STORABLE, Values
 _GROUP = "group:"
 _IN_WORDS = {
     "quiet_hours": "the quiet hours",
+    "quiet_entity": "the entity that quiet hours follow",
+    "quiet_room": "the rooms of quiet hours",
     "quiet_mode": "what messages do in quiet hours",
     "quiet_volume": "the soft volume of quiet hours",
     "alarm_volume": "the volume of urgent messages",

@@ -111,6 +111,8 @@ class MqttClient:
             announcer.submit(payload, target=target, age=self._absence.age())
         elif command == "stop":
             announcer.stop(payload, target=target)
+        elif command == "again":
+            announcer.again(payload, target=target, age=self._absence.age())
         elif topic == self._topics.set_voice:
             announcer.command(lambda: self._set_voice(word))
         elif topic == self._topics.set_quiet:
@@ -184,8 +186,8 @@ class MqttClient:
 
     async def _subscribe(self, connection: Connection) -> None:
         topics = self._topics
-        wanted = [f"{topics.say()}/#", f"{topics.stop()}/#", topics.status]
-        wanted += [topics.set_voice, topics.set_quiet]
+        wanted = [f"{topics.say()}/#", f"{topics.stop()}/#", f"{topics.again()}/#"]
+        wanted += [topics.status, topics.set_voice, topics.set_quiet]
         if self._live.current.mqtt_discovery:
             wanted += [topics.birth, topics.discovery]
         codes = await connection.subscribe([(topic, 1) for topic in wanted])

@@ -157,6 +157,7 @@ class Device:
             state_topic=topics.quiet,
         )
         add("button", "Stop", "stop", command_topic=topics.stop(), payload_press="{}")
+        add("button", "Say it again", "again", command_topic=topics.again())
         add("binary_sensor", "Speaking", "speaking", state_topic=topics.speaking())
         add("sensor", "Queue length", "queue", state_topic=topics.queue, state_class="measurement")
         add(
@@ -202,6 +203,14 @@ class Device:
                     f"speaking_{key}",
                     f"{label} speaking",
                     **speaking,
+                )
+                add(
+                    "button",
+                    f"{name} again",
+                    f"again_{key}",
+                    f"{label}: say it again",
+                    command_topic=topics.again(name),
+                    enabled_by_default=False,
                 )
         add("notify", "Urgent", "alarm", command_topic=topics.say(), command_template=_AS_ALARM)
         return components

@@ -39,15 +39,18 @@ class Topics:
     def stop(self, target: str | None = None) -> str:
         return self._for_target("stop", target)
 
+    def again(self, target: str | None = None) -> str:
+        return self._for_target("again", target)
+
     def speaking(self, target: str | None = None) -> str:
         return self._for_target("speaking", target)
 
     def read_command(self, topic: str) -> tuple[str, str | None] | None:
-        """`say` or `stop`, and the target if the topic has one."""
+        """`say`, `stop` or `again`, and the target if the topic has one."""
         if not topic.startswith(f"{self.base}/"):
             return None
         command, _, level = topic[len(self.base) + 1 :].partition("/")
-        return (command, unquote(level) or None) if command in {"say", "stop"} else None
+        return (command, unquote(level) or None) if command in {"say", "stop", "again"} else None
 
     def _for_target(self, name: str, target: str | None) -> str:
         return f"{self.base}/{name}" if target is None else f"{self.base}/{name}/{as_level(target)}"

@@ -1,0 +1,73 @@
+"""Messages that depend on people and doors, in a real Home Assistant that is restarted."""
+
+import os
+from contextlib import asynccontextmanager
+
+from tests.home_assistant.home import eventually, home_assistant
+from tests.support.server import running, until
+from tests.support.tone import ToneModel
+from wyoming_pockettts.settings import Settings
+
+assert os.environ.get("IN_OWN_NETWORK"), "Run test_in_namespace.py, which gives these a network."
+
+KITCHEN, BEDSIDE = "media_player.kitchen_cast", "media_player.bedroom_cast"
+
+
+@asynccontextmanager
+async def both(folder, data_dir):
+    """Home Assistant and the server, with nobody at home and the washer's door shut."""
+    folder.mkdir()
+    async with home_assistant(folder) as home:
+        await home.command("furnish")
+        await home.post("states/binary_sensor.washer_door", state="off")
+        access = {"ha_url": "http://127.0.0.1:8123", "ha_token": home.token}
+        settings = Settings(data_dir=data_dir, standby=False, http=False, zeroconf=False, **access)
+        async with running(settings, [ToneModel()]) as app:
+            await until(lambda: app.speakers.complete)
+            yield home, app.announcer
+
+
+async def go_to(home, room):
+    for each in "kitchen", "bedroom":
+        sensed = {"state": "on" if each == room else "off"}
+        await home.post(
+            f"states/binary_sensor.{each}", attributes={"device_class": "occupancy"}, **sensed
+        )
+
+
+def said(announcer, key):
+    return [event.target for event in announcer.events if (event.id, event.status) == (key, "done")]
+
+
+async def test_a_reminder_follows_a_person_and_a_parcel_waits_for_one(tmp_path):
+    async with both(tmp_path / "before", tmp_path / "data") as (home, announcer):
+        await go_to(home, "kitchen")
+        reminder = {"occupied": True, "repeat_every": 3, "until": "binary_sensor.washer_door"}
+        await home.post("events/pockettts_say", message="Washing.", id="wash", **reminder)
+        await until(lambda: said(announcer, "wash"))
+        await go_to(home, "bedroom")
+        await until(lambda: BEDSIDE in said(announcer, "wash"))
+        assert said(announcer, "wash")[0] == KITCHEN
+        await go_to(home, None)
+        await home.post("events/pockettts_say", message="A parcel.", id="parcel", occupied="wait")
+        await until(lambda: announcer.is_open("parcel"))
+
+    async with both(tmp_path / "after", tmp_path / "data") as (home, announcer):
+        assert (said(announcer, "wash"), said(announcer, "parcel")) == ([], [])
+        await go_to(home, "bedroom")
+        await until(lambda: said(announcer, "wash") and said(announcer, "parcel"))
+        await go_to(home, "kitchen")
+        await until(lambda: KITCHEN in said(announcer, "wash"))
+        await home.post("states/binary_sensor.washer_door", state="on")
+        await until(lambda: not announcer.journal.open)
+        assert said(announcer, "parcel") == [BEDSIDE]
+        [end] = [event for event in announcer.events if event.finished and event.id == "wash"]
+        assert {outcome.code for outcome in end.outcomes} == {"until"}
+
+        await home.command("reset")
+        await home.post("events/pockettts_again", area_id="kitchen", token="again", age="0")
+
+        async def played():
+            return [note["player"] for note in await home.command("log") if note["what"] == "start"]
+
+        assert await eventually(played) == [KITCHEN]

@@ -1,0 +1,129 @@
+"""What the states of Home Assistant's entities decide: `until`, `occupied: wait` and quiet."""
+
+from wyoming_pockettts.announce.announcement import Announcement, Delivery
+from wyoming_pockettts.announce.journal import Journal
+from wyoming_pockettts.announce.speakers import Speakers
+from wyoming_pockettts.errors import NotFoundError, PocketTTSError
+from wyoming_pockettts.settings.live import LiveSettings
+
+_NO_VALUE = {None, "unavailable", "unknown"}  # As while Home Assistant or a device restarts.
+
+
+class UnoccupiedError(PocketTTSError):
+    """The message is only for rooms with someone in them."""
+
+    code = "unoccupied"
+
+
+class SaidElsewhereError(PocketTTSError):
+    """The message has found someone in another room."""
+
+    code = "said_elsewhere"
+
+
+class FulfilledError(PocketTTSError):
+    """What the message's `until` names has happened."""
+
+    code = "until"
+
+
+class Conditions:
+    """`states` has those of the `followed` entities that are known. None is for a missing one."""
+
+    def __init__(self, live: LiveSettings, speakers: Speakers, journal: Journal) -> None:
+        self.states: dict[str, str | None] = {}
+        self._live, self._speakers, self._journal = live, speakers, journal
+
+    def followed(self) -> set[str]:
+        entities = {self._live.current.quiet_entity}
+        for announcement in self._journal.open:
+            entities.add(announcement.message.until)
+            if announcement.message.awaits_people:
+                entities.update(*map(self._sensors, announcement.deliveries))
+        return set(filter(None, entities))
+
+    def update(self) -> None:
+        """Note what the states mean, as the next change may undo it."""
+        for announcement in list(self._journal.open):
+            self._check_until(announcement)
+        entity, quiet = self._live.current.quiet_entity, self._journal.quiet_by_entity
+        if entity is None or self.is_missing(entity):
+            quiet = None
+        elif self.states.get(entity) not in _NO_VALUE:
+            quiet = self.states[entity] == "on"
+        if quiet != self._journal.quiet_by_entity:
+            self._journal.quiet_by_entity = quiet
+            self._journal.save()
+
+    def is_missing(self, entity: str) -> bool:
+        return self._speakers.complete and self.states.get(entity, "") is None
+
+    def ending(self, delivery: Delivery) -> PocketTTSError | None:
+        """Why one that waits is no longer to be said."""
+        announcement, message = delivery.announcement, delivery.message
+        self._check_until(announcement)
+        if announcement.fulfilled:
+            state = f"is {message.until_state}" if message.until_state else "has changed"
+            return FulfilledError(f"It has ended, as {message.until} {state}.")
+        if not message.awaits_people or delivery.times_said:
+            return None
+        if self._speakers.complete and not self._sensors(delivery):
+            return UnoccupiedError("Its room has no occupancy, presence or motion sensor.")
+        if any(each.times_said for each in announcement.deliveries) and self.awaits_people(
+            delivery
+        ):
+            return SaidElsewhereError("It was said in another room.")
+        return None
+
+    def awaits_state(self, delivery: Delivery) -> bool:
+        """A reminder must not be said in the moment before we learn that it is needless."""
+        until = delivery.message.until
+        return bool(until and until not in self.states and not delivery.announcement.new.passed())
+
+    def awaits_people(self, delivery: Delivery) -> bool:
+        """Someone who walks on while it is being said does not take it to the next room."""
+        if not delivery.message.awaits_people:
+            return False
+        left_behind = _has_begun(delivery.announcement) and not (
+            delivery.met or delivery.times_said
+        )
+        return left_behind or not self._is_occupied(delivery)
+
+    def begin(self, announcement: Announcement) -> None:
+        """Call before a speaker gets its turn."""
+        if announcement.message.awaits_people and not _has_begun(announcement):
+            for delivery in announcement.deliveries:
+                delivery.met = self._is_occupied(delivery)
+
+    def _check_until(self, announcement: Announcement) -> None:
+        message, before = announcement.message, announcement.until_from
+        if not message.until or announcement.fulfilled:
+            return
+        state = self.states.get(message.until)
+        if before is None and self.is_missing(message.until):
+            announcement.until_from = "missing"
+            for delivery in () if message.repeat else announcement.deliveries:
+                delivery.repeats_left = 0  # Nothing would end them.
+            cause = f"Home Assistant has no entity {message.until}."
+            error = NotFoundError(cause, "The message goes on without it.", field="until")
+            self._journal.record(announcement.add(Delivery()), "failed", error)
+        elif message.until_state:
+            announcement.fulfilled = (state or "").casefold() == message.until_state.casefold()
+            announcement.until_from = before or state
+        elif before is not None:
+            announcement.fulfilled = state not in _NO_VALUE and state != before
+        # A button that was never pressed is unknown, but so is much while Home Assistant starts.
+        elif state not in _NO_VALUE or (state == "unknown" and self._speakers.complete):
+            announcement.until_from = state
+        if announcement.fulfilled or announcement.until_from != before:
+            self._journal.save()
+
+    def _sensors(self, delivery: Delivery) -> list[str]:
+        return self._speakers.sensors_of(delivery.speaker) if delivery.speaker else []
+
+    def _is_occupied(self, delivery: Delivery) -> bool:
+        return any(self.states.get(sensor) == "on" for sensor in self._sensors(delivery))
+
+
+def _has_begun(announcement: Announcement) -> bool:
+    return any(each.has_turn or each.times_said for each in announcement.deliveries)
