@@ -10,11 +10,15 @@ import soundfile
 
 from tests.audio.signals import RATE, SENTENCE, ffmpeg, join, level, noise, pitch_ratio, tone
 from tests.support.piper import speech
+from tests.support.server import open_parts
+from tests.support.tone import ToneModel
 from wyoming_pockettts.audio.decoding import AUDIO_SUFFIXES, decode
 from wyoming_pockettts.audio.formats import wav_header
 from wyoming_pockettts.audio.pcm import to_pcm
 from wyoming_pockettts.audio.samples import read_voice_sample
 from wyoming_pockettts.errors import LimitError, VoiceError
+from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.voices.store.details import VoiceDetails
 
 KINDS = {
     "stereo.wav": "-ar 44100 -ac 2 -c:a pcm_s24le",
@@ -276,3 +280,16 @@ def test_a_long_sample_without_a_pause_ends_softly():
     samples = read_voice_sample(wav(noise(12, -20)), RATE, keep_seconds=10)
     assert 9 * RATE < len(samples) <= 10 * RATE
     assert samples[-1] == 0
+
+
+async def test_the_voices_folder_and_an_upload_take_the_same_formats(recorded, settings):
+    settings.voices_folder.mkdir(parents=True)
+    for name in OTHER_KINDS:
+        (settings.voices_folder / f"dropped {name[-3:]}{name[-4:]}").symlink_to(recorded(name))
+    async with open_parts(settings, [ToneModel()]) as parts:
+        for name in OTHER_KINDS:
+            content = recorded(name).read_bytes()
+            await parts.editor.add(f"sent {name[-3:]}", content, VoiceDetails(), check_speech=False)
+            for door in ("dropped", "sent"):
+                request = Request(text="Hello.", voice=f"{door} {name[-3:]}")
+                assert (await parts.service.synthesize(request)).pcm
