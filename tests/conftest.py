@@ -1,28 +1,41 @@
 import os
+from pathlib import Path
 
 import pytest
 
 from tests.support.server import open_parts
 from tests.support.standin import pocket_standin
 from tests.support.tone import ToneModel
+from tests.support.tools import QUICK
 from wyoming_pockettts.engines.pocket import choice
 from wyoming_pockettts.models import pool
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech import monitor, pacing
 
+_NOT_QUICK = [Path(__file__).parent / folder for folder in ("home_assistant", "servers/http/page")]
 
-def pytest_configure():
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--quick", action="store_true", help="No emulator, PyTorch, browser or Home Assistant."
+    )
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (config.option.quick and collection_path in _NOT_QUICK) or None
+
+
+def pytest_configure(config):
+    if config.option.quick:
+        os.environ[QUICK] = "1"
     for name in list(os.environ):
         if name.startswith("POCKETTTS_") or name == "SUPERVISOR_TOKEN":
             del os.environ[name]
 
 
-@pytest.fixture(autouse=True)
-def _fast_machine(monkeypatch):
-    """However loaded the machine is, `auto` is the standard size and no reply counts as slow.
-
-    A file that tests those on a clock of its own overrides this.
-    """
+@pytest.fixture
+def fast_machine(monkeypatch):
+    """However loaded the machine is, `auto` is the standard size and no reply counts as slow."""
     monkeypatch.setattr(choice, "LEAST_REAL_TIME_FACTOR", 0)
     monkeypatch.setattr(choice, "_TIMING_SECONDS", 0.001)
     monkeypatch.setattr(pacing, "FILL_AFTER_SECONDS", 3600)
@@ -32,17 +45,14 @@ def _fast_machine(monkeypatch):
 
 @pytest.fixture
 def make_settings(tmp_path):
-    """Settings that touch nothing outside the test's folder and loopback."""
+    """The real defaults, except that they touch nothing outside the test's folder and loopback."""
 
     def make(**changes):
         values = {
             "data_dir": tmp_path / "data",
-            "seed": 1,
             "uri": "tcp://127.0.0.1:0",
-            "http": False,
+            "http": "127.0.0.1:0",
             "clip_address": "127.0.0.1:0",
-            "zeroconf": False,
-            "standby": False,
         }
         return Settings(**values | changes)
 

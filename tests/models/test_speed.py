@@ -8,11 +8,6 @@ from wyoming_pockettts.models.pool import SpeedMeasure
 from wyoming_pockettts.speech.request import Request
 
 
-@pytest.fixture
-def _fast_machine():
-    """These tests set the speed themselves."""
-
-
 def test_a_slowdown_counts_at_once_and_a_recovery_by_degrees():
     measure, speeds = SpeedMeasure(), []
     assert measure.speed is None

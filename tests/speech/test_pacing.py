@@ -18,11 +18,6 @@ FRAME = b"\1\1" * 1920
 CLAUSES = "The washing is finished, the back door is open, and it is going to rain."
 
 
-@pytest.fixture
-def _fast_machine():
-    """These tests set the speed themselves."""
-
-
 class Clock:
     now = 0.0
 
