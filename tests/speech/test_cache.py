@@ -51,10 +51,10 @@ async def test_a_failed_sentence_is_not_stored(service, parts, tone):
 
 
 async def test_a_damaged_file_is_made_again(service, parts):
-    first = await service.synthesize(Request(text=TEXT))
+    first = await service.synthesize(Request(text=TEXT, seed=1))
     (file,) = stored(parts.live.current)
     file.write_bytes(file.read_bytes()[:-100])
-    assert await service.synthesize(Request(text=TEXT)) == first
+    assert await service.synthesize(Request(text=TEXT, seed=1)) == first
 
 
 async def test_it_can_be_switched_off(make_settings, tone):

@@ -278,7 +278,7 @@ async def test_the_audio_is_the_same_as_without_reading_ahead(seed, make_setting
     async def spoken():
         tone = RecordingModel()
         async with open_parts(make_settings(cache=False), [tone], warm=False) as parts:
-            audio = await parts.service.synthesize(Request(text=text))
+            audio = await parts.service.synthesize(Request(text=text, seed=1))
         assert (tone.told, tone.open) == (tone.met, [])
         return audio, bool(tone.told)
 

@@ -81,9 +81,9 @@ def hub_is_down(_):
     raise ModelError("The hub is down.")
 
 
-async def test_another_model_of_the_language_speaks_for_one_that_fails(settings, tone, german):
+async def test_another_model_of_the_language_speaks_for_one_that_fails(make_settings, tone, german):
     broken = ToneModel("broken", before_load=hub_is_down)
-    async with open_parts(settings, [broken, german, tone]) as parts:
+    async with open_parts(make_settings(standby=False), [broken, german, tone]) as parts:
         async with parts.service.speak(
             Request(text="Hello.", voice="marius", playing=Playing.REPLY)
         ) as speech:
