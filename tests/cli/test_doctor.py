@@ -13,6 +13,8 @@ from tests.support.tone import ToneModel
 from tests.support.tools import free_port
 from tests.support.voice_files import pocket_state, recording
 
+pytestmark = pytest.mark.usefixtures("fast_machine")
+
 
 @pytest.fixture
 def doctor(tmp_path, monkeypatch):

@@ -4,6 +4,8 @@ from tests.support.commands import run_command
 from tests.support.hub import MockHub
 from wyoming_pockettts.engines.pocket import published
 
+pytestmark = pytest.mark.usefixtures("fast_machine")
+
 
 @pytest.fixture
 def hub(pocket_folder):

@@ -18,6 +18,8 @@ from wyoming_pockettts.models.selection import served_models
 from wyoming_pockettts.speech.request import Playing, Request
 from wyoming_pockettts.voices.store.library import VoiceDetails
 
+pytestmark = pytest.mark.usefixtures("fast_machine")
+
 
 def two_languages(**options):
     return [
@@ -145,7 +147,8 @@ async def test_two_real_models_answer_at_once(make_settings, pocket_folder):
         assert together[0] != together[1]
 
 
-async def test_a_failed_load_is_explained_and_tried_again(settings, monkeypatch):
+async def test_a_failed_load_is_explained_and_tried_again(make_settings, monkeypatch):
+    settings = make_settings(standby=False)
     monkeypatch.setattr(pool, "FIRST_RETRY_SECONDS", 0.01)
     mended, tries = threading.Event(), []
 

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import pytest
-
 from wyoming_pockettts.models.pool import SpeedMeasure
 from wyoming_pockettts.speech.request import Request
 

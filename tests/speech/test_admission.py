@@ -50,7 +50,9 @@ def settings(make_settings):
 
 async def test_a_crowd_takes_turns_and_all_are_served(make_settings, tone):
     request = Request(text="The first is here. The second | is in two pieces. The third is last.")
-    async with open_parts(make_settings(memory_budget_mb=1024, cache=False, seed=1), [tone]) as parts:
+    async with open_parts(
+        make_settings(memory_budget_mb=1024, cache=False, seed=1), [tone]
+    ) as parts:
         alone = await parts.service.synthesize(request)
         crowd = await asyncio.gather(*(parts.service.synthesize(request) for _ in range(30)))
     assert set(crowd) == {alone}

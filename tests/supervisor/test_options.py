@@ -16,6 +16,8 @@ from wyoming_pockettts.home_assistant.addon.options import Layout, Options, in_a
 from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.system.languages import base_language
 
+pytestmark = pytest.mark.usefixtures("fast_machine")
+
 HOME = "http://supervisor/core", SecretStr("secret")
 RENAMED = {"model_size": "model", "token": "hf_token"}
 

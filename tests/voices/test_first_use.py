@@ -14,6 +14,8 @@ from wyoming_pockettts.engines.pocket import model as pocket
 from wyoming_pockettts.speech.request import Playing, Request
 from wyoming_pockettts.voices.store.library import VoiceDetails
 
+pytestmark = pytest.mark.usefixtures("fast_machine")
+
 
 def leave_voice(folder, name, **config):
     """A voice as wyoming-piper stores it. All have the same weights."""

@@ -30,8 +30,8 @@ class HttpSettings(SettingsGroup):
     )
     http_host: tuple[str, ...] = Field(
         default=(),
-        description="A name by which clients reach the server, or * for any. IP addresses, "
-        "this machine's own name and the names of containers always work.",
+        description="A name by which clients without a key reach the server, or * for any. "
+        "IP addresses and this machine's own name always work.",
     )
     http_allow: tuple[str, ...] = Field(
         default=(),

@@ -29,7 +29,7 @@ from wyoming_pockettts.errors import ModelError
 from wyoming_pockettts.settings import Settings
 
 # The first run on a machine teaches the checkpoint.
-pytestmark = pytest.mark.timeout(1800)
+pytestmark = [pytest.mark.timeout(1800), pytest.mark.usefixtures("fast_machine")]
 
 REAL_DATA = Path(__file__).parents[3] / ".cache" / "real-weights"
 ASK_AGAIN_SECONDS = 6 * 3600

@@ -95,7 +95,8 @@ async def servers(make_settings, tone):
         async def start(models=None, **changes):
             client = await outer.enter_async_context(aiohttp.ClientSession())
             stack = await outer.enter_async_context(AsyncExitStack())
-            settings = make_settings(**{"http": "127.0.0.1:0", "cache": False} | changes)
+            # So that the same words are made again, and give the same bytes.
+            settings = make_settings(**{"cache": False, "seed": 1} | changes)
             app = await stack.enter_async_context(running(settings, models or [tone]))
             return Server(app, client, stack, outer)
 

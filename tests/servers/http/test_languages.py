@@ -2,7 +2,11 @@
 
 import json
 
+import pytest
+
 from tests.support.hub import MockHub
+
+pytestmark = pytest.mark.usefixtures("fast_machine")
 
 MODELS = "/v1/settings/models"
 

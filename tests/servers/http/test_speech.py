@@ -161,7 +161,7 @@ async def test_a_model_that_cannot_load_is_unavailable_and_health_says_why(serve
     def fail(progress):
         raise ModelError("The hub is away.")
 
-    server = await serve([ToneModel(before_load=fail)])
+    server = await serve([ToneModel(before_load=fail)], standby=False)
     assert "The hub is away." in (await server.speak(status=503))["error"]["message"]
     health = await server.ask("GET", "/health")
     assert (health["status"], health["speaking"]) == ("degraded", None)

@@ -36,6 +36,8 @@ from tests.support.tone import ToneModel
 from wyoming_pockettts import Request, SettingsError, open_service
 from wyoming_pockettts.system.wire import encode
 
+pytestmark = pytest.mark.usefixtures("fast_machine")
+
 TEXT = "It is 19.5 °C. Dr. Lee is **in**!"
 LONG = "This sentence goes on for a while. " * 500
 

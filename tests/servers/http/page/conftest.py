@@ -45,7 +45,7 @@ async def browser(tmp_path_factory):
 
 
 @pytest_asyncio.fixture(loop_scope="session")
-async def serve(make_settings, tone):
+async def serve(make_settings, tone, fast_machine):
     async with servers(make_settings, tone) as start:
         yield start
 
