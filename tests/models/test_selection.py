@@ -126,15 +126,48 @@ async def test_a_command_keeps_the_servers_choice(settings, hub, machine):
         assert await speaker(command.service) == SMALL
 
 
-async def test_the_choice_of_the_release_before_is_kept(settings, hub, machine):
-    machine(9)
-    settings.models_folder.mkdir(parents=True)
+def as_the_release_before_left_it(settings):
+    registry.find_model(SMALL, settings).load(Progress())
     old = {"version": 1, "models": {"en": {"model": SMALL, "settled": True}}}
     (settings.models_folder / "choice.json").write_text(json.dumps(old))
-    for _ in range(2):
+
+
+@pytest.mark.parametrize(("quick", "name"), [(9, "english"), (0.4, SMALL), (0.01, SMALL)])
+async def test_a_choice_of_the_release_before_may_step_up_once(quick, name, settings, hub, machine):
+    as_the_release_before_left_it(settings)
+    machine(quick)
+    async with open_parts(settings, warm=False) as command:
+        assert await speaker(command.service) == SMALL
+    for speed in (quick, 20):
+        machine(speed)
         async with open_parts(settings) as parts:
-            assert await speaker(parts.service) == SMALL
-    assert fetched(hub) == {SMALL}
+            await until_only(parts, name)
+    assert fetched(hub) == {SMALL, name}
+
+
+async def test_a_model_that_must_be_built_again_still_speaks_for_its_successor(
+    make_settings, hub, machine, monkeypatch
+):
+    """A build fits one release and one processor, and a new one of either makes `auto` choose."""
+    settings = make_settings(model=("auto",))
+    as_the_release_before_left_it(settings)
+    machine(9)
+    monkeypatch.setattr(PocketModel, "verdict", lambda _: None)
+    hub.fail(status=404, match="english/model")
+    async with open_parts(settings) as parts:
+        await until(lambda: parts.problems.of("model"))
+        assert await speaker(parts.service) == SMALL
+
+
+async def test_auto_keeps_the_size_that_a_stored_state_needs(settings, hub, machine):
+    machine(0.4, cores=1)
+    async with open_parts(settings) as parts:
+        await until_only(parts, SMALL)
+    settings.voices_folder.mkdir(exist_ok=True)
+    (settings.voices_folder / "Oma.safetensors").touch()
+    machine(9)
+    choose_size(settings, again=True)
+    assert [model.name for model in served_models(settings)] == [SMALL]
 
 
 @pytest.mark.parametrize("asked_by", ["the page", "a flag", "auto"])

@@ -277,10 +277,13 @@ class ServedModels(Mapping[str, Model]):
     def _former_speaker(self, successor: Model) -> Model | None:
         """A model of its language that spoke before, in this run or an earlier one. Blocks."""
         here = [] if self._given else registry.pocket_models_here(self._settings)
-        for model in (*self._served.values(), *here):
-            if model.languages[0] == successor.languages[0] and self._is_ready(model):
-                return model
-        return None
+        models = (*self._served.values(), *here)
+        alike = [model for model in models if model.languages[0] == successor.languages[0]]
+        able = [model for model in alike if self._is_ready(model)]
+        if not successor.disk_bytes():
+            # A new release or processor needs a new build, which unlike a download needs no hub.
+            able += [model for model in alike if model.disk_bytes()]
+        return next(iter(able), None)
 
     def _is_ready(self, model: Model) -> bool:
         return self._pool.has_loaded(model) or registry.is_built(model)

@@ -2,11 +2,13 @@
 
 import logging
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from wyoming_pockettts.engines.base import VoiceSource
 from wyoming_pockettts.engines.pocket.model import LEAST_REAL_TIME_FACTOR, recognise_name
 from wyoming_pockettts.engines.pocket.sizes import Size, sizes_of, smaller_size
 from wyoming_pockettts.settings import Settings
@@ -50,9 +52,9 @@ def choose_size(language: str, settings: Settings, *, again: bool) -> None:
     if len(sizes) < 2 or settings.local_files_only:
         return
     machine, standing = describe_machine(), _standing_choice(language, settings)
-    if standing and (standing.machine in {None, machine} or not again):
+    if standing and (standing.machine == machine or not again or _has_states(standing, settings)):
         # Noted, so that it outlasts a release whose weights are other files.
-        _remember(language, replace(standing, machine=standing.machine or machine), settings)
+        _remember(language, standing, settings)
         return
     speed = 0.0
     try:
@@ -68,7 +70,11 @@ def choose_size(language: str, settings: Settings, *, again: bool) -> None:
         _LOGGER.info(
             "Choosing %s: the standard size would run at about %.1f times real time", name, speed
         )
-    _remember(language, _successor(standing, name), settings)
+    choice, work = _successor(standing, name), {size.model: size.work for size in sizes}
+    # Release 1.1.0 was slower on small boxes, so what it chose is never too large.
+    if standing and standing.machine is None and work[name] <= work[standing.model]:
+        choice = replace(standing, machine=machine)
+    _remember(language, choice, settings)
 
 
 def settle_size(language: str, settings: Settings) -> None:
@@ -126,6 +132,16 @@ def _successor(old: SizeChoice | None, name: str) -> SizeChoice:
     return SizeChoice(name, settled=False, machine=describe_machine(), replaces=tuple(earlier))
 
 
+def _has_states(choice: SizeChoice, settings: Settings) -> bool:
+    """Whether one of the user's voices is a state, which would not fit another size."""
+    model = recognise_name(choice.model, settings)
+    with suppress(OSError):
+        for file in settings.voices_folder.glob("[!.~]*"):
+            if model and model.disk_bytes() and not model.refusal(VoiceSource(state=file)):
+                return True
+    return False
+
+
 def _candidates(language: str) -> list[Size]:
     """A large model needs more memory than a house's server should take unasked."""
     return [size for size in sizes_of(language) if size.work <= 1]
@@ -138,7 +154,7 @@ def _standing_choice(language: str, settings: Settings) -> SizeChoice | None:
         return choice
     for size in sizes:
         if (model := recognise_name(size.model, settings)) and model.disk_bytes():
-            return SizeChoice(size.model, settled=True)
+            return SizeChoice(size.model, settled=True, machine=describe_machine())
     return None
 
 
