@@ -176,6 +176,16 @@ async def test_a_file_with_a_presets_name_is_listed_beside_it(settings, tone):
         assert [voice.name for voice in parts.library.scan()] == ["night"]
 
 
+async def test_a_first_voice_takes_no_presets_name_after_a_restart(settings, tone):
+    async with open_parts(settings, [tone]) as parts:
+        await parts.voices.refresh()
+    (settings.data_dir / "instance-id").write_text("It has run, but it is no old release.")
+    clone = put(settings, "alba")
+    async with open_parts(settings, [tone]) as parts:
+        assert (await parts.voices.find("alba (own)")).source == clone
+        assert (await parts.voices.find()).source == VoiceSource(preset="alba")
+
+
 async def test_a_voice_keeps_the_presets_name_that_an_earlier_release_gave_it(settings, tone):
     clone = put(settings, "marius")
     (settings.data_dir / "instance-id").write_text("of 1.1.0")

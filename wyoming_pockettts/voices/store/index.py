@@ -44,7 +44,7 @@ class VoiceIndex:
         self._folder, self._checks, self._names, self._presets = folder, checks, names, presets
         self._voices: list[StoredVoice] = []
         self._by_path: dict[Path | None, VoiceFile] = {}
-        self._outdated = False
+        self._outdated = True  # An empty folder is read once too, so that `names` learns of it.
 
     def file_at(self, path: Path | None) -> VoiceFile | None:
         """The file as the last reading found it. Does not block."""
