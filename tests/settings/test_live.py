@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -148,9 +149,15 @@ async def test_what_the_supervisor_finds_is_the_lowest_layer_and_can_mend_an_ent
     assert (live.current.target, len(list(problems))) == ({}, 1)
     await live.add_found({"mqtt": "mqtt://127.0.0.1:1", "listener": DEN})
     assert (live.current.target, list(problems)) == ({"hall": "mqtt:hall"}, [])
-    assert live.is_found("listener")
+    assert live.origin_of("listener") == "the Supervisor"
     await live.change({"listener": SHED})
-    assert (live.current.listener, live.is_found("listener")) == (SHED, False)
+    assert (live.current.listener, live.origin_of("listener")) == (SHED, "the Settings screen")
+
+
+async def test_findings_that_come_together_are_all_kept(settings):
+    live, found = live_with(settings), {"mqtt": "mqtt://127.0.0.1:1", "listener": DEN}
+    await asyncio.gather(*(live.add_found({name: value}) for name, value in found.items()))
+    assert live.found == found
 
 
 async def test_a_fault_in_what_was_given_is_not_blamed_on_stored_entries(make_settings, tmp_path):

@@ -22,8 +22,6 @@ from wyoming_pockettts.settings.stored import (
 )
 from wyoming_pockettts.system.stored import DamagedError
 
-FOUND = "the Supervisor"
-
 Follower = Callable[[Settings], Awaitable[None]]
 
 
@@ -96,10 +94,6 @@ class LiveSettings:
         layer = self._merged.origins.get(name)
         return layer.origin if layer else None
 
-    def is_found(self, name: str) -> bool:
-        """Whether the Supervisor found a setting's value, which nobody has then asked for."""
-        return self.origin_of(name) == FOUND
-
     def follow(self, apply: Follower) -> None:
         """Have `apply` called with each change, once `current` has it.
 
@@ -154,8 +148,12 @@ class LiveSettings:
 
     async def add_found(self, values: Values) -> None:
         """What is not named stays as it was found before. Raises RequestError."""
-        if (found := self._layers.found | values) != self._layers.found:
-            await self._in_turn(lambda: self._move_to(replace(self._layers, found=found)))
+
+        async def work() -> None:
+            if (found := self._layers.found | values) != self._layers.found:
+                await self._move_to(replace(self._layers, found=found))
+
+        await self._in_turn(work)
 
     async def _in_turn(self, work: Callable[[], Awaitable[None]]) -> None:
         async def locked() -> None:
@@ -193,7 +191,7 @@ class LiveSettings:
 
     def _merge(self, layers: _Changing) -> Merged:
         chosen = Layer("the web page", {"voice": layers.voice} if layers.voice else {})
-        found = Layer(FOUND, layers.found, lenient=True)
+        found = Layer("the Supervisor", layers.found, lenient=True)
         return merge([chosen, *self._given_layers, layers.screen, found], self._check)
 
     def _settle(self, layers: _Changing, merged: Merged) -> None:
