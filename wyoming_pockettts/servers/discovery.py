@@ -9,6 +9,7 @@ import socket
 from contextlib import suppress
 from typing import Self
 
+from wyoming_pockettts.errors import where_is
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.system.files import write_atomically
 from wyoming_pockettts.system.network import SERVICE_TYPE, is_wildcard, reachable_addresses
@@ -48,9 +49,10 @@ class Discovery:
                 if problem != reported:
                     _LOGGER.warning(
                         "Cannot announce %s by zeroconf: %s. Add it in Home Assistant by its host "
-                        "and port, or see --zeroconf.",
+                        "and port. %s",
                         name,
                         problem,
+                        where_is("zeroconf"),
                     )
                 reported = problem
                 await asyncio.sleep(_CHECK_SECONDS)

@@ -79,5 +79,5 @@ def _parse_object(content: bytes, part: str) -> dict[str, Any]:
 
 def _too_large(part: str, max_bytes: int) -> LimitError:
     return LimitError(
-        f"The event's {part} is over {max_bytes:,} bytes.", "Send less, or raise max_event_bytes."
+        f"The event's {part} is over {max_bytes:,} bytes.", "Send less.", setting="max_event_bytes"
     )
