@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from typing import Any
 
 from wyoming_pockettts.audio.chimes import Chimes
@@ -25,6 +25,7 @@ from wyoming_pockettts.speech.sentences import Sentences
 from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.speech.warm_up import WarmUp
 from wyoming_pockettts.system.files import check_writable, read_user_text
+from wyoming_pockettts.system.threads import in_background
 from wyoming_pockettts.text.rules import TextRules
 from wyoming_pockettts.voices.catalog import VoiceCatalog
 from wyoming_pockettts.voices.editing import VoiceEditor
@@ -65,7 +66,9 @@ class SpeechParts:
 
         self.sentences = sentences = Sentences(live, rules, metrics)
         shared: dict[str, Any] = {"catalog": catalog, "resolver": resolver, "pool": pool}
-        self.marks = marks = Marks(live, lexicon=rules.lexicon, index=library.index, **shared)
+        self.marks = marks = Marks(
+            live, lexicon=rules.lexicon, chimes=self.chimes, index=library.index, **shared
+        )
         self.monitor = monitor = Monitor(
             problems, models=models, preparer=preparer, lexicon=rules.lexicon, **shared
         )
@@ -95,17 +98,12 @@ async def open_speech(
         changed.add(monitor.update)
     catalog.changed.add(monitor.update)
     live.follow(parts.models.apply_settings)
-    tasks: list[asyncio.Task[None]] = []
     try:
         catalog.refresh_soon()
         await monitor.check_lexicon()
-        if warm:
-            tasks += map(asyncio.create_task, await _background_work(parts))
-        yield parts
+        async with in_background(*await _background_work(parts)) if warm else nullcontext():
+            yield parts
     finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
         await parts.preparer.close()
         await parts.pool.close()
         await catalog.close()

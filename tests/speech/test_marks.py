@@ -51,6 +51,35 @@ async def test_a_change_makes_stale_only_the_replies_that_it_reaches(kind, parts
     assert not await is_stale(parts, await reply(parts, voice=voice))
 
 
+def write_chime(parts, name, content):
+    (folder := parts.live.current.chimes_folder).mkdir(exist_ok=True)
+    (folder / f"{name}.wav").write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [("[chime] Hello.", "default"), ("[chime Gong] Hello.", "gong"), ("[chime ding]", "ding")],
+)
+async def test_a_chime_that_changes_makes_its_replies_stale(text, name, parts):
+    plain = await reply(parts)
+    for seconds in (1, 2):
+        given = await reply(parts, text)
+        write_chime(parts, "another", recording(seconds))
+        assert not await is_stale(parts, given)
+        write_chime(parts, name, recording(seconds))
+        assert await is_stale(parts, given)
+    assert not await is_stale(parts, plain)
+
+
+@pytest.mark.parametrize("name", ["default", "gong"])
+async def test_a_broken_chime_costs_no_words(name, parts):
+    usual = await parts.service.synthesize(Request(text="[chime] Hello."))
+    write_chime(parts, name, b"Half a copy")
+    async with parts.service.speak(Request(text=f"[chime {name}] Hello.")) as speech:
+        assert b"".join([chunk async for chunk in speech]) == usual.pcm
+    assert f"{name}.wav" in speech.notices[0]
+
+
 async def test_a_restart_makes_stale_only_with_a_change(make_settings, tone):
     models = [tone, ToneModel("german", ("de",), voices=("juergen",))]
     async with open_parts(make_settings(), models) as parts:

@@ -1,6 +1,7 @@
 """Short sounds to play before a message: a few that are computed, and the user's own files."""
 
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 from types import MappingProxyType
 
@@ -53,9 +54,7 @@ class Chimes:
 
     def load(self, name: str | None, rate: int) -> bytes:
         """The chime as PCM. Raises NotFoundError, or RequestError if its file cannot be played."""
-        wanted = _key(name or DEFAULT_CHIME)
-        if wanted.endswith(AUDIO_SUFFIXES):
-            wanted = wanted.rpartition(".")[0]
+        wanted = _asked(name)
         # The name is only ever looked up among the folder's entries, never joined to its path.
         if paths := self._paths_of(wanted):
             return _read(paths[-1], paths[-1].name, rate)
@@ -67,6 +66,14 @@ class Chimes:
             "or put a sound file of that name in the chimes folder.",
             field="chime",
         )
+
+    def mark(self, name: str | None) -> str:
+        """It changes with the chime's file, and with the default's, which may play in its place."""
+        files = []
+        for path in (*self._paths_of(_asked(name)), *self._paths_of(DEFAULT_CHIME)):
+            with suppress(OSError):
+                files.append((path.name, (status := path.stat()).st_size, status.st_mtime_ns))
+        return ascii(files)
 
     def add(self, name: str, source: Path, *, replace: bool) -> None:
         """Store a sound file as WAV, once it has been decoded. Raises RequestError or OSError."""
@@ -126,6 +133,11 @@ def _shown(name: str) -> str:
 
 def _key(name: str) -> str:
     return _shown(name).casefold().replace("’", "'")
+
+
+def _asked(name: str | None) -> str:
+    key = _key(name or DEFAULT_CHIME)
+    return key.rpartition(".")[0] if key.endswith(AUDIO_SUFFIXES) else key
 
 
 def _read(path: Path, name: str, rate: int) -> bytes:

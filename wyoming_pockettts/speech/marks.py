@@ -2,10 +2,11 @@
 
 import asyncio
 import hashlib
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
+from wyoming_pockettts.audio.chimes import Chimes
 from wyoming_pockettts.errors import RequestError
 from wyoming_pockettts.models.pool import ModelPool
 from wyoming_pockettts.settings.live import LiveSettings
@@ -19,6 +20,7 @@ from wyoming_pockettts.voices.store.index import VoiceIndex
 
 MAX_UNTAKEN = 1000
 _MAX_SAID_CHARS = 200
+_MAX_CHIME_CHARS = 255  # No file has a longer name.
 _SOUND_SETTINGS = {"language", "sample_rate", "precision", "seed", "max_pause"}
 _SOUND_SETTINGS |= {"sentence_silence", "lead_in", "tail"}
 _VOICE_SETTINGS = ("speed", "volume", "temperature", "instructions")  # A voice's own go first.
@@ -49,7 +51,7 @@ class Feed(Generic[Item]):
 
 @dataclass(frozen=True)
 class Given:
-    """A voice's part of a reply. `voice` and `language` are what was asked for.
+    """A voice's part of a reply, or a `chime`. `voice` and `language` are what was asked for.
 
     `mark` stands for all that decided its sound, and is the same after a restart.
     """
@@ -59,6 +61,7 @@ class Given:
     mark: str
     as_asked: bool
     filled: bool
+    chime: str | None = None
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,7 @@ class Marks:
         live: LiveSettings,
         *,
         lexicon: Lexicon,
+        chimes: Chimes,
         index: VoiceIndex,
         catalog: VoiceCatalog,
         resolver: VoiceResolver,
@@ -87,7 +91,7 @@ class Marks:
     ) -> None:
         self.given: Feed[Given] = Feed()
         self.said: Feed[Said] = Feed()
-        self._live, self._lexicon, self._index = live, lexicon, index
+        self._live, self._lexicon, self._chimes, self._index = live, lexicon, chimes, index
         self._catalog, self._resolver, self._pool = catalog, resolver, pool
 
     def note_reply(self, answers: Iterable[Answer], began_with: str, *, filled: bool) -> None:
@@ -102,6 +106,12 @@ class Marks:
             mark = self._mark(answer, began_with, is_open=not (name or language))
             name, language = name and name[:200], language and language[:20]
             self.given.add(Given(name, language, mark, answer.as_asked, filled))
+
+    def note_chimes(self, marks: Mapping[str, str]) -> None:
+        """Those of a reply, by name."""
+        for name, mark in marks.items():
+            if len(name) <= _MAX_CHIME_CHARS:
+                self.given.add(Given(None, None, mark, as_asked=True, filled=False, chime=name))
 
     def note_said(self, request: Request, plans: Iterable[tuple[SentencePlan, bool]]) -> None:
         """Add to `said` those for which a better take could be made and cached."""
@@ -136,6 +146,8 @@ class Marks:
         """Whether it would be said better or differently now. It loads no model."""
         if given.filled or not given.mark:
             return True
+        if given.chime:
+            return await asyncio.to_thread(self._chimes.mark, given.chime) != given.mark
         query = VoiceQuery(name=given.voice, language=given.language, strict=False, rereads=False)
         await asyncio.to_thread(self._lexicon.problems)  # It reads a file that has changed.
         try:

@@ -71,6 +71,7 @@ class SpeechService:
             if is_reply and speech.finished and text.chunks == 1:
                 voices = (plan.voice for plan in speech.plans)
                 self._marks.note_reply(voices, circumstances, filled=speech.pacer.filled)
+                self._marks.note_chimes(speech.chimed)
         except PocketTTSError as error:
             failure = error
             metrics.errors.labels(error.code).inc()

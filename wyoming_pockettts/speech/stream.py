@@ -5,11 +5,10 @@ from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import AsyncExitStack, aclosing, suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
-from wyoming_pockettts.audio.chimes import Chimes
+from wyoming_pockettts.audio.chimes import DEFAULT_CHIME, Chimes, built_in_chime
 from wyoming_pockettts.engines.base import FRAME_SECONDS
-from wyoming_pockettts.errors import LimitError, NotFoundError, VoiceError
+from wyoming_pockettts.errors import LimitError, RequestError
 from wyoming_pockettts.models.scheduler import Recipient
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.metrics import Metrics
@@ -43,6 +42,7 @@ class Speech:
         sample_rate: The rate of all its audio.
         notices: What was done differently than asked.
         plans: Its latest sentences.
+        chimed: The mark of each chime that it has played, by name.
 
     """
 
@@ -64,6 +64,7 @@ class Speech:
         self.finished = False
         self.pacer = Pacer(rate, fills=request.playing is Playing.REPLY)
         self.plans: deque[SentencePlan] = deque(maxlen=_MAX_PLANS)
+        self.chimed: dict[str, str] = {}
         self._request, self._text, self._settings = request, text, settings
         self._sentences, self._chimes, self._metrics = sentences, chimes, metrics
         self._sequence = PartSequence(request, text, voice, rate, resolver, sentences)
@@ -184,12 +185,7 @@ class Speech:
         if isinstance(segment, Pause):
             pcm = self._silence(segment.seconds)
         else:
-            load = partial(self._chimes.load, rate=self.sample_rate)
-            try:
-                pcm = await asyncio.to_thread(load, segment.name)
-            except (NotFoundError, VoiceError) as error:
-                self._notify(f"{error} The default chime plays instead.")
-                pcm = await asyncio.to_thread(load, None)
+            pcm = await self._chime(segment.name or DEFAULT_CHIME)
         self._tagged_seconds += len(pcm) / 2 / self.sample_rate
         is_job = self._request.priority is Priority.JOB
         if self._tagged_seconds > _MAX_TAGGED_SECONDS and not is_job:
@@ -200,6 +196,16 @@ class Speech:
             yield chunk
             await asyncio.sleep(0)
         self._gap_due = False
+
+    async def _chime(self, name: str) -> bytes:
+        """A file that is missing or broken must not cost the words that follow it."""
+        self.chimed.setdefault(name, await asyncio.to_thread(self._chimes.mark, name))
+        for each in dict.fromkeys((name, DEFAULT_CHIME)):
+            try:
+                return await asyncio.to_thread(self._chimes.load, each, self.sample_rate)
+            except RequestError as error:
+                self._notify(f"{error.cause} Another chime plays instead. {error.cure}")
+        return await asyncio.to_thread(built_in_chime, DEFAULT_CHIME, self.sample_rate)
 
     def _opening(self, gap_seconds: float) -> bytes:
         """The silence before the next sound: the lead-in once, then the gap between sentences."""
