@@ -4,7 +4,8 @@
 
 The server is a default one (Wyoming and HTTP open) with its audio cache off and no silence between
 sentences, measured through its socket at true lengths. Every program is credited with the same
-seconds of speech. Needs Linux and the development environment.
+seconds of speech. POCKET_KERNEL=avx2 chooses our vector path, and none leaves the graphs.
+Needs Linux and the development environment.
 """
 
 import argparse
@@ -92,18 +93,15 @@ async def start_ours(args: argparse.Namespace, scratch: Path, stack: AsyncExitSt
     data = args.data_dir or scratch / "data"
     flags = ("--model", args.model, "--data-dir", data, "--precision", args.precision)
     flags += ("--no-cache", "--sentence-silence", 0, "--http", "127.0.0.1:0")
-    options = {"command": true_lengths.COMMAND}
-    if args.no_kernel:
-        options["env"] = os.environ | {"POCKET_KERNEL": "none"}
     if not any(data.glob("cache/pocket/*")):
         began = time.perf_counter()
-        async with server_process(*flags, **options) as server:
+        async with server_process(*flags, command=true_lengths.COMMAND) as server:
             await timed_request(port_of(server.uri), stop_after=0.01)
             print(
                 f"From launch to first sound, with the build: {time.perf_counter() - began:.1f} s"
             )
     began = time.perf_counter()
-    server = await stack.enter_async_context(server_process(*flags, **options))
+    server = await stack.enter_async_context(server_process(*flags, command=true_lengths.COMMAND))
     await timed_request(port_of(server.uri), stop_after=0.01)
     print(f"From launch to first sound: {time.perf_counter() - began:.1f} s\n{precisions(data)}")
     return Rival(server.pid, partial(timed_request, port_of(server.uri)))
@@ -157,7 +155,6 @@ def main() -> None:
     parser.add_argument("--model", type=Path, help="a model's folder, in place of test weights")
     parser.add_argument("--data-dir", type=Path, help="keep the build here for the next run")
     parser.add_argument("--precision", default="auto")
-    parser.add_argument("--no-kernel", action="store_true", help="as if there were no compiler")
     parser.add_argument("--peers", action="store_true", help="add other Pocket TTS engines")
     parser.add_argument("--cores", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=11)

@@ -71,7 +71,7 @@ async def measure(flags: list[object]) -> bool:
             print(
                 f"{name}: {peak - warm:.0f} MB more, {seconds:.0f} s, {dict(outcomes)}", flush=True
             )
-            clear = all(each == "served" or "max_" in each for each in outcomes)
+            clear = all(each == "served" or "--max-" in each for each in outcomes)
             passed &= clear and peak - warm <= MOST_GROWTH_MB
             await asyncio.sleep(0.5)
     return passed

@@ -28,7 +28,7 @@ from wyoming_pockettts.servers.mqtt.topics import Topics
 from wyoming_pockettts.settings import Settings
 
 TOPICS = Topics("pockettts", "homeassistant")
-TARGETS = {"den": "command:true", "a/b#c": "command:false", "both": "group:den,both,a/b#c"}
+TARGETS = {"den": "command:true", "a/b#c": "command:false", "both": "group:den,a/b#c"}
 FIELDS = [*Message.model_fields, "target", "area_id", "components", "", "\ud800", "x" * 9999]
 WORDS = [
     *TARGETS,

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+from wyoming_pockettts.engines.pocket.native.library import kernel
 from wyoming_pockettts.system.machine import features
 
 TEXT = "The washing machine has finished, and the back door is still open."
@@ -79,4 +80,5 @@ def machine() -> str:
     with suppress(OSError, StopIteration):
         lines = Path("/proc/cpuinfo").read_text().splitlines()
         name = next(line for line in lines if line.startswith("model name")).partition(": ")[2]
-    return f"{name} ({' '.join(features())})"
+    path = found.name if (found := kernel()) else "none"
+    return f"{name} ({' '.join(features())}), kernel: {path}"
