@@ -68,11 +68,11 @@ async def test_quiet_hours_keep_another_tabs_change_and_their_times_when_off(ser
     await save()
     assert server.app.live.current.quiet_hours == "20:00-05:00"
 
-    await quiet.get_by_role("checkbox").uncheck()
+    await quiet.get_by_label("quiet at night").uncheck()
     await save()
     await page.reload()
     await expect(quiet.get_by_label("From")).to_have_value("20:00")
-    await expect(quiet.get_by_role("checkbox")).not_to_be_checked()
+    await expect(quiet.get_by_label("quiet at night")).not_to_be_checked()
     assert server.app.live.current.quiet_hours is None
 
 
@@ -97,6 +97,17 @@ async def test_a_second_new_group_of_one_name_is_refused_and_the_zone_is_the_hom
     await button(page, "Save group").click()
     await expect(page.get_by_role("alert")).to_contain_text("saved the group Night: hall")
     assert server.app.live.stored == {"target": {"Night": "group:hall"}}
+
+    quiet = card(page, "Quiet hours")
+    await quiet.get_by_text("Only some rooms").click()
+    await quiet.get_by_label("entity is on").fill("schedule.night")
+    await quiet.get_by_label("Messages then").select_option("drop")
+    await quiet.get_by_role("checkbox", name="den").check()
+    await server.ask("PATCH", "/v1/settings", json={"quiet_room": ["hall"]})
+    await button(quiet, "Save").click()
+    await expect(quiet).to_contain_text("schedule.night counts in their place")
+    now = server.app.live.current
+    assert (now.quiet_mode, now.quiet_room, now.quiet_hours) == ("drop", ("hall", "den"), None)
 
 
 async def test_settings_show_nothing_until_loaded_and_chimes_follow_and_keep_their_names(
@@ -269,7 +280,7 @@ async def test_a_restore_names_the_group_and_the_quiet_hours_before_it_changes_t
         "Restoring would replace the group Up (now a, b; then a), "
         "the quiet hours (now off; then 22:00-07:00). Go on?"
     )
-    await expect(card(page, "Quiet hours").get_by_role("checkbox")).to_be_checked()
+    await expect(card(page, "Quiet hours").get_by_label("quiet at night")).to_be_checked()
     await button(page, "Forget all cached speech").click()
     await expect(card(page, "Cached speech")).to_contain_text("Forgot 0 sentences")
 
@@ -335,10 +346,13 @@ async def test_another_site_cannot_embed_a_voice_unless_it_is_allowed(serve, pag
         assert answer.headers["Cross-Origin-Resource-Policy"] == "same-origin"
 
 
-async def test_the_labels_of_the_navigation_keep_apart_in_large_text(server, page):
+async def test_large_text_widens_no_screen_and_the_labels_keep_apart(server, page):
     await page.goto(server.url)
     await page.evaluate("document.documentElement.style.fontSize = '200%'")
-    await show(page, "Status")
+    for view in ("Speak", "Lexicon", "Announce", "Status", "Settings"):
+        await show(page, view)
+        await expect(page.locator("section:visible .loading")).to_have_count(0)
+        assert await page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], view
     labels = await page.locator("nav span").evaluate_all(
         "all => all.map((s) => [s.getBoundingClientRect().x, s.scrollWidth, s.clientWidth])"
     )

@@ -67,7 +67,7 @@ async def make_a_group(page, satellites):
 
 async def set_quiet_hours(page):
     quiet = card(page, "Quiet hours")
-    await quiet.get_by_role("checkbox").check()
+    await quiet.get_by_label("quiet at night").check()
     await quiet.get_by_label("From").fill("21:30")
     await button(quiet, "Save").click()
     await expect(quiet.get_by_role("status")).to_have_text("Saved")

@@ -2,15 +2,27 @@
 
 import { call } from "./api.js";
 import { element, hint, messagePlace, onSubmit, setText } from "./dom.js";
-import { Draft, button, field, section, stored } from "./settings.js";
+import { Draft, button, field, folded, section, stored } from "./settings.js";
+import { showChoices, speakers, ticked } from "./speakers.js";
+import { listed } from "./words.js";
 
 const SUGGESTED = "22:00-07:00";
 const on = element("input", { type: "checkbox" });
 const [from, until] = [0, 1].map(() => element("input", { type: "time", required: true }));
-const mode = element("select", {}, new Option("Play softly", "lower"), new Option("Wait until the end", "hold"));
+const MODES = { lower: "Play softly", hold: "Wait until the end", drop: "Are not said" };
+const mode = element("select", {}, ...Object.entries(MODES).map(([value, label]) => new Option(label, value)));
 const volume = element("input", { type: "number", min: 1, max: 100, step: "any", required: true });
-const controls = { quiet_hours: [on, from, until], quiet_mode: [mode], quiet_volume: [volume] };
-const NAMES = { quiet_hours: "the times", quiet_mode: "what messages do", quiet_volume: "the volume" };
+const entity = element("input", { placeholder: "schedule.night", autocapitalize: "off", autocomplete: "off" });
+const rooms = element("div", { className: "choices" });
+const roomSet = element("fieldset", { className: "wide" }, element("legend", { className: "hint" }, "Only here, if you tick any"), rooms);
+const controls = { quiet_hours: [on, from, until], quiet_mode: [mode], quiet_volume: [volume], quiet_entity: [entity] };
+const NAMES = {
+  quiet_hours: "the times",
+  quiet_mode: "what messages do",
+  quiet_volume: "the volume",
+  quiet_entity: "the entity",
+  quiet_room: "the rooms",
+};
 const [message, overrides] = [messagePlace(), element("p", { className: "hint" })];
 const clock = element("p", { className: "hint" });
 const saved = element("span", { className: "hint", role: "status" });
@@ -20,18 +32,26 @@ const form = element(
   element("label", { className: "check" }, on, "Keep announcements quiet at night"),
   element("div", { className: "fields" }, field("From", from), field("Until", until)),
   element("div", { className: "fields" }, field("Messages then", mode), field("Soft volume, in %", volume)),
+  folded(
+    "Only some rooms, or by a schedule",
+    element("div", { className: "fields" }, field("Quiet while this Home Assistant entity is on", entity), roomSet),
+  ),
   clock,
   overrides,
   message,
   element("div", { className: "row" }, button("Save", { type: "submit" }), saved),
 );
+let shownTargets = "";
 const draft = new Draft(form, show);
 
 function enable() {
+  const used = on.checked || Boolean(entity.value.trim());
   const unused = [
-    ...(on.checked ? [] : [from, until, mode]),
-    ...(on.checked && mode.value === "lower" ? [] : [volume]),
+    ...(on.checked ? [] : [from, until]),
+    ...(used ? [] : [mode]),
+    ...(used && mode.value === "lower" ? [] : [volume]),
   ];
+  roomSet.disabled = Boolean(stored.overriddenBy("quiet_room"));
   for (const [name, inputs] of Object.entries(controls)) {
     for (const input of inputs) input.disabled = Boolean(stored.overriddenBy(name)) || unused.includes(input);
   }
@@ -49,6 +69,11 @@ function show() {
   );
   mode.value = quietMode;
   volume.value = Math.round(quietVolume * 1000) / 10;
+  entity.value = stored.values.quiet_entity ?? "";
+  // A room that is not listed just now, as Home Assistant is restarting, must not drop out.
+  const away = stored.values.quiet_room.filter((room) => !speakers.targets.some(({ name }) => name === room));
+  showChoices(rooms, [...speakers.targets, ...away.map((name) => ({ name, label: name }))], stored.values.quiet_room);
+  for (const box of rooms.querySelectorAll("input")) box.name = "quiet_room";
   const fixed = Object.keys(NAMES).filter((name) => stored.overriddenBy(name));
   overrides.replaceChildren(
     ...fixed.map((name) => hint(`${stored.overriddenBy(name)}, which wins over this page: ${NAMES[name]}. `)),
@@ -59,8 +84,14 @@ function show() {
 async function showClock() {
   const { quiet_now: quiet, zone, zone_from: origin } = await call("GET", "v1/announcements");
   const whose = origin === "home_assistant" ? "Home Assistant's" : "the server's";
-  const state = stored.values.quiet_hours ? `It is ${quiet ? "quiet" : "not quiet"} now.` : "";
-  setText(clock, `These times are on ${whose} clock (${zone})${timeIn(zone)}. ${state}`);
+  const { quiet_hours: hours, quiet_entity: following, quiet_room: only } = stored.values;
+  const sentences = [
+    `These times are on ${whose} clock (${zone})${timeIn(zone)}.`,
+    following && `${following} counts in their place.`,
+    only.length && `They hold only for ${listed(only.map((room) => speakers.labelOf(room)))}.`,
+    (quiet || hours || following) && `It is ${quiet ? "quiet" : "not quiet"} now.`,
+  ];
+  setText(clock, sentences.filter(Boolean).join(" "));
 }
 
 function timeIn(timeZone) {
@@ -77,8 +108,11 @@ onSubmit(form, message, async () => {
     quiet_hours: `${on.checked ? "" : "off "}${from.value}-${until.value}`,
     quiet_mode: mode.value,
     quiet_volume: volume.value / 100,
+    quiet_entity: entity.value.trim() || null,
+    quiet_room: ticked(rooms),
   });
-  await draft.save(Object.fromEntries(values.filter(([name]) => draft.edited(...controls[name]))));
+  const fieldsOf = (name) => controls[name] ?? rooms.querySelectorAll("input");
+  await draft.save(Object.fromEntries(values.filter(([name]) => draft.edited(...fieldsOf(name)))));
   saved.textContent = "Saved";
   await showClock();
 });
@@ -88,4 +122,9 @@ form.addEventListener("input", () => {
 });
 for (const [name, inputs] of Object.entries(controls)) for (const input of inputs) input.name = name;
 stored.addEventListener("change", enable);
+speakers.addEventListener("change", () => {
+  if (!stored.loaded || shownTargets === JSON.stringify(speakers.targets)) return;
+  shownTargets = JSON.stringify(speakers.targets);
+  draft.fill();
+});
 section("Quiet hours", showClock, "Urgent messages and replies of Assist are not affected.").append(form);

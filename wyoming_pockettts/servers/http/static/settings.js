@@ -77,7 +77,7 @@ export class Draft {
   constructor(form, show) {
     this.#show = show;
     form.addEventListener("input", ({ target }) => this.#seen.has(target) || this.#seen.set(target, stored.own));
-    stored.addEventListener("change", () => this.#fill());
+    stored.addEventListener("change", () => this.fill());
   }
 
   edited(...inputs) {
@@ -96,10 +96,10 @@ export class Draft {
       throw error;
     }
     this.#seen.clear();
-    this.#fill();
+    this.fill();
   }
 
-  #fill() {
+  fill() {
     const stateOf = ({ type, checked, value }) => (type === "checkbox" ? { checked } : { value });
     const typed = [...this.#seen.keys()].map((input) => [input, stateOf(input)]);
     this.#show();

@@ -10,6 +10,8 @@ const SECTIONS = {
   alarm_volume: "Speakers and groups",
   find_targets: "Speakers and groups",
   quiet_hours: "Quiet hours",
+  quiet_entity: "Quiet hours",
+  quiet_room: "Quiet hours",
   quiet_mode: "Quiet hours",
   quiet_volume: "Quiet hours",
   listener: "Listening",
