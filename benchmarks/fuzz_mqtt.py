@@ -85,7 +85,9 @@ def make_payload(rng: random.Random) -> bytes:
 
 
 def make_topic(rng: random.Random) -> str:
-    topic = rng.choice([TOPICS.say(), TOPICS.say(), TOPICS.say(), TOPICS.stop(), TOPICS.set_voice])
+    topic = rng.choice(
+        [TOPICS.say(), TOPICS.say(), TOPICS.say(), TOPICS.stop(), TOPICS.again(), TOPICS.set_voice]
+    )
     levels = [str(make_value(rng)) for _ in range(rng.choice([0, 0, 0, 1, 2]))]
     return "/".join([topic, *levels]).encode(errors="ignore").decode()
 
