@@ -17,7 +17,7 @@ from wyoming_pockettts.errors import BusyError, NotFoundError, RequestError
 
 
 async def test_one_synthesis_serves_every_room(start, den, hall):
-    home = await start(target={"den": den.address, "hall": hall.address}, cache=False)
+    home = await start(target={"den": den.address, "hall": hall.address}, cache=False, seed=1)
     key = await home.submit("Dinner")
     await home.finals(key, 2)
     assert sum("Dinner" in utterance.text for utterance in home.tone.utterances) == 1
@@ -319,7 +319,7 @@ async def test_half_a_message_is_not_said_again_after_a_restart(make_settings, d
 
 async def test_audio_kept_for_a_slow_target_is_limited(start, den, hall, monkeypatch):
     monkeypatch.setattr("wyoming_pockettts.announce.queue.MAX_WAITING_AUDIO_BYTES", 100)
-    home = await start(target={"den": den.address, "hall": hall.address}, cache=False)
+    home = await start(target={"den": den.address, "hall": hall.address}, cache=False, seed=1)
     slow = await home.submit(LONG, target="hall")
     key = await home.submit("Both")
     await home.reaches(key, "done", "den")

@@ -110,7 +110,7 @@ def raising(error):
     ids=["no model", "failing model"],
 )
 async def test_an_alarm_that_no_model_speaks_is_the_alert_chime(start, den, short_alert, fault):
-    home = await start(ToneModel(**fault), **short_alert)
+    home = await start(ToneModel(**fault), standby=False, **short_alert)
     event = await home.outcome(ALARM)
     assert (event.status, event.code) == ("done", "chime_only")
     assert home.announcer.rows()[0].partial
