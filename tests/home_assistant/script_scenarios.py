@@ -128,6 +128,11 @@ async def _fresh(house):
     await house.home.command("reset")
 
 
+def _pcm(path):
+    with wave.open(path) as file:
+        return file.readframes(file.getnframes())
+
+
 def ended(response):
     return {o["target"]: o["status"] for o in response["outcomes"] if o["code"] != "left_out"}
 
@@ -137,10 +142,9 @@ async def test_one_press_gives_the_actions_and_touches_nothing_else(house):
     home, file = house.home, house.folder / "scripts.yaml"
     assert "Add the actions" in await home.notification("Add the action Say")
     assert file.read_text().startswith("# Mine")
-    assert await house.scripts("GET") == {
-        "present": [],
-        "missing": ["script.pockettts_say", "script.pockettts_stop"],
-    }
+    before = await house.scripts("GET")
+    assert before["present"] == []
+    assert {"script.pockettts_say", "script.pockettts_stop"} <= set(before["missing"])
     assert not (house.folder / "blueprints/automation/pockettts").exists()
     await home.act("script.turn_on", entity_id="script.nap")
 
@@ -148,9 +152,9 @@ async def test_one_press_gives_the_actions_and_touches_nothing_else(house):
     assert [press["missing"] for press in presses] == [[], []]
     made = yaml.safe_load(file.read_text())
     assert made.pop("nap") == OWN_SCRIPT["nap"]
-    for key, script in examples("docs/announcements.md")[0].items():
-        assert made.pop(key)["use_blueprint"]["path"] == script["use_blueprint"]["path"]
-    assert not made
+    assert [f"script.{key}" for key in made] == before["missing"]
+    [(key, by_hand)] = examples("docs/announcements.md")[0].items()
+    assert made[key]["use_blueprint"]["path"] == by_hand["use_blueprint"]["path"]
     assert (await home.state("script.nap"))["state"] == "on"
     await home.no_notification("Add the action Say")
 
@@ -232,8 +236,7 @@ async def test_every_field_of_a_message_arrives_as_it_was_given(house):
     assert (response["id"], response["said"]) == (7, True)
     [start] = await house.noted("start")
     own = await house.app.service.synthesize(Request(text=words, **fields))
-    with wave.open(start["file"]) as file:
-        assert (file.readframes(file.getnframes()), start["volume"]) == (own.pcm, 0.4)
+    assert (_pcm(start["file"]), start["volume"]) == (own.pcm, 0.4)
     assert (await house.finished())[0]["text"] == words
 
 
@@ -241,6 +244,7 @@ async def test_the_manuals_recipes(house):
     home = house.home
     recipes = {recipe["alias"]: recipe for recipe in examples("docs/announcements.md")[1:]}
     await home.post("states/sensor.washer_power", state="500")
+    await home.post("states/binary_sensor.washer_door", state="off")
     await house.automate(*recipes.values())
 
     await home.post("states/binary_sensor.garage_smoke", state="on")
@@ -265,7 +269,23 @@ async def test_the_manuals_recipes(house):
     await home.post("states/binary_sensor.kitchen", state="on", attributes=occupancy)
     await home.post("states/sensor.washer_power", state="1")
     assert await eventually(house.heard) == [KITCHEN]
-    await home.act("script.pockettts_stop", id="washing")
+    await eventually(lambda: house.noted("end"))
+    await home.post("states/binary_sensor.washer_door", state="on")
+    assert "until" in {o["code"] for o in (await eventually(house.finished))[0]["outcomes"]}
+
+    await home.command("reset")
+    await home.post("states/binary_sensor.kitchen", state="off", attributes=occupancy)
+    await home.post("states/binary_sensor.mailbox", state="on")
+    await eventually(lambda: house.noted("pockettts_event"))
+    await house.idle()
+    await home.post("states/binary_sensor.bedroom", state="on", attributes=occupancy)
+    await eventually(house.finished)
+    assert await house.heard() == [BEDSIDE]
+
+    await home.command("reset")
+    await home.act("script.pockettts_again", areas=["bedroom"])
+    assert "parcel" in (await eventually(house.finished))[0]["text"]
+    assert await house.heard() == [BEDSIDE]
 
     await house.say(message="The cat is in.", areas="attic")
     assert "The cat is in." in await home.notification("An announcement was missed")
@@ -285,22 +305,42 @@ async def test_an_alarm_that_a_speaker_missed_is_a_notification_until_it_plays_a
 
 
 async def test_chime_tts_automations_move_by_the_page(house):
-    async def pcm_of(**fields):
+    async def played(*automations):
         await house.home.command("reset")
-        response = await house.say(**fields)
-        assert response["said"], response
-        [start] = await house.noted("start")
-        with wave.open(start["file"]) as file:
-            return file.readframes(file.getnframes()), start["volume"]
+        trigger = {"trigger": "event", "event_type": "go"}
+        await house.automate(*({"triggers": [trigger], "actions": [each]} for each in automations))
+        await house.home.post("events/go")
+
+        async def all_ended():
+            return len(await house.finished()) == len(automations)
+
+        await eventually(all_ended)
+        starts = await house.noted("start")
+        return sorted((s["player"], s["volume"], _pcm(s["file"])) for s in starts)
+
+    def call(target=None, **data):
+        return {"action": "script.pockettts_say", "target": target or {}, "data": data}
 
     dryer, segments, tags = examples("docs/moving-from-chime-tts.md")
-    ours = {"message": dryer["data"]["message"], "chime": "ding", "speed": 1.2}
-    assert await pcm_of(**dryer["data"], entity_id=DESK) == await pcm_of(
-        **ours, speaker_volume=0.5, areas="buro"
+    device = (await house.home.ask("config/entity_registry/get", entity_id=BEDSIDE))["device_id"]
+    theirs = await played(
+        dryer | {"target": {"entity_id": KITCHEN}},
+        segments | {"target": {"area_id": "buro"}},
+        call({"entity_id": [SONOS]}, message="Gate.", chime_path="ding", offset=300, cache=True),
+        call({"device_id": device}, message="{{ 20 + 1 }}", options="voice: marius"),
+        call(entity_id=SONOS, end_chime_path="/media/ding.mp3", volume_level=0.3, fade_audio=True),
     )
-    assert await pcm_of(**segments["data"], entity_id=DESK) == await pcm_of(
-        **tags["data"], entity_id=DESK
+    words = dryer["data"]["message"]
+    ours = await played(
+        call(message=words, chime="ding", speed=1.2, speaker_volume=0.5, areas="kitchen"),
+        call(**tags["data"], areas="buro"),
+        call(message="[pause 300ms] Gate.", chime="ding", speakers=SONOS),
+        call(message="21", voice="marius", areas="bedroom"),
+        call(end_chime="ding", speaker_volume=0.3, speakers=SONOS),
     )
+    assert len(theirs) == 5
+    assert theirs == ours
+    await house.automate()
     response = await house.say(message="Hello.", entity_id=DESK, tts_pitch=3)
     assert "no tts_pitch. Choose another voice." in response["outcomes"][0]["reason"]
 

@@ -30,7 +30,7 @@ def test_every_file_that_was_ever_offered_is_known_as_unchanged():
         assert not Blueprint.parse(file.read_text().replace("mode: ", "mode: x")).is_unchanged
 
 
-@pytest.mark.parametrize("name", ["say", "stop", "announce"])
+@pytest.mark.parametrize("name", ["say", "stop", "again", "announce"])
 def test_any_name_of_a_voice_stays_text_and_an_edit_is_noticed(name):
     voices = ("no", "1.0", "Zoë 😀", "a: [b", "!input when", "\x85")
     blueprint = Blueprint.shipped(name, Choices(voices, ("en",), ("ding",), 30.5))

@@ -18,7 +18,7 @@ _RELEASED = {
     "7e58873227a4",  # announce.yaml of 1.0.0
     "ad2ab8c01265",  # announce.yaml from 1.1.0 on
     "34ea4394442c",  # say.yaml of 1.1.0
-    "7604ee5f5f24",  # say.yaml after that
+    "161d77d946c8",  # say.yaml after that
 }
 _AUTHOR = "Pocket TTS, copy {}"
 
@@ -65,7 +65,7 @@ class Blueprint:
 
     @classmethod
     def shipped(cls, name: str, choices: Choices | None = None) -> "Blueprint":
-        """`say`, `stop` or `announce`, as it is released or with the choices. It blocks."""
+        """One of blueprints/, as it is released or with the choices. It blocks."""
         file = resources.files(__package__) / "blueprints" / f"{name}.yaml"
         blueprint = cls.parse(file.read_text(encoding="utf-8"))
         if choices:
@@ -116,8 +116,9 @@ class Blueprint:
             if name in form:
                 select = {"custom_value": True, "options": list(options)}
                 form[name]["selector"] = {"select": select}
-        if self.domain == "script":
-            self.body["sequence"][0]["variables"]["usual_expiry"] = math.ceil(choices.expiry)
+        variables = self.body.get("sequence", [{}])[0].get("variables", {})
+        if "usual_expiry" in variables:
+            variables["usual_expiry"] = math.ceil(choices.expiry)
 
 
 def inputs(metadata: Json) -> dict[str, str]:

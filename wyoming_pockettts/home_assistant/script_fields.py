@@ -29,7 +29,7 @@ _WORDS = {"message", "text"}
 _SEGMENT_KINDS = ("chime", "tts", "delay")
 # The script's own variables, and fields that it leaves out on purpose.
 _KNOWN = {"this", "context", "usual_expiry", "request", "waits", "seconds", "wait_until_said"}
-_KNOWN |= {"areas", "floors", "labels", "speakers"}
+_KNOWN |= {"lingers", "wait_for_someone", "areas", "floors", "labels", "speakers"}
 # Fields of `notify` and Chime TTS that ask for nothing, or for what is done anyway.
 _NEEDLESS = {"title", "cache", "announce", "fade_audio", "tts_platform", "unjoin_players"}
 _NOT_DONE = {

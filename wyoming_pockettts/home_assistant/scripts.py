@@ -1,4 +1,4 @@
-"""Keeps our blueprints in Home Assistant, and makes the actions Say and Stop from them."""
+"""Keeps our blueprints in Home Assistant, and makes the actions, such as Say, from them."""
 
 import asyncio
 import logging
@@ -19,7 +19,7 @@ _LOGGER = logging.getLogger(__name__)
 CHECK_SECONDS = 10.0
 LOAD_SECONDS = 20.0
 _LONGEST_WAIT_SECONDS = 600.0
-_SCRIPTS = {"say": "pockettts_say", "stop": "pockettts_stop"}
+_SCRIPTS = {name: f"pockettts_{name}" for name in ("say", "stop", "again")}
 _RUNNING = (
     "{{ states.%s | selectattr('attributes.current', 'defined') "
     "| selectattr('attributes.current') | map(attribute='entity_id') | list | to_json }}"
@@ -151,7 +151,7 @@ class Scripts:
         """False if a copy is in use, and must be brought up to date later."""
         changed: dict[str, str] = {}
         done, releases = True, []
-        for name in ("say", "stop", "announce"):
+        for name in (*_SCRIPTS, "announce"):
             shipped = await asyncio.to_thread(Blueprint.shipped, name)
             wanted = await asyncio.to_thread(Blueprint.shipped, name, choices)
             ours = f"pockettts/{name}.yaml"

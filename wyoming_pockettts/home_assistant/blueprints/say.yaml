@@ -54,6 +54,11 @@ fields:
     description: Goes by the occupancy, presence and motion sensors of each area.
     selector:
       boolean:
+  wait_for_someone:
+    name: Wait until someone comes
+    description: It is held for up to a day, and said once in the first room that is occupied.
+    selector:
+      boolean:
   speaker_volume:
     name: Speaker volume
     description: From 0 to 1. Each speaker goes back to its own volume afterwards.
@@ -98,6 +103,16 @@ fields:
     selector:
       select:
         options: [normal, high, urgent]
+  quiet:
+    name: In quiet hours
+    description: What happens to this message then, in place of what you have set for all.
+    selector:
+      select:
+        options:
+          - {value: lower, label: Say it softly}
+          - {value: hold, label: Hold it until they end}
+          - {value: drop, label: Drop it}
+          - {value: ignore, label: Say it as usual}
   repeat:
     name: Times to say it
     selector:
@@ -114,6 +129,16 @@ fields:
         max: 86400
         mode: box
         unit_of_measurement: seconds
+  until:
+    name: Until this changes
+    description: The message and its repeats end when this entity changes.
+    selector:
+      entity:
+  until_state:
+    name: Until it has this state
+    description: A state such as on. Other changes of that entity then do not count.
+    selector:
+      text:
   expires:
     name: Expires after
     description: It is dropped if it cannot start within this time.
@@ -125,7 +150,9 @@ fields:
       text:
   wait_until_said:
     name: Wait until it has been said
-    description: It is on unless you turn it off. For a repeated message, it waits for the last time.
+    description: >-
+      It is on unless you turn it off, or the message waits for someone or for a change. For a
+      repeated message, it waits for the last time.
     default: true
     selector:
       boolean:
@@ -142,11 +169,13 @@ sequence:
         {% else %}
           {% set token = "say-" ~ now().strftime("%j%H%M%S%f-") ~ range(99999) | random %}
           {% set found = namespace(fields=[("id", token)]) %}
+          {% set occupied = "wait" if wait_for_someone | default(false) | bool(false) else occupied %}
           {% for name, value in dict(
                id=id, message=message, text=text, voice=voice, language=language, speed=speed,
                volume=volume, speaker_volume=speaker_volume, chime=chime, end_chime=end_chime,
                priority=priority, repeat=repeat, repeat_every=repeat_every, expires=expires,
-               quiet=quiet, occupied=occupied, targets=targets, target=target,
+               quiet=quiet, until=until, until_state=until_state, occupied=occupied,
+               targets=targets, target=target,
                areas=areas, area=area, area_id=area_id, rooms=rooms, room=room,
                floors=floors, floor=floor, floor_id=floor_id,
                labels=labels, label=label, label_id=label_id,
@@ -169,7 +198,8 @@ sequence:
           {% endfor %}
           {{ dict(token=token, began=now().timestamp(), fields=dict(found.fields)) }}
         {% endif %}
-      waits: "{{ wait_until_said | default(true) | bool(true) }}"
+      lingers: "{{ request.fields.get('occupied') == 'wait' or not not request.fields.get('until') }}"
+      waits: "{{ wait_until_said | default(not lingers) | bool(true) }}"
       seconds: >-
         {% set given = request.fields.get("expires") %}
         {% set number = given | float(as_timestamp(given | string, 0)) %}
@@ -213,7 +243,7 @@ sequence:
                     while: >-
                       {% set fields = request.fields %}
                       {% set each = seconds + fields.get("repeat_every") | float(10) + 600 %}
-                      {{ waits and now().timestamp() - request.began < fields.get("repeat") | int(1) * each }}
+                      {{ waits and now().timestamp() - request.began < (86400 if lingers else 0) + fields.get("repeat") | int(1) * each }}
                     sequence:
                       - event: pockettts_say
                         event_data:

@@ -1,4 +1,4 @@
-"""Routes for the actions Say and Stop in Home Assistant."""
+"""Routes for our actions, such as Say, in Home Assistant."""
 
 from aiohttp import web
 

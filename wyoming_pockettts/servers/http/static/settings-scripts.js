@@ -1,4 +1,4 @@
-// The actions Say and Stop in Home Assistant, and the button that makes them.
+// Our actions in Home Assistant, and the button that makes them.
 
 import { call } from "./api.js";
 import { attempt, element, messagePlace, tell } from "./dom.js";
@@ -13,10 +13,12 @@ const offer = element(
   element("div", { className: "row" }, add),
 );
 
+const listed = (names) => new Intl.ListFormat("en").format(names);
+
 function show({ present, missing }) {
   offer.hidden = !missing.length;
-  if (missing.length) state.textContent = `Home Assistant does not have ${missing.join(" and ")} yet.`;
-  else if (present.length) state.textContent = `Your automations can use ${present.join(" and ")}. Add an action, and search for Pocket TTS.`;
+  if (missing.length) state.textContent = `Home Assistant does not have ${listed(missing)} yet.`;
+  else if (present.length) state.textContent = `Your automations can use ${listed(present)}. Add an action, and search for Pocket TTS.`;
   else state.textContent = "These need access to Home Assistant, and announcements turned on.";
 }
 
@@ -32,5 +34,5 @@ async function make() {
 }
 
 const refresh = async () => show(await call("GET", "v1/home-assistant/scripts"));
-const card = section("Home Assistant", refresh, "The actions Say and Stop give every automation a form for announcements.");
+const card = section("Home Assistant", refresh, "Actions such as Say give every automation a form for announcements.");
 card.append(state, offer, message);
