@@ -14,7 +14,8 @@ import yaml
 
 from tests.home_assistant.home import eventually, examples, home_assistant
 from tests.support.broker import Broker
-from tests.support.server import running
+from tests.support.server import PATIENCE, running
+from tests.support.tools import require_program
 from tests.support.tone import ToneModel
 from tests.support.voice_files import recording
 from wyoming_pockettts.home_assistant import notifications, scripts
@@ -128,6 +129,22 @@ async def _fresh(house):
     await house.home.command("reset")
 
 
+async def press_the_button():
+    from playwright.async_api import async_playwright
+
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=require_program("chromium"))
+        page = await browser.new_page()
+        page.set_default_timeout(PATIENCE * 1000)
+        await page.goto("http://127.0.0.1:10201/#settings")
+        card = page.get_by_role("region", name="Home Assistant", exact=True)
+        await card.get_by_text("without any comments").wait_for()
+        await card.screenshot(path="/tmp/scripts-work/card.png")
+        await card.get_by_role("button", name="Add the actions").click()
+        await card.get_by_text("Your automations can use script.pockettts_say").wait_for()
+        await browser.close()
+
+
 def _pcm(path):
     with wave.open(path) as file:
         return file.readframes(file.getnframes())
@@ -148,8 +165,7 @@ async def test_one_press_gives_the_actions_and_touches_nothing_else(house):
     assert not (house.folder / "blueprints/automation/pockettts").exists()
     await home.act("script.turn_on", entity_id="script.nap")
 
-    presses = await asyncio.gather(house.scripts("POST"), house.scripts("POST"))
-    assert [press["missing"] for press in presses] == [[], []]
+    await press_the_button()
     made = yaml.safe_load(file.read_text())
     assert made.pop("nap") == OWN_SCRIPT["nap"]
     assert [f"script.{key}" for key in made] == before["missing"]
@@ -159,7 +175,7 @@ async def test_one_press_gives_the_actions_and_touches_nothing_else(house):
     await home.no_notification("Add the action Say")
 
     file.write_text(f"# Again\n{file.read_text()}")
-    await house.scripts("POST")
+    assert (await house.scripts("POST"))["missing"] == []
     assert file.read_text().startswith("# Again")
 
 

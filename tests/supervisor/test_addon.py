@@ -158,7 +158,7 @@ async def test_the_whisper_addon_is_used_once_it_runs_unless_that_is_refused(lay
             assert app.live.current.listener is None
         await app.live.change({"listener": "off"})
         mock.whisper = {"state": "started", "hostname": "localhost"}
-        await mock.asked_again("/addons/core_whisper/info")
+        await until(lambda: "listener" in app.live.found)
         assert app.live.current.listener == "off"
         await app.live.change({"listener": None})
         assert app.live.current.listener == "tcp://localhost:10300"
@@ -174,6 +174,7 @@ async def test_what_the_supervisor_logs_is_asked_rarely_but_again_after_a_failur
         await mock.asked_again("/services/mqtt", times=5)
         logged = [path for path in mock.asked if path.endswith("/info")]
         assert sorted(logged) == ["/addons/core_whisper/info", "/addons/self/info", "/network/info"]
-        await app.announcer.submit({"text": "Hi.", "targets": "nowhere"})
+        await app.live.change({"target": {"shed": f"tcp://127.0.0.1:{free_port()}"}})
+        await app.announcer.submit({"text": "Hi.", "targets": "shed", "expires": 1})
         await until(lambda: clip_url(app) == "http://192.0.2.8:10202")
     assert mock.asked.count("/addons/self/info") == 1
