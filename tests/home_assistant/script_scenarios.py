@@ -15,8 +15,8 @@ import yaml
 from tests.home_assistant.home import eventually, examples, home_assistant
 from tests.support.broker import Broker
 from tests.support.server import PATIENCE, running
-from tests.support.tools import require_program
 from tests.support.tone import ToneModel
+from tests.support.tools import require_program
 from tests.support.voice_files import recording
 from wyoming_pockettts.home_assistant import notifications, scripts
 from wyoming_pockettts.settings import Settings
@@ -139,7 +139,6 @@ async def press_the_button():
         await page.goto("http://127.0.0.1:10201/#settings")
         card = page.get_by_role("region", name="Home Assistant", exact=True)
         await card.get_by_text("without any comments").wait_for()
-        await card.screenshot(path="/tmp/scripts-work/card.png")
         await card.get_by_role("button", name="Add the actions").click()
         await card.get_by_text("Your automations can use script.pockettts_say").wait_for()
         await browser.close()

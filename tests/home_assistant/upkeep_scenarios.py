@@ -7,6 +7,7 @@ import time
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
+import aiohttp
 import pytest
 import pytest_asyncio
 from wyoming.info import AsrModel, AsrProgram, Attribution, Info
@@ -19,9 +20,10 @@ from tests.support.server import running, until
 from tests.support.tone import ToneModel
 from tests.support.voice_files import recording
 from wyoming_pockettts.errors import ModelError
-from wyoming_pockettts.home_assistant import cache, notifications
+from wyoming_pockettts.home_assistant import cache, notifications, scripts
 from wyoming_pockettts.home_assistant.addon.options import Layout
 from wyoming_pockettts.models import pool
+from wyoming_pockettts.speech.marks import Given
 from wyoming_pockettts.voices.store.details import VoiceDetails
 
 assert os.environ.get("IN_OWN_NETWORK"), "Run test_in_namespace.py, which gives these a network."
@@ -61,10 +63,11 @@ async def home(tmp_path_factory):
 
 
 @pytest.fixture
-def serving(home, make_settings):
+def serving(home, make_settings, fast_machine):
     def serve(*models, **changes):
         access = {"ha_url": "http://127.0.0.1:8123", "ha_token": home.token, "announcements": False}
-        settings = make_settings(uri="tcp://127.0.0.1:10200", **access | changes)
+        usual = {"uri": "tcp://127.0.0.1:10200", "seed": 1, "standby": False}
+        settings = make_settings(**usual | access | changes)
         return running(settings, models or [Cloning()])
 
     return serve
@@ -184,6 +187,44 @@ async def test_a_release_that_kept_no_account_is_followed_by_one_clearing(home, 
         await renewed(home, old, "An upgrade", entity=entity)
         await several_checks(app)
     assert await home.command("clears") == 1
+
+
+async def test_filled_replies_clear_it_once_an_hour_and_a_reply_made_again_at_once(
+    home, serving, add
+):
+    async with serving() as app:
+        await phrase(home, await home.entity(await add(), "tts"))
+        marks = app.speech.marks
+        marks.given.add(Given("alba", None, "filled", as_asked=True, filled=True))
+        await eventually(lambda: _has_cleared(home, 1))
+        marks.is_stale = _only_filled_or_unmarked
+        marks.given.add(Given("alba", None, "filled again", as_asked=True, filled=True))
+        await several_checks(app)
+        assert await home.command("clears") == 1
+        marks.note_change()
+        await eventually(lambda: _has_cleared(home, 2))
+
+
+async def _only_filled_or_unmarked(given):
+    return given.filled or not given.mark
+
+
+async def test_the_press_says_what_to_add_where_scripts_yaml_is_not_loaded(
+    home, serving, monkeypatch
+):
+    async def press():
+        async with aiohttp.request("POST", f"http://{address}/v1/home-assistant/scripts") as reply:
+            return reply.status, await reply.json()
+
+    address, line = "127.0.0.1:10201", "script: !include scripts.yaml"
+    async with serving(announcements=True, http=address):
+        with monkeypatch.context() as patch:
+            patch.setattr(scripts, "LOAD_SECONDS", 0.3)
+            status, answer = await press()
+        assert (status, line in answer["error"]["cure"]) == (409, True)
+        (home.folder / "configuration.yaml").write_text(line)
+        assert (await press())[1]["missing"] == []
+        await home.no_notification("Add the action")
 
 
 async def test_a_model_that_cannot_load_is_one_notification_until_it_loads(

@@ -1,9 +1,13 @@
 """Routes for our actions, such as Say, in Home Assistant."""
 
+from http import HTTPStatus
+
 from aiohttp import web
 
 from wyoming_pockettts.errors import ConflictError
+from wyoming_pockettts.home_assistant.client import HomeAssistantError
 from wyoming_pockettts.home_assistant.scripts import Scripts, ScriptsState
+from wyoming_pockettts.servers.http.failures import HttpError
 from wyoming_pockettts.servers.http.routes import route
 
 
@@ -26,5 +30,8 @@ class HomeAssistantRoutes:
                 "This server makes no announcements in Home Assistant.",
                 "Give it access to Home Assistant, and turn announcements on.",
             )
-        await self._scripts.make()
+        try:
+            await self._scripts.make()
+        except HomeAssistantError as error:
+            raise HttpError.of(error, HTTPStatus.BAD_GATEWAY) from error
         return self._scripts.state
