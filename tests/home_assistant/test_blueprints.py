@@ -8,7 +8,7 @@ import pytest
 
 from tests.home_assistant.home import ROOT
 from wyoming_pockettts.announce.inbox import ROOM_FIELDS
-from wyoming_pockettts.announce.message import Message, Stop
+from wyoming_pockettts.announce.message import Message, Selection
 from wyoming_pockettts.errors import RequestError
 from wyoming_pockettts.home_assistant.blueprint import Blueprint, Choices
 from wyoming_pockettts.home_assistant.script_fields import translated
@@ -40,7 +40,7 @@ def test_any_name_of_a_voice_stays_text_and_an_edit_is_noticed(name):
     assert not Blueprint.parse(blueprint.text().replace("name: Areas", "name: Rooms")).is_unchanged
 
 
-@pytest.mark.parametrize(("name", "kind"), [("say", Message), ("stop", Stop)])
+@pytest.mark.parametrize(("name", "kind"), [("say", Message), ("stop", Selection)])
 def test_the_script_passes_on_every_field(name, kind):
     gathering = Blueprint.shipped(name).body["sequence"][0]["variables"]["request"]
     fields = {*kind.model_fields, *ROOM_FIELDS} - {"token", "age"}
