@@ -19,6 +19,7 @@ import argparse
 import asyncio
 import json
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -225,6 +226,7 @@ async def listen(ask: Ask, model: Model, cpu: str, folder: Path) -> None:
     with mock.patch.object(server, "PATIENCE", 1800):
         async with server.server_process(*flags, command=command) as process:
             pcm, rate = await server.speak(process.uri, HEARD)
+    pcm = re.sub(rb"(?:\0\0){2400,}", b"", pcm)  # So slow a reply is filled with silence.
     print(f"  On kernel {kernel.name}, Whisper hears: {transcribe(pcm, rate)}")
 
 
