@@ -33,7 +33,7 @@ def on_x86(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("cpu", "precision", "decibels"), [("cortex-a72", "float", 70), ("cortex-a76", "auto", 30)]
+    ("cpu", "precision", "decibels"), [("cortex-a76", "float", 70), ("cortex-a72", "auto", 30)]
 )
 def test_a_raspberry_pi_says_what_x86_says(cpu, precision, decibels, on_x86, tmp_path):
     """x86 speaks in float, so `auto` is held to the bar of the build's own check."""

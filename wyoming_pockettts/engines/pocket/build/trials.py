@@ -37,7 +37,7 @@ from wyoming_pockettts.engines.pocket.runtime import CodecStream, GraphBackbone,
 
 # A slot that is not in use still costs a little, and each piece holds a copy of its voice.
 _GRAPH_SLOTS = 4
-_TIMED_CALLS = 9
+_MOST_ROUNDS, _LEAST_ROUNDS, _ENOUGH_SECONDS = 9, 3, 1.0
 _LEAST_SECONDS = 1e-6
 _FILES_KEPT = 3
 INT8 = Precision("int8")
@@ -79,7 +79,9 @@ def _time_in_turns(calls: Sequence[Call | None]) -> list[float]:
     A call that is missing or fails takes for ever, and none takes no time.
     """
     times: list[list[float]] = [[] for _ in calls]
-    for _ in range(_TIMED_CALLS):
+    for done in range(_MOST_ROUNDS):
+        if done >= _LEAST_ROUNDS and sum(map(sum, times)) > _ENOUGH_SECONDS:
+            break
         for call, own in zip(calls, times, strict=True):
             own.append(math.inf)
             if call:
