@@ -139,7 +139,8 @@ def check_lexicon(lexicon, source, text):
     """Any file can be loaded and used, with problems named by line and a bounded result."""
     lexicon.path.write_bytes(source.encode(errors="replace").replace(b"\0", b""))
     assert len(lexicon.apply(text[:MAX_SENTENCE_CHARS], "de")) <= 2 * MAX_RESULT_CHARS, source
-    assert all(problem.cause.startswith("Line ") for problem in lexicon.problems()), source
+    named = "Line ", "The lexicon has version "
+    assert all(problem.cause.startswith(named) for problem in lexicon.problems()), source
 
 
 # Texts that would make a careless reader quadratic: a start, and what is repeated after it.
