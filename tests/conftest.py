@@ -25,6 +25,18 @@ def pytest_ignore_collect(collection_path, config):
     return (config.option.quick and collection_path in _NOT_QUICK) or None
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share a worker, but each set of scenarios has its own, and starts early."""
+    items.sort(key=lambda item: item.path.name != "test_in_namespace.py")
+    for item in items:
+        file, _, test = item.nodeid.partition("::")
+        alone = item.path.name == "test_in_namespace.py"
+        item.add_marker(
+            pytest.mark.xdist_group(test.strip("]").rpartition("[")[2] if alone else file)
+        )
+
+
 def pytest_configure(config):
     if config.option.quick:
         os.environ[QUICK] = "1"

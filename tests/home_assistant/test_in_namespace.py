@@ -24,6 +24,7 @@ NETWORK = """
 """
 
 
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize(
     "name", sorted(file.stem for file in Path(__file__).parent.glob("*scenarios.py"))
 )
