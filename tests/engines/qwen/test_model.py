@@ -1,4 +1,3 @@
-import struct
 import subprocess
 import sys
 
@@ -6,6 +5,7 @@ import numpy as np
 import pytest
 
 from tests.support.qwen import weightless
+from tests.support.qwen_gguf import write_gguf
 from wyoming_pockettts.engines.base import Progress, VoiceSource
 from wyoming_pockettts.engines.qwen.checkpoint import find_checkpoint
 from wyoming_pockettts.engines.qwen.model import KNOWN_MODELS, recognise_name, recognise_path
@@ -22,25 +22,6 @@ TALKER = {
     "qwen3-tts.codec.speaker_ids": [2864],
 }
 VOCODER = {"qwen3-tts-tokenizer.output_sample_rate": 24000}
-
-
-def write_gguf(path, metadata):
-    types = {int: 4, str: 8, list: 9}
-
-    def pack(value):
-        if isinstance(value, list):
-            head = struct.pack("<IQ", types[type(value[0])], len(value))
-            return head + b"".join(map(pack, value))
-        if isinstance(value, str):
-            return struct.pack("<Q", len(value)) + value.encode()
-        return struct.pack("<I", value)
-
-    entries = [
-        pack(key) + pack(types[type(value)]) + pack(value) for key, value in metadata.items()
-    ]
-    path.parent.mkdir(exist_ok=True)
-    path.write_bytes(struct.pack("<4sIQQ", b"GGUF", 3, 0, len(entries)) + b"".join(entries))
-    return path
 
 
 @pytest.mark.parametrize(

@@ -8,20 +8,23 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from qwentts_cpp import QwenLibrary, QwenStatus, QwenTTS
+from qwentts_cpp import QwenLibrary, QwenStatus, QwenTTS, QwenTTSError
 from qwentts_cpp._binding import QT_AUDIO_CHUNK_CB, QT_CANCEL_CB, QtAudio
 
 from wyoming_pockettts.engines.qwen.messages import Encode, Load, Speak, Spoken
 from wyoming_pockettts.engines.qwen.prompt import ClonePrompt, Context
 from wyoming_pockettts.engines.qwen.traits import FRAME_SAMPLES
-from wyoming_pockettts.errors import ModelError, SynthesisError
+from wyoming_pockettts.errors import ModelError
+
+_CARD, _BUILT_IN_GRAPHICS = 1, 2  # Of GGML's types of device.
 
 
 class GgmlBackend:
     """One loaded pair of GGUF files."""
 
     def __init__(self, job: Load) -> None:
-        devices = _devices()
+        library = _open_library()
+        devices = _devices(library)
         self.name = next(iter(devices)) if job.backend == "auto" else job.backend
         if self.name not in devices:
             raise ModelError(
@@ -37,7 +40,16 @@ class GgmlBackend:
                 setting="vocoder_ep",
             )
         os.environ["GGML_BACKEND"] = devices[self.name]
-        self._tts = QwenTTS(job.checkpoint.talker, job.checkpoint.vocoder, log_level="warning")
+        talker, vocoder = job.checkpoint.talker, job.checkpoint.vocoder
+        try:
+            self._tts = QwenTTS(talker, vocoder, library_path=library.path, log_level="warning")
+        except QwenTTSError as error:  # Its text does not tell these two apart.
+            raise ModelError(
+                f"qwentts.cpp could not load {talker.name} and {vocoder.name} on {self.name}: "
+                f"one of them is damaged, or they do not fit into memory.",
+                "Download them again, or use smaller ones. The detailed log shows which it is.",
+                setting="debug",
+            ) from error
 
     def encode(self, job: Encode) -> ClonePrompt:
         reference = self._tts.extract_voice_ref(job.samples)
@@ -67,9 +79,8 @@ class GgmlBackend:
         status = native.qt_synthesize(context, ctypes.byref(parameters), ctypes.byref(audio))
         native.qt_audio_free(ctypes.byref(audio))
         if status != QwenStatus.OK and not cancelled.is_set():
-            raise SynthesisError(
-                f"qwentts.cpp reports: {self._tts.library.last_error()}.", "Try again."
-            )
+            # The library's own error ends this process, as a lost device stays lost within it.
+            raise QwenTTSError(self._tts.library.last_error())
         return Spoken(frames=min(made, limit) // FRAME_SAMPLES, capped=made > limit)
 
     def _parameters(self, job: Speak) -> Any:
@@ -94,16 +105,28 @@ class GgmlBackend:
         )
 
 
-def _devices() -> dict[str, str]:
-    """GGML's first device of each backend, such as {"cuda": "CUDA0", "cpu": "CPU"}. Cards first."""
-    native = QwenLibrary()._lib  # noqa: SLF001
-    native.ggml_backend_load_all()
+def _open_library() -> QwenLibrary:
+    try:  # Left to itself, the binding passes over a wrong path for the build in its wheel.
+        return QwenLibrary(os.environ.get("QWENTTS_CPP_LIBRARY"))
+    except (OSError, QwenTTSError) as error:
+        raise ModelError(
+            f"qwentts.cpp did not load ({' '.join(str(error).split())}).",
+            "Name the libqwen file of a build for this machine in QWENTTS_CPP_LIBRARY.",
+        ) from error
+
+
+def _devices(library: QwenLibrary) -> dict[str, str]:
+    """Each backend's best device, such as {"vulkan": "Vulkan1", "cpu": "CPU"}. Cards come first."""
+    native = library._lib  # noqa: SLF001
+    # A build may keep its backends as plug-ins, which GGML would look for beside Python.
+    native.ggml_backend_load_all_from_path(os.fsencode(library.path.resolve().parent))
     native.ggml_backend_dev_get.restype = ctypes.c_void_p
     native.ggml_backend_dev_name.restype = ctypes.c_char_p
     devices: dict[str, str] = {}
-    for index in range(native.ggml_backend_dev_count()):
-        device = ctypes.c_void_p(native.ggml_backend_dev_get(ctypes.c_size_t(index)))
-        name = native.ggml_backend_dev_name(device).decode()
-        if name not in ("CPU", "BLAS"):
-            devices.setdefault(name.rstrip("0123456789").lower(), name)
+    for wanted in (_CARD, _BUILT_IN_GRAPHICS):  # Vulkan may list the processor's graphics first.
+        for index in range(native.ggml_backend_dev_count()):
+            device = ctypes.c_void_p(native.ggml_backend_dev_get(ctypes.c_size_t(index)))
+            if native.ggml_backend_dev_type(device) == wanted:
+                name = native.ggml_backend_dev_name(device).decode()
+                devices.setdefault(name.rstrip("0123456789").lower(), name)
     return devices | {"cpu": "CPU"}
