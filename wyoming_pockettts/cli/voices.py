@@ -6,19 +6,20 @@ import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 from wyoming_pockettts.api import SpeechParts, open_alone
 from wyoming_pockettts.audio.formats import FORMATS, encode
 from wyoming_pockettts.cli import output
 from wyoming_pockettts.cli.actions import Actions
-from wyoming_pockettts.cli.sample_texts import sample_text
-from wyoming_pockettts.cli.voice_design import design_models, speak_sample
-from wyoming_pockettts.engines.base import Model, VoiceSource
-from wyoming_pockettts.engines.registry import family_of
-from wyoming_pockettts.errors import RequestError, SettingsError
+from wyoming_pockettts.engines.base import ANY_RECORDING, Model, VoiceSource
+from wyoming_pockettts.engines.registry import family_of, known_models
+from wyoming_pockettts.errors import ModelError, RequestError, SettingsError
+from wyoming_pockettts.models.selection import served_models
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.speech.service import SpeechService
 from wyoming_pockettts.system.files import write_atomically
 from wyoming_pockettts.system.languages import base_language
 from wyoming_pockettts.voices.menu import Voice
@@ -29,6 +30,25 @@ _OWN_FLAGS = ("description", "licence", "transcript", "base", "design")
 _DETAILS_HELP = (
     "--language, --model, --speed, --volume, --temperature and --instructions are stored as the "
     "voice's own defaults."
+)
+# Varied, and long enough to judge a voice by or to clone it from.
+_PASSAGES = MappingProxyType(
+    {
+        "en": "Good morning. The rain should clear before noon, and the evening will be mild. "
+        "Would you like to hear the news, or shall I just put on some quiet music?",
+        "de": "Guten Morgen. Der Regen hört vor dem Mittag auf, und der Abend wird mild. "
+        "Möchtest du die Nachrichten hören, oder soll ich einfach leise Musik spielen?",
+        "fr": "Bonjour. La pluie devrait cesser avant midi, et la soirée sera douce. "
+        "Voulez-vous écouter les nouvelles, ou préférez-vous un peu de musique calme ?",
+        "es": "Buenos días. Dejará de llover antes del mediodía y la noche será templada. "
+        "¿Quieres escuchar las noticias, o prefieres que ponga música tranquila?",
+        "it": "Buongiorno. La pioggia dovrebbe cessare prima di mezzogiorno e la serata sarà mite. "
+        "Vuoi ascoltare le notizie, o preferisci della musica tranquilla?",
+        "pt": "Bom dia. A chuva deve parar antes do meio-dia, e a noite será amena. "
+        "Quer ouvir as notícias, ou prefere um pouco de música tranquila?",
+        "nl": "Goedemorgen. De regen houdt voor de middag op en de avond wordt zacht. "
+        "Wil je het nieuws horen, of zal ik wat rustige muziek opzetten?",
+    }
 )
 
 
@@ -180,7 +200,7 @@ async def _preview(args: argparse.Namespace, settings: Settings) -> None:
     language = getattr(args, "language", None)
     async with _open(settings) as parts:
         voice = await parts.voices.find(args.name, language)
-        text = args.text or sample_text(language or voice.languages[0])
+        text = args.text or _sample_text(language or voice.languages[0])
         given = _details(args, parts, model=None).given()
         audio = await parts.service.synthesize(Request(text=text, voice=args.name, **given))
     content = await asyncio.to_thread(encode, audio.pcm, audio.sample_rate, kind)
@@ -203,9 +223,9 @@ async def _design(args: argparse.Namespace, settings: Settings) -> None:
     wish = VoiceDetails.parse({"design": args.wish}).design
     if wish is None:
         raise RequestError('Describe the voice, such as "a calm, low narrator".')
-    designer, pocket = await asyncio.to_thread(design_models, settings, VoiceSource(design=wish))
+    designer, pocket = await asyncio.to_thread(_design_models, settings, VoiceSource(design=wish))
     language = pocket.languages[0]
-    text = args.text or sample_text(language)
+    text = args.text or _sample_text(language)
     async with _open(settings, [pocket, designer]) as parts:
         replaced = await _would_replace(parts, args.name, VoiceDetails(), args)
         details = _details(
@@ -217,12 +237,56 @@ async def _design(args: argparse.Namespace, settings: Settings) -> None:
             transcript=text,
             instructions=None,
         )
-        sample = await speak_sample(parts.service, designer, wish, text, language)
+        sample = await _speak_sample(parts.service, designer, wish, text, language)
         # A model made the sample, so advice about microphones and rooms does not apply.
         voice = await parts.editor.add(
             args.name, sample, details, replace=args.replace, check_speech=False
         )
     _report(args, "Replaced" if replaced else "Added", voice)
+
+
+def _design_models(settings: Settings, wish: VoiceSource) -> tuple[Model, Model]:
+    """The model that designs and the one that clones, found out before either is loaded."""
+    served = served_models(settings)
+    able = [model for model in (*served, *known_models(settings)) if model.refusal(wish) is None]
+    designer = next((model for model in able if model in served or model.disk_bytes()), None)
+    if designer is None:
+        raise ModelError(
+            "Designing a voice needs a Qwen3 VoiceDesign model.", f"Add --model {able[0].name}."
+        )
+    unnamed = settings.model_copy(update={"model": (), "model_dir": None, "mode": None})
+    pockets = [model for model in served if model.kind == "pocket"] or [
+        model for model in served_models(unnamed) if model.kind == "pocket"
+    ]
+    language = base_language(settings.language) if settings.language else None
+    for pocket in pockets:
+        if language in {None, *pocket.languages}:
+            if refusal := pocket.refusal(ANY_RECORDING):
+                raise refusal
+            return designer, pocket
+    raise ModelError(f"No served Pocket model speaks {language!r}.", "See `models list`.")
+
+
+async def _speak_sample(
+    service: SpeechService, designer: Model, wish: str, text: str, language: str
+) -> bytes:
+    """A WAV file. Speed and volume are left to the clone, which would otherwise get them twice."""
+    output.note(f"{designer.name} is speaking the sample...")
+    request = Request(
+        text=text,
+        source=VoiceSource(design=wish),
+        model=designer.name,
+        language=language if language in designer.languages else "auto",
+        speed=1,
+        volume=1,
+    )
+    audio = await service.synthesize(request)
+    return encode(audio.pcm, audio.sample_rate, "wav")
+
+
+def _sample_text(language: str) -> str:
+    """The passage in that language, or else in English."""
+    return _PASSAGES.get(base_language(language), _PASSAGES["en"])
 
 
 async def _would_replace(

@@ -16,6 +16,7 @@ from tests.engines.pocket import on_path
 from tests.engines.pocket.helpers import decibels, require_kernel
 from tests.support.emulation import emulated_python
 from tests.support.standin import pocket_standin
+from wyoming_pockettts.engines.pocket.arrays import PassResult
 from wyoming_pockettts.engines.pocket.batch import PIECE_ROOM
 from wyoming_pockettts.engines.pocket.build import selfcheck
 from wyoming_pockettts.engines.pocket.build.backbone import cache_shape, input_rows
@@ -31,7 +32,7 @@ from wyoming_pockettts.engines.pocket.build.trials import (
 from wyoming_pockettts.engines.pocket.build.weights import Weights
 from wyoming_pockettts.engines.pocket.description import read_config
 from wyoming_pockettts.engines.pocket.native.library import PATHS, kernel, load_kernel
-from wyoming_pockettts.engines.pocket.networks import PassResult, open_backbone, open_decoder
+from wyoming_pockettts.engines.pocket.networks import open_backbone, open_decoder
 from wyoming_pockettts.engines.pocket.runtime import CodecStream, open_session
 from wyoming_pockettts.engines.pocket.voice_state import VoiceState, check_state
 from wyoming_pockettts.system.machine import features

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from tests.engines.pocket.helpers import altered, decibels, loaded, require_kernel, say
+from wyoming_pockettts.engines.pocket.arrays import PassResult
 from wyoming_pockettts.engines.pocket.build import ladder, selfcheck
 from wyoming_pockettts.engines.pocket.build.assembly import Assembly
 from wyoming_pockettts.engines.pocket.build.backbone import input_rows
@@ -23,7 +24,7 @@ from wyoming_pockettts.engines.pocket.build.weights import Weights
 from wyoming_pockettts.engines.pocket.description import Description
 from wyoming_pockettts.engines.pocket.manifest import Manifest
 from wyoming_pockettts.engines.pocket.native.library import kernel
-from wyoming_pockettts.engines.pocket.networks import PassResult, open_backbone
+from wyoming_pockettts.engines.pocket.networks import open_backbone
 from wyoming_pockettts.system.machine import features
 
 

@@ -1,14 +1,27 @@
-"""What the graphs and the native kernel both need of NumPy."""
+"""What the graphs and the native kernel both work with."""
 
 import math
 import mmap
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Floats = NDArray[np.float32]
+
+# Frames that are decoded together share one read of the weights. More gain little, and take memory.
+MOST_DECODED_FRAMES = 3
+# Two pieces side by side keep two cores busier than one that is spread over them.
+MOST_DECODED_PIECES = 2
+
+
+class PassResult(NamedTuple):
+    """For each piece: its new latent, that latent's end logit, and the row that follows from it."""
+
+    latents: Floats
+    ends: Floats
+    rows: Floats
 
 
 def rotary_rates(head_size: int, period: float) -> NDArray[np.float64]:

@@ -18,9 +18,9 @@ from typing import Any
 import numpy as np
 
 from wyoming_pockettts.engines.base import FRAME_SECONDS, Utterance
-from wyoming_pockettts.engines.pocket.arrays import Floats
+from wyoming_pockettts.engines.pocket.arrays import MOST_DECODED_FRAMES, Floats
 from wyoming_pockettts.engines.pocket.description import FRAME_SAMPLES, Description
-from wyoming_pockettts.engines.pocket.networks import MOST_DECODED_FRAMES, Backbone, DecoderStream
+from wyoming_pockettts.engines.pocket.networks import Backbone, DecoderStream
 from wyoming_pockettts.engines.pocket.pieces import MAX_PIECE_TOKENS, PieceMaker, frame_cap
 from wyoming_pockettts.engines.pocket.voice_state import VoiceState
 

@@ -8,13 +8,9 @@ from types import MappingProxyType
 
 import numpy as np
 
-from wyoming_pockettts.engines.pocket.arrays import Floats
+from wyoming_pockettts.engines.pocket.arrays import MOST_DECODED_FRAMES, MOST_DECODED_PIECES, Floats
 from wyoming_pockettts.engines.pocket.batch import MOST_IN_HAND, URGENT_FRAMES, Batch, Piece
-from wyoming_pockettts.engines.pocket.networks import (
-    MOST_DECODED_FRAMES,
-    MOST_DECODED_PIECES,
-    Decoder,
-)
+from wyoming_pockettts.engines.pocket.networks import Decoder
 
 _MOST_THREADS = 8
 # Of one piece, decoded before they are asked for: 4 s, in 400 kB.

@@ -2,24 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
-from wyoming_pockettts.engines.pocket.arrays import Floats
+from wyoming_pockettts.engines.pocket.arrays import Floats, PassResult
 from wyoming_pockettts.engines.pocket.manifest import PROGRAM_SUFFIX
 from wyoming_pockettts.engines.pocket.voice_state import VoiceState
-
-# Frames that are decoded together share one read of the weights. More gain little, and take memory.
-MOST_DECODED_FRAMES = 3
-# Two pieces side by side keep two cores busier than one that is spread over them.
-MOST_DECODED_PIECES = 2
-
-
-class PassResult(NamedTuple):
-    """For each piece: its new latent, that latent's end logit, and the row that follows from it."""
-
-    latents: Floats
-    ends: Floats
-    rows: Floats
 
 
 class Backbone(Protocol):

@@ -10,9 +10,8 @@ import numpy as np
 import onnxruntime as ort
 from numpy.typing import NDArray
 
-from wyoming_pockettts.engines.pocket.arrays import Floats, rotary_rates, untouched
+from wyoming_pockettts.engines.pocket.arrays import Floats, PassResult, rotary_rates, untouched
 from wyoming_pockettts.engines.pocket.description import FRAME_SAMPLES
-from wyoming_pockettts.engines.pocket.networks import PassResult
 from wyoming_pockettts.engines.pocket.voice_state import VoiceState, read_state
 
 POSITIONS = 2048

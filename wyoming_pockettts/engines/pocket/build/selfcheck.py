@@ -7,15 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wyoming_pockettts.engines.pocket.arrays import Floats
+from wyoming_pockettts.engines.pocket.arrays import MOST_DECODED_FRAMES, Floats, PassResult
 from wyoming_pockettts.engines.pocket.batch import FRAMES_BEFORE_END, PIECE_ROOM
 from wyoming_pockettts.engines.pocket.description import FRAME_SAMPLES, Description
-from wyoming_pockettts.engines.pocket.networks import (
-    MOST_DECODED_FRAMES,
-    Backbone,
-    DecoderStream,
-    PassResult,
-)
+from wyoming_pockettts.engines.pocket.networks import Backbone, DecoderStream
 from wyoming_pockettts.engines.pocket.voice_state import VoiceState
 
 # A float head costs little speed and a float backbone much, so the head has the higher bar.

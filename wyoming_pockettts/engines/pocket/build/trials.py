@@ -15,7 +15,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from wyoming_pockettts.engines.pocket.arrays import Floats
+from wyoming_pockettts.engines.pocket.arrays import MOST_DECODED_FRAMES, Floats, PassResult
 from wyoming_pockettts.engines.pocket.build import selfcheck
 from wyoming_pockettts.engines.pocket.build.backbone import build_backbone
 from wyoming_pockettts.engines.pocket.build.graph import Graph
@@ -27,12 +27,7 @@ from wyoming_pockettts.engines.pocket.build.weights import Weights
 from wyoming_pockettts.engines.pocket.description import Description
 from wyoming_pockettts.engines.pocket.manifest import GRAPH_SUFFIX, PROGRAM_SUFFIX
 from wyoming_pockettts.engines.pocket.native.library import Kernel
-from wyoming_pockettts.engines.pocket.networks import (
-    MOST_DECODED_FRAMES,
-    PassResult,
-    open_backbone,
-    open_decoder,
-)
+from wyoming_pockettts.engines.pocket.networks import open_backbone, open_decoder
 from wyoming_pockettts.engines.pocket.runtime import CodecStream, GraphBackbone, open_session
 
 # A slot that is not in use still costs a little, and each piece holds a copy of its voice.

@@ -14,13 +14,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wyoming_pockettts.engines.pocket.arrays import Floats, rotary_rates, untouched
-from wyoming_pockettts.engines.pocket.native.library import BLOCK, Op, Piece, View, load_kernel
-from wyoming_pockettts.engines.pocket.networks import (
+from wyoming_pockettts.engines.pocket.arrays import (
     MOST_DECODED_FRAMES,
     MOST_DECODED_PIECES,
+    Floats,
     PassResult,
+    rotary_rates,
+    untouched,
 )
+from wyoming_pockettts.engines.pocket.native.library import BLOCK, Op, Piece, View, load_kernel
 from wyoming_pockettts.engines.pocket.voice_state import VoiceState, read_state
 from wyoming_pockettts.errors import ModelError
 
