@@ -101,7 +101,9 @@ def test_bad_input_is_refused_and_costs_no_voice(voices, folder, tmp_path):
 async def test_a_running_server_follows_the_folder(
     voices, make_settings, shared_data, pocket_folder, folder
 ):
-    settings = make_settings(model=[str(pocket_folder)], data_dir=shared_data, voices_dir=folder)
+    settings = make_settings(
+        model=[str(pocket_folder)], data_dir=shared_data, voices_dir=folder, seed=1
+    )
     async with running(settings) as app:
         uri = uri_of(app)
         presets = {voice.name for voice in (await describe(uri)).voices}
