@@ -178,7 +178,8 @@ async def neighbours(home: Home, sound: bytes) -> None:
         status, seconds = await one.wait(), time.monotonic() - began
         (error,) = await asyncio.gather(long, return_exceptions=True)
         expect(
-            status == 0 and seconds < 2 and "stopping" in str(error), f"SIGTERM: {status} {error}"
+            status == 0 and seconds < 2 and "stopping" in str(error),
+            f"SIGTERM: {status} after {seconds:.1f} s, {error}",
         )
     await home.check("two servers on one empty folder")
     print(f"ok  SIGTERM in mid-speech: gone in {seconds:.2f} s\nok  a port in use: {taken}")
