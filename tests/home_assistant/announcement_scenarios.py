@@ -76,6 +76,8 @@ async def house(home, tmp_path_factory):
         async with running_addon(layout, mock, [ToneModel()], check_seconds=30) as addon:
             assert addon.live.current.mqtt is None
             await eventually(lambda: home.command("listens", event_type="pockettts_stop"))
+            # It comes once the imported blueprint is up to date, which loads the script again.
+            await home.notification("Add the action Say")
             yield SimpleNamespace(app=addon, satellite=satellite)
 
 
@@ -285,7 +287,8 @@ async def test_an_alarm_gets_through_everything(home, house):
         start = next(s for s in starts if s["at"] > sent and s["volume"] == 0.8)
         assert start["seconds"] == pytest.approx(alarm.seconds, abs=0.01)
         earlier = [s for s in starts if s["at"] < start["at"] and player in {SONOS, DESK}]
-        assert all(s["seconds"] <= PART_SECONDS for s in earlier)
+        # Music Assistant gets a message whole.
+        assert player == DESK or all(s["seconds"] <= PART_SECONDS for s in earlier)
         assert len(earlier) <= 1
         waits[player] = start["at"] - max([sent, *(s["at"] + s["seconds"] for s in earlier)])
     # The satellite's player is a file, which gets each clip at once.
