@@ -77,6 +77,15 @@ fields:
   end_chime:
     name: Chime at the end
     selector: *chimes
+  chime_file:
+    name: Chime from your media
+    description: A file of the media folder, in place of the chime.
+    selector: &media
+      media:
+        accept: [audio/*]
+  end_chime_file:
+    name: Chime at the end from your media
+    selector: *media
   voice:
     name: Voice
     selector:
@@ -148,6 +157,12 @@ fields:
     description: A word such as washing, by which the action Stop Pocket TTS can end the message.
     selector:
       text:
+  link:
+    name: Give a link instead of playing it
+    description: The response has the url, which lasts an hour, and the duration. Choose no rooms.
+    selector:
+      select:
+        options: [mp3, wav]
   wait_until_said:
     name: Wait until it has been said
     description: >-
@@ -175,6 +190,8 @@ sequence:
                volume=volume, speaker_volume=speaker_volume, chime=chime, end_chime=end_chime,
                priority=priority, repeat=repeat, repeat_every=repeat_every, expires=expires,
                quiet=quiet, until=until, until_state=until_state, occupied=occupied,
+               ask=ask, answers=answers, link=link,
+               chime_file=chime_file, end_chime_file=end_chime_file,
                targets=targets, target=target,
                areas=areas, area=area, area_id=area_id, rooms=rooms, room=room,
                floors=floors, floor=floor, floor_id=floor_id,
@@ -199,7 +216,7 @@ sequence:
           {{ dict(token=token, began=now().timestamp(), fields=dict(found.fields)) }}
         {% endif %}
       lingers: "{{ request.fields.get('occupied') == 'wait' or not not request.fields.get('until') }}"
-      waits: "{{ wait_until_said | default(not lingers) | bool(true) }}"
+      waits: "{{ not not request.fields.get('link') or wait_until_said | default(not lingers) | bool(true) }}"
       seconds: >-
         {% set given = request.fields.get("expires") %}
         {% set number = given | float(as_timestamp(given | string, 0)) %}
@@ -229,10 +246,10 @@ sequence:
               conditions: "{{ waits and wait.completed and wait.trigger.event.data.get('finished') == true }}"
               sequence: &ended
                 - variables:
-                    result:
-                      id: "{{ request.fields.id }}"
-                      said: "{{ wait.trigger.event.data.said }}"
-                      outcomes: "{{ wait.trigger.event.data.outcomes }}"
+                    result: >-
+                      {% set end = wait.trigger.event.data %}
+                      {% set made = end.outcomes | map(attribute="link") | select | first | default({}) %}
+                      {{ dict(made, id=request.fields.id, said=end.said, outcomes=end.outcomes) }}
                 - stop: It has ended.
                   response_variable: result
             - alias: It was taken

@@ -173,7 +173,7 @@ async def run_app(
             from wyoming_pockettts.home_assistant.states import following_states
             from wyoming_pockettts.servers.clips import serving_clips
 
-            await parts.start(serving_clips(settings, players.clips))
+            await parts.start(serving_clips(settings, players.clips, players.links))
             await parts.start(HomeAssistantEvents(announcer, ha))
             await parts.start(following_states(announcer, ha, live, problems))
         scripts = await parts.start(_keeping_up(ha, speech, announcer)) if ha else None

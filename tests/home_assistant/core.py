@@ -174,6 +174,7 @@ async def main(folder):
     await bootstrap.async_load_base_functionality(hass)
     hass.auth = await auth.auth_manager_from_config(hass, [], [])
     await core_config.async_process_ha_core_config(hass, {"internal_url": "http://127.0.0.1:8123"})
+    hass.config.media_dirs = {"local": hass.config.path("media")}  # In a container, it is /media.
     configuration = await config.async_hass_config_yaml(hass)
     for domain in (*DOMAINS.split(), "persistent_notification", "script", "automation", "config"):
         assert await setup.async_setup_component(hass, domain, configuration), domain

@@ -13,6 +13,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from homeassistant.components import assist_satellite, media_player
+from homeassistant.components.assist_pipeline import PipelineEvent, PipelineEventType
 from homeassistant.config_entries import ConfigEntry
 from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers import (
@@ -352,6 +353,39 @@ class VoicePe(Loudspeaker, assist_satellite.AssistSatelliteEntity):
         self.hass.async_create_background_task(job, "another announcement")
 
 
+class Asker(VoicePe):
+    """Listens after a question. Its pipeline's events are those that Home Assistant's own gives."""
+
+    _attr_supported_features = assist_satellite.AssistSatelliteEntityFeature(3)
+    _cancel_running_pipeline = assist_satellite.AssistSatelliteEntity._cancel_running_pipeline  # noqa: SLF001
+
+    def reset(self, replies=(), listens_for=0.3, **state):
+        """Each question gets the next of `replies`. None is silence."""
+        super().reset(**state)
+        self._replies, self._listens_for = list(replies), listens_for
+
+    def on_pipeline_event(self, event):
+        pass
+
+    async def async_start_conversation(self, start_announcement):
+        await self.async_announce(start_announcement)
+        self._pipeline_task = asyncio.create_task(self._listen())
+
+    async def _listen(self):
+        tell = self._internal_on_pipeline_event
+        reply = self._replies.pop(0) if self._replies else None
+        seconds, self._listens_for = self._listens_for, 0.3
+        try:
+            tell(PipelineEvent(PipelineEventType.STT_START))
+            self.note("listening")
+            await asyncio.sleep(seconds)
+            if reply:
+                tell(PipelineEvent(PipelineEventType.STT_END, {"stt_output": {"text": reply}}))
+        finally:
+            self.note("listened")
+            tell(PipelineEvent(PipelineEventType.RUN_END))
+
+
 CHROMECAST = "0c7d9c1e-55aa-4f10-9d3b-7e2f6a41b8c0"
 # Entity id: kind, name, area, and the id that its integration gives the device.
 HOUSE = {
@@ -363,6 +397,12 @@ HOUSE = {
     "kitchen_cast": (Cast, "Kitchen speaker", "Kitchen", "5f1e"),
     "buro": (MusicAssistant, "Desk", "Büro", "aa:bb:cc"),
     "bedroom_cast": (Cast, "Bedside", "Bedroom", "77d2"),
+}
+ASKERS = {
+    "kitchen": (Asker, "Kitchen voice", "Kitchen", "20:f8:01"),
+    "bedroom": (Asker, "Bedroom voice", "Bedroom", "20:f8:02"),
+    "buro": (VoicePe, "Old voice", "Büro", "20:f8:03"),
+    "kitchen_sonos": (Sonos, "Shelf", "Kitchen", "RINCON_04"),
 }
 EVERY_MAKE = {
     "sonos": (Sonos, "Sonos One", "Living room", "RINCON_02"),
@@ -384,7 +424,7 @@ EVERY_MAKE = {
 }
 
 
-async def furnish(hass, log, *, every_make=False):
+async def furnish(hass, log, *, every_make=False, askers=False):
     """Returns the players by entity id."""
     areas, devices = area_registry.async_get(hass), device_registry.async_get(hass)
     entities = entity_registry.async_get(hass)
@@ -406,7 +446,8 @@ async def furnish(hass, log, *, every_make=False):
     )
     hass.config_entries._entries[entry.entry_id] = entry  # noqa: SLF001
     players = {}
-    for slug, (kind, name, area, identifier) in (EVERY_MAKE if every_make else HOUSE).items():
+    house = EVERY_MAKE if every_make else ASKERS if askers else HOUSE
+    for slug, (kind, name, area, identifier) in house.items():
         device = devices.async_get_or_create(
             config_entry_id=entry.entry_id,
             identifiers={(kind.integration, identifier)},

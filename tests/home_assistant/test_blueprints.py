@@ -30,7 +30,7 @@ def test_every_file_that_was_ever_offered_is_known_as_unchanged():
         assert not Blueprint.parse(file.read_text().replace("mode: ", "mode: x")).is_unchanged
 
 
-@pytest.mark.parametrize("name", ["say", "stop", "again", "announce"])
+@pytest.mark.parametrize("name", ["say", "stop", "again", "ask", "announce"])
 def test_any_name_of_a_voice_stays_text_and_an_edit_is_noticed(name):
     voices = ("no", "1.0", "Zoë 😀", "a: [b", "!input when", "\x85")
     blueprint = Blueprint.shipped(name, Choices(voices, ("en",), ("ding",), 30.5))
@@ -50,7 +50,8 @@ def test_the_script_passes_on_every_field(name, kind):
 @pytest.mark.parametrize(
     ("theirs", "ours"),
     [
-        ({"chime_path": "/media/a/gong.mp3", "end_chime_path": ""}, {"chime": "gong"}),
+        ({"chime_path": "/config/a/gong.mp3", "end_chime_path": ""}, {"chime": "gong"}),
+        ({"chime_path": "/media/a/b.mp3"}, {"chime": "media-source://media_source/local/a/b.mp3"}),
         ({"tts_speed": "150", "volume_level": 0.3}, {"speed": 1.5, "speaker_volume": 0.3}),
         ({"cache": True, "tts_pitch": 0, "join_players": False, "title": "Hi"}, {}),
         ({"options": "voice: alba", "language": "en"}, {"voice": "alba", "language": "en"}),

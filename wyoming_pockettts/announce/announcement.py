@@ -11,7 +11,7 @@ from pydantic import PlainSerializer, PlainValidator
 
 from wyoming_pockettts.announce.audio import MessageAudio
 from wyoming_pockettts.announce.deadline import Deadline
-from wyoming_pockettts.announce.events import Event, Outcome, Status
+from wyoming_pockettts.announce.events import Answer, Event, Link, Outcome, Status
 from wyoming_pockettts.announce.message import Message
 from wyoming_pockettts.announce.names import fingerprint
 from wyoming_pockettts.announce.speakers import Speaker
@@ -80,6 +80,7 @@ class Delivery:
     setting: str | None = None
     time: str = dataclasses.field(default_factory=timestamp)
     times_said: int = 0
+    link: Link | None = None
     repeats_left: int = 0  # After the time that is waiting or playing.
     due: StoredDeadline = dataclasses.field(default_factory=lambda: Deadline.after(0))
     deadline: StoredDeadline = dataclasses.field(default_factory=lambda: Deadline.after(0))
@@ -89,6 +90,7 @@ class Delivery:
         self.announcement: Announcement
         self.speaker: Speaker | None = None
         self.next_due: Deadline | None = None  # Counted from the start of this time.
+        self.answer: Answer | None = None  # What people say is kept off the disk.
         self.held = False
         self.has_turn = False
         self.met = False  # Someone was in its room when the message began to be said.
@@ -145,6 +147,8 @@ class Delivery:
             reason=self.reason and f"{self.reason} {where_is(self.setting)}".rstrip(),
             code=self.code,
             times_said=self.times_said,
+            answer=self.answer,
+            link=self.link,
         )
 
     def event(self) -> Event:

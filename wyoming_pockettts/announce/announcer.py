@@ -270,7 +270,7 @@ class Announcer:
             each
             for item in (*self.journal.finished, *self.journal.open)
             for each in item.deliveries
-            if each.times_said and asked.key in {None, item.id}
+            if each.times_said and asked.key in {None, item.id} and item.message.purpose == "say"
             if queues is None or queues & self.speakers.resolve([each.target or ""]).speakers.keys()
         ]
         last = max(reversed(said), key=lambda each: each.time, default=None)
@@ -313,7 +313,10 @@ class Announcer:
             endings.append((Delivery(), "cancelled", NoTargetsError()))
         else:
             found = await self.speakers.choose(
-                message.target_names, urgent=message.urgent, occupied=message.occupancy
+                message.target_names,
+                urgent=message.urgent,
+                occupied=message.occupancy,
+                purpose=message.purpose,
             )
         if self._closed:
             return self.refuse(StoppingError(), target, message)

@@ -2,13 +2,16 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import cached_property
+from pathlib import PurePosixPath
 
 import numpy as np
 
 from wyoming_pockettts.announce.message import Message
-from wyoming_pockettts.audio.chimes import DEFAULT_CHIME, Chimes, built_in_chime
+from wyoming_pockettts.announce.names import printable
+from wyoming_pockettts.audio.chimes import DEFAULT_CHIME, MAX_CHIME_SECONDS, Chimes, built_in_chime
+from wyoming_pockettts.audio.decoding import decode
 from wyoming_pockettts.audio.pcm import from_pcm, silence, to_pcm
 from wyoming_pockettts.errors import LimitError, PocketTTSError, RequestError
 from wyoming_pockettts.settings import Settings
@@ -23,6 +26,8 @@ _LOGGER = logging.getLogger(__name__)
 PART_SECONDS = 10.0
 ALARM_CHIME_SECONDS = 2.0  # An alarm whose words take longer starts without them.
 ALARM_WORDS_SECONDS = 30.0  # After so long with no new audio, its words are given up.
+MAX_MEDIA_BYTES = 10 * 2**20
+_MEDIA_SECONDS, _ALARM_MEDIA_SECONDS = 10.0, 1.0  # To fetch a chime from Home Assistant.
 _ALERT = "alert"
 _CHIME_RATE = 24_000  # For a chime with no speech to take its rate from.
 _PAUSE_SECONDS = 0.1
@@ -46,7 +51,7 @@ def pause_in(pcm: bytes, rate: int) -> int:
 class MessageAudio:
     """Synthesis starts at once, and runs until it ends or `discard` is called."""
 
-    def __init__(
+    def __init__(  # noqa: PLR0913
         self,
         message: Message,
         service: SpeechService,
@@ -54,11 +59,12 @@ class MessageAudio:
         settings: Settings,
         *,
         streamed: bool,
+        media: Callable[[str, int], Awaitable[bytes]] | None = None,
     ) -> None:
-        """`streamed` says that some speaker plays it while it is made."""
+        """`streamed` says that some speaker plays it while it is made. `media` fetches chimes."""
         self.rate = settings.sample_rate or _CHIME_RATE
-        self._message, self._service, self._chimes = message, service, chimes
-        self._settings, self._streamed = settings, streamed
+        self.message, self._service, self._chimes = message, service, chimes
+        self._settings, self._streamed, self._media = settings, streamed, media
         self._wordless: str | None = None  # Why an alarm lacks its words, or some of them.
         self._replaced: list[str] = []  # Of a voice or chime that could not be used.
         self._pcm = bytearray()
@@ -88,9 +94,9 @@ class MessageAudio:
     @cached_property
     def caption(self) -> str:
         """The start of the words without their tags, for a speaker that has a screen."""
-        reader = Segmenter(self._message.language or "en")
+        reader = Segmenter(self.message.language or "en")
         try:
-            segments = reader.feed(self._message.words[:_CAPTION_CHARS]) + reader.finish()
+            segments = reader.feed(self.message.words[:_CAPTION_CHARS]) + reader.finish()
         except LimitError:
             return ""
         return " ".join(each.text for each in segments if isinstance(each, Sentence))
@@ -160,7 +166,7 @@ class MessageAudio:
         await self._grown.wait()
 
     async def _make(self) -> None:
-        message = self._message
+        message = self.message
         try:
             if message.urgent:
                 await self._make_alarm()
@@ -179,7 +185,7 @@ class MessageAudio:
         alert = await self._chime(_ALERT) * 2
         opening = await self._opening()
         self._pcm += opening
-        ending = await self._chime(self._message.end_chime)
+        ending = await self._chime(self.message.end_chime)
 
         def start_without_words() -> None:
             if opening:
@@ -195,7 +201,7 @@ class MessageAudio:
         early = loop.call_later(ALARM_CHIME_SECONDS, start_without_words)
         self._grown.set()
         try:
-            if self._message.words.strip():
+            if self.message.words.strip():
                 async with (
                     asyncio.timeout(ALARM_WORDS_SECONDS) as patience,
                     self._service.speak(self._request()) as speech,
@@ -220,14 +226,14 @@ class MessageAudio:
             self.rate = speech.sample_rate
             self._note_voice(speech)
             opening = await self._opening()
-            ending = await self._chime(self._message.end_chime)
+            ending = await self._chime(self.message.end_chime)
             self._add(opening)
             async for pcm in speech:
                 self._add(pcm)
         self._end_with(ending)
 
     def _request(self) -> Request:
-        message = self._message
+        message = self.message
         return Request(
             text=message.words,
             voice=message.voice,
@@ -240,7 +246,7 @@ class MessageAudio:
         )
 
     def _note_voice(self, speech: Speech) -> None:
-        if self._message.voice and not speech.as_asked:
+        if self.message.voice and not speech.as_asked:
             self._replaced += speech.notices
 
     def _end_with(self, chime: bytes) -> None:
@@ -249,22 +255,40 @@ class MessageAudio:
             raise RequestError("The text has nothing that can be spoken.", field="text")
 
     async def _opening(self) -> bytes:
-        chime = await self._chime(self._message.chime)
+        chime = await self._chime(self.message.chime)
         return chime and silence(self._settings.lead_in, self.rate) + chime
 
     async def _chime(self, name: bool | str | None) -> bytes:  # noqa: FBT001
         if not name:
             return b""
-        load = self._chimes.load
         try:
-            chime = await asyncio.to_thread(load, None if name is True else name, self.rate)
+            chime = await self._load(None if name is True else name)
         except RequestError as error:
             # Not a file, as the user's own may have taken that name, and be the broken one.
-            other = _ALERT if self._message.urgent else DEFAULT_CHIME
+            other = _ALERT if self.message.urgent else DEFAULT_CHIME
             chime = await asyncio.to_thread(built_in_chime, other, self.rate)
             self._replaced.append(f"{error.cause} The {other} chime played instead.")
-        volume = self._message.volume
+        volume = self.message.volume
         return scaled(chime, self._settings.volume if volume is None else volume)
+
+    async def _load(self, name: str | None) -> bytes:
+        """For a file of the media folder that cannot be had, a chime of its name stands in."""
+        if not (name and self._media and name.startswith("media-source://")):
+            return await asyncio.to_thread(self._chimes.load, name, self.rate)
+        seconds = _ALARM_MEDIA_SECONDS if self.message.urgent else _MEDIA_SECONDS
+        try:
+            async with asyncio.timeout(seconds):
+                file = await self._media(name, MAX_MEDIA_BYTES)
+            sound = await asyncio.to_thread(decode, file, self.rate, max_seconds=MAX_CHIME_SECONDS)
+            return to_pcm(sound)
+        except (PocketTTSError, TimeoutError) as error:
+            why = error.cause if isinstance(error, PocketTTSError) else "It did not come in time."
+        path = PurePosixPath(name)
+        try:
+            return await asyncio.to_thread(self._chimes.load, path.stem or name, self.rate)
+        except RequestError:
+            cause = f"Cannot play the chime {printable(path.name)}. {why}"
+            raise RequestError(cause, field="chime") from None
 
     def _add(self, pcm: bytes) -> None:
         limit = self._settings.max_announcement_seconds

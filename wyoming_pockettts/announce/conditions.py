@@ -33,6 +33,7 @@ class Conditions:
     def __init__(self, live: LiveSettings, speakers: Speakers, journal: Journal) -> None:
         self.states: dict[str, str | None] = {}
         self._live, self._speakers, self._journal = live, speakers, journal
+        self._turns: list[Delivery] = []  # All that have their turn, and some that have had it.
 
     def followed(self) -> set[str]:
         entities = {self._live.current.quiet_entity}
@@ -65,6 +66,8 @@ class Conditions:
         if announcement.fulfilled:
             state = f"is {message.until_state}" if message.until_state else "has changed"
             return FulfilledError(f"It has ended, as {message.until} {state}.")
+        if message.ask and any(each.answer for each in announcement.deliveries):
+            return SaidElsewhereError("It was answered in another room.")
         if not message.awaits_people or delivery.times_said:
             return None
         if self._speakers.complete and not self._sensors(delivery):
@@ -89,11 +92,28 @@ class Conditions:
         )
         return left_behind or not self._is_occupied(delivery)
 
-    def begin(self, announcement: Announcement) -> None:
-        """Call before a speaker gets its turn."""
+    def awaits_question(self, delivery: Delivery) -> bool:
+        """A question is asked in one room at a time, and shares it with no other speaker."""
+        for other in self._turns:
+            if not (other.has_turn and (delivery.message.ask or other.message.ask)):
+                continue
+            if other.announcement is delivery.announcement:
+                return True
+            if delivery.speaker and other.speaker and not delivery.message.urgent:
+                area = self._speakers.area_of(delivery.speaker)
+                beside = delivery.speaker.queue != other.speaker.queue
+                if area and beside and area == self._speakers.area_of(other.speaker):
+                    return True
+        return False
+
+    def begin(self, delivery: Delivery) -> None:
+        """Give it its turn."""
+        announcement = delivery.announcement
         if announcement.message.awaits_people and not _has_begun(announcement):
-            for delivery in announcement.deliveries:
-                delivery.met = self._is_occupied(delivery)
+            for each in announcement.deliveries:
+                each.met = self._is_occupied(each)
+        self._turns = [*(each for each in self._turns if each.has_turn), delivery]
+        delivery.has_turn = True
 
     def _check_until(self, announcement: Announcement) -> None:
         message, before = announcement.message, announcement.until_from

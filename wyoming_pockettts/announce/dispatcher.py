@@ -88,7 +88,10 @@ class Dispatcher:
         else:
             if was_playing:
                 delivery.move_to_repeat(self._parts.live.current.announcement_expiry)
-            self._return_to_speaker(delivery, self._speakers.resolve([delivery.target]))
+            found = (
+                self._choose(message) if message.link else self._speakers.resolve([delivery.target])
+            )
+            self._return_to_speaker(delivery, found)
 
     def cancel(
         self, chosen: Callable[[Delivery], bool], queues: Iterable[str] | None, reason: str
@@ -227,7 +230,10 @@ class Dispatcher:
 
     def _choose(self, message: Message) -> Resolution:
         return self._speakers.choose_now(
-            message.target_names, urgent=message.urgent, occupied=message.occupancy
+            message.target_names,
+            urgent=message.urgent,
+            occupied=message.occupancy,
+            purpose=message.purpose,
         )
 
     def _place_again(self, unplaced: Delivery) -> None:

@@ -14,6 +14,24 @@ MAX_EVENTS = 8192
 Status = Literal["queued", "playing", "done", "failed", "expired", "cancelled", "duplicate"]
 
 
+@dataclasses.dataclass(frozen=True)
+class Answer:
+    """What someone replied. `id` is None if that was none of the expected answers."""
+
+    id: str | None
+    sentence: str
+    slots: dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Link:
+    """Where a message's audio can be fetched, its length in seconds, and until when."""
+
+    url: str
+    duration: float
+    expires: str
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Outcome:
     """How an announcement ended at one speaker. `label` is the name that people know it by."""
@@ -24,6 +42,8 @@ class Outcome:
     reason: str | None
     code: str | None
     times_said: int  # The status of a repeated message is only that of its last time.
+    answer: Answer | None = None
+    link: Link | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

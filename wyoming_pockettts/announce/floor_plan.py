@@ -46,6 +46,7 @@ class Player:
     area: str | None
     available: bool
     announces: bool
+    listens: bool  # It is a satellite that can ask a question.
     hidden: bool
     second_way: bool  # Its integration offers other integrations' speakers again.
     labels: frozenset[str]
@@ -233,6 +234,13 @@ class PlayerSource(Protocol):
         """Wait briefly for a new plan."""
 
     def target(self, entity_id: str) -> Target: ...
+
+    @property
+    def links(self) -> Target:
+        """Keeps a message under an address."""
+
+    async def media(self, media_id: str, max_bytes: int) -> bytes:
+        """A file of the media folder. Raises PocketTTSError."""
 
     async def is_occupied(self, area: str | None) -> bool:
         """Raises TargetError."""

@@ -193,8 +193,20 @@ def _checked(fields: Mapping[str, Any], max_text_chars: int) -> Message:
             "Say how many times in all.",
             field="repeat_every",
         )
+    _check_purpose(message)
     message.deadline()
     return message
+
+
+def _check_purpose(message: Message) -> None:
+    if message.answers is not None and not message.ask:
+        raise RequestError("answers needs ask.", "Set ask to true.", field="answers")
+    if message.ask and message.urgent:
+        raise RequestError("An alarm cannot be a question.", "Use the priority high.", field="ask")
+    for name in ("targets", "occupied", "repeat", "until", "ask") if message.link else ():
+        if getattr(message, name) not in (None, False):
+            cause = f"A link is not played, so it cannot have {name}."
+            raise RequestError(cause, "Leave one of the two out.", field=name)
 
 
 def _read_alarm(fields: dict[str, Any], max_text_chars: int) -> Reading:

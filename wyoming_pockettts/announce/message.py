@@ -15,10 +15,13 @@ from wyoming_pockettts.settings.speech import MAX_SPEED, MAX_VOLUME, MIN_SPEED
 MAX_TARGETS = 64
 MAX_REPEATS = 1000
 REPEAT_EVERY_SECONDS = 10.0
+MAX_ANSWERS = 32
 START_CHARS = 200
+MEDIA_FOLDER = "media-source://media_source/"  # Other sources are radios, cameras and the like.
 _FIRST_UNIX_TIME = 10**9  # No one means a wait of 31 years.
 _RANKS = {"high": 1, "urgent": 2}
 
+Purpose = Literal["say", "ask", "link"]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS)]
 Names = Annotated[list[Name], Field(max_length=MAX_TARGETS)]
 
@@ -33,6 +36,44 @@ def _as_state(state: object) -> object:
     if isinstance(state, bool):
         return "on" if state else "off"
     return str(state) if isinstance(state, int | float) else state
+
+
+def _as_word(word: object) -> object:
+    """YAML reads yes as true, and 3 as a number."""
+    if isinstance(word, bool):
+        return "yes" if word else "no"
+    return str(word) if isinstance(word, int | float) else word
+
+
+def _as_list(items: object) -> object:
+    return items if isinstance(items, list) else [items]
+
+
+def _as_format(link: object) -> object:
+    return ("mp3" if link else None) if isinstance(link, bool) else link
+
+
+def _picked(chime: object) -> object:
+    """Home Assistant's media picker gives the id with a title and more."""
+    return chime.get("media_content_id", chime) if isinstance(chime, Mapping) else chime
+
+
+Word = Annotated[Name, BeforeValidator(_as_word)]
+Chime = Annotated[
+    bool | Annotated[str, Field(min_length=1, max_length=1000)] | None, BeforeValidator(_picked)
+]
+_CHIME = "true, false, a chime's name or a file of Home Assistant's media"
+
+
+class Expected(BaseModel):
+    """An answer to a question, as Home Assistant's `ask_question` takes it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    id: Word
+    sentences: Annotated[
+        list[Word], Field(min_length=1, max_length=MAX_ANSWERS), BeforeValidator(_as_list)
+    ]
 
 
 class _Fields(BaseModel):
@@ -111,8 +152,15 @@ class Message(_Fields):
     speaker_volume: Annotated[float, Field(ge=0, le=1)] | None = Field(
         default=None, description="a level from 0 to 1, such as 0.6 for 60%"
     )
-    chime: bool | Name | None = Field(default=None, description="true, false or a chime's name")
-    end_chime: bool | Name | None = Field(default=None, description="true, false or a chime's name")
+    chime: Chime = Field(default=None, description=_CHIME)
+    end_chime: Chime = Field(default=None, description=_CHIME)
+    ask: bool | None = Field(default=None, description="true or false")
+    answers: Annotated[list[Expected], Field(max_length=MAX_ANSWERS)] | None = Field(
+        default=None, description=f"a list of up to {MAX_ANSWERS}, each with an id and sentences"
+    )
+    link: Annotated[Literal["mp3", "wav"] | None, BeforeValidator(_as_format)] = Field(
+        default=None, description="mp3 or wav"
+    )
     priority: Literal["normal", "high", "urgent"] | None = Field(
         default=None, description="normal, high or urgent"
     )
@@ -140,6 +188,10 @@ class Message(_Fields):
         return words if len(words) <= START_CHARS else f"{words[: START_CHARS - 1]}…"
 
     @property
+    def purpose(self) -> Purpose:
+        return "link" if self.link else "ask" if self.ask else "say"
+
+    @property
     def urgent(self) -> bool:
         return self.priority == "urgent"
 
@@ -165,6 +217,10 @@ class Message(_Fields):
     def interval(self) -> float:
         """Seconds from the start of one time to the start of the next."""
         return self.repeat_every or REPEAT_EVERY_SECONDS
+
+    def interrupts(self, other: "Message") -> bool:
+        """Only an alarm is worth losing an answer for."""
+        return self.rank > other.rank and (self.urgent or not other.ask)
 
     def with_words(self, words: str) -> Self:
         return self.model_copy(update={"text": words or None, "message": None})

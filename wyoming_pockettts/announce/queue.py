@@ -183,7 +183,7 @@ class SpeakerQueue:
             following, attempt = self._next(), self._attempt
             if following and not attempt:
                 self._begin(following)
-            elif following and attempt and following.message.rank > attempt.delivery.message.rank:
+            elif following and attempt and following.message.interrupts(attempt.delivery.message):
                 self._interrupt(attempt)
             self._set_timer()
         if not self._attempt:
@@ -246,6 +246,7 @@ class SpeakerQueue:
             self._held_until(delivery)
             or conditions.awaits_people(delivery)
             or conditions.awaits_state(delivery)
+            or conditions.awaits_question(delivery)
         )
 
     def _is_dropped(self, delivery: Delivery) -> bool:
@@ -315,7 +316,12 @@ class SpeakerQueue:
             speakers = (each.speaker for each in announcement.deliveries if each.open)
             streamed = any(each and each.target.streams for each in speakers)
             announcement.audio = MessageAudio(
-                message, parts.service, parts.chimes, settings, streamed=streamed
+                message,
+                parts.service,
+                parts.chimes,
+                settings,
+                streamed=streamed,
+                media=parts.speakers.media,
             )
         level = message.speaker_volume
         if level is None:
@@ -331,8 +337,7 @@ class SpeakerQueue:
             is_followed=lambda: bool(self._next()),
         )
         self.waiting.remove(delivery)
-        parts.conditions.begin(announcement)
-        delivery.has_turn = True
+        parts.conditions.begin(delivery)
         task = asyncio.create_task(self._play(delivery, speaker, playback), name="announcement")
         attempt = self._attempt = _Attempt(delivery, playback, task)
         task.add_done_callback(lambda _: self._end(attempt))
@@ -362,7 +367,7 @@ class SpeakerQueue:
     def _judge(self, attempt: _Attempt, error: BaseException | None) -> None:
         delivery, playback = attempt.delivery, attempt.playback
         if playback.heard:
-            self._conclude(delivery, "done", *playback.audio.notice)
+            self._note_done(delivery, playback)
         elif error is None or (attempt.ending and isinstance(error, NotNowError)):
             status, reason = attempt.ending or ("cancelled", _STOPPING)
             if status != "queued":
@@ -384,6 +389,15 @@ class SpeakerQueue:
             _LOGGER.error("An announcement failed unexpectedly", exc_info=error)
             unknown = PocketTTSError("An unexpected error occurred.", "The log has the details.")
             self._conclude(delivery, "failed", unknown)
+
+    def _note_done(self, delivery: Delivery, playback: Playback) -> None:
+        delivery.answer, delivery.link = playback.answer, playback.link
+        if playback.answer:
+            delivery.repeats_left = 0
+        if delivery.message.ask and not playback.answer:
+            self._conclude(delivery, "done", "Nobody answered.", "unanswered")
+        else:
+            self._conclude(delivery, "done", *playback.audio.notice)
 
     def _try_later(self, delivery: Delivery, error: NotNowError) -> None:
         """Once the speaker counts as dead, all that waited for it fail, so that none pile up."""
@@ -417,7 +431,7 @@ class SpeakerQueue:
             delivery.repeats_left = 0
         delivery.times_said += status == "done"
         short = not delivery.repeats_left and delivery.times_said < (message.repeat or 0)
-        if status == "done" and short and not why:
+        if status == "done" and short and not (why or delivery.answer):
             why, code = (
                 f"It was said {delivery.times_said} of {message.repeat} times.",
                 "incomplete",

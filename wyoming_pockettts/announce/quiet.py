@@ -49,7 +49,8 @@ class QuietHours:
         return f"It is held until quiet hours end at {end:%H:%M}."
 
     def _mode(self, message: Message, speaker: Speaker | None, moment: float) -> str:
-        if message.urgent or self._end(moment) is None or not self._covers(speaker):
+        exempt = message.urgent or message.link
+        if exempt or self._end(moment) is None or not self._covers(speaker):
             return "ignore"
         return message.quiet or self._live.current.quiet_mode
 

@@ -19,6 +19,7 @@ from wyoming_pockettts.announce.addresses import (
     read_targets,
 )
 from wyoming_pockettts.announce.floor_plan import PLACE_KINDS, FloorPlan, Player, PlayerSource
+from wyoming_pockettts.announce.message import MEDIA_FOLDER, Purpose
 from wyoming_pockettts.announce.names import folded, printable, quoted
 from wyoming_pockettts.announce.targets.base import Target
 from wyoming_pockettts.announce.targets.topic import BrokerLink
@@ -129,15 +130,16 @@ class Speakers:
         *,
         urgent: bool = False,
         occupied: bool | Sequence[str] | None = None,
+        purpose: Purpose = "say",
     ) -> Resolution:
         """The speakers of a message, where no names mean everywhere.
 
         Home Assistant is asked first where its answer could matter.
         """
-        result = self.choose_now(names, urgent=urgent, occupied=occupied)
+        result = self.choose_now(names, urgent=urgent, occupied=occupied, purpose=purpose)
         if self._players and (result.errors or (result.provisional and not self.plan.listed)):
             await self._players.refresh()
-            result = self.choose_now(names, urgent=urgent, occupied=occupied)
+            result = self.choose_now(names, urgent=urgent, occupied=occupied, purpose=purpose)
         return result
 
     def choose_now(
@@ -146,8 +148,15 @@ class Speakers:
         *,
         urgent: bool = False,
         occupied: bool | Sequence[str] | None = None,
+        purpose: Purpose = "say",
     ) -> Resolution:
         """As `choose`, by what is known already."""
+        if purpose != "say" and not self._players:
+            cause = f"{purpose} needs Home Assistant."
+            error = NotFoundError(cause, GIVE_ACCESS, setting="ha_token", field=purpose)
+            return Resolution(errors={purpose: error})
+        if purpose == "link" and self._players:
+            return Resolution({"link": Speaker("link", "Link", "link", self._players.links)})
         if occupied is True and not self._players:
             error = NotFoundError(
                 "Only Home Assistant knows which rooms are occupied.",
@@ -160,9 +169,12 @@ class Speakers:
         if urgent and (not names or self._is_everywhere(names)):
             result = self._for_alarm(names)
         else:
-            result = self.resolve(names or ([EVERYWHERE] if rooms is None else rooms))
+            wanted = names or ([EVERYWHERE] if rooms is None else rooms)
+            result = self.resolve(wanted, whole_rooms=purpose == "ask")
         if rooms is not None:
             self._keep_occupied(result, names, rooms)
+        if purpose == "ask":
+            self._keep_listeners(result)
         if urgent:
             result.left_out = dict(self._left_out(result))
         result.provisional &= bool(self._players and self._players.expected)
@@ -226,6 +238,14 @@ class Speakers:
             await self._players.refresh()
         return await self._players.is_occupied(self.area_of(speaker))
 
+    async def media(self, media_id: str, max_bytes: int) -> bytes:
+        """A file of Home Assistant's media folder. Raises PocketTTSError."""
+        if not media_id.startswith(MEDIA_FOLDER):
+            raise NotFoundError("It is not in Home Assistant's media folder.")
+        if self._players is None:
+            raise NotFoundError("It needs Home Assistant.", GIVE_ACCESS, setting="ha_token")
+        return await self._players.media(media_id, max_bytes)
+
     def volume_for(self, speaker: Speaker) -> float | None:
         return self._value_for(speaker, self._live.current.speaker_volume)
 
@@ -274,6 +294,26 @@ class Speakers:
         result.provisional |= occupied.provisional
         for room in areas.keys() - names:  # Someone may well be in a room that has no speaker.
             result.errors.pop(printable(room), None)
+
+    def _keep_listeners(self, result: Resolution) -> None:
+        """One satellite for each room, and if possible one that is there."""
+        players = [
+            p for p in self.plan.players.values() if p.listens and p.queue in result.speakers
+        ]
+        if result.speakers and not players:
+            result.provisional = True
+            result.errors["ask"] = NotFoundError(
+                "There is no voice satellite there that can ask a question.",
+                "Choose a room with one that can start a conversation, such as a Voice PE.",
+                field="targets",
+            )
+        by_room = {p.area or p.queue: p for p in sorted(players, key=lambda p: p.available)}
+        chosen = {p.queue: p.entity_id for p in by_room.values()}
+        result.speakers = {
+            queue: self._speaker(chosen[queue], EntityId(chosen[queue]))
+            for queue in result.speakers
+            if queue in chosen
+        }
 
     def _left_out(self, result: Resolution) -> Iterator[tuple[str, LeftOutError]]:
         heard = set(map(self.area_of, result.speakers.values()))

@@ -16,6 +16,7 @@ from wyoming_pockettts.announce.names import printable
 from wyoming_pockettts.announce.targets.base import describe_error
 from wyoming_pockettts.errors import PocketTTSError
 from wyoming_pockettts.problems import Problems
+from wyoming_pockettts.system.network import join_address
 from wyoming_pockettts.system.waits import Waits
 
 _LOGGER = logging.getLogger(__name__)
@@ -170,8 +171,22 @@ class HomeAssistant:
         return state
 
     async def download(self, path: str, max_bytes: int) -> bytes:
-        """A file of Home Assistant's own, by a path that starts with a slash."""
-        async with self._request("GET", f"/{path.lstrip('/')}", None) as answer:
+        """A file of Home Assistant's own, by a path that it has signed. No token is sent."""
+        origin, proxied = self._url, self._url.endswith("/core")
+        if proxied:  # The Supervisor passes on only /api/, but tells where Home Assistant listens.
+            async with self._request("GET", "/info", None) as answer:
+                _check(answer, "tell its address")
+                core = (await answer.json())["data"]
+                scheme = "https" if core["ssl"] else "http"
+                origin = f"{scheme}://{join_address(core['ip_address'], core['port'])}"
+        async with (
+            self._translating(self._timeout),
+            aiohttp.ClientSession() as session,
+            # That address is inside this machine, and no certificate names it.
+            session.get(
+                f"{origin}/{path.lstrip('/')}", allow_redirects=False, ssl=not proxied
+            ) as answer,
+        ):
             _check(answer, "give the file")
             content = bytearray()
             async for block in answer.content.iter_any():

@@ -10,7 +10,7 @@ from typing import Self
 from wyoming_pockettts.announce.floor_plan import PlayerKind
 from wyoming_pockettts.home_assistant.client import HomeAssistant, HomeAssistantError, Json
 
-_SATELLITE_ANNOUNCE = 1
+_SATELLITE_ANNOUNCE, _SATELLITE_CONVERSE = 1, 2
 
 
 class Feature(IntFlag):
@@ -95,6 +95,10 @@ class Entity:
     def announces(self) -> bool:
         """Whether it speaks over what it was playing, and does not replace it."""
         return self.plays and (self.satellite or self.can(Feature.ANNOUNCE))
+
+    @property
+    def listens(self) -> bool:
+        return self.satellite and bool(self._features & _SATELLITE_CONVERSE)
 
     @property
     def sounding(self) -> bool:

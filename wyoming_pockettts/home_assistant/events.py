@@ -24,7 +24,7 @@ _LOGGER = logging.getLogger(__name__)
 SAY, AGAIN, STOP = "pockettts_say", "pockettts_again", "pockettts_stop"
 EVENT, TAKEN = "pockettts_event", "pockettts_taken"
 _NUMBERS = {"speed", "volume", "speaker_volume", "expires", "repeat", "repeat_every", "age"}
-_SWITCHES = {"chime", "end_chime", "occupied"}
+_SWITCHES = {"chime", "end_chime", "occupied", "ask", "link"}
 _WORDS = {"id", "voice", "language", "priority", "quiet", "until", "until_state"}
 _ON_OFF = {"true": True, "on": True, "false": False, "off": False}
 # The script of 1.1.0, which users have imported, sends just these, and [] for everywhere.

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from contextlib import suppress
 from typing import Self
+from urllib.parse import unquote
 
 from wyoming_pockettts.announce.floor_plan import DOMAINS, FloorPlan
 from wyoming_pockettts.announce.names import state_file
@@ -15,6 +16,7 @@ from wyoming_pockettts.home_assistant.client import (
     TokenError,
 )
 from wyoming_pockettts.home_assistant.clips import Clips
+from wyoming_pockettts.home_assistant.links import Links
 from wyoming_pockettts.home_assistant.playing import EntityTarget, PlayContext, as_target_errors
 from wyoming_pockettts.home_assistant.registries import read_floor_plan
 from wyoming_pockettts.home_assistant.restoring import Restorer
@@ -42,6 +44,7 @@ class Players:
         self.plan = FloorPlan()  # The last answer is kept.
         self.changed: Callbacks[[]] = Callbacks()
         self.clips = Clips(live)
+        self.links = Links(live, self.clips.base_url)
         self._ha = ha
         self._restorer = Restorer(ha, state_file(live.current, "volumes.json"))
         self._context = PlayContext(ha, live, self.clips, self._restorer)
@@ -57,6 +60,7 @@ class Players:
             *(self._ha.on_event(event, self._note_change) for event in events),
             self._ha.subscribe(self._note_change, "render_template", template=_AVAILABLE),
             self._ha.on_connect(self._follow),
+            self._ha.on_connect(self.links.keep_sweeping),
         ]
         return self
 
@@ -89,6 +93,12 @@ class Players:
 
     def target(self, entity_id: str) -> EntityTarget:
         return EntityTarget(entity_id, self, self._context)
+
+    async def media(self, media_id: str, max_bytes: int) -> bytes:
+        found = await self._ha.command("media_source/resolve_media", media_content_id=media_id)
+        if not found["url"].startswith("/media/") or ".." in unquote(found["url"]).split("/"):
+            raise HomeAssistantError("It is not in Home Assistant's media folder.")
+        return await self._ha.download(found["url"], max_bytes)
 
     async def is_occupied(self, area: str | None) -> bool:
         """Whether any sensor of occupancy, presence or motion in the area is on just now."""

@@ -28,6 +28,7 @@ from wyoming_pockettts.home_assistant.client import (
 )
 from wyoming_pockettts.home_assistant.clips import Clip, Clips
 from wyoming_pockettts.home_assistant.entity import Entity, Feature, habits_of, read_entity
+from wyoming_pockettts.home_assistant.questions import ask
 from wyoming_pockettts.home_assistant.restoring import Restorer
 from wyoming_pockettts.settings.live import LiveSettings
 
@@ -124,7 +125,7 @@ class _EntityTurn:
     ) -> None:
         self._context, self._ha, self._restorer = context, context.ha, context.restorer
         self._playback, self._entity, self._plan = playback, entity, plan
-        self._id = entity.entity_id
+        self._id, self._asks = entity.entity_id, bool(playback.audio.message.ask)
         listed = plan.players.get(self._id)
         self._habits = habits_of(listed.platform if listed else "")
         # The player that has its volume, and the satellite that holds its conversations.
@@ -154,7 +155,8 @@ class _EntityTurn:
                 await self._check_free()
                 await self._prepare(self._mixer, stack)
             await self._await_free()
-            playback.start(stoppable=self._stoppable)
+            # A question can be given up at once: an alarm's own call ends the listening.
+            playback.start(stoppable=self._stoppable or self._asks)
             try:
                 await self._play_part(part := part + 1, wav, seconds, base_url)
             except asyncio.CancelledError:
@@ -166,7 +168,7 @@ class _EntityTurn:
 
     async def _files(self) -> AsyncGenerator[tuple[bytes, float], None]:
         # A part would be a gap in the speech. Only an alarm's early chime is worth one.
-        if (self._stoppable or self._habits.whole) and not self._playback.urgent:
+        if (self._stoppable or self._habits.whole or self._asks) and not self._playback.urgent:
             yield await self._playback.wav()
         else:
             async with aclosing(self._playback.parts()) as parts:
@@ -246,7 +248,7 @@ class _EntityTurn:
             group_clips[self._leader] = ours = _GroupClip(audio, part, clip, seconds)
             self._note_end(clip, seconds)
             try:
-                await self._play(clip, base_url, seconds)
+                await (self._ask if self._asks else self._play)(clip, base_url, seconds)
             finally:
                 if group_clips.get(self._leader) is ours:
                     del group_clips[self._leader]
@@ -276,6 +278,23 @@ class _EntityTurn:
             raise self._stopped()
         if not self._entity.satellite or returned < end:
             await self._watch(url, end)
+
+    async def _ask(self, clip: Clip, base_url: str, seconds: float) -> None:
+        """Once it was fetched, a question is not asked again, however the listening ends."""
+        answer = None
+        try:
+            answer = await ask(
+                self._ha, self._id, self._playback, f"{base_url}/{clip.name}", seconds
+            )
+        except HomeAssistantError as error:
+            if not clip.fetched.is_set():
+                await self._explain_refusal(error)
+                raise
+            if isinstance(error, UnreachableError):
+                raise TargetError(f"The answer was lost. {error.cause}") from error
+            _LOGGER.debug("A question got no answer. %s", error)
+        await self._await_fetch(clip, base_url)  # Words are no answer to what nobody has heard.
+        self._playback.answer = answer if answer and answer.sentence.strip() else None
 
     async def _hand_over(self, url: str, seconds: float) -> None:
         """Most players return at once. Satellites and a few others do when the clip has ended."""

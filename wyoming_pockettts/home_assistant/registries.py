@@ -145,6 +145,7 @@ class _Registries:
             area=area,
             available=entity.available,
             announces=entity.announces,
+            listens=entity.listens,
             hidden=bool(entry.get("hb")),
             second_way=habits_of(platform).second_way,
             labels=frozenset(entry.get("lb", ())),

@@ -14,6 +14,7 @@ from typing import Any
 import yaml
 
 from wyoming_pockettts.announce.inbox import ROOM_FIELDS
+from wyoming_pockettts.announce.message import MEDIA_FOLDER
 from wyoming_pockettts.announce.names import quoted
 from wyoming_pockettts.errors import RequestError
 from wyoming_pockettts.home_assistant.client import HomeAssistant, HomeAssistantError
@@ -65,8 +66,10 @@ def _translated(given: Mapping[str, Any]) -> Fields:
         if fields.pop(name, None):
             raise RequestError(f"Pocket TTS has no {name}.", cure, field=name)
     for name in ("chime", "end_chime"):
+        if picked := fields.pop(f"{name}_file", None):
+            fields[name] = picked
         if path := fields.pop(f"{name}_path", None):
-            fields.setdefault(name, _chime(path))
+            fields.setdefault(name, _media(path) or _chime(path))
     for name in ("tts_speed", "tts_playback_speed"):
         if percent := _number(fields, name, "Use speed, a factor such as 1.2."):
             fields.setdefault("speed", percent / 100)
@@ -128,6 +131,13 @@ def _pause(fields: Fields, *names: str) -> str:
     cure = "Sounds cannot overlap. For a gap, write a tag such as [pause 1s] in the message."
     milliseconds = max(_number(fields, name, cure) for name in names)
     return f"[pause {milliseconds:.0f}ms]" if milliseconds else ""
+
+
+def _media(path: object) -> str | None:
+    """The id of a file in the media folder."""
+    if isinstance(path, str) and path.startswith("/media/"):
+        return f"{MEDIA_FOLDER}local/{path.removeprefix('/media/')}"
+    return path if isinstance(path, str) and path.startswith(MEDIA_FOLDER) else None
 
 
 def _chime(path: object) -> object:

@@ -19,7 +19,7 @@ _LOGGER = logging.getLogger(__name__)
 CHECK_SECONDS = 10.0
 LOAD_SECONDS = 20.0
 _LONGEST_WAIT_SECONDS = 600.0
-_SCRIPTS = {name: f"pockettts_{name}" for name in ("say", "stop", "again")}
+_SCRIPTS = {name: f"pockettts_{name}" for name in ("say", "stop", "again", "ask")}
 _RUNNING = (
     "{{ states.%s | selectattr('attributes.current', 'defined') "
     "| selectattr('attributes.current') | map(attribute='entity_id') | list | to_json }}"

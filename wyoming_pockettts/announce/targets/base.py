@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from wyoming_pockettts.announce.audio import MessageAudio, scaled
+from wyoming_pockettts.announce.events import Answer, Link
 from wyoming_pockettts.audio.formats import wav_header
 from wyoming_pockettts.audio.pcm import silence
 from wyoming_pockettts.errors import PocketTTSError
@@ -71,6 +72,8 @@ class Playback:
     on_start: Callable[[], None]
     is_followed: Callable[[], bool]  # Whether another announcement would start right after it.
     text: str = ""  # For a speaker that has a screen.
+    answer: Answer | None = None
+    link: Link | None = None
     started: bool = False
     heard: bool = False  # To its end. What is left is to put the speaker back as it was.
     stoppable: bool = True  # Whether cancelling `play` would end the sound.

@@ -84,7 +84,7 @@ class AnnouncementRoutes:
 
     @route("POST /v1/announcements", body=(Message, "text/plain"), query={"wait": bool})
     async def _submit(self, http: web.Request) -> Queued | Said:
-        """Queue an announcement. With `wait=true`, answer once it has been said."""
+        """Queue an announcement. With `wait=true` or a `link`, answer once it has ended."""
         wait = http.query.get("wait", "false").lower()
         if wait not in {"true", "false"}:
             raise RequestError("wait must be true or false.", field="wait")
@@ -93,7 +93,7 @@ class AnnouncementRoutes:
         taken = await asyncio.shield(self._announcer.submit(payload, token=token))
         if taken.refusal:
             raise taken.refusal
-        if wait == "true":
+        if wait == "true" or taken.message.link:
             outcomes = await self._announcer.outcomes(taken)
             return Said(taken.id, taken.serial, taken.duplicate, outcomes)
         return Queued(taken.id, taken.serial, taken.duplicate)
