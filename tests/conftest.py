@@ -12,7 +12,15 @@ from wyoming_pockettts.models import pool
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.speech import monitor, pacing
 
-_NOT_QUICK = [Path(__file__).parent / folder for folder in ("home_assistant", "servers/http/page")]
+# Other tests that --quick leaves out find that by `not_quick`, in the helper that they call.
+_NOT_QUICK = [
+    Path(__file__).parent / path
+    for path in (
+        *("home_assistant", "servers/http/page", "test_listening.py"),
+        "engines/qwen/test_engine.py",
+        *("engines/pocket/test_reference.py", "engines/pocket/test_cloning.py"),
+    )
+]
 
 
 def pytest_addoption(parser):
