@@ -112,7 +112,7 @@ async def test_a_folder_is_not_stored_by_its_relative_path(settings, pocket_fold
         await live_with(settings).change({"extra_model": ["/".join(pocket_folder.parts[-2:])]})
 
 
-@pytest.mark.parametrize("text", ["{", "[]", "\0" * 99])
+@pytest.mark.parametrize("text", ["{", "[]", '{"version": 1, "setings": {}}', "\0" * 99])
 async def test_a_damaged_file_is_reported_and_kept_beside_the_next(settings, text):
     live = live_with(settings, text, problems := Problems())
     assert "restore a backup" in str(*problems)

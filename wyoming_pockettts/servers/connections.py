@@ -18,10 +18,10 @@ class Counted(Protocol):
         """Whether closing it would lose no work."""
 
 
-Connection = TypeVar("Connection", bound=Counted)
+AnyCounted = TypeVar("AnyCounted", bound=Counted)
 
 
-def one_too_many(others: Collection[Connection], new: Connection, limit: int) -> Connection | None:
+def one_too_many(others: Collection[AnyCounted], new: AnyCounted, limit: int) -> AnyCounted | None:
     """The connection to close, if `new` passes the limit.
 
     Idle ones must not lock others out, so it is the longest idle, and `new` only if all work.

@@ -45,7 +45,7 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class LeftOut:
+class RefusedEntry:
     """An entry that cannot be used, and why."""
 
     layer: Layer
@@ -59,7 +59,7 @@ class Merged:
 
     settings: Settings
     origins: Mapping[str, Layer]
-    left_out: Sequence[LeftOut] = ()
+    left_out: Sequence[RefusedEntry] = ()
 
 
 def merge(layers: Sequence[Layer], check: Check = lambda _: ()) -> Merged:
@@ -97,7 +97,7 @@ def merge(layers: Sequence[Layer], check: Check = lambda _: ()) -> Merged:
             except SettingsError as error:
                 refused.append((at, entry, error))
         if len(refused) == len(waiting):
-            left_out = [LeftOut(layers[at], entry, error) for at, entry, error in refused]
+            left_out = [RefusedEntry(layers[at], entry, error) for at, entry, error in refused]
             return Merged(merged.settings, merged.origins, left_out)
         waiting = [(at, entry) for at, entry, _ in refused]
 

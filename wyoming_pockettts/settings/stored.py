@@ -63,7 +63,7 @@ def format_stored(values: Values) -> bytes:
 
 def write_stored(path: Path, values: Values) -> None:
     """A damaged file is kept beside the new one. Raises SettingsError or OSError."""
-    StoredFile(path).write({"settings": values})
+    StoredFile(path).write({"settings": values}, _parse)
 
 
 def patched(values: Values, changes: Mapping[str, Any]) -> Values:

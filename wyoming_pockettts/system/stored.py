@@ -69,10 +69,13 @@ class StoredFile:
         """The file's content."""
         return json.dumps({"version": self.version, **fields}, indent=1).encode()
 
-    def write(self, fields: Mapping[str, Any]) -> None:
-        """Raises OSError, or SettingsError for a file that must not be replaced."""
+    def write(self, fields: Mapping[str, Any], parse: Callable[[Fields], object] = dict) -> None:
+        """Raises OSError, or SettingsError for a file that must not be replaced.
+
+        `parse` tells whether the present file is damaged.
+        """
         try:
-            self.read(dict)
+            self.read(parse)
         except DamagedError:
             self.set_aside()
         write_atomically(self.path, self.format(fields), durable=not self.disposable)

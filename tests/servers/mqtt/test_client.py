@@ -17,7 +17,7 @@ from tests.support.server import running, speak, until, uri_of
 from tests.support.tone import ToneModel
 from tests.support.tools import free_port, require_program
 from wyoming_pockettts.errors import SettingsError
-from wyoming_pockettts.servers.mqtt.connection import Absence, Connection
+from wyoming_pockettts.servers.mqtt.connection import Absence, BrokerConnection
 from wyoming_pockettts.settings.broker import Broker as BrokerAddress
 
 both_versions = pytest.mark.parametrize("version", ["3.1.1", "5"])
@@ -63,14 +63,14 @@ async def test_messages_sent_while_we_were_away(serve, watcher, den, version, se
 @pytest.mark.parametrize("broker", [True], indirect=True, ids=["persistent"])
 async def test_the_brokers_own_outage_does_not_age_a_message(serve, broker, watcher, monkeypatch):
     turns, attempts, clock = asyncio.Semaphore(1), [], SimpleNamespace(monotonic=time.monotonic)
-    clock.time, connect = time.time, Connection.__aenter__
+    clock.time, connect = time.time, BrokerConnection.__aenter__
 
     async def connect_in_turn(connection):
         attempts.append(connection)
         await turns.acquire()
         return await connect(connection)
 
-    monkeypatch.setattr(Connection, "__aenter__", connect_in_turn)
+    monkeypatch.setattr(BrokerConnection, "__aenter__", connect_in_turn)
     monkeypatch.setattr("wyoming_pockettts.announce.deadline.time", clock)
     async with serve():
         await broker.kill()

@@ -66,13 +66,13 @@ class Connections:
         self.settings = settings
         self._serve = serve
         self._allowed = allowed
-        self._served: set[Connection] = set()
-        self._refused: set[Connection] = set()
+        self._served: set[HttpConnection] = set()
+        self._refused: set[HttpConnection] = set()
 
-    def __call__(self) -> "Connection":
-        return Connection(self)
+    def __call__(self) -> "HttpConnection":
+        return HttpConnection(self)
 
-    def admit(self, connection: "Connection", peer: str) -> asyncio.Protocol:
+    def admit(self, connection: "HttpConnection", peer: str) -> asyncio.Protocol:
         """The protocol that is to answer `peer`."""
         leaving = one_too_many(self._served, connection, self.settings.max_connections)
         if self._allowed and not is_within(peer, self._allowed):
@@ -97,7 +97,7 @@ class Connections:
         self._refused.add(connection)
         return _Refusal(refusal)
 
-    def forget(self, connection: "Connection") -> None:
+    def forget(self, connection: "HttpConnection") -> None:
         self._served.discard(connection)
         self._refused.discard(connection)
 
@@ -106,7 +106,7 @@ class Connections:
             connection.abort()
 
 
-class Connection(asyncio.Protocol):
+class HttpConnection(asyncio.Protocol):
     """Stands between a socket and aiohttp, and keeps the clocks."""
 
     transport: asyncio.Transport
@@ -204,7 +204,7 @@ async def _track_answers(request: web.Request, handler: Handler) -> web.StreamRe
     """Keep a connection from counting as idle, and cut it if its answer fails half way."""
     if request.transport is None:
         raise ConnectionResetError
-    connection = cast("Connection", request.transport.get_protocol())
+    connection = cast("HttpConnection", request.transport.get_protocol())
     with connection.answering():
         try:
             return await handler(request)

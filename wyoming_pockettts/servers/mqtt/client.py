@@ -15,7 +15,7 @@ from wyoming_pockettts.announce.announcer import Announcer
 from wyoming_pockettts.announce.names import fingerprint, quoted
 from wyoming_pockettts.errors import PocketTTSError, RequestError
 from wyoming_pockettts.problems import Problems
-from wyoming_pockettts.servers.mqtt.connection import Absence, Connection, Incoming
+from wyoming_pockettts.servers.mqtt.connection import Absence, BrokerConnection, Incoming
 from wyoming_pockettts.servers.mqtt.device import Device
 from wyoming_pockettts.settings.broker import Broker
 from wyoming_pockettts.settings.live import LiveSettings
@@ -52,7 +52,7 @@ class MqttClient:
         self._cursor = announcer.events.cursor_of("broker")
         self._published: dict[str, str] = {}  # The retained states that the broker has.
         self._changed, self._all_sent = asyncio.Event(), asyncio.Event()
-        self._connection: Connection | None = None
+        self._connection: BrokerConnection | None = None
         self._subscriptions = ExitStack()
 
     async def __aenter__(self) -> Self:
@@ -141,7 +141,7 @@ class MqttClient:
             began, was_connected = clock(), False
             self._absence.begin_backlog()
             version = self._live.current.mqtt_version
-            self._connection = Connection(broker, self._topics, version, self.receive)
+            self._connection = BrokerConnection(broker, self._topics, version, self.receive)
             try:
                 async with self._connection as connection:
                     _LOGGER.info("Connected to the MQTT broker at %s", broker)
@@ -157,7 +157,7 @@ class MqttClient:
                 self._problems.replace("broker", {"": broker_fault(broker, error)})
             await asyncio.sleep(waits.next())
 
-    async def _converse(self, connection: Connection) -> None:
+    async def _converse(self, connection: BrokerConnection) -> None:
         async def publish_audio(topic: str, wav: bytes) -> None:
             try:
                 await connection.publish(topic, wav, qos=1, timeout=math.inf)
@@ -184,7 +184,7 @@ class MqttClient:
                 self.connected.clear()
                 await self._absence.note_contact()
 
-    async def _subscribe(self, connection: Connection) -> None:
+    async def _subscribe(self, connection: BrokerConnection) -> None:
         topics = self._topics
         wanted = [f"{topics.say()}/#", f"{topics.stop()}/#", f"{topics.again()}/#"]
         wanted += [topics.status, topics.set_voice, topics.set_quiet]
@@ -205,7 +205,7 @@ class MqttClient:
         self._published = dict.fromkeys(self._published, "")
         self._wake()
 
-    async def _send(self, connection: Connection) -> None:
+    async def _send(self, connection: BrokerConnection) -> None:
         """Events go out in order, at least once. Of each retained state only the latest does."""
         self._repeat_states()
         while True:

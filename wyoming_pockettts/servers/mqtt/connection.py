@@ -39,7 +39,7 @@ class Incoming:
     redelivered: bool = False  # The broker is not sure that we got it before.
 
 
-class Connection(aiomqtt.Client):
+class BrokerConnection(aiomqtt.Client):
     """aiomqtt's client on a persistent session. A lost connection needs a new object.
 
     Unlike its base it tells redeliveries apart, hands messages over without an unbounded queue,
