@@ -78,6 +78,7 @@ def engine_of(talkers, tmp_path_factory):
 
 @on_each_backend
 @pytest.mark.parametrize("kind", Kind)
+@pytest.mark.usefixtures("fast_machine")
 async def test_each_kind_speaks_alike_over_wyoming_and_http(
     kind, backend, talkers, engine_of, hum, make_settings, monkeypatch
 ):
@@ -86,7 +87,7 @@ async def test_each_kind_speaks_alike_over_wyoming_and_http(
         Kind.VOICE_DESIGN: (None, VoiceDetails(design="A calm, low narrator.")),
         Kind.BASE: (hum, VoiceDetails()),
     }[kind]
-    settings = make_settings(http="127.0.0.1:0", cache=False, backend=backend)
+    settings = make_settings(seed=1, cache=False, standby=False, backend=backend)
     model, engine = recognise_path(talkers[kind], settings), engine_of(kind, backend)
     monkeypatch.setattr(model, "load", lambda _: engine)
     monkeypatch.setattr(engine, "close", lambda: None)
