@@ -307,6 +307,26 @@ async def test_the_last_message_is_said_again_in_a_room_or_where_it_was(start, d
     assert outcome.status == "done"
 
 
+async def test_what_was_heard_last_is_said_again_and_not_what_ended_last(start):
+    home = await start()
+    await home.submit({"text": "Wash", "id": "wash", "repeat": 2, "repeat_every": 3600})
+    await home.outcome("Door")
+    await home.stop(id="wash")
+    assert (await home.announcer.again()).message.words == "Door"
+    await home.reaches(await home.submit(LONG), "playing")
+    assert (await home.announcer.again()).message.words == LONG
+
+
+async def test_an_alarm_right_after_its_stop_is_no_duplicate(start):
+    home = await start()
+    alarm = {"text": LONG, "id": "smoke", "priority": "urgent"}
+    await home.reaches(await home.submit(alarm), "playing")
+    home.announcer.stop("smoke")
+    await home.submit(alarm)
+    assert "duplicate" not in home.statuses("smoke")
+    await until(lambda: home.statuses("smoke").count("playing") == 2)
+
+
 async def test_half_a_message_is_not_said_again_after_a_restart(make_settings, den, hall):
     settings = make_settings(target={"den": den.address, "hall": hall.address})
     async with open_home(settings) as home:

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.announce.support import open_home
+from tests.announce.home_assistant.mock import RefusalError
+from tests.announce.support import LONG, open_home
 from tests.support.server import until
 
 DOOR = "binary_sensor.door"
@@ -52,6 +53,78 @@ async def test_a_change_while_the_server_was_down_ends_it_unsaid(settings, ha, d
     await ha.set_state(DOOR, "on")
     async with open_home(settings) as home:
         assert ((await home.final("wash")).code, den.heard()) == ("until", [])
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "wanted", "unwritten", "ends"),
+    [
+        ("on", None, 0, True),
+        ("on", "on", 2, True),
+        ("ajar", "on", 0, False),
+        ("unavailable", None, 0, False),
+        ("on", None, None, False),
+    ],
+)
+async def test_the_history_tells_whether_a_door_was_opened_and_shut_meanwhile(
+    settings, ha, den, meanwhile, wanted, unwritten, ends
+):
+    def no_history(_):
+        raise RefusalError("unknown_command", "Unknown command.")
+
+    for state in "on", "off":  # Before it was sent, which does not count.
+        await ha.set_state(DOOR, state)
+    async with open_home(settings) as home:
+        await home.announcer.halt()
+        reminder = await home.announcer.submit(REMINDER | {"until_state": wanted})
+        await until(lambda: reminder.until_seen)
+    for state in meanwhile, "off":
+        await ha.set_state(DOOR, state)
+    ha.unwritten = unwritten
+    if unwritten is None:
+        ha.commands["history/history_during_period"] = no_history
+    async with open_home(settings) as home:
+        await home.reaches("wash", "cancelled" if ends else "done")
+        assert len(den.heard()) == (not ends)
+
+
+async def test_an_alarm_that_has_just_been_ended_does_not_swallow_the_next(settings, ha):
+    alarm = REMINDER | {"text": LONG, "priority": "urgent", "until_state": "on"}
+    async with open_home(settings) as home:
+        first = await home.announcer.submit(alarm)
+        await home.reaches("wash", "playing")
+        for state in "on", "off":
+            await ha.set_state(DOOR, state)
+        await until(lambda: first.fulfilled and home.announcer.conditions.states[DOOR] == "off")
+        second = await home.announcer.submit(alarm)
+        assert [each.status for each in second.deliveries] == ["queued"]
+
+
+@pytest.mark.parametrize("server_too", [False, True])
+async def test_a_message_waits_on_while_home_assistant_has_not_made_its_sensors(
+    settings, ha, den, server_too
+):
+    async def starts_slowly(home):
+        sensor = ha.states.pop("binary_sensor.den")
+        await ha.drop_sockets()
+        await until(lambda: "binary_sensor.den" in home.speakers.plan.coming)
+        assert home.announcer.is_open("a")
+        return sensor
+
+    async with open_home(settings) as home:
+        await until(lambda: home.speakers.complete)
+        await home.submit({"text": "Parcel", "id": "a", "occupied": "wait", "targets": "den"})
+        sensor = await starts_slowly(home)
+        if not server_too:
+            ha.states["binary_sensor.den"] = sensor | {"state": "on"}
+            await ha.drop_sockets()
+            await home.final("a")
+    if server_too:
+        async with open_home(settings) as home:
+            await until(lambda: home.speakers.complete)
+            ha.states["binary_sensor.den"] = sensor | {"state": "on"}
+            await ha.fire("homeassistant_started")
+            await home.final("a")
+    assert len(den.heard()) == 1
 
 
 @pytest.mark.parametrize("has_access", [True, False])

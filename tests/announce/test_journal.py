@@ -35,6 +35,20 @@ async def test_a_restart_keeps_what_waited_and_repeats_nothing(settings, den):
         assert home.events == []
 
 
+@pytest.mark.parametrize("crash", [False, True])
+async def test_an_alarm_that_a_restart_has_cut_starts_again(settings, crash):
+    async with open_home(settings) as home:
+        await home.submit({"text": LONG, "id": "smoke", "priority": "urgent"})
+        await home.reaches("smoke", "playing")
+        await home.announcer.journal.saved()
+        playing = (path := home.announcer.journal.path).read_text()
+    if crash:
+        path.write_text(playing)
+    async with open_home(settings) as home:
+        await until(lambda: len(home.statuses("smoke")) == 2)
+        assert home.statuses("smoke") == ["queued", "playing"]
+
+
 async def test_what_waited_for_an_entity_shares_its_queue_with_new_messages(make_settings, ha):
     entity = "assist_satellite.hall"
     ha.add(entity, 1, di="device")

@@ -95,6 +95,22 @@ async def test_quiet_hours_drop_a_message_in_their_rooms_only(start, den, hall, 
     assert (den.heard(), hall.heard()) == ([], [await home.pcm("Door")])
 
 
+async def test_a_restart_does_not_let_out_what_is_held_for_a_quiet_room(make_settings, ha):
+    for room in "bedroom", "hall":
+        ha.add_area(room, room, room)
+        ha.add(f"assist_satellite.{room}", 1, di=room)
+    quiet = {"quiet_hours": around_now(), "quiet_mode": "hold", "quiet_room": ["bedroom"]}
+    settings = make_settings(**ha.settings | quiet)
+    async with open_home(settings) as home:
+        await until(lambda: home.speakers.complete)
+        await home.announcer.halt()
+        await home.submit({"text": "Bins", "id": "bins"})
+    async with open_home(settings) as home:
+        await home.reaches("bins", "done", "assist_satellite.hall")
+        assert home.statuses("bins", "assist_satellite.bedroom") == ["queued"]
+    assert [entity for entity, _ in ha.played] == ["assist_satellite.hall"]
+
+
 async def test_quiet_hours_follow_an_entity_in_place_of_the_clock(make_settings, ha, den):
     ha.add(sleep := "input_boolean.sleep", 0, state="off")
     quiet = {"quiet_hours": around_now(), "quiet_mode": "hold", "quiet_entity": sleep}

@@ -15,7 +15,7 @@ from pathlib import Path
 from aiohttp import web
 from homeassistant import auth, bootstrap, config, config_entries, core, core_config, loader, setup
 from homeassistant.components import media_player, media_source, tts
-from homeassistant.helpers import area_registry, device_registry, entity_registry
+from homeassistant.helpers import area_registry, device_registry, entity_registry, recorder
 from homeassistant.helpers.aiohttp_client import async_get_clientsession
 from homeassistant.helpers.http import HomeAssistantView
 from homeassistant.helpers.service_info.hassio import HassioServiceInfo
@@ -178,6 +178,9 @@ async def main(folder):
     configuration = await config.async_hass_config_yaml(hass)
     for domain in (*DOMAINS.split(), "persistent_notification", "script", "automation", "config"):
         assert await setup.async_setup_component(hass, domain, configuration), domain
+    if "history" in configuration:
+        recorder.async_initialize_recorder(hass)
+        assert await setup.async_setup_component(hass, "history", configuration)
     hass.http.register_view(Commands(hass))
     await hass.data[media_player.DATA_COMPONENT].async_add_entities([Player()])
     area = area_registry.async_get(hass).async_get_or_create("Ground floor")

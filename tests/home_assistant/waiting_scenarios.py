@@ -71,3 +71,28 @@ async def test_a_reminder_follows_a_person_and_a_parcel_waits_for_one(tmp_path):
             return [note["player"] for note in await home.command("log") if note["what"] == "start"]
 
         assert await eventually(played) == [KITCHEN]
+
+
+async def test_a_door_that_was_opened_and_shut_while_the_server_was_down(tmp_path):
+    (tmp_path / "configuration.yaml").write_text("history:")
+    async with home_assistant(tmp_path) as home:
+        await home.command("furnish")
+        access = {"ha_url": "http://127.0.0.1:8123", "ha_token": home.token}
+        settings = Settings(
+            data_dir=tmp_path / "data", standby=False, http=False, zeroconf=False, **access
+        )
+        meanwhile = {"binary_sensor.opened": "on", "binary_sensor.away": "unavailable"}
+        async with running(settings, [ToneModel()]) as app:
+            await app.announcer.halt()
+            for door in meanwhile:
+                await home.post(f"states/{door}", state="off")
+                reminder = {"text": "Wash.", "id": door, "until": door, "targets": KITCHEN}
+                await app.announcer.submit(reminder)
+            await until(lambda: all(each.until_seen for each in app.announcer.journal.open))
+        for door, state in meanwhile.items():
+            await home.post(f"states/{door}", state=state)
+            await home.post(f"states/{door}", state="off")
+        async with running(settings, [ToneModel()]) as app:
+            await until(lambda: not app.announcer.journal.open)
+            ends = [(row.id, row.status) for row in app.announcer.rows()]
+        assert dict(ends) == {"binary_sensor.opened": "cancelled", "binary_sensor.away": "done"}

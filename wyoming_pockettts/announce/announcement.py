@@ -80,6 +80,7 @@ class Delivery:
     setting: str | None = None
     time: str = dataclasses.field(default_factory=timestamp)
     times_said: int = 0
+    heard_at: str | None = None  # When it last ended, or someone at the speaker broke in.
     link: Link | None = None
     repeats_left: int = 0  # After the time that is waiting or playing.
     due: StoredDeadline = dataclasses.field(default_factory=lambda: Deadline.after(0))
@@ -91,6 +92,7 @@ class Delivery:
         self.speaker: Speaker | None = None
         self.next_due: Deadline | None = None  # Counted from the start of this time.
         self.answer: Answer | None = None  # What people say is kept off the disk.
+        self.stopped = False  # It stays open until its speaker has been put back.
         self.held = False
         self.has_turn = False
         self.met = False  # Someone was in its room when the message began to be said.
@@ -207,6 +209,7 @@ class Announcement:
     serial: str = dataclasses.field(default_factory=new_key)  # Ids need not be unique.
     sent: float = 0  # Unix time.
     until_from: str | None = None  # The state that its `until` had at first.
+    until_seen: float | None = None  # Its last change that we know of, by Home Assistant's clock.
     fulfilled: bool = False
     forgotten: bool = False  # Its message no longer has all of its text.
     deliveries: list[Delivery] = dataclasses.field(default_factory=list)

@@ -12,6 +12,7 @@ from wyoming_pockettts.announce.announcement import (
     Delivery,
     Row,
     new_key,
+    timestamp,
 )
 from wyoming_pockettts.announce.conditions import Conditions
 from wyoming_pockettts.announce.deadline import Deadline
@@ -270,10 +271,11 @@ class Announcer:
             each
             for item in (*self.journal.finished, *self.journal.open)
             for each in item.deliveries
-            if each.times_said and asked.key in {None, item.id} and item.message.purpose == "say"
+            if _heard_at(each)
+            if asked.key in {None, item.id} and item.message.purpose == "say"
             if queues is None or queues & self.speakers.resolve([each.target or ""]).speakers.keys()
         ]
-        last = max(reversed(said), key=lambda each: each.time, default=None)
+        last = max(reversed(said), key=_heard_at, default=None)
         if last is None or last.announcement.forgotten:
             raise NotFoundError("There is no message that can be said again.")
         where = [each.target for each in said if each.announcement is last.announcement]
@@ -375,3 +377,8 @@ class Announcer:
             self.journal.zone = zone
             self.journal.save()
         self._dispatcher.advance()
+
+
+def _heard_at(delivery: Delivery) -> str:
+    """People ask while it is still ending, too. Empty if nobody has heard it."""
+    return timestamp() if delivery.status == "playing" else delivery.heard_at or ""

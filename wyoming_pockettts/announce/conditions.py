@@ -32,6 +32,7 @@ class Conditions:
 
     def __init__(self, live: LiveSettings, speakers: Speakers, journal: Journal) -> None:
         self.states: dict[str, str | None] = {}
+        self.recalling: set[str] = set()  # Entities whose history is being asked for.
         self._live, self._speakers, self._journal = live, speakers, journal
         self._turns: list[Delivery] = []  # All that have their turn, and some that have had it.
 
@@ -57,7 +58,12 @@ class Conditions:
             self._journal.save()
 
     def is_missing(self, entity: str) -> bool:
-        return self._speakers.complete and self.states.get(entity, "") is None
+        absent = self.states.get(entity, "") is None and entity not in self._speakers.plan.coming
+        return self._speakers.complete and absent
+
+    def recall(self, announcement: Announcement, state: str) -> None:
+        """Note a state that its `until` had while nobody was following."""
+        self._check_until(announcement, state)
 
     def ending(self, delivery: Delivery) -> PocketTTSError | None:
         """Why one that waits is no longer to be said."""
@@ -70,7 +76,8 @@ class Conditions:
             return SaidElsewhereError("It was answered in another room.")
         if not message.awaits_people or delivery.times_said:
             return None
-        if self._speakers.complete and not self._sensors(delivery):
+        more = any(each.startswith("binary_sensor.") for each in self._speakers.plan.coming)
+        if self._speakers.complete and not (more or self._sensors(delivery)):
             return UnoccupiedError("Its room has no occupancy, presence or motion sensor.")
         if any(each.times_said for each in announcement.deliveries) and self.awaits_people(
             delivery
@@ -81,6 +88,8 @@ class Conditions:
     def awaits_state(self, delivery: Delivery) -> bool:
         """A reminder must not be said in the moment before we learn that it is needless."""
         until = delivery.message.until
+        if until in self.recalling:
+            return not delivery.message.urgent
         return bool(until and until not in self.states and not delivery.announcement.new.passed())
 
     def awaits_people(self, delivery: Delivery) -> bool:
@@ -115,11 +124,11 @@ class Conditions:
         self._turns = [*(each for each in self._turns if each.has_turn), delivery]
         delivery.has_turn = True
 
-    def _check_until(self, announcement: Announcement) -> None:
+    def _check_until(self, announcement: Announcement, state: str | None = None) -> None:
         message, before = announcement.message, announcement.until_from
         if not message.until or announcement.fulfilled:
             return
-        state = self.states.get(message.until)
+        state = state or self.states.get(message.until)
         if before is None and self.is_missing(message.until):
             announcement.until_from = "missing"
             for delivery in () if message.repeat else announcement.deliveries:

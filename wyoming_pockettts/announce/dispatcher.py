@@ -74,7 +74,8 @@ class Dispatcher:
 
     def resume(self, delivery: Delivery) -> None:
         """Go on with what was open when the server stopped."""
-        message, was_playing = delivery.message, delivery.status == "playing"
+        message = delivery.message
+        was_playing = delivery.status == "playing" and not message.urgent  # An alarm starts again.
         # Its wait is cut to its interval, in case the clock now stands far back.
         delivery.due = Deadline.after(max(min(delivery.due.remaining(), message.interval), 0))
         if was_playing and not delivery.repeats_left:
@@ -171,7 +172,8 @@ class Dispatcher:
     def _repeated_at(self, announcement: Announcement) -> set[str | None]:
         """The speakers at which it would repeat an open message of the same id and text.
 
-        One that only waits for a speaker in trouble has ended as far as the others go.
+        One that only waits for a speaker in trouble has ended as far as the others go. So has one
+        that was stopped, or whose `until` has happened, even if it still sounds.
         """
         message = announcement.message
         names: set[str | None] = set()
@@ -179,9 +181,10 @@ class Dispatcher:
             if first is announcement:
                 break
             same = (first.id, first.message.words) == (announcement.id, message.words)
-            if same and first.message.rank >= message.rank:
-                going = any(each.open and not each.code for each in first.deliveries)
-                for each in first.deliveries:
+            if same and first.message.rank >= message.rank and not first.fulfilled:
+                wanted = [each for each in first.deliveries if not each.stopped]
+                going = any(each.open and not each.code for each in wanted)
+                for each in wanted:
                     if each.open or (going and each.times_said):
                         names |= self._names_of(each)
         return names

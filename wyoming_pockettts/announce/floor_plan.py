@@ -73,6 +73,7 @@ class FloorPlan:
     time_zone: tzinfo | None = None
     listed: bool = False
     complete: bool = False  # A Home Assistant that is starting has not made all its entities.
+    coming: frozenset[str] = frozenset()  # Entities of any kind that are registered, but not made.
     use: Mapping[str, bool] = field(default_factory=dict)  # By entity id.
     room_speakers: Mapping[str, Player] = field(default_factory=dict)  # By area.
 

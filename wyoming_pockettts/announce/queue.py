@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from wyoming_pockettts.announce.announcement import Delivery
+from wyoming_pockettts.announce.announcement import Delivery, timestamp
 from wyoming_pockettts.announce.audio import MessageAudio
 from wyoming_pockettts.announce.conditions import Conditions, UnoccupiedError
 from wyoming_pockettts.announce.deadline import Deadline
@@ -156,7 +156,7 @@ class SpeakerQueue:
         ending = attempt and attempt.ending and attempt.ending[0] == "cancelled"
         if attempt and not ending and chosen(attempt.delivery):
             ended.append(attempt.delivery)
-            attempt.delivery.repeats_left = 0
+            attempt.delivery.repeats_left, attempt.delivery.stopped = 0, True
             if not self._cut_short(attempt, "cancelled", reason):
                 self._conclude(attempt.delivery, "cancelled", _CANNOT_STOP)
         self.advance()
@@ -168,7 +168,8 @@ class SpeakerQueue:
             self._timer.cancel()
         if (attempt := self._attempt) and not self._halted:
             if not attempt.ending:
-                attempt.ending = "cancelled" if attempt.playback.started else "queued", _STOPPING
+                over = attempt.playback.started and not attempt.delivery.message.urgent
+                attempt.ending = "cancelled" if over else "queued", _STOPPING
             attempt.task.cancel()
         self._halted = True
         return attempt.task if attempt else None
@@ -246,6 +247,7 @@ class SpeakerQueue:
             self._held_until(delivery)
             or conditions.awaits_people(delivery)
             or conditions.awaits_state(delivery)
+            or self._parts.quiet.awaits_room(delivery.message, delivery.speaker)
             or conditions.awaits_question(delivery)
         )
 
@@ -430,6 +432,8 @@ class SpeakerQueue:
         if (own := message.deadline()) and own.passed():
             delivery.repeats_left = 0
         delivery.times_said += status == "done"
+        if status == "done" or isinstance(why, StoppedAtSpeakerError):
+            delivery.heard_at = timestamp()
         short = not delivery.repeats_left and delivery.times_said < (message.repeat or 0)
         if status == "done" and short and not (why or delivery.answer):
             why, code = (

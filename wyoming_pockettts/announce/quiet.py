@@ -5,6 +5,7 @@ import time
 from datetime import datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
+from wyoming_pockettts.announce.floor_plan import DOMAINS
 from wyoming_pockettts.announce.journal import Journal
 from wyoming_pockettts.announce.message import Message
 from wyoming_pockettts.announce.speakers import Speaker, Speakers
@@ -35,6 +36,13 @@ class QuietHours:
 
     def drops(self, message: Message, speaker: Speaker | None) -> bool:
         return self._mode(message, speaker, time.time()) == "drop"
+
+    def awaits_room(self, message: Message, speaker: Speaker | None) -> bool:
+        """After a restart, only Home Assistant's list tells whether a player's room is quiet."""
+        if message.urgent or not (speaker and self._live.current.quiet_room and self.now):
+            return False
+        unlisted = speaker.target.address not in self._speakers.plan.players
+        return speaker.target.kind in DOMAINS and unlisted and not self._speakers.complete
 
     def gain(self, message: Message, speaker: Speaker) -> float:
         lowered = self._mode(message, speaker, time.time()) != "ignore"

@@ -55,7 +55,8 @@ class Players:
 
     async def __aenter__(self) -> Self:
         await self._restorer.open()
-        events = "core_config_updated", *(f"{name}_registry_updated" for name in _REGISTRIES)
+        events = ["core_config_updated", "homeassistant_started"]
+        events += (f"{name}_registry_updated" for name in _REGISTRIES)
         self._undo = [
             *(self._ha.on_event(event, self._note_change) for event in events),
             self._ha.subscribe(self._note_change, "render_template", template=_AVAILABLE),

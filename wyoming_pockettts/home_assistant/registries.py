@@ -71,7 +71,7 @@ class _Registries:
     places: tuple[Place, ...]
 
     def floor_plan(self, states: list[Json], config: Json, earlier: FloorPlan) -> FloorPlan:
-        """A player that is registered but has no state yet stays as it was in `earlier`."""
+        """A player or sensor that is registered but has no state yet stays as in `earlier`."""
         entities, sensors = [], defaultdict(list)
         for state in states:
             entity_id = state["entity_id"]
@@ -80,11 +80,14 @@ class _Registries:
                 entities.append(Entity.from_state(state))
             elif domain == "binary_sensor" and "attributes" in state:
                 sensors[self._area(entity_id) or ""].append(entity_id)
+        coming = frozenset(self.entries.keys() - {state["entity_id"] for state in states})
+        for area, known in earlier.sensors.items():
+            sensors[area] += (sensor for sensor in known if sensor in coming)
         sensors.pop("", None)
         players = {entity.entity_id: self._player(entity, entities) for entity in entities}
         self._join_second_ways(players)
         _place_members(players)
-        late = {key for key in self.entries if key.partition(".")[0] in DOMAINS} - players.keys()
+        late = {key for key in coming if key.partition(".")[0] in DOMAINS}
         players |= {key: earlier.players[key] for key in late & earlier.players.keys()}
         return FloorPlan(
             players=players,
@@ -93,6 +96,7 @@ class _Registries:
             time_zone=_time_zone(config),
             listed=True,
             complete=late <= players.keys(),
+            coming=coming,
         )
 
     def _device(self, entity_id: str) -> Json:

@@ -7,8 +7,10 @@ fetched is no error.
 
 import asyncio
 import io
+import time
 import wave
 from contextlib import suppress
+from datetime import datetime
 
 import aiohttp
 from aiohttp import web
@@ -42,6 +44,8 @@ class MockHomeAssistant:
     def __init__(self):
         self.states, self.entities, self.devices, self.areas = {}, [], [], []
         self.floors, self.labels = [], []
+        self.history = {}  # Each entity's states, with the time of each.
+        self.unwritten = 0  # How many of the latest the next question for them lacks.
         self.admin = True
         self.config = {"time_zone": "UTC", "language": "en", "state": "RUNNING"}
         self.commands = {}  # More WebSocket commands, or other answers: type -> function(message).
@@ -85,6 +89,7 @@ class MockHomeAssistant:
         if device_class:
             attributes["device_class"] = device_class
         self.states[entity_id] = {"entity_id": entity_id, "state": state, "attributes": attributes}
+        self.history[entity_id] = [{"s": state, "lu": time.time() - 60}]
         if registry:
             self.entities.append({"ei": entity_id, "pl": "test", **registry})
 
@@ -105,10 +110,21 @@ class MockHomeAssistant:
 
     async def set_state(self, entity_id, state):
         self.states[entity_id]["state"] = state
-        change = {"c": {entity_id: {"+": {"s": state}}}}
+        history = self.history[entity_id]
+        history.append({"s": state, "lu": max(time.time(), history[-1]["lu"] + 0.01)})
+        change = {"c": {entity_id: {"+": self._compressed(entity_id)}}}
         for socket, number, wanted in self.subscriptions:
             if isinstance(wanted, list) and entity_id in wanted and not socket.closed:
                 await socket.send_json({"id": number, "type": "event", "event": change})
+
+    def _compressed(self, entity_id):
+        return {"s": self.states[entity_id]["state"], "lc": self.history[entity_id][-1]["lu"]}
+
+    def _history(self, command):
+        [entity], since = command["entity_ids"], datetime.fromisoformat(command["start_time"])
+        states = [each for each in self.history[entity] if each["lu"] > since.timestamp()]
+        states, self.unwritten = states[: len(states) - self.unwritten], 0
+        return {entity: states} if states else {}
 
     async def drop_sockets(self):
         sockets, self._sockets = self._sockets, set()
@@ -229,7 +245,7 @@ class MockHomeAssistant:
             await socket.send_json({"id": command["id"], "type": "result", **answer})
             if command["type"] == "subscribe_entities":
                 known = self.states.keys() & command["entity_ids"]
-                event = {"a": {entity: {"s": self.states[entity]["state"]} for entity in known}}
+                event = {"a": {entity: self._compressed(entity) for entity in known}}
                 await socket.send_json({"id": command["id"], "type": "event", "event": event})
 
     async def _result(self, socket, command):
@@ -238,6 +254,8 @@ class MockHomeAssistant:
             raise RefusalError("unauthorized", "Unauthorized")
         if kind in self.commands:
             return self.commands[kind](command)
+        if kind == "history/history_during_period":
+            return self._history(command)
         if kind == "call_service":
             await self._action(command["service"], command["service_data"])
         elif kind in {"subscribe_events", "subscribe_entities"}:
