@@ -78,6 +78,8 @@ def test_the_oldest_processor_that_is_let_through_can_load_the_libraries():
         ("Nehalem", "sse4"),
         ("IvyBridge", "sse4"),
         ("Haswell", "avx2"),
+        ("Haswell,-f16c", "sse4"),
+        ("Haswell,-fma", "sse4"),
         ("cortex-a72", "neon"),
         ("cortex-a76", "neon_dot"),
     ],

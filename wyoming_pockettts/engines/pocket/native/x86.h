@@ -1,6 +1,7 @@
 // The vector layer for SSE4, AVX2, AVX2 with VNNI and AVX-512. The compiler's flags say which.
 #pragma once
 
+#include <cpuid.h>
 #include <immintrin.h>
 
 #if defined(__AVX512VNNI__)
@@ -22,14 +23,19 @@ typedef __m128i Register;
 #define BLOCK_SIDES (LANES == 16 ? 1 : 2)
 #define ANY_PROCESSOR __attribute__((target("no-avx")))
 
+// A virtual machine may have any mix of these. Before GCC 11, HAS does not know F16C.
+#define HAS __builtin_cpu_supports
+#define HAS_F16C ({ unsigned a, b, c, d; __cpuid(1, a, b, c, d); c & bit_F16C; })
+#define HAS_AVX2_SET (HAS("avx2") && HAS("fma") && HAS_F16C)
+
 #if defined(__AVX512VNNI__)
-#define IS_SUPPORTED (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vnni"))
+#define IS_SUPPORTED (HAS_AVX2_SET && HAS("avx512bw") && HAS("avx512vnni"))
 #elif defined(__AVXVNNI__)
-#define IS_SUPPORTED (__builtin_cpu_supports("avxvnni") && __builtin_cpu_supports("fma"))
+#define IS_SUPPORTED (HAS_AVX2_SET && HAS("avxvnni"))
 #elif defined(__AVX2__)
-#define IS_SUPPORTED (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+#define IS_SUPPORTED HAS_AVX2_SET
 #else
-#define IS_SUPPORTED __builtin_cpu_supports("sse4.2")
+#define IS_SUPPORTED HAS("sse4.2")
 #endif
 
 typedef float Floats __attribute__((vector_size(4 * LANES)));
@@ -46,18 +52,18 @@ INLINE Floats at_most(Floats x, Floats limit) { return V(min_ps)(x, limit); }
 #if LANES == 4
 
 INLINE Floats fused(Floats a, Floats b, Floats c) { return a * b + c; }
-INLINE Register widened(const char *bytes) { return _mm_cvtepi8_epi16(_mm_loadu_si64(bytes)); }
+INLINE Register widened(const char *bytes) { return _mm_cvtepi8_epi16(_mm_loadl_epi64((const void *)bytes)); }
 
 // These processors cannot convert 16-bit floats, so the bits are moved and the exponent is scaled.
 INLINE Floats from_halves(const uint16_t *from) {
-    Ints bits = (Ints)_mm_cvtepi16_epi32(_mm_loadu_si64(from)) << 13;
+    Ints bits = (Ints)_mm_cvtepi16_epi32(_mm_loadl_epi64((const void *)from)) << 13;
     return (Floats)(bits & (int32_t)0x8FFFE000) * 0x1p112f;
 }
 
 INLINE void store_halves(uint16_t *to, Floats x) {
     Ints bits = (Ints)(x * 0x1p-112f), size = bits & INT32_MAX;
     Register halves = (Register)((size + 0xFFF + (size >> 13 & 1)) >> 13 | (bits >> 16 & 0x8000));
-    _mm_storeu_si64(to, _mm_packus_epi32(halves, halves));
+    _mm_storel_epi64((void *)to, _mm_packus_epi32(halves, halves));
 }
 
 INLINE float sum_of(Floats x) {
@@ -144,5 +150,5 @@ INLINE void multiply_turn(int format, int rows, Ints sums[][SIDES], const char *
 }
 
 INLINE Floats total_of(int format, Ints sums[][SIDES], int row, int side) {
-    return format == FLOAT ? (Floats)sums[row][side] : __builtin_convertvector(sums[row][side], Floats);
+    return format == FLOAT ? (Floats)sums[row][side] : (Floats)V(cvtepi32_ps)((Register)sums[row][side]);
 }
