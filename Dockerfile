@@ -24,11 +24,8 @@ RUN /opt/venv/bin/python -c 'import torchaudio' 2>/dev/null \
 
 COPY pyproject.toml setup.py README.md LICENSE ./
 COPY wyoming_pockettts wyoming_pockettts
-RUN /opt/venv/bin/pip install --no-cache-dir --no-deps . \
+RUN POCKET_KERNEL_REQUIRED=1 /opt/venv/bin/pip install --no-cache-dir --no-deps . \
     && /opt/venv/bin/pip check
-
-# pip passes over a kernel that does not compile. An image must not.
-RUN ls /opt/venv/lib/python*/site-packages/wyoming_pockettts/engines/pocket/native/_*.so
 
 
 FROM python:3.13-slim-trixie AS installed

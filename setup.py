@@ -1,5 +1,6 @@
 """Compiles the optional native kernel. All else is in pyproject.toml."""
 
+import os
 import sysconfig
 from pathlib import Path
 
@@ -24,6 +25,8 @@ FLAGS = (
     "-fvisibility=hidden",
     "-ffp-contract=off",  # A row must be rounded the same way alone and in a batch.
 )
+# With no compiler, or one too old for a path, the package still installs. An image needs them all.
+OPTIONAL = not os.environ.get("POCKET_KERNEL_REQUIRED")
 
 setup(
     ext_modules=[
@@ -33,7 +36,7 @@ setup(
             depends=sorted(map(str, NATIVE.glob("*.h"))),
             extra_compile_args=[*flags.split(), *FLAGS],
             libraries=["m", "pthread"],
-            optional=True,  # With no compiler the package still installs, and the graphs speak.
+            optional=OPTIONAL,
         )
         for name, flags in PATHS.get(sysconfig.get_platform(), {}).items()
     ],

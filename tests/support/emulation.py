@@ -65,6 +65,7 @@ def _compile_for_arm():
     variables = {
         "CC": compiler,
         "CFLAGS": "-fPIC -Wall -Werror",
+        "POCKET_KERNEL_REQUIRED": "1",
         "LDSHARED": f"{compiler} -shared",
         "_PYTHON_HOST_PLATFORM": "linux-aarch64",
         "SETUPTOOLS_EXT_SUFFIX": ".cpython-313-aarch64-linux-gnu.so",

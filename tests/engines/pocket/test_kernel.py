@@ -3,6 +3,7 @@
 import os
 import pickle
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -215,3 +216,19 @@ def test_the_package_builds_with_no_compiler(tmp_path):
     names = zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))).namelist()
     assert "wyoming_pockettts/engines/pocket/runtime.py" in names
     assert not [name for name in names if name.endswith(".so")]
+
+
+def test_an_image_is_not_built_without_the_path_for_the_oldest_processors(tmp_path):
+    compiler = tmp_path / "cc"
+    compiler.write_text(
+        '#!/bin/sh\ncase "$*" in *"=nehalem -O2"* | *"=armv8-a -O2"*) exit 1;; esac\n'
+    )
+    compiler.chmod(0o755)
+    command = sys.executable, "setup.py", "build_ext", "-b", tmp_path, "-t", tmp_path
+    (setting,) = re.findall(r"RUN (\w+)=(\w+) \S*pip install", (ROOT / "Dockerfile").read_text())
+    variables = os.environ | {"CC": str(compiler), "LDSHARED": str(compiler)}
+    statuses = [
+        subprocess.run(command, cwd=ROOT, env=env, check=False, capture_output=True).returncode
+        for env in (variables, variables | dict([setting]))
+    ]
+    assert statuses == [0, 1]
