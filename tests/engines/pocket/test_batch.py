@@ -233,3 +233,25 @@ def test_the_garbage_collector_may_close_a_piece_while_it_is_decoded(open_engine
         if not collected.wait(60):
             submitted[0].set_result(None)  # Or closing the engine would hang too.
             pytest.fail("The piece waits for its own decoding.")
+
+
+def test_a_piece_whose_decoding_cannot_begin_ahead_fails_alone(open_engine, monkeypatch):
+    """As at a container's limit on threads. It would otherwise wait for those frames for ever."""
+    now, later = (utterance("Dinner is ready.", seed=seed, max_frames=40) for seed in range(2))
+    refused, submit = threading.Event(), ThreadPoolExecutor.submit
+
+    def submit_or_refuse(executor, work, *arguments):
+        if work.__self__ is waiting.stream and not refused.is_set():
+            refused.set()
+            raise RuntimeError("can't start new thread")
+        return submit(executor, work, *arguments)
+
+    with open_engine() as (engine, _):
+        alone = samples(engine.synthesize(now))
+        with engine.expect(later):
+            (waiting,) = engine._batch.due()  # noqa: SLF001
+            monkeypatch.setattr(ThreadPoolExecutor, "submit", submit_or_refuse)
+            assert samples(engine.synthesize(now)) == alone
+            assert refused.wait(60)
+            with pytest.raises(RuntimeError, match="new thread"):
+                list(itertools.islice(engine.synthesize(later), 10_000))

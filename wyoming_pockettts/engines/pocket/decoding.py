@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
 from types import MappingProxyType
 
 import numpy as np
@@ -64,23 +63,27 @@ class Decoding:
         with self._lock:
             if not (count := _next_group(piece)):
                 return
-            stream = piece.stream = piece.stream or self._decoder.open()
             piece.decoded += count
-            latents = np.vstack([piece.latents.popleft() for _ in range(count)])
-            if piece.done and not piece.latents:
-                piece.stream = None
+            group: Future[Floats] = Future()
+            try:
+                latents = np.vstack([piece.latents.popleft() for _ in range(count)])
+                stream = piece.stream = piece.stream or self._decoder.open()
+                if piece.done and not piece.latents:
+                    piece.stream = None
+                if pool:
+                    group = pool.submit(stream.decode, latents)
+                else:
+                    group.set_result(stream.decode(latents))
+            except Exception as error:  # noqa: BLE001 (this may be another piece's thread)
+                group.set_exception(error)
+                pool = None
+            piece.audio.append(group)
             if pool:
-                group = pool.submit(stream.decode, latents)
-                piece.audio.append(group)
                 self._running += 1
                 group.add_done_callback(self._go_on)
-            else:
-                group = Future()
-                group.set_result(stream.decode(latents))
-                piece.audio.append(group)
 
     def _go_on(self, _: Future[Floats]) -> None:
-        with self._lock, suppress(RuntimeError):  # The pool has been shut down.
+        with self._lock:
             self._running -= 1
             self._fill()
 
@@ -98,8 +101,8 @@ def _next_group(piece: Piece) -> int:
     Frames are grouped by their number alone, as a graph's rounding depends on the group, and
     one seed must give the same bytes however the threads happen to run.
     """
-    busy = any(not group.done() for group in piece.audio.copy())
-    if busy or piece.decoded - piece.given >= MOST_FRAMES_AHEAD:
+    held = any(not group.done() or group.exception() for group in piece.audio.copy())
+    if held or piece.decoded - piece.given >= MOST_FRAMES_AHEAD:
         return 0
     size = _FIRST_GROUPS.get(piece.decoded, MOST_DECODED_FRAMES)
     done, count = piece.done, len(piece.latents)
