@@ -9,6 +9,7 @@ import json
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from benchmarks.harness import machine, port_of, read_event, resident_mb, timed_request
@@ -51,6 +52,11 @@ async def crowd(port: int, opening: bytes, rest: bytes) -> Counter[str]:
             writer.close()
 
 
+def is_clear(outcomes: Iterable[str]) -> bool:
+    """Whether each was served, or told which limit it met."""
+    return all(each == "served" or "--max-" in each for each in outcomes)
+
+
 async def measure(flags: list[object]) -> bool:
     streamed = event("synthesize-chunk", text=TEXT) + event("synthesize-stop")
     passed = True
@@ -71,8 +77,7 @@ async def measure(flags: list[object]) -> bool:
             print(
                 f"{name}: {peak - warm:.0f} MB more, {seconds:.0f} s, {dict(outcomes)}", flush=True
             )
-            clear = all(each == "served" or "--max-" in each for each in outcomes)
-            passed &= clear and peak - warm <= MOST_GROWTH_MB
+            passed &= is_clear(outcomes) and peak - warm <= MOST_GROWTH_MB
             await asyncio.sleep(0.5)
     return passed
 

@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -19,10 +19,11 @@ import aiohttp
 import numpy as np
 
 from benchmarks.harness import port_of, read_event, resident_mb, synthesize_event, timed_request
-from tests.support.server import server_process, until
+from tests.support.server import server_process
 from tests.support.standin import pocket_standin
 from tests.support.tools import free_port
 from tests.support.voice_files import audio_file, recording
+from wyoming_pockettts.errors import flag_of
 
 MIB = 2**20
 MOST_GROWTH_MB = 250
@@ -88,10 +89,10 @@ async def throng(port: int, count: int) -> str:
 async def take_nothing(port: int, log: list[str]) -> str:
     _, writer = await asyncio.open_connection("127.0.0.1", port)
     writer.write(synthesize_event("Hello. [pause 30s] " * 100))
-    await asyncio.sleep(30)
-    await until(lambda: "write_timeout" in "".join(log))
-    writer.close()
-    return next(line for line in log if "write_timeout" in line)
+    with closing(writer):
+        while not (lines := [line for line in log if flag_of("write_timeout") in line]):  # noqa: ASYNC110
+            await asyncio.sleep(0.1)
+    return lines[0]
 
 
 def wyoming_trials(port: int, log: list[str]) -> list[Trial]:

@@ -1,5 +1,6 @@
 """The benchmarks still load, and what they assume of speech is true."""
 
+import asyncio
 import importlib
 import pkgutil
 import random
@@ -8,10 +9,11 @@ import numpy as np
 import pytest
 
 import benchmarks
-from benchmarks import soak, true_lengths
-from benchmarks.harness import TEXT
+from benchmarks import crowd, overload, soak, true_lengths
+from benchmarks.harness import TEXT, port_of
 from tests.engines.pocket.helpers import loaded, say
 from tests.support import piper
+from tests.support.server import PATIENCE, server_process
 from tests.support.standin import pocket_standin
 from wyoming_pockettts.engines.pocket.batch import Piece
 from wyoming_pockettts.engines.pocket.engine import PocketEngine
@@ -53,3 +55,17 @@ def test_the_soak_tells_a_fill_from_mixed_up_audio(seed):
     for wrong in (filled[:-2], filled.replace(parts[2], bytes(4000)), filled + bytes(2)):
         assert not soak.is_right(wrong, right, whole=True, filled=True)
     assert not soak.is_right(soak.FILL + parts[2], right, whole=False, filled=True)
+
+
+async def test_overload_and_crowd_recognise_the_servers_refusals(tmp_path):
+    flags = "--model", pocket_standin(end_bias=-4.5), "--data-dir", tmp_path, "--precision", "float"
+    async with (
+        server_process(*flags, "--write-timeout", 1, "--max-requests", 1) as server,
+        asyncio.timeout(PATIENCE),
+    ):
+        port = port_of(server.uri)
+        assert "no audio for 1 s" in await overload.take_nothing(port, server.log)
+        outcomes = await crowd.crowd(port, b"", crowd.event("synthesize", text=crowd.TEXT))
+    assert crowd.is_clear(outcomes)
+    assert not crowd.is_clear([*outcomes, "silent"])
+    assert set(outcomes) - {"served"}
