@@ -11,8 +11,9 @@ description: Says a message in the rooms that you choose, or everywhere.
 icon: mdi:account-voice
 mode: parallel
 max: 500
+# Only a run's trace tells the server of a room that was given under an unknown name.
 trace:
-  stored_traces: 20
+  stored_traces: 100
 fields:
   message:
     name: Message
@@ -201,7 +202,7 @@ sequence:
                media_players=media_players, player=player, players=players, entity=entity,
                entities=entities, device=device, devices=devices, satellite=satellite,
                satellites=satellites, group=group, groups=groups, location=location, zone=zone,
-               where=where, area_name=area_name,
+               where=where, area_name=area_name, exclude=exclude,
                chime_path=chime_path, end_chime_path=end_chime_path, volume_level=volume_level,
                tts_speed=tts_speed, tts_playback_speed=tts_playback_speed, tts_pitch=tts_pitch,
                offset=offset, delay=delay, final_delay=final_delay, crossfade=crossfade,
@@ -231,6 +232,7 @@ sequence:
             token: "{{ request.token }}"
             age: "{{ 0 if repeat.first and handed_over is undefined else [(now().timestamp() - request.began) | round(1), 0] | max }}"
             script: "{{ this.entity_id }}"
+            began: "{{ request.began }}"
             fields: "{{ request.fields }}"
         - wait_for_trigger:
             - trigger: event

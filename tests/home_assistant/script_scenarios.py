@@ -33,6 +33,7 @@ DOWN_SECONDS = float(os.environ.get("DOWN_SECONDS", "0"))  # On top of a wait fo
 SONOS, KITCHEN, DESK = "media_player.living_sonos", "media_player.kitchen_cast", "media_player.buro"
 BEDSIDE, HALL = "media_player.bedroom_cast", "media_player.hall"
 INCLUDES = "script: !include scripts.yaml\nautomation: !include automations.yaml\n"
+BROKEN = {"handed_over": "nonsense"}
 OWN_SCRIPT = {"nap": {"sequence": [{"delay": 3600}]}}
 
 
@@ -235,11 +236,45 @@ async def test_every_name_for_a_room_works_or_is_refused(house):
     for name, value in {"players": DESK, "Area": "buro", "zimmer": [], "data": {"a": 1}}.items():
         response = await house.say(message="Secret.", **{name: value})
         assert (response["said"], name in response["outcomes"][0]["reason"]) == (False, True)
-    for nobody in ({"targets": []}, {"area_id": None}, {"entity_id": ""}, {"areas": ""}):
+    response = await house.say(message="Secret.", area_id="buro", exclude={"entity_id": DESK})
+    assert (response["said"], "exclude" in response["outcomes"][0]["reason"]) == (False, True)
+    blanks = [{"targets": []}, {"targets": None}, {"area_id": None}, {"entity_id": ""}]
+    for nobody in (*blanks, {"areas": ""}):
         assert (await house.say(message="Secret.", **nobody))["outcomes"][0]["code"] == "no_targets"
     assert not [e for e in await house.noted("pockettts_event") if e["status"] == "queued"]
     assert "Secret." in await house.home.notification("refused a message")
     await house.say(message="Secret.", areas="buro")
+    await house.home.no_notification("refused a message")
+
+
+async def test_a_stop_keeps_its_turn_and_ends_nothing_for_a_room_that_was_not_found(house):
+    def later(script, **variables):
+        target = {"entity_id": f"script.pockettts_{script}"}
+        return {"action": "script.turn_on", "target": target, "data": {"variables": variables}}
+
+    await house.say(message="On.", areas="buro", id="on", repeat=99, wait_until_said=False)
+    await house.home.act("script.pockettts_stop", area_id=None)
+    assert house.app.announcer.is_open("on")
+    actions = [later("say", message="Off.", id="off", repeat=99), later("stop")]
+    await house.automate(
+        {"triggers": [{"trigger": "event", "event_type": "go"}], "actions": actions}
+    )
+    await house.home.post("events/go")
+
+    async def both_ended():
+        return {event["id"] for event in await house.finished()} >= {"on", "off"}
+
+    await eventually(both_ended)
+    await house.automate()
+
+
+async def test_a_message_whose_trace_is_gone_is_not_said_everywhere(house):
+    call = {"token": "gone", "script": "script.pockettts_say", "began": 1.0}
+    await house.home.post("events/pockettts_say", fields={"message": "Lost."}, **call)
+    [event] = await eventually(house.finished)
+    assert (event["status"], await house.heard()) == ("failed", [])
+    assert "targets: all" in await house.home.notification("refused a message")
+    await house.start()
     await house.home.no_notification("refused a message")
 
 
@@ -314,6 +349,8 @@ async def test_an_alarm_that_a_speaker_missed_is_a_notification_until_it_plays_a
     notification = await house.home.notification("An alarm was not played")
     assert r"“\[Smoke\](x).” was not played at Desk." in notification
     assert "Living" not in notification
+    await eventually(lambda: asyncio.to_thread(_is_stored, house.data, "Smoke"))
+    await house.start()
     await house.home.command("tell", entity_id=DESK, method="vanish", gone=False)
     await house.say(chime="ding", speakers=DESK)
     await house.home.no_notification("An alarm was not played")
@@ -368,6 +405,10 @@ async def test_calls_while_the_server_is_down_are_heard_once_when_it_is_back(hou
     await house.home.command("reset")
     waiting = asyncio.create_task(house.say(message="One.", areas="kitchen"))
     dropped = asyncio.create_task(house.say(message="Two.", areas="bedroom", id="dropped"))
+    mistyped = asyncio.create_task(house.say(message="Secret.", zimmer="buro"))
+    await house.home.becomes("script.pockettts_say", "on")
+    for _ in range(2):  # Their traces, which are newer, have nothing to tell.
+        await house.home.act("script.turn_on", entity_id="script.pockettts_say", variables=BROKEN)
     late, alarm, _ = await asyncio.gather(
         house.say(message="Three.", areas="bedroom", expires=1, priority="urgent"),
         house.say(message="Four.", areas="living_room", id="sent", wait_until_said=False),
@@ -383,6 +424,8 @@ async def test_calls_while_the_server_is_down_are_heard_once_when_it_is_back(hou
     await house.start()
     back = time.time()
     assert ended(await waiting) == {KITCHEN: "done"}
+    assert "zimmer" in (await mistyped)["outcomes"][0]["reason"]
+    await house.home.no_notification("An alarm was not played")
     await house.idle()
 
     async def all_ended():
@@ -441,13 +484,20 @@ async def test_the_blueprints_of_1_1_0_speak_where_they_did_updated_or_not(house
         places = sorted((set(ended(event)) for event in await eventually(both)), key=len)
         assert places == [{DESK}, everywhere]
 
+        (await home.session.delete("/api/config/script/config/edited")).raise_for_status()
+        await home.act("script.reload")
+        await home.ask("blueprint/delete", domain="script", path="edited.yaml")
+        await home.no_notification("is not kept up to date")
+        await house.import_blueprint("script", "edited.yaml", edited)
+        await house.start()
+        await home.notification("is not kept up to date")
         await home.act("persistent_notification.dismiss_all")
-        await eventually(lambda: asyncio.to_thread(_dismissal_is_stored, house.data))
+        await eventually(lambda: asyncio.to_thread(_is_stored, house.data, "blueprints"))
         await house.start()
 
 
-def _dismissal_is_stored(data):
-    return any("blueprints" in file.read_text() for file in data.rglob("*notifications.json"))
+def _is_stored(data, word):
+    return any(word in file.read_text() for file in data.rglob("*notifications.json"))
 
 
 async def test_a_call_at_the_start_of_home_assistant_is_heard_once(house):

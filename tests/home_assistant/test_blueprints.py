@@ -11,6 +11,7 @@ from wyoming_pockettts.announce.inbox import ROOM_FIELDS
 from wyoming_pockettts.announce.message import Message, Selection
 from wyoming_pockettts.errors import RequestError
 from wyoming_pockettts.home_assistant.blueprint import Blueprint, Choices
+from wyoming_pockettts.home_assistant.notifications import as_markdown
 from wyoming_pockettts.home_assistant.script_fields import translated
 
 SHIPPED = resources.files("wyoming_pockettts.home_assistant") / "blueprints"
@@ -67,6 +68,7 @@ def test_the_script_passes_on_every_field(name, kind):
         ({"message": "delay: the train is late"}, {"message": "delay: the train is late"}),
         ({"message": "[chime] [pause 1s]"}, {"message": "[chime] [pause 1s]"}),
         ({"message": "- milk: 2\n- eggs"}, {"message": "- milk: 2\n- eggs"}),
+        ({"message": "[{tts: &a Hi}, *a]"}, {"message": "[{tts: &a Hi}, *a]"}),
         ({"message": ["milk", "eggs"]}, {"message": ["milk", "eggs"]}),
     ],
 )
@@ -92,6 +94,11 @@ def test_what_cannot_be_done_is_refused_with_our_way_but_an_alarm_goes_on(fields
     alarm = translated({"priority": "urgent", "message": "Hi."} | fields)
     assert alarm.keys() == {"priority", "message"}
     assert "{" not in alarm["message"]
+
+
+def test_a_users_words_do_not_format_a_notification():
+    words = "# _a_ ~~b~~ `c` in_time"
+    assert as_markdown(words) == r"\# \_a\_ \~\~b\~\~ \`c\` in_time"
 
 
 def test_no_mix_of_fields_fails_unexpectedly_or_is_read_aloud_as_python():

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from typing import Any, Self
@@ -11,7 +11,7 @@ from typing import Any, Self
 from wyoming_pockettts.announce.announcement import Announcement
 from wyoming_pockettts.announce.announcer import Announcer
 from wyoming_pockettts.announce.events import Outcome
-from wyoming_pockettts.announce.inbox import MAX_WAITING
+from wyoming_pockettts.announce.inbox import MAX_WAITING, ROOM_FIELDS
 from wyoming_pockettts.errors import PocketTTSError, RequestError, StoppingError
 from wyoming_pockettts.home_assistant.client import (
     HomeAssistant,
@@ -31,6 +31,7 @@ _ON_OFF = {"true": True, "on": True, "false": False, "off": False}
 _OLD_SCRIPT = {"id", "message", "targets", "occupied", "speaker_volume", "chime", "end_chime"}
 _OLD_SCRIPT |= {"voice", "language", "priority", "repeat", "repeat_every", "expires"}
 _GOODBYE_SECONDS = 0.3
+_TRACE_SECONDS = 3.0
 
 Fields = Mapping[str, Any]
 
@@ -43,6 +44,7 @@ class HomeAssistantEvents:
         self._cursor = announcer.events.cursor()
         self._all_sent = asyncio.Event()
         self._answers: set[asyncio.Task[None]] = set()
+        self._last: asyncio.Task[None] | None = None  # Of the commands that had to wait.
         self._numbers: deque[int] = deque(maxlen=MAX_WAITING)  # Ids that were sent as numbers.
         self._subscriptions = ExitStack()
 
@@ -70,16 +72,47 @@ class HomeAssistantEvents:
         fields = _unwrapped(data)
         if data.keys() == _OLD_SCRIPT and data["targets"] == []:
             del fields["targets"]
-        if (script := fields.pop("script", None)) and is_for_everywhere(fields):
-            self._answer(self._submit_with_unseen(script, fields))
+        script, began = fields.pop("script", None), fields.pop("began", None)
+        if script and isinstance(began, float | int) and is_for_everywhere(fields):
+            self._last = self._answer(self._submit_with_unseen(self._last, script, began, fields))
         else:
-            self._submit(fields)
+            self._in_turn(self._submit, fields)
 
-    async def _submit_with_unseen(self, script: str, fields: Fields) -> None:
-        self._submit({**fields, **await unseen(self._home_assistant, script, fields)})
+    def _on_again(self, data: Fields) -> None:
+        self._in_turn(self._again, _unwrapped(data))
 
-    def _submit(self, given: Fields) -> None:
-        refusal = None
+    def _on_stop(self, data: Fields) -> None:
+        self._in_turn(self._stop, _unwrapped(data))
+
+    def _in_turn(self, act: Callable[[Fields], None], fields: Fields) -> None:
+        """A command must not overtake a message whose trace is being read."""
+
+        async def after(last: asyncio.Task[None]) -> None:
+            await asyncio.wait([last])
+            act(fields)
+
+        if self._last and not self._last.done():
+            self._last = self._answer(after(self._last))
+        else:
+            act(fields)
+
+    async def _submit_with_unseen(
+        self, last: asyncio.Task[None] | None, script: str, began: float, fields: Fields
+    ) -> None:
+        refusal, more = None, None
+        try:
+            async with asyncio.timeout(_TRACE_SECONDS):
+                more = await unseen(self._home_assistant, script, began, fields)
+        except RequestError as error:
+            refusal, more = error, {}
+        except (HomeAssistantError, TimeoutError) as error:
+            _LOGGER.debug("A message must wait until the script sends it again. %s", error)
+        if last:
+            await asyncio.wait([last])
+        if more is not None:
+            self._submit({**fields, **more}, refusal)
+
+    def _submit(self, given: Fields, refusal: RequestError | None = None) -> None:
         try:
             given = translated(given)
         except RequestError as error:
@@ -92,25 +125,24 @@ class HomeAssistantEvents:
         if token := fields.get("token"):
             self._answer(self._confirm_message(token, taking))
 
-    def _on_again(self, data: Fields) -> None:
-        fields = _unwrapped(data)
-        taking = self._announcer.again(fields | {"age": _value("age", fields.get("age"))})
+    def _again(self, fields: Fields) -> None:
+        taking = self._announcer.again({**fields, "age": _value("age", fields.get("age"))})
         if token := fields.get("token"):
             self._answer(self._confirm_message(token, taking))
 
-    def _on_stop(self, data: Fields) -> None:
-        fields = _unwrapped(data)
-        stopping = self._announcer.stop(fields | {"age": _value("age", fields.get("age"))})
+    def _stop(self, fields: Fields) -> None:
+        stopping = self._announcer.stop({**fields, "age": _value("age", fields.get("age"))})
         if token := fields.get("token"):
             self._answer(self._confirm_stop(token, stopping))
 
-    def _answer(self, answer: Coroutine[None, None, None]) -> None:
+    def _answer(self, answer: Coroutine[None, None, None]) -> asyncio.Task[None] | None:
         if len(self._answers) >= 4 * MAX_WAITING:
             answer.close()  # The script asks again.
-            return
+            return None
         task = asyncio.create_task(answer, name="answer to a script")
         self._answers.add(task)
         task.add_done_callback(self._answers.discard)
+        return task
 
     async def _confirm_message(self, token: object, taking: asyncio.Future[Announcement]) -> None:
         announcement = await asyncio.shield(taking)
@@ -167,7 +199,9 @@ def _unwrapped(data: Fields) -> dict[str, Any]:
     """An event's data cannot be one template, so a script puts what it has built in `fields`."""
     if not isinstance(inner := data.get("fields"), Mapping):
         return dict(data)
-    return {**inner, **{name: value for name, value in data.items() if name != "fields"}}
+    # A template that has found no room gives None, which must not mean everywhere.
+    nobody: Fields = {name: [] for name in ("targets", *ROOM_FIELDS) if inner.get(name, 0) is None}
+    return {**inner, **nobody, **{name: value for name, value in data.items() if name != "fields"}}
 
 
 def _value(name: str, value: object) -> object:

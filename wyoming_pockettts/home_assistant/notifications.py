@@ -21,7 +21,9 @@ _LOGGER = logging.getLogger(__name__)
 
 LASTING_SECONDS = 60.0
 CHECK_SECONDS = 2.0
+REFUSED_SECONDS = 86_400.0  # The corrected call cannot be known if its text is another.
 _MAX_MISSED = 20
+_UNANSWERED = "pockettts_unanswered_alarm"  # The script Say makes it while we are away.
 _REFUSALS = {RequestError.code, NotFoundError.code, LimitError.code}
 # The standby speaks because a model does not, so the two are one trouble.
 _TITLES: dict[Subject, str] = {
@@ -47,7 +49,7 @@ class Notification:
 
 def as_markdown(text: str) -> str:
     """One line, in which users' words cannot become a link, a picture or HTML."""
-    return re.sub(r"[\\*\[\]<>]", r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"[\\*\[\]<>`~]|(?<![^\W_])_|_(?![^\W_])|^#", r"\\\g<0>", " ".join(text.split()))
 
 
 class Notifications:
@@ -60,12 +62,15 @@ class Notifications:
         self._ha, self._problems = ha, problems
         self._prefix = f"pockettts_{fingerprint(settings.mqtt_topic)[:6]}_"  # One for each server.
         self._file = StoredFile(state_file(settings, "notifications.json"), disposable=True)
-        self._wanted: dict[str, Notification | None] = {}
+        # What an earlier run has left there goes, unless a part of this one decides on it.
+        left = ("refused",) if settings.announcements else ("refused", "scripts", "blueprints")
+        self._wanted: dict[str, Notification | None] = dict.fromkeys(left)
         self._shown: dict[str, str] = {}
         self._dismissed: dict[str, str | None] = {}
         self._seen_since: dict[str, float] = {}
         self._missed: dict[str | None, str] = {}
         self._refused_text: str | None = None
+        self._refused_at = 0.0
 
     def show(self, key: str, notification: Notification | None) -> None:
         """None takes it away."""
@@ -73,23 +78,31 @@ class Notifications:
         if notification is None and self._dismissed.get(key) is None:
             self._dismissed.pop(key, None)
 
+    def is_shown(self, key: str) -> bool:
+        return key in self._shown
+
     async def run(self) -> None:
-        stored = await asyncio.to_thread(self._file.read, lambda file: dict(file["dismissed"]))
-        self._dismissed |= (stored := stored or {})
+        stored = await asyncio.to_thread(self._file.read, _parse) or ({}, {})
+        self._dismissed |= stored[0]
+        self._missed = stored[1] | self._missed
+        self._show_missed()
         undo = self._ha.subscribe(self._on_update, "persistent_notification/subscribe")
         try:
             while True:
                 self._follow_problems()
+                if time.monotonic() - self._refused_at > REFUSED_SECONDS:
+                    self.show("refused", None)
                 if self._ha.connected.is_set():
                     try:
                         await self._send()
                     except HomeAssistantError as error:
                         _LOGGER.debug("A notification must wait. %s", error)
                 for_good = {key: edition for key, edition in self._dismissed.items() if edition}
-                if for_good != stored:
-                    stored = for_good
+                if (for_good, self._missed) != stored:
+                    stored = dict(for_good), dict(self._missed)
+                    content = {"dismissed": for_good, "missed": list(self._missed.items())}
                     with suppress(OSError):  # Then it is shown once more after a restart.
-                        await asyncio.to_thread(self._file.write, {"dismissed": stored})
+                        await asyncio.to_thread(self._file.write, content)
                 await asyncio.sleep(CHECK_SECONDS)
         finally:
             undo()
@@ -101,6 +114,7 @@ class Notifications:
 
     def _on_event(self, event: Event) -> None:
         if event.status == "done":
+            self.show(_UNANSWERED, None)
             if self._missed.pop(event.target, None) or self._missed.pop(None, None):
                 self._show_missed()
             if event.text == self._refused_text:
@@ -126,7 +140,7 @@ class Notifications:
             self._dismissed.pop("alarm", None)
             self._show_missed()
         elif event.token and not said and failed and failed[0].code in _REFUSALS:
-            self._refused_text = event.text
+            self._refused_text, self._refused_at = event.text, time.monotonic()
             message = f"{words} was not said. {as_markdown(failed[0].reason or '')}"
             self._dismissed.pop("refused", None)
             self.show("refused", Notification("Pocket TTS refused a message", message))
@@ -153,7 +167,7 @@ class Notifications:
 
     async def _send(self) -> None:
         for key, wanted in list(self._wanted.items()):
-            target = {"notification_id": self._prefix + key}
+            target = {"notification_id": key if key == _UNANSWERED else self._prefix + key}
             if wanted is None:
                 if key in self._shown:
                     await self._ha.call("persistent_notification.dismiss", target)
@@ -169,12 +183,20 @@ class Notifications:
         if update["type"] == "current":
             self._shown.clear()
         for name, notification in update["notifications"].items():
-            if (key := name.removeprefix(self._prefix)) == name:
+            if (key := name.removeprefix(self._prefix)) == _UNANSWERED:
+                self._wanted.pop(key, None)  # It stays until something is played after it.
+            elif key == name:
                 continue
             if update["type"] != "removed":
                 self._shown[key] = notification["message"]
             elif self._shown.pop(key, None) and (wanted := self._wanted.get(key)):
                 self._dismissed[key] = wanted.edition
+                if key == "alarm":
+                    self._missed.clear()
+
+
+def _parse(stored: Json) -> tuple[dict[str, str | None], dict[str | None, str]]:
+    return dict(stored["dismissed"]), dict(stored["missed"])
 
 
 def _list(lines: Iterable[str]) -> str:

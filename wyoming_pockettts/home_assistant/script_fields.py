@@ -3,11 +3,11 @@
 That is the names and segments of Chime TTS, and fields that the Say script could not pass on.
 """
 
-import asyncio
 import logging
 import math
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import datetime
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -17,13 +17,13 @@ from wyoming_pockettts.announce.inbox import ROOM_FIELDS
 from wyoming_pockettts.announce.message import MEDIA_FOLDER
 from wyoming_pockettts.announce.names import quoted
 from wyoming_pockettts.errors import RequestError
-from wyoming_pockettts.home_assistant.client import HomeAssistant, HomeAssistantError
+from wyoming_pockettts.home_assistant.client import HomeAssistant, RefusedError
 
 _LOGGER = logging.getLogger(__name__)
 
 Fields = dict[str, Any]
 
-_TRACE_SECONDS = 3.0
+_MAX_TRACES = 5  # It is the last that had started, unless several started at once.
 _MAX_SEGMENT_REPEATS = 100
 _MAX_YAML_CHARS = 20_000
 _WORDS = {"message", "text"}
@@ -98,22 +98,35 @@ def is_for_everywhere(given: Mapping[str, Any]) -> bool:
     return not names_room and given.get("priority") != "urgent"
 
 
-async def unseen(ha: HomeAssistant, entity_id: str, given: Mapping[str, Any]) -> Fields:
-    """The caller's fields that this script has not passed on.
+async def unseen(
+    ha: HomeAssistant, entity_id: str, began: float, given: Mapping[str, Any]
+) -> Fields:
+    """The caller's fields that the run of this script which `began` then has not passed on.
 
     A script says nothing of a field that it does not ask for, so a room under a mistyped name
     would be said everywhere. Only the trace of the run has all that it was given.
+    Raises RequestError if later runs have pushed that out, and HomeAssistantError.
     """
-    with suppress(HomeAssistantError, TimeoutError, LookupError, TypeError):
-        async with asyncio.timeout(_TRACE_SECONDS):
-            entry = await ha.command("config/entity_registry/get", entity_id=entity_id)
-            script = {"domain": "script", "item_id": entry["unique_id"]}
-            for run in reversed(await ha.command("trace/list", **script)):
-                trace = await ha.command("trace/get", run_id=run["run_id"], **script)
-                seen = trace["trace"]["sequence/0"][0]["changed_variables"]
-                if seen["request"]["token"] == given["token"] and "handed_over" not in seen:
-                    known = {*_KNOWN, *given, *trace["config"].get("variables", ())}
-                    return {name: value for name, value in seen.items() if name not in known}
+    try:
+        entry = await ha.command("config/entity_registry/get", entity_id=entity_id)
+        script = {"domain": "script", "item_id": entry["unique_id"]}
+        runs = await ha.command("trace/list", **script)
+    except RefusedError:
+        return {}
+    starts = ((datetime.fromisoformat(run["timestamp"]["start"]), run["run_id"]) for run in runs)
+    earlier = sorted(each for each in starts if each[0].timestamp() <= began)
+    if runs and not earlier:
+        raise RequestError(
+            "So many messages were waiting that the rooms of this one are no longer known.",
+            "To have it said everywhere in any case, add targets: all.",
+        )
+    for _, run_id in reversed(earlier[-_MAX_TRACES:]):
+        trace = await ha.command("trace/get", run_id=run_id, **script)
+        with suppress(LookupError, TypeError):  # That run failed, or the script was edited.
+            seen = trace["trace"]["sequence/0"][0]["changed_variables"]
+            if seen["request"]["token"] == given["token"]:
+                known = {*_KNOWN, *given, *trace["config"].get("variables", ())}
+                return {name: value for name, value in seen.items() if name not in known}
     return {}
 
 
@@ -146,10 +159,11 @@ def _chime(path: object) -> object:
 
 
 def _from_yaml(value: object) -> object:
-    """Chime TTS takes its lists and mappings as text too."""
+    """Chime TTS takes its lists and mappings as text too. An alias could multiply the text."""
     if isinstance(value, str) and len(value) <= _MAX_YAML_CHARS:
         with suppress(yaml.YAMLError, RecursionError, ValueError):
-            return yaml.safe_load(value)
+            if not any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(value)):
+                return yaml.safe_load(value)
     return value
 
 

@@ -65,6 +65,7 @@ class Scripts:
         self._notifications = notifications
         self._paths: dict[str, str] = {}
         self._present: set[str] = set()
+        self._edited: dict[str, set[str]] = {}  # The paths of edited copies, by domain.
         self._writing = asyncio.Lock()
 
     @property
@@ -126,7 +127,7 @@ class Scripts:
             wait = CHECK_SECONDS
             wanted = await self._choices(), bool(self._live.current.mqtt)
             try:
-                if wanted != saved:
+                if wanted != saved or await self._lost_an_edited_copy():
                     async with self._writing:
                         if not asked:
                             await self._find_scripts()
@@ -137,6 +138,14 @@ class Scripts:
                 _LOGGER.debug("The blueprints must wait. %s", error)
                 wait = waits.next()
             await asyncio.sleep(wait)
+
+    async def _lost_an_edited_copy(self) -> bool:
+        """Its notification ends with it, and Home Assistant has no event for that."""
+        if self._notifications.is_shown("blueprints"):
+            for domain, paths in self._edited.items():
+                if paths - (await self._ha.command("blueprint/list", domain=domain)).keys():
+                    return True
+        return False
 
     async def _choices(self) -> Choices:
         voices = await self._voices.listing()
@@ -150,6 +159,7 @@ class Scripts:
     async def _update(self, choices: Choices) -> bool:
         """False if a copy is in use, and must be brought up to date later."""
         changed: dict[str, str] = {}
+        by_domain: dict[str, set[str]] = {}
         done, releases = True, []
         for name in (*_SCRIPTS, "announce"):
             shipped = await asyncio.to_thread(Blueprint.shipped, name)
@@ -160,7 +170,8 @@ class Scripts:
             for path in unchanged:
                 if copies[path].fingerprint != wanted.fingerprint:
                     done &= await self._replace(path, copies[path], wanted)
-            edited = copies.keys() - unchanged
+            if edited := copies.keys() - unchanged:
+                by_domain.setdefault(shipped.domain, set()).update(edited)
             # Without a broker, an automation that is made from announce.yaml would be silent.
             if not unchanged and (name != "announce" or self._live.current.mqtt or edited):
                 if ours in taken:
@@ -170,6 +181,7 @@ class Scripts:
             self._paths[name] = next(iter(unchanged), ours)
             changed |= dict.fromkeys(edited, self._paths[name])
             releases.append(shipped.fingerprint)
+        self._edited = by_domain
         self._notifications.show("blueprints", _tell_of(changed, fingerprint(releases, changed)))
         return done
 
