@@ -276,12 +276,12 @@ def test_on_the_cpu_the_process_gives_way(engines):
 
 
 @pytest.fixture
-def serve(make_settings, folders, engines, monkeypatch):
+def serve(make_settings, folders, engines, monkeypatch, fast_machine):
     """Serves the engines that are already loaded, and keeps them for the next test."""
 
     @asynccontextmanager
     async def serve(*labels, first=(), **flags):
-        settings = make_settings(http="127.0.0.1:0", cache=False, **flags)
+        settings = make_settings(cache=False, seed=1, **flags)
         models = [find_model(str(folder), settings) for folder in first]
         for label in labels:
             models.append(find_model(str(folders[label]), settings))
