@@ -226,6 +226,14 @@ async def test_a_late_stop_spares_what_was_sent_after_it_and_counts_once(start):
     assert [home.announcer.is_open(key) for key in ("old", "fire")] == [False, True]
 
 
+async def test_a_stop_ends_what_was_sent_before_it_but_arrives_after_it(start, den, hall):
+    home = await start(target={"den": den.address, "hall": hall.address})
+    await home.announcer.stop({"targets": "den", "age": 60})
+    await home.finals(await home.submit({"text": "Old", "age": 90}), 2)
+    await home.finals(await home.submit({"text": "New", "age": 30}), 2)
+    assert (len(den.heard()), len(hall.heard())) == (1, 2)
+
+
 @pytest.mark.parametrize("rooms", [{"targets": []}, {"area_id": None}, {"room": " "}])
 async def test_no_targets_means_nobody_unless_it_is_urgent(start, den, rooms):
     home = await start()

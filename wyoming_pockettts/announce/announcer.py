@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Self, TypeVar
@@ -39,6 +40,7 @@ from wyoming_pockettts.speech.service import SpeechService
 _STOPPED = "It was stopped."
 _SOUND = "text", "message", "voice", "language", "speed", "volume", "chime", "end_chime"
 _LATE_SECONDS = 1.0  # A stop that is younger came in order, and times need not be compared.
+_MAX_KEPT_STOPS = 100
 
 Result = TypeVar("Result")
 
@@ -88,6 +90,10 @@ class Announcer:
             QueueParts(live, speakers, service, chimes, journal, quiet, conditions)
         )
         self._closed = False
+        # When each was sent, its id and its queues, for messages that are still being sent again.
+        self._stops: deque[tuple[float, str | None, set[str] | None]] = deque(
+            maxlen=_MAX_KEPT_STOPS
+        )
 
     async def __aenter__(self) -> Self:
         await self.journal.load()
@@ -326,6 +332,11 @@ class Announcer:
         self._dispatcher.place(announcement, found, deadline, endings)
         if message.token and not announcement.refusal:
             self.journal.remember(fingerprint(message.token))
+        for stopped, key, queues in self._stops if message.age else ():
+            if sent <= stopped - _LATE_SECONDS and key in {None, announcement.id}:
+                self._dispatcher.cancel(
+                    lambda each: each.announcement is announcement, queues, _STOPPED
+                )
         return announcement
 
     def _with_token(self, message: Message) -> Announcement | None:
@@ -363,6 +374,8 @@ class Announcer:
         if stop.token:
             self.journal.remember(fingerprint(stop.token))
         key, age = stop.key, stop.age or 0
+        if stop.age is not None:
+            self._stops.append((came - age, key, queues))
 
         def chosen(delivery: Delivery) -> bool:
             """A stop that comes late must not end an alarm that was sent after it."""
