@@ -55,6 +55,7 @@ class Meaning(StrEnum):
     TEMPERATURE = auto()
     LENGTH = auto()  # 3" of snow
     FUEL = auto()
+    SHOPPING = auto()  # lemons X3
     SIZE = auto()  # a 2 L bottle
     RATE = auto()  # 20/person
     PART = auto()  # 1/20 of

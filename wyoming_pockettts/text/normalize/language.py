@@ -214,6 +214,7 @@ class Language:
     thousands = words("")  # these multiply a price: R$ 3 mil
     compass: Mapping[str, str]  # the eight main points
     compass_letters: Mapping[str, str] = table("")  # our letter, where the English one differs
+    wordlike_points = words("")  # points that are also common words
     weather: Mapping[str, str]  # Home Assistant's states, without their dashes
 
     wordlike_units = words("in")  # symbols that are also common words
@@ -432,6 +433,10 @@ class Language:
     def from_point(self, letter: str, context: MatchContext) -> str:  # noqa: ARG002
         """One of the four main points, as where the wind comes from."""
         return self.compass[letter]
+
+    def lead_in(self, before: str, spoken: str) -> str:  # noqa: ARG002
+        """The text `before` a reading, in the form that the reading needs."""
+        return before
 
     def price(self, whole: str, cents: int, cent: Noun) -> str:
         return f"{whole} {self.terms['and']} {self.count(Amount(cents), cent)}"

@@ -47,7 +47,7 @@ class Reader:
             if reading is None:
                 continue
             spoken, position = reading
-            pieces += (text[copied:start], spoken)
+            pieces += (self.language.lead_in(text[copied:start], spoken), spoken)
             copied = position
             if token.lastgroup == "d" or text[position - 1].isdigit():
                 number_end = position

@@ -50,6 +50,7 @@ class German(Language):
         N=Nord; O=Ost; S=Süd; W=West; NO=Nordost; SO=Südost; SW=Südwest; NW=Nordwest
     """)
     compass_letters = table("E=O")
+    wordlike_points = words("SO")
     weather = table("""
         clearnight=klar; cloudy=bewölkt; exceptional=außergewöhnlich; fog=neblig; hail=Hagel
         lightning=Gewitter; lightningrainy=Gewitter mit Regen; partlycloudy=teilweise bewölkt

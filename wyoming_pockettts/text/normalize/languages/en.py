@@ -230,6 +230,14 @@ class English(Language):
             return False
         if word == "was" and not context.before(1):
             return True
+        earlier = [*context.before(2), ""]
+        if earlier == ["by", ""] and context.left.endswith("By "):
+            return True  # In mid-sentence, "by" leads to an amount.
+        if context.previous == "of" and (
+            earlier[1] in self.own_month_numbers
+            or Meaning.YEAR in self.evidence.meanings("before", earlier[1])
+        ):
+            return True
         return 1900 <= number <= 2060 or context.evidence(Meaning.YEAR) >= 1 / 4
 
     def noun_form(self, amount: Amount, unit: Noun, context: MatchContext | None) -> str:

@@ -35,6 +35,7 @@ class Spanish(Romance):
         N=norte; E=este; S=sur; O=oeste; NE=noreste; SE=sureste; SO=suroeste; NO=noroeste
     """)
     compass_letters = table("W=O")
+    wordlike_points = words("NO SE")
     weather = table("""
         clearnight=despejado; cloudy=nublado; exceptional=excepcional; fog=niebla; hail=granizo
         lightning=tormenta; lightningrainy=tormenta con lluvia; partlycloudy=parcialmente nublado

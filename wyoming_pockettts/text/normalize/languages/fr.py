@@ -9,6 +9,9 @@ from wyoming_pockettts.text.normalize.vocabulary import Noun, nouns, series, tab
 
 from .romance import Romance
 
+_ELIDED = table("de=d'; du=de l'; le=l'; au=à l'")
+_ELIDES = re.compile(rf"(?i)\b({'|'.join(_ELIDED)}) $")
+
 
 class French(Romance):
     """See `Language` and `Romance` for what each table is."""
@@ -36,6 +39,7 @@ class French(Romance):
         N=nord; E=est; S=sud; O=ouest; NE=nord-est; SE=sud-est; SO=sud-ouest; NO=nord-ouest
     """)
     compass_letters = table("W=O")
+    wordlike_points = words("SE NE")
     weather = table("""
         clearnight=dégagé; cloudy=nuageux; exceptional=exceptionnel; fog=brouillard; hail=grêle
         lightning=orageux; lightningrainy=orageux et pluvieux; partlycloudy=partiellement nuageux
@@ -163,6 +167,13 @@ class French(Romance):
         if len(digits) % 2:
             return self.digits(digits)
         return ", ".join(self.figure(pair) for pair in re.findall("..", digits))
+
+    def lead_in(self, before: str, spoken: str) -> str:
+        found = spoken.startswith(("est", "ouest")) and _ELIDES.search(before[-5:])
+        if not found:
+            return before
+        elided = _ELIDED[found[1].lower()]
+        return before[: -len(found[0])] + (elided if found[1].islower() else elided.capitalize())
 
     def price(self, whole: str, cents: int, cent: Noun) -> str:
         return f"{whole} {self.cardinal(cents)}" if cents > 9 else super().price(whole, cents, cent)

@@ -36,6 +36,7 @@ class Italian(Romance):
         N=nord; E=est; S=sud; O=ovest; NE=nord-est; SE=sud-est; SO=sud-ovest; NO=nord-ovest
     """)
     compass_letters = table("W=O")
+    wordlike_points = words("NO SE NE SO")
     weather = table("""
         clearnight=sereno; cloudy=nuvoloso; exceptional=eccezionale; fog=nebbia; hail=grandine
         lightning=temporale; lightningrainy=temporale con pioggia; pouring=pioggia intensa

@@ -34,6 +34,7 @@ class Dutch(Language):
         NW=noordwesten
     """)
     compass_letters = table("E=O; S=Z")
+    wordlike_points = words("ZO")
     weather = table("""
         clearnight=helder; cloudy=bewolkt; exceptional=uitzonderlijk; fog=mistig; hail=hagel
         lightning=onweer; lightningrainy=onweer met regen; partlycloudy=gedeeltelijk bewolkt

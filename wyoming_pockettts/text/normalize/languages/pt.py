@@ -40,6 +40,7 @@ class Portuguese(Romance):
         N=norte; E=leste; S=sul; O=oeste; NE=nordeste; SE=sudeste; SO=sudoeste; NO=noroeste
     """)
     compass_letters = table("W=O; L=E")
+    wordlike_points = words("NO SE")
     weather = table("""
         clearnight=céu limpo; cloudy=nublado; exceptional=excepcional; fog=nevoeiro; hail=granizo
         lightning=trovoada; lightningrainy=trovoada com chuva; partlycloudy=parcialmente nublado

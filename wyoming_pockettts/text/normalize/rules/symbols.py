@@ -70,9 +70,27 @@ def _times(context: MatchContext) -> str | None:
     number = re.match(r" ?([\d.,]*\d)( ?[-+=*/^] ?\w)?", context.right)
     if context.follows_number or is_sum(context) or not number or number[2]:
         return None
+    if context[0] == "X" and not _is_listed_item(context):
+        return None
     if context.right[0] == " " and re.match(r" \w", context.right[number.end() :]):
         return None  # Series x 1 TB
     return None if number[1] in {"64", "86", "264", "265"} else context.language.symbols["×"]
+
+
+def _is_listed_item(context: MatchContext) -> bool:
+    """Anywhere but on a shopping list, a capital X starts the name of a model."""
+    is_model = context.beside(Meaning.DESIGNATION) or context.beside(Meaning.LABEL)
+    is_model = is_model or (context.follows_name and context.language.code != "de")
+    is_item = context.previous and context.previous not in context.language.function_words
+    return bool(is_item and context.near(Meaning.SHOPPING)) and not is_model
+
+
+def _countdown(context: MatchContext) -> str | None:
+    """T-5 minutes, where the T-800 is a name."""
+    language = context.language
+    unit = language.units.get(context["unit"]) or language.unit_names.get(context["unit"].lower())
+    is_time = unit in [language.units[symbol] for symbol in ("s", "min", "h", "d", "w")]
+    return f"{context['event']} {language.terms['minus']} " if is_time else None
 
 
 def _pair(context: MatchContext) -> str:
@@ -163,7 +181,8 @@ BEFORE_NUMBERS = (
         r"[-–—] ?(?=\d{1,3}(?:[.,]\d{1,9})? ?(?:[°º]|(?i:degrees|grad|degrés|grau)))",
         _loose_minus,
     ),
-    Rule("w", r"(?<![\w-])x(?= ?[1-9]\d{0,2}(?:[.,]\d\d?)?(?!\w))", _times),
+    Rule("w", r"(?<![\w-])[xX](?= ?[1-9]\d{0,2}(?:[.,]\d\d?)?(?!\w))", _times),
+    Rule("w", r"(?<![\w-])(?P<event>[TDHJ])[-–](?=\d{1,3} (?P<unit>[^\W\d]{2,12})\b)", _countdown),
 )
 
 BETWEEN_NUMBERS = (
