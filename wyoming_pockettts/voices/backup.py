@@ -152,7 +152,7 @@ class Backup:
         stored = self._read(self._files.pop(_SETTINGS)).decode("utf-8-sig")
         self.stored = parse_stored(stored, "The backup's settings.json")
         _check_limits([entry.file_size for entry in self._files.values()])
-        self._mend_names(manifest.get("names", {}))
+        self.guessed = self._mend_names(manifest.get("names", {}))
         if stray := next((name for name in self._files if not _belongs(name)), None):
             raise RequestError(
                 f"A backup cannot hold {stray[:80]!r}.", "Take it out, or choose the saved file."
@@ -212,8 +212,11 @@ class Backup:
                 if (item := _item(name))[0] == "chime" and name not in items.get(item, [name]):
                     path.unlink(missing_ok=True)
 
-    def _mend_names(self, checksums: dict[str, int]) -> None:
-        """Give each file whose name was changed by zipping the one that it was saved under."""
+    def _mend_names(self, checksums: dict[str, int]) -> list[str]:
+        """Give each file whose name was changed by zipping the one that it was saved under.
+
+        Returns the names that are left in an unstated code page, and that nothing confirms.
+        """
         lost: dict[tuple[object, ...], list[str]] = {}
         for saved, checksum in checksums.items():
             if (name := unicodedata.normalize("NFC", saved)) not in self._files:
@@ -224,6 +227,10 @@ class Backup:
             alike = lost.get((entry.CRC, *Path(name).parent.parts, Path(name).suffix))
             if alike and ("?" in name or _stated_name(entry) is None):
                 self._files[alike.pop()] = self._files.pop(name)
+        known = {Path(name).stem for name in checksums} | {self.default_voice.partition("@")[0]}
+        unstated = {Path(name).stem for name, e in self._files.items() if _stated_name(e) is None}
+        unstated -= {unicodedata.normalize("NFC", name) for name in known}
+        return sorted(name for name in unstated if not name.isascii())
 
     def _keep_off_presets(self, free_name: Callable[[str], str], here: Container[_Item]) -> None:
         """A voice that has a preset's name gets another. Its variants and the default follow."""
@@ -242,12 +249,15 @@ class Backup:
             for name in names:
                 self._files[moved := f"voices/{new}{Path(name).suffix}"] = self._files.pop(name)
                 details[moved] = details.pop(name)
+        new_names = {name_key(old): new for old, new in self.renamed.items()}
         for name, table in details.items():
-            if base := self.renamed.get(str(table.get("base"))):
+            # A base that names a model, as in anna@english, has always meant the preset.
+            if base := new_names.get(name_key(str(table.get("base")))):
                 import tomli_w
 
                 self._rewritten[name] = tomli_w.dumps(table | {"base": base}).encode()
-        self.default_voice = self.renamed.get(self.default_voice, self.default_voice)
+        plain, at, model = self.default_voice.partition("@")
+        self.default_voice = new_names.get(name_key(plain), plain) + at + model
 
     def _details(self, name: str) -> dict[str, object]:
         """A file that cannot be read is restored as it is, and the library says what is wrong."""

@@ -14,6 +14,7 @@ from tests.servers.http.conftest import form
 from tests.support.tools import require_program
 from tests.support.voice_files import recording
 from wyoming_pockettts.errors import RequestError
+from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.voices import backup as backups
 
 MANIFEST = {"pockettts-backup.json": '{"version": 1, "default_voice": null}'}
@@ -158,9 +159,43 @@ async def test_a_backup_that_was_zipped_again_restores_as_the_original(
         files = {name: archive.read(name) for name in archive.namelist()}
     if as_of_1_1_0:
         files["pockettts-backup.json"] = json.dumps({"version": 1, "default_voice": name}).encode()
-    assert (await restore(new, zip_up(files, tmp_path)))["problems"] == []
+    problems = (await restore(new, zip_up(files, tmp_path)))["problems"]
+    is_guessed = as_of_1_1_0 and zip_up not in {on_a_mac, with_zip}
+    assert ["wrong letters: tür." in said for said in problems] == [True] * is_guessed
     assert own_files(new) == own_files(old)
     assert (await new.ask("GET", "/v1/audio/voices"))["default"] == name
+
+
+@pytest.mark.parametrize(("code_page", "name"), [("cp852", "Gdańsk"), ("cp866", "Бабушка")])
+async def test_names_in_an_unstated_code_page_are_pointed_out(server, code_page, name):
+    with zipfile.ZipFile(io.BytesIO(zipped({f"chimes/{name}.wav": "1", "chimes/a.wav": "2"}))) as z:
+        files = {f"Sicherung é/{each}": z.read(each) for each in z.namelist()}
+    [said] = (await restore(server, zipped_again(files, code_page)))["problems"]
+    assert f"may have wrong letters: {name.encode(code_page).decode('cp850')}. If so" in said
+
+
+async def test_a_large_group_is_not_replaced_unasked(server):
+    speakers = {f"the_speaker_in_room_{number}": "tcp://127.0.0.1:1" for number in range(12)}
+
+    def with_group(members):
+        return zipped({}, {"target": speakers | {"Up": f"group:{','.join(members)}"}})
+
+    await restore(server, with_group(speakers))
+    cause = (await restore(server, with_group([*speakers][:-1]), 409))["error"]["cause"]
+    assert "room_11; then" in cause
+    assert cause.endswith("room_10).")
+
+
+def test_a_renamed_clone_is_followed_however_it_was_named(tmp_path):
+    files = {"voices/anna.wav": "1", "voices/Slow.toml": 'base = "Anna"'}
+    files["pockettts-backup.json"] = '{"version": 1, "default_voice": "anna@english"}'
+    (tmp_path / "backup.zip").write_bytes(zipped(files))
+    settings = Settings(data_dir=tmp_path)
+    with backups.open_backup(tmp_path / "backup.zip") as backup:
+        backup.fit(settings, lambda name: name.replace("anna", "anna (own)"))
+        backup.unpack(settings)
+    assert backup.default_voice == "anna (own)@english"
+    assert (tmp_path / "voices/Slow.toml").read_text() == 'base = "anna (own)"\n'
 
 
 async def test_a_restored_clone_does_not_take_over_a_preset(server):

@@ -15,7 +15,7 @@ from aiohttp import web
 from wyoming_pockettts.errors import BusyError, ConflictError, PocketTTSError, RequestError
 from wyoming_pockettts.servers.http.bodies import Bodies
 from wyoming_pockettts.servers.http.routes import Multipart, route
-from wyoming_pockettts.servers.http.settings import in_words, value_in_words
+from wyoming_pockettts.servers.http.settings import in_words, shortened, value_in_words
 from wyoming_pockettts.settings.layers import Values, entries_of
 from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.settings.stored import format_stored, patched, stored_file
@@ -146,6 +146,13 @@ class BackupRoutes:
                 f"The voice {old} is now named {new}, as a built-in voice has its name."
                 for old, new in backup.renamed.items()
             ]
+            if backup.guessed:
+                problems.append(
+                    "The backup was zipped again without saying which alphabet its names are in, "
+                    "so these may have wrong letters: "
+                    f"{', '.join(backup.guessed[:_NAMED_CONFLICTS])}. If so, delete them and "
+                    "restore the file as it was downloaded."
+                )
             problems += [str(why) for _, why in self._live.left_out]
             try:
                 if backup.default_voice:
@@ -184,5 +191,6 @@ class BackupRoutes:
         for entry in entries_of(theirs):
             old = here.get((entry.name, entry.key), entry.value)
             if (now := value_in_words(old)) != (then := value_in_words(entry.value)):
-                found.append(f"{in_words(entry.name, entry.key, old)} (now {now}; then {then})")
+                what = in_words(entry.name, entry.key, old)
+                found.append(f"{what} (now {shortened(now)}; then {shortened(then)})")
         return found

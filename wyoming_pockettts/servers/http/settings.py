@@ -151,7 +151,12 @@ def value_in_words(value: object) -> str:
         return "on" if value else "off"
     if (members := _members(value)) is not None:
         value = ", ".join(members)
-    return "off" if str(value).startswith("off ") else str(value)[:200]
+    return "off" if str(value).startswith("off ") else str(value)
+
+
+def shortened(words: str) -> str:
+    """Both ends stay: a group's newest members are its last."""
+    return words if len(words) <= 200 else f"{words[:100]}…{words[-99:]}"
 
 
 def _merged(body: SettingsChange, stored: Values) -> Values:
@@ -192,7 +197,7 @@ def _merged_value(name: str, key: str | None, seen: Any, now: Any, wanted: Any) 
     if now is None:
         cause = f"Someone else has meanwhile removed or renamed {what}."
     else:
-        cause = f"Someone else has meanwhile saved {what}: {value_in_words(now)}."
+        cause = f"Someone else has meanwhile saved {what}: {shortened(value_in_words(now))}."
     cure = "Nothing of yours was saved. Check that you still want your change."
     raise HttpError(HTTPStatus.CONFLICT, "changed_meanwhile", cause, cure)
 
