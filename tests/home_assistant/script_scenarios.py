@@ -437,6 +437,14 @@ async def test_calls_while_the_server_is_down_are_heard_once_when_it_is_back(hou
     print("Seconds from its return:", [start["at"] - back for start in starts])  # noqa: T201
 
 
+async def test_a_stop_for_a_room_works_before_the_rooms_are_listed(house):
+    fields = {"text": "On.", "areas": "buro", "repeat": 9, "repeat_every": 600, "id": "early"}
+    await house.app.announcer.submit(fields)
+    await eventually(lambda: house.noted("end"))
+    await house.start()
+    assert await house.app.announcer.stop({"areas": "buro"}) == 1
+
+
 async def test_the_blueprints_of_1_1_0_speak_where_they_did_updated_or_not(house, tmp_path):
     home, say = house.home, (RELEASED / "say-1.1.0.yaml").read_text()
     await house.stop()

@@ -370,6 +370,8 @@ class Announcer:
         if stop.token and self.journal.knows(fingerprint(stop.token)):
             return 0
         names = [target] if target else stop.target_names
+        if names and not self.speakers.plan.listed:  # Just after a start, no room is known yet.
+            await self.speakers.choose(names)
         queues = self._queues_of(names) if target or stop.targets is not None else None
         if stop.token:
             self.journal.remember(fingerprint(stop.token))
