@@ -92,3 +92,9 @@ def test_no_break_spaces_from_a_web_page_count_as_spaces_outside_values(tmp_path
     (tmp_path / "s.toml").write_text('\xa0speed\xa0=\xa02\nvoice\xa0=\xa0"a\xa0b"\n', "utf-8")
     settings = load_settings({}, {}, tmp_path / "s.toml")
     assert (settings.speed, settings.voice) == (2, "a\xa0b")
+
+
+def test_a_setting_that_was_appended_below_a_table_is_named(tmp_path):
+    (tmp_path / "s.toml").write_text('[target]\nhall = "tcp://127.0.0.1:1"\nspeed = 1.2')
+    with pytest.raises(SettingsError, match=r"speed is a setting .* above the table \[target\]"):
+        load_settings({}, {}, tmp_path / "s.toml")

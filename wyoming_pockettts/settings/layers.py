@@ -152,6 +152,8 @@ def _fold(layers: Sequence[Layer], entries: Mapping[int, list[Entry]]) -> Merged
         name = field if field in values else field.partition(".")[0]
         if name and name not in Settings.model_fields:
             reason = f"there is no such setting{suggestion(name)}"
+        elif (key := field.partition(".")[2]) in Settings.model_fields:
+            reason = f"{key} is a setting of its own, so put it above the table [{name}]"
         label = origins[name].label(name) if name in origins else "Settings"
         raise SettingsError(f"{label}: {reason}.") from None
 

@@ -14,7 +14,7 @@ from wyoming_pockettts.errors import NotFoundError, RequestError, VoiceError
 from wyoming_pockettts.models.scheduler import Admission
 from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.system.callbacks import Callbacks
-from wyoming_pockettts.system.languages import base_language
+from wyoming_pockettts.system.languages import base_language, is_language
 from wyoming_pockettts.system.threads import in_own_thread
 from wyoming_pockettts.text.identify import identify_language
 from wyoming_pockettts.voices.menu import Voice, VoiceMenu, make_voice, restated
@@ -126,6 +126,9 @@ class VoiceCatalog:
         if self._fixed or self._stored is None or not self.menu.languages:
             return None
         voice, language = self.default(), _code(settings.language)
+        if language and not is_language(language) and language not in self.menu.languages:
+            cause = f"The default language {language[:20]!r} is not a language code."
+            return VoiceError(cause, "Write one such as de or pt-BR.", setting="language")
         if not settings.voice:
             return language_fault(voice, language)
         if name_key(settings.voice.partition("@")[0]) in self._unchecked:

@@ -45,3 +45,10 @@ async def test_metrics_count_what_happened(serve):
     }
     assert {name: values[f"pockettts_{name}"] for name in expected} == expected
     assert len((await server.ask("GET", "/health"))["latency"]) == 2
+
+
+async def test_a_default_language_that_is_no_code_is_named_also_beside_a_voice(serve):
+    server = await serve(voice="marius", language="de.")
+    await server.speak()
+    [problem] = (await server.ask("GET", "/health"))["problems"]
+    assert (problem["setting"], "'de.'" in problem["cause"]) == ("language", True)
