@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.announce.home_assistant.mock import ANNOUNCE, PLAY
 from tests.announce.support import LONG, open_home
 from tests.support.satellite import SoundService
 from tests.support.server import until
@@ -46,6 +47,39 @@ async def test_a_refusal_is_followed_by_another_try(home, ha):
     ha.failing += ["announce"] * 2
     assert (await home.outcome("Hi")).status == "done"
     assert len(ha.played) == 1
+
+
+async def test_an_alarm_is_tried_twice_even_on_a_speaker_that_was_given_up(home, ha):
+    ha.failing = ["announce"] * 1000
+    for priority in "normal", "urgent":
+        assert (await home.outcome({"text": "Hi", "priority": priority})).status == "failed"
+    ha.failing = ["announce"]
+    assert (await home.outcome({"text": "Fire", "priority": "urgent"})).status == "done"
+
+
+@pytest.mark.usefixtures("patient")
+async def test_a_player_that_plays_on_without_home_assistant_does_not_say_it_twice(start, ha):
+    ha.add(player := "media_player.den", PLAY | ANNOUNCE, pl="music_assistant")
+    ha.blocking.add(player)
+    ha.may_finish.clear()
+    home = await start(**ha.settings)
+    key = await home.submit("Tea [pause 2s] now", target=player)
+    await until(lambda: ha.played)
+    await ha.drop_sockets()
+    await until(lambda: len(home.statuses(key)) > 2)
+    assert (home.statuses(key), len(ha.played)) == (["queued", "playing", "done"], 1)
+
+
+async def test_what_waited_through_a_restart_has_its_rooms_volume(make_settings, ha):
+    ha.add_area("den", "Den")
+    ha.add(player := "media_player.den", PLAY | ANNOUNCE, pl="sonos", ai="den")
+    settings = make_settings(**ha.settings, speaker_volume={"all": 0.9, "den": 0.2})
+    async with open_home(settings) as home:
+        await home.announcer.halt()
+        key = await home.submit("Tea", target=player)
+    async with open_home(settings) as home:
+        await home.final(key)
+    assert ha.called("play_media", "extra") == [{"volume": 20}]
 
 
 async def test_a_busy_speaker_is_waited_for_until_the_message_expires(home, ha, monkeypatch):

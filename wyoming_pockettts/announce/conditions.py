@@ -86,11 +86,15 @@ class Conditions:
         return None
 
     def awaits_state(self, delivery: Delivery) -> bool:
-        """A reminder must not be said in the moment before we learn that it is needless."""
-        until = delivery.message.until
+        """Soon after a start we have yet to learn whether it is needless, and its room's volume."""
+        until, urgent = delivery.message.until, delivery.message.urgent
         if until in self.recalling:
-            return not delivery.message.urgent
-        return bool(until and until not in self.states and not delivery.announcement.new.passed())
+            return not urgent
+        if delivery.announcement.new.passed():
+            return False
+        by_room = self._live.current.speaker_volume or self._live.current.speaker_lead_in
+        unlisted = not (self._speakers.complete or self._speakers.plan.listed)
+        return bool((until and until not in self.states) or (by_room and unlisted and not urgent))
 
     def awaits_people(self, delivery: Delivery) -> bool:
         """Someone who walks on while it is being said does not take it to the next room."""

@@ -83,6 +83,7 @@ class _Outage:
         self.retry = Deadline.after(0)
         self.rank = 0  # A message above it does not wait for the retry.
         self.given_up = False
+        self.tried: Delivery | None = None  # The latest.
         self._began = self._latest = time.monotonic()
         self._waits = Waits(FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS)
 
@@ -409,7 +410,9 @@ class SpeakerQueue:
             news = True
         outage.note(error, delivery)
         self._insert(delivery, first=True)
-        outage.given_up = outage.outlasts(delivery)
+        # One refusal must not cost an alarm, whatever the speaker did before.
+        once_more = delivery.message.urgent and outage.tried is not delivery and not error.away_for
+        outage.given_up, outage.tried = outage.outlasts(delivery) and not once_more, delivery
         if not outage.given_up:
             if news:
                 self._journal.record(delivery, "queued", error)

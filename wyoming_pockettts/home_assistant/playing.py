@@ -267,7 +267,10 @@ class _EntityTurn:
         try:
             await self._hand_over(url, seconds)
         except HomeAssistantError as error:
-            if not clip.fetched.is_set() or clock() < clip.fetched_at + seconds:
+            # A player goes on without Home Assistant, but a satellite's audio comes through it.
+            plays_on = isinstance(error, UnreachableError) and not self._entity.satellite
+            cut = clock() < clip.fetched_at + seconds and (self._playback.urgent or not plays_on)
+            if cut or not clip.fetched.is_set():
                 await self._explain_refusal(error)
                 raise
         returned = clock()

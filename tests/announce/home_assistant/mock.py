@@ -51,6 +51,7 @@ class MockHomeAssistant:
         self.commands = {}  # More WebSocket commands, or other answers: type -> function(message).
         self.fetch_delay = {}  # Seconds after which an entity fetches, once its action has ended.
         self.replacing = set()  # Players that claim to announce, and drop their music instead.
+        self.blocking = set()  # Players whose action lasts until `may_finish`.
         self.fired = []  # The data of each event that the server fired.
         self.subscriptions = []  # (socket, id, event type or entity ids)
         self.calls = []  # (action, fields)
@@ -201,6 +202,8 @@ class MockHomeAssistant:
                 state["state"] = "playing"
                 attributes["media_content_id"] = fields["media_content_id"]
             self._spawn(self._fetch(entity_id, fields["media_content_id"]))
+            if entity_id in self.blocking:
+                await self.may_finish.wait()
 
     async def _announce(self, state, url):
         if state["state"] == "responding":
