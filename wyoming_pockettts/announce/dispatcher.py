@@ -75,7 +75,8 @@ class Dispatcher:
     def resume(self, delivery: Delivery) -> None:
         """Go on with what was open when the server stopped."""
         message = delivery.message
-        was_playing = delivery.status == "playing" and not message.urgent  # An alarm starts again.
+        starts_again = message.urgent and not delivery.deadline.passed()
+        was_playing = delivery.status == "playing" and not starts_again
         # Its wait is cut to its interval, in case the clock now stands far back.
         delivery.due = Deadline.after(max(min(delivery.due.remaining(), message.interval), 0))
         if was_playing and not delivery.repeats_left:
