@@ -3,7 +3,8 @@
 import os
 from contextlib import asynccontextmanager
 
-from tests.home_assistant.home import eventually, home_assistant
+from tests.home_assistant.home import eventually, examples, home_assistant
+from tests.home_assistant.script_scenarios import INCLUDES, House
 from tests.support.server import running, until
 from tests.support.tone import ToneModel
 from wyoming_pockettts.settings import Settings
@@ -11,20 +12,33 @@ from wyoming_pockettts.settings import Settings
 assert os.environ.get("IN_OWN_NETWORK"), "Run test_in_namespace.py, which gives these a network."
 
 KITCHEN, BEDSIDE = "media_player.kitchen_cast", "media_player.bedroom_cast"
+WASH, PARCEL = "The washing is done", "A parcel"
 
 
 @asynccontextmanager
 async def both(folder, data_dir):
-    """Home Assistant and the server, with nobody at home and the washer's door shut."""
-    folder.mkdir()
-    async with home_assistant(folder) as home:
-        await home.command("furnish")
-        await home.post("states/binary_sensor.washer_door", state="off")
-        access = {"ha_url": "http://127.0.0.1:8123", "ha_token": home.token}
-        settings = Settings(data_dir=data_dir, standby=False, http=False, zeroconf=False, **access)
-        async with running(settings, [ToneModel()]) as app:
-            await until(lambda: app.speakers.complete)
-            yield home, app.announcer
+    """Home Assistant with the manual's recipes, and the server. Nobody is at home."""
+    recipes = {recipe["alias"]: recipe for recipe in examples("docs/announcements.md")[1:]}
+    [reminder] = recipes[WASH]["actions"]
+    reminder["data"]["repeat_every"] = 3
+    house = House(folder)
+    house.data = data_dir
+    house.folder.mkdir(parents=True)
+    (house.folder / "configuration.yaml").write_text(INCLUDES)
+    (house.folder / "scripts.yaml").write_text("{}")
+    (house.folder / "automations.yaml").write_text("[]")
+    try:
+        await house.start_home()
+        await house.home.command("furnish")
+        await house.home.post("states/binary_sensor.washer_door", state="off")
+        await house.home.post("states/sensor.washer_power", state="500")
+        await house.start()
+        await until(lambda: house.app.speakers.complete)
+        await house.scripts("POST")
+        await house.automate(recipes[WASH], recipes["A parcel has come"])
+        yield house.home, house.app.announcer
+    finally:
+        await house.close()
 
 
 async def go_to(home, room):
@@ -35,33 +49,37 @@ async def go_to(home, room):
         )
 
 
-def said(announcer, key):
-    return [event.target for event in announcer.events if (event.id, event.status) == (key, "done")]
+def events(announcer, words):
+    return [event for event in announcer.events if event.text.startswith(words)]
+
+
+def said(announcer, words):
+    return [event.target for event in events(announcer, words) if event.status == "done"]
 
 
 async def test_a_reminder_follows_a_person_and_a_parcel_waits_for_one(tmp_path):
     async with both(tmp_path / "before", tmp_path / "data") as (home, announcer):
         await go_to(home, "kitchen")
-        reminder = {"occupied": True, "repeat_every": 3, "until": "binary_sensor.washer_door"}
-        await home.post("events/pockettts_say", message="Washing.", id="wash", **reminder)
-        await until(lambda: said(announcer, "wash"))
+        await home.post("states/sensor.washer_power", state="1")
+        await until(lambda: said(announcer, WASH))
         await go_to(home, "bedroom")
-        await until(lambda: BEDSIDE in said(announcer, "wash"))
-        assert said(announcer, "wash")[0] == KITCHEN
+        await until(lambda: BEDSIDE in said(announcer, WASH))
+        assert said(announcer, WASH)[0] == KITCHEN
         await go_to(home, None)
-        await home.post("events/pockettts_say", message="A parcel.", id="parcel", occupied="wait")
-        await until(lambda: announcer.is_open("parcel"))
+        await home.post("states/binary_sensor.mailbox", state="off")
+        await home.post("states/binary_sensor.mailbox", state="on")
+        await until(lambda: events(announcer, PARCEL))
 
     async with both(tmp_path / "after", tmp_path / "data") as (home, announcer):
-        assert (said(announcer, "wash"), said(announcer, "parcel")) == ([], [])
+        assert (said(announcer, WASH), said(announcer, PARCEL)) == ([], [])
         await go_to(home, "bedroom")
-        await until(lambda: said(announcer, "wash") and said(announcer, "parcel"))
+        await until(lambda: said(announcer, WASH) and said(announcer, PARCEL))
         await go_to(home, "kitchen")
-        await until(lambda: KITCHEN in said(announcer, "wash"))
+        await until(lambda: KITCHEN in said(announcer, WASH))
         await home.post("states/binary_sensor.washer_door", state="on")
         await until(lambda: not announcer.journal.open)
-        assert said(announcer, "parcel") == [BEDSIDE]
-        [end] = [event for event in announcer.events if event.finished and event.id == "wash"]
+        assert said(announcer, PARCEL) == [BEDSIDE]
+        [end] = [event for event in events(announcer, WASH) if event.finished]
         assert {outcome.code for outcome in end.outcomes} == {"until"}
 
         await home.command("reset")
