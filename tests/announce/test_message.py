@@ -128,3 +128,11 @@ def test_any_payload_is_refused_or_can_be_stored(payload):
         assert str(error).isprintable()  # noqa: PT017
     else:
         assert read(message.model_dump_json()) == message
+
+
+@pytest.mark.parametrize("where", [{"targets": ["hall"]}, {"occupied": True}])
+def test_an_alarm_for_rooms_loses_its_link_and_sounds(where):
+    alarm = {"text": "Fire.", "priority": "urgent", **where}
+    reading = read_message(alarm | {"link": "mp3"}, 100)
+    assert (reading.refusal, reading.message) == (None, read(alarm))
+    assert [fault.field for fault in reading.faults] == ["link"]

@@ -88,7 +88,7 @@ async def test_a_question_has_its_room_to_itself(house):
     await house.home.command("reset", entity_id=KITCHEN, replies=["yes"], listens_for=2)
     await house.say(message="The first one is long.", speakers=[SHELF], wait_until_said=False)
     await eventually(lambda: house.noted("start"))
-    asking = asyncio.create_task(ask(house))
+    asking = asyncio.create_task(ask(house, answers=[]))  # A list that was emptied in the form.
     await eventually(lambda: house.noted("listening"))
     await house.say(message="Door.", areas=["kitchen"], priority="high")
     reply = await asking
@@ -111,6 +111,7 @@ async def test_an_alarm_ends_the_listening_and_the_question_comes_again(house):
 
 async def test_rooms_are_asked_in_turn_until_one_answers(house):
     answers = [{"id": "play", "sentences": "play {genre}"}, {"id": False, "sentences": [False]}]
+    answers.append({"id": "play", "sentences": "put on {genre}"})  # An id may come twice.
     await house.home.command("reset", entity_id=BEDROOM, replies=["Play jazz.", "42", "No."])
     reply = await ask(house, areas=["kitchen", "bedroom"], answers=answers)
     assert (reply["answer"], reply["slots"]) == ("play", {"genre": "jazz"})
@@ -134,8 +135,11 @@ async def test_a_question_without_an_answer_says_why(house):
         return reply["reason"]
 
     assert await why() == "Nobody answered."
+    assert "An alarm cannot be a question" in await why(priority="urgent", speakers=[KITCHEN])
     await house.home.command("reset")
     assert "no voice satellite there" in await why(areas=["buro"])
+    assert "satellite" in await why(satellite=BEDROOM)
+    assert "exclude" in await why(exclude=KITCHEN)
     assert "punctuation" in await why(answers=[{"id": "a", "sentences": ["Yes!"]}])
     assert "answers must be" in await why(answers="yes")
     house.app.announcer.quiet = True
@@ -199,6 +203,7 @@ async def test_a_chime_comes_from_the_media_folder_and_from_nowhere_else(house):
     ):
         longer, reason = await chime(house, chime=wrong)
         assert (longer < -1, "default chime played instead" in reason) == (True, True), wrong
+    assert "? in its name" in (await chime(house, chime=f"{MEDIA}Who? Me.mp3"))[1]
 
 
 async def test_behind_the_supervisor_a_chime_comes_from_home_assistants_own_port(house):

@@ -206,7 +206,9 @@ def _check_purpose(message: Message) -> None:
     for name in ("targets", "occupied", "repeat", "until", "ask") if message.link else ():
         if getattr(message, name) not in (None, False):
             cause = f"A link is not played, so it cannot have {name}."
-            raise RequestError(cause, "Leave one of the two out.", field=name)
+            # An alarm that says where to sound loses its link, and not its rooms.
+            sounds = message.urgent and name in {"targets", "occupied"}
+            raise RequestError(cause, "Leave one of the two out.", field="link" if sounds else name)
 
 
 def _read_alarm(fields: dict[str, Any], max_text_chars: int) -> Reading:

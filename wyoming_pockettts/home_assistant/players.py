@@ -99,6 +99,8 @@ class Players:
         found = await self._ha.command("media_source/resolve_media", media_content_id=media_id)
         if not found["url"].startswith("/media/") or ".." in unquote(found["url"]).split("/"):
             raise HomeAssistantError("It is not in Home Assistant's media folder.")
+        if "authSig=" not in found["url"]:  # Fetching it would count as a failed login.
+            raise HomeAssistantError("Home Assistant gives out no file with a ? in its name.")
         return await self._ha.download(found["url"], max_bytes)
 
     async def is_occupied(self, area: str | None) -> bool:

@@ -30,13 +30,13 @@ async def ask(
 ) -> Answer:
     """Raises HomeAssistantError, which is also how Home Assistant tells of silence."""
     given = playback.audio.message.answers
-    answers = _YES_OR_NO if given is None else {each.id: each.sentences for each in given}
+    answers = [(each.id, each.sentences) for each in given] if given else _YES_OR_NO.items()
     fields = {
         "entity_id": entity_id,
         "question": playback.text,
         "question_media_id": url,
         "preannounce": False,
-        "answers": [{"id": key, "sentences": each} for key, each in answers.items()],
+        "answers": [{"id": key, "sentences": each} for key, each in answers],
     }
     reply = await ha.call(
         "assist_satellite.ask_question", fields, lasts=seconds + LISTEN_SECONDS, response=True

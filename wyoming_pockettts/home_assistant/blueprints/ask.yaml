@@ -116,7 +116,11 @@ sequence:
              floors=floors, floor=floor, floor_id=floor_id,
              labels=labels, label=label, label_id=label_id,
              speakers=speakers, speaker=speaker, entity_id=entity_id, device_id=device_id,
-             media_player=media_player, media_player_entity_id=media_player_entity_id).items()
+             media_player=media_player, media_player_entity_id=media_player_entity_id,
+             media_players=media_players, player=player, players=players, entity=entity,
+             entities=entities, device=device, devices=devices, satellite=satellite,
+             satellites=satellites, group=group, groups=groups, location=location, zone=zone,
+             where=where, area_name=area_name, exclude=exclude).items()
            if value is defined and value is not callable
            and not (name in ("areas", "speakers") and value in ([], none)) %}
           {% set named.rooms = named.rooms + [(name, value)] %}
@@ -133,7 +137,7 @@ sequence:
         {% set heard = outcomes | selectattr("answer", "defined") | selectattr("answer") | first | default(none) %}
         {% set why = ((outcomes | selectattr("times_said") | list)
                       + (outcomes | rejectattr("code", "eq", "unoccupied") | list)
-                      + outcomes) | map(attribute="reason") | first | default("Pocket TTS did not report back.") %}
+                      + outcomes) | map(attribute="reason") | select | first | default("Pocket TTS did not report back.") %}
         {{ dict(answered=heard is not none,
                 answer=heard.answer.id if heard else none,
                 sentence=heard.answer.sentence if heard else none,
