@@ -317,7 +317,7 @@ async def test_sensors_tell_of_a_slow_machine(home, house):
 
 
 async def test_the_manuals_automations_are_valid(home, house):
-    for example in examples("docs/reference/announcements.md"):
+    for example in examples("docs/announcements.md")[1:]:  # The first holds the scripts.
         parts = {
             key: example[key] for key in example.keys() & {"triggers", "conditions", "actions"}
         }
