@@ -115,7 +115,8 @@ async def open_alone(
     settings: Settings, models: Sequence[Model] | None = None, *, warm: bool = False
 ) -> AsyncIterator[SpeechParts]:
     """`open_speech` for settings that are final, as those of a command are."""
-    problems = Problems()
+    # A command hears of models and voices from its own request, as an error or a notice.
+    problems = Problems() if warm else Problems(logged=["lexicon"])
     live = await asyncio.to_thread(LiveSettings, settings, problems=problems, screen=False)
     async with open_speech(live, problems, models, warm=warm) as parts:
         yield parts

@@ -3,9 +3,9 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from wyoming_pockettts.errors import PocketTTSError, where_is
 from wyoming_pockettts.system.callbacks import Callbacks
@@ -50,7 +50,8 @@ class Problems:
     `changed` is called on the thread that made the change.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, logged: Collection[Subject] = get_args(Subject)) -> None:
+        self._logged = logged
         self.changed: Callbacks[[]] = Callbacks()
         self._lock = threading.Lock()
         self._current: dict[tuple[Subject, str], Problem] = {}
@@ -76,6 +77,7 @@ class Problems:
     def _update(
         self, subject: Subject, errors: Mapping[str, PocketTTSError | None], *, whole: bool
     ) -> None:
+        log: Callable[..., None] = _LOGGER.log if subject in self._logged else lambda *_: None
         with self._lock:
             old = {name: each for (of, name), each in self._current.items() if of == subject}
             new = {} if whole else {name: old[name] for name in old if name not in errors}
@@ -91,10 +93,11 @@ class Problems:
                         since=old[name].since if name in old else time.time(),
                     )
             for name in old.keys() - new.keys():
-                _LOGGER.info("No longer a problem: %s", self._current.pop((subject, name)).cause)
+                del self._current[subject, name]
+                log(logging.INFO, "No longer a problem: %s", old[name].cause)
             for name, problem in new.items():
                 if problem != old.get(name):
-                    _LOGGER.warning("%s", problem)
+                    log(logging.WARNING, "%s", problem)
                     self._current[subject, name] = problem
         if new != old:
             self.changed()

@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 import soundfile
 
-from tests.audio.signals import RATE, SENTENCE, ffmpeg, join, level, noise, pitch_ratio, tone
+from tests.audio.signals import RATE, SENTENCE, ffmpeg, join, noise, pitch_ratio, tone
 from tests.support.piper import speech
 from tests.support.server import open_parts
 from tests.support.tone import ToneModel
 from wyoming_pockettts.audio.decoding import AUDIO_SUFFIXES, decode
 from wyoming_pockettts.audio.formats import wav_header
+from wyoming_pockettts.audio.loudness import TARGET_DB, speech_level
 from wyoming_pockettts.audio.pcm import to_pcm
 from wyoming_pockettts.audio.samples import read_voice_sample
 from wyoming_pockettts.errors import LimitError, VoiceError
@@ -266,7 +267,7 @@ def test_long_silence_and_the_click_of_a_button_are_trimmed():
 
 def test_a_quiet_sample_is_levelled_once():
     samples = read_voice_sample(wav(speech(SENTENCE) / 30), RATE)
-    assert level(samples) == pytest.approx(level(speech(SENTENCE)), abs=1)
+    assert speech_level(samples, RATE) == pytest.approx(TARGET_DB, abs=1)
     assert np.array_equal(read_voice_sample(wav(samples), RATE), samples)
 
 

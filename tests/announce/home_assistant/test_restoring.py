@@ -145,6 +145,7 @@ async def test_it_is_put_back_at_shutdown_and_after_a_crash(make_settings, ha, f
     assert (player["volume_level"], player["is_volume_muted"]) == (0.2, True)
 
     path.write_bytes(at_the_crash)
+    state_file(settings, "json").unlink()  # Or the alarm would start again.
     clip = ha.called("play_media", "media_content_id")[0]
     player |= {"volume_level": found, "is_volume_muted": False, "media_content_id": clip}
     async with open_home(settings):
