@@ -141,7 +141,9 @@ async def test_with_a_budget_for_one_the_models_take_turns(make_settings):
 async def test_two_real_models_answer_at_once(make_settings, pocket_folder):
     folders = (str(pocket_folder), str(pocket_standin("german_24l")))
     requests = [Request(text="Hallo.", language=language) for language in ("en", "de")]
-    async with open_parts(make_settings(model=folders, precision="int8", cache=False)) as parts:
+    async with open_parts(
+        make_settings(model=folders, precision="int8", cache=False, seed=1)
+    ) as parts:
         together = await asyncio.gather(*map(parts.service.synthesize, requests))
         assert together == [await parts.service.synthesize(request) for request in requests]
         assert together[0] != together[1]
@@ -199,7 +201,7 @@ async def test_the_default_model_downloads_once_and_clones_only_with_a_token(
     monkeypatch.delenv("HF_TOKEN", raising=False)
     monkeypatch.setenv("HF_HOME", str(tmp_path / "no-login"))
     open_folder = altered(pocket_folder, tmp_path / "open", zero_encoder)
-    sample, hello = recording(5), Request(text="Hello.")
+    sample, hello = recording(5), Request(text="Hello.", seed=1)
     with MockHub() as hub:
         publish_as_english(hub, pocket_folder, open_folder)
         async with open_parts(make_settings(precision="int8")) as parts:
@@ -212,7 +214,9 @@ async def test_the_default_model_downloads_once_and_clones_only_with_a_token(
             assert await parts.service.synthesize(hello) == first
             assert len(hub.requests) == asked
             await parts.editor.add("me", sample, VoiceDetails())
-            assert await parts.service.synthesize(Request(text="Hello.", voice="me")) != first
+            assert (
+                await parts.service.synthesize(Request(text="Hello.", voice="me", seed=1)) != first
+            )
 
 
 async def test_a_repository_is_recognised_by_what_it_holds(make_settings, pocket_folder):

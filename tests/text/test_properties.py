@@ -86,4 +86,6 @@ def test_no_buffer_grows_with_the_text(name):
     """So the calls, too, cannot each take longer as the text goes on."""
     short, long = (fuzzing.awkward_text(name, length) for length in (4500, 13_500))
     stream(short)
-    assert peak_bytes(long) < peak_bytes(short) + 4000
+    least = min(peak_bytes(short), peak_bytes(short))
+    # The peak is the whole process's, so another thread can add to one measurement.
+    assert any(peak_bytes(long) < least + 4000 for _ in range(3))

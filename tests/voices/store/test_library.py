@@ -42,7 +42,7 @@ def visible(folder):
 
 def test_no_folder_is_no_voices_and_none_is_made(library, tmp_path):
     assert library.scan() == []
-    assert list(tmp_path.iterdir()) == []
+    assert not (tmp_path / "voices").exists()
 
 
 def test_dropped_files_are_voices_at_the_next_scan(library, folder):

@@ -50,7 +50,9 @@ async def test_a_broker_that_ends_is_a_problem_until_it_is_back(serve, page, tmp
 
 
 async def test_there_is_no_all_clear_while_nothing_speaks_or_the_server_is_gone(serve, page):
-    broken = await serve([ToneModel(before_load=refuse)], http=f"127.0.0.1:{free_port()}")
+    broken = await serve(
+        [ToneModel(before_load=refuse)], http=f"127.0.0.1:{free_port()}", standby=False
+    )
     await page.set_viewport_size(PHONE)
     await page.goto(f"{broken.url}/#status")
     await expect(page.locator("#state")).to_have_text("cannot speak")
