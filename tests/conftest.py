@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -51,6 +52,13 @@ def pytest_configure(config):
     for name in list(os.environ):
         if name.startswith("POCKETTTS_") or name == "SUPERVISOR_TOKEN":
             del os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def _own_log_level():
+    """A command that runs in this process sets it, which would hide a later test's records."""
+    yield
+    logging.getLogger("wyoming_pockettts").setLevel(logging.NOTSET)
 
 
 @pytest.fixture

@@ -15,12 +15,15 @@ from tests.engines.pocket.helpers import loaded, say
 from tests.support import piper
 from tests.support.server import PATIENCE, server_process
 from tests.support.standin import pocket_standin
+from tests.support.tools import not_quick
 from wyoming_pockettts.engines.pocket.batch import Piece
 from wyoming_pockettts.engines.pocket.engine import PocketEngine
 
 
 @pytest.mark.parametrize("name", [each.name for each in pkgutil.iter_modules(benchmarks.__path__)])
 def test_a_benchmark_imports(name):
+    if name == "parity":
+        not_quick("PyTorch")
     assert importlib.import_module(f"benchmarks.{name}").__doc__
 
 

@@ -6,6 +6,7 @@ import pytest
 from tests.support.qwen import weightless
 from tests.support.server import open_parts
 from tests.support.tone import ToneModel
+from tests.support.tools import not_quick
 from wyoming_pockettts.compat.qts.modes import apply_fields, fixed_voice
 from wyoming_pockettts.compat.qts.shapes import QtsFields
 from wyoming_pockettts.engines.base import VoiceSource
@@ -51,6 +52,8 @@ def test_without_a_mode_pipers_speaker_flag_is_harmless(models, make_settings, a
 
 
 def test_each_mode_fixes_a_model_that_can_do_it(models, make_settings, voices):
+    not_quick("PyTorch")
+
     def fixed(**flags):
         voice = fixed_voice(make_settings(**flags), models)
         return voice.model, voice.source, voice.details.language
@@ -84,6 +87,7 @@ def test_each_mode_fixes_a_model_that_can_do_it(models, make_settings, voices):
 def test_a_mode_that_cannot_work_stops_the_start(
     tmp_path, models, make_settings, flags, folder, reason
 ):
+    not_quick("PyTorch")
     settings = make_settings(model_dir=tmp_path / folder, **flags)
     models = {name: recognise_path(tmp_path / name, settings) for name in list(models)[1:]}
     with pytest.raises(SettingsError, match=f"Mode {flags['mode']} cannot start.*{reason}"):

@@ -314,8 +314,8 @@ async def test_removing_a_model_stops_its_download(make_settings, hub, tone):
     async with open_parts(settings, [tone]) as parts:
         await parts.models.apply_settings(make_settings(extra_model=("german",)))
         await until(hub.stalled.is_set)
-        assert [model.state for model in parts.monitor.status().models] == ["ready", "downloading"]
         assert await speaker(parts.service) == "tone"
+        assert [model.state for model in parts.monitor.status().models] == ["ready", "downloading"]
         await parts.models.apply_settings(settings)
         await parts.models.remove_files("german")
         assert (parts.monitor.status().state, list(parts.models)) == ("ready", ["tone"])

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.qwen import weightless
 from tests.support.qwen_gguf import write_gguf
+from tests.support.tools import not_quick
 from wyoming_pockettts.engines.base import Progress, VoiceSource
 from wyoming_pockettts.engines.qwen.checkpoint import find_checkpoint
 from wyoming_pockettts.engines.qwen.model import KNOWN_MODELS, recognise_name, recognise_path
@@ -134,6 +135,7 @@ def test_a_missing_library_is_named_before_any_download(tmp_path, settings, monk
 
 
 def test_a_named_backend_that_is_missing_is_an_error(tmp_path, make_settings, monkeypatch):
+    not_quick("PyTorch")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     folder = weightless(tmp_path / "model")
     with pytest.raises(ModelError, match="vulkan runs only GGUF files"):
@@ -143,6 +145,8 @@ def test_a_named_backend_that_is_missing_is_an_error(tmp_path, make_settings, mo
 
 
 def test_loading_can_be_cancelled(tmp_path, settings):
+    not_quick("PyTorch")
+
     class Impatient(Progress):
         def report(self, *arguments):
             super().report(*arguments)
