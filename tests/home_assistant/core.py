@@ -77,7 +77,7 @@ class Commands(HomeAssistantView):
         def note(event):
             self.notes.append({"what": event.event_type, "at": time.time(), **event.data})
 
-        for event_type in "pockettts_event", "next_step":
+        for event_type in "pockettts_event", "pockettts_taken", "next_step":
             self.hass.bus.async_listen(event_type, note)
         self.players = await PLAYERS["furnish"](self.hass, self.notes, **which)
 

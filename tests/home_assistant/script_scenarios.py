@@ -225,7 +225,8 @@ async def test_every_name_for_a_room_works_or_is_refused(house):
     ]
 
     async def all_taken():
-        return len({event["token"] for event in await house.noted("pockettts_event")}) == len(calls)
+        answers = await house.noted("pockettts_taken")
+        return len({each["token"] for each in answers if not each["finished"]}) == len(calls)
 
     await eventually(all_taken)
     await house.home.act("script.pockettts_stop")
