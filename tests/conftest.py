@@ -72,7 +72,7 @@ def fast_machine(monkeypatch):
 
 
 @pytest.fixture
-def make_settings(tmp_path):
+def make_settings(tmp_path, request):
     """The real defaults, except that they touch nothing outside the test's folder and loopback."""
 
     def make(**changes):
@@ -82,6 +82,8 @@ def make_settings(tmp_path):
             "http": "127.0.0.1:0",
             "clip_address": "127.0.0.1:0",
         }
+        if "pocket_folder" in request.fixturenames:
+            values["seed"] = 1  # Whether test weights end a sentence before its cap is chance.
         return Settings(**values | changes)
 
     return make
