@@ -9,9 +9,7 @@ from typing import Any
 from wyoming_pockettts.errors import SettingsError
 from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.layers import Entry, Layer, Values, entries_of, form_of
-from wyoming_pockettts.system.stored import DamagedError, StoredFile
-
-__all__ = ["DamagedError", "Values"]
+from wyoming_pockettts.system.stored import StoredFile
 
 SCREEN = "the Settings screen"
 MAX_ENTRIES = 200

@@ -22,9 +22,9 @@ from wyoming_pockettts.audio.decoding import AUDIO_SUFFIXES
 from wyoming_pockettts.engines.registry import state_formats
 from wyoming_pockettts.errors import LimitError, RequestError, SettingsError
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.settings.layers import Values
 from wyoming_pockettts.settings.stored import (
     MAX_FILE_BYTES,
-    Values,
     format_stored,
     parse_stored,
 )

@@ -6,8 +6,8 @@ from aiohttp import web
 
 from wyoming_pockettts.models.selection import Offer, ServedModels
 from wyoming_pockettts.servers.http.routes import route
+from wyoming_pockettts.settings.layers import Values
 from wyoming_pockettts.settings.live import LiveSettings
-from wyoming_pockettts.settings.stored import Values
 
 
 @dataclass

@@ -18,8 +18,9 @@ from wyoming_pockettts.servers.http.bodies import Bodies
 from wyoming_pockettts.servers.http.failures import Explained, HttpError
 from wyoming_pockettts.servers.http.routes import route
 from wyoming_pockettts.servers.http.speech_body import AnyFields
+from wyoming_pockettts.settings.layers import Values
 from wyoming_pockettts.settings.live import LiveSettings
-from wyoming_pockettts.settings.stored import STORABLE, Values
+from wyoming_pockettts.settings.stored import STORABLE
 
 _GROUP = "group:"
 _IN_WORDS = {
