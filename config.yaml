@@ -1,7 +1,7 @@
 # The Home Assistant add-on. The Supervisor builds the Dockerfile beside this file, and reads the
 # manual, pictures and translations of addon/ through the links beside it.
 name: Pocket TTS
-version: 1.1.0
+version: 1.2.0
 slug: pockettts
 description: Fast local text to speech, with voice cloning and announcements
 arch:
