@@ -24,8 +24,6 @@ NOWHERE = "tcp://127.0.0.1:1"
         ({"a": "media_player.den"}, "needs Home Assistant"),
         ({"a": "area:den"}, "needs Home Assistant"),
         ({"a": "group:b"}, "no target 'b'"),
-        ({"a": "group:a,b", "b": NOWHERE}, "contain itself"),
-        ({"a": "group:B", "b": "group:c", "c": "group:a"}, "contain itself"),
         ({"a\n": NOWHERE}, "printable"),
         ({"a b": NOWHERE, "A_B": NOWHERE}, "another name"),
     ],
@@ -47,6 +45,12 @@ def test_the_supervisors_token_goes_only_to_the_supervisor(make_settings, monkey
     assert (url, token.get_secret_value()) == ("http://supervisor/core", "secret")
     with pytest.raises(SettingsError, match="go together"):
         check_targets(make_settings(ha_url="http://127.0.0.1:1"))
+
+
+async def test_groups_that_contain_each_other_play_as_they_did(start, den, hall):
+    groups = {"a": "group:a,B,den", "b": "group:a,hall"}
+    home = await start(target={"den": den.address, "hall": hall.address} | groups)
+    assert await home.rooms("a") == await home.rooms("b") == ["den", "hall"]
 
 
 async def test_groups_may_nest_and_overlap(start, den, hall):

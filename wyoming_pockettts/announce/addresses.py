@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from graphlib import CycleError, TopologicalSorter
 
 from wyoming_pockettts.announce.floor_plan import DOMAINS, PLACE_KINDS, PlaceKind
 from wyoming_pockettts.announce.names import MAX_NAME_CHARS, folded, quoted
@@ -72,7 +71,6 @@ def read_targets(settings: Settings, link: BrokerLink) -> dict[str, Address]:
             raise SettingsError(
                 f"The target {name!r} cannot be used: {error}.", setting="target"
             ) from None
-    _check_circles(targets)
     return targets
 
 
@@ -115,24 +113,6 @@ def _check_name(name: str, others: list[str]) -> None:
         raise ValueError(f"a name has 1 to {MAX_NAME_CHARS} printable characters")
     if folded(name) in map(folded, others):
         raise ValueError("another name differs from it only in case, spaces or dashes")
-
-
-def _check_circles(targets: dict[str, Address]) -> None:
-    groups = {
-        folded(name): [folded(member) for member in group.members]
-        for name, group in targets.items()
-        if isinstance(group, Group)
-    }
-    try:
-        TopologicalSorter(groups).prepare()
-    except CycleError as error:
-        name, *others, _ = error.args[1]
-        way = f", through {quoted(others[0])}" if others else ""
-        raise SettingsError(
-            f"The group {quoted(name)} would contain itself{way}.",
-            "Take that member out.",
-            setting="target",
-        ) from None
 
 
 def _read_address(name: str, address: str, settings: Settings, link: BrokerLink) -> Address:

@@ -1,3 +1,6 @@
+import json
+
+
 async def test_the_answer_says_what_overrides_and_shows_no_secret(serve):
     server = await serve(
         quiet_mode="hold", target={"den": "command:sh -c secret-one"}, hf_token="secret-two"
@@ -46,3 +49,16 @@ async def test_a_change_on_top_of_someone_elses_is_merged_or_refused(server):
     await save({"quiet_volume": 0.5}, {"quiet_volume": None})
     await save({"quiet_hours": "22-7"}, {"quiet_hours": None}, 409)
     assert server.app.live.current.quiet_hours == "21-6"
+
+
+async def test_a_new_circle_of_groups_is_refused_and_a_stored_one_is_kept(serve, tmp_path):
+    groups = {"den": "tcp://127.0.0.1:1", "a": "group:b,den", "b": "group:a", "c": "group:den"}
+    (data := tmp_path / "old").mkdir()
+    (data / "settings.json").write_text(json.dumps({"version": 1, "settings": {"target": groups}}))
+    server = await serve(data_dir=data)
+    for circle in ({"c": "group:den,C"}, {"c": "group:d", "d": "group:a,c"}):
+        refusal = await server.ask("PATCH", "/v1/settings", 400, json={"target": circle})
+        assert refusal["error"]["cause"] == "The group 'c' would contain itself."
+    change = {"b": "group:a,den", "c": "group:a"}
+    shown = await server.ask("PATCH", "/v1/settings", json={"target": change})
+    assert shown["values"]["target"] == groups | change

@@ -9,7 +9,7 @@ from typing import Any
 from aiohttp import web
 from pydantic import Field
 
-from wyoming_pockettts.announce.names import folded
+from wyoming_pockettts.announce.names import folded, quoted
 from wyoming_pockettts.announce.speakers import EVERYWHERE
 from wyoming_pockettts.api import SpeechParts
 from wyoming_pockettts.checks.report import Finding, check_machine, check_parts, check_problems
@@ -18,6 +18,7 @@ from wyoming_pockettts.servers.http.bodies import Bodies
 from wyoming_pockettts.servers.http.failures import Explained, HttpError
 from wyoming_pockettts.servers.http.routes import route
 from wyoming_pockettts.servers.http.speech_body import AnyFields
+from wyoming_pockettts.settings import Settings
 from wyoming_pockettts.settings.layers import Values
 from wyoming_pockettts.settings.live import LiveSettings
 from wyoming_pockettts.settings.stored import STORABLE
@@ -116,7 +117,7 @@ class SettingsRoutes:
     async def _change(self, http: web.Request) -> SettingsInfo:
         """Store and apply settings."""
         body = await self._bodies.json(http, SettingsChange)
-        await self._live.change(partial(_merged, body))
+        await self._live.change(partial(_merged, body, self._live))
         return await self._read(http)
 
     @route("POST /v1/checks")
@@ -160,7 +161,7 @@ def shortened(words: str) -> str:
     return words if len(words) <= 200 else f"{words[:100]}…{words[-99:]}"
 
 
-def _merged(body: SettingsChange, stored: Values) -> Values:
+def _merged(body: SettingsChange, live: LiveSettings, stored: Values) -> Values:
     """The changes, as they apply to what is stored now."""
     changes = dict(body.model_extra or {})
     _check_new_targets(changes.get("target"), stored.get("target"))
@@ -174,7 +175,28 @@ def _merged(body: SettingsChange, stored: Values) -> Values:
             }
         else:
             changes[name] = _merged_value(name, None, seen, now, change)
+    if isinstance(targets := changes.get("target"), dict):
+        _check_new_circles(targets, live.current)
     return changes
+
+
+def _check_new_circles(changes: Values, settings: Settings) -> None:
+    """Such a group is a slip. One that an earlier release took goes on playing."""
+    has_rooms = bool(settings.ha_access) and settings.announcements
+
+    def is_in_itself(name: str, targets: Values) -> bool:
+        groups = {folded(key): {*map(folded, _members(targets[key]) or ())} for key in targets}
+        # A group that is named after one of its rooms means the room.
+        pending = groups.get(name, set()) - ({name} if has_rooms else set())
+        while pending and name not in pending:
+            pending |= groups.pop(pending.pop(), set())
+        return bool(pending)
+
+    for name in changes:
+        before, after = settings.target, {**settings.target, **changes}
+        if is_in_itself(folded(name), after) and not is_in_itself(folded(name), before):
+            cause = f"The group {quoted(name)} would contain itself."
+            raise RequestError(cause, "Take out the member that leads back to it.", field="target")
 
 
 def _check_new_targets(changes: object, stored: object) -> None:

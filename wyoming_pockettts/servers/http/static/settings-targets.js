@@ -210,8 +210,12 @@ async function refreshPlayers() {
   playersFold.hidden = !rows.length;
 }
 
-/** The server has refused groups that contain each other, so this has an end. */
-const contains = (name, group) => name === group || membersOf(name)?.some((member) => member !== name && contains(member, group));
+/** Groups of an earlier release may contain each other. */
+function contains(name, group) {
+  const reached = new Set([name]);
+  for (const each of reached) membersOf(each)?.forEach((member) => reached.add(member));
+  return reached.has(group);
+}
 
 /** A member that is not listed just now, as Home Assistant is restarting, must not drop out. */
 function candidates() {
