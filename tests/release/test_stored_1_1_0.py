@@ -24,9 +24,8 @@ def data(tmp_path):
     return shutil.copytree(RECORDED / "data", tmp_path / "data")
 
 
-async def assert_whole(server, data, *patterns, anna="anna"):
-    voices = json.loads(json.dumps(OWN_VOICES).replace("anna", anna))
-    for voice in voices:
+async def assert_whole(server, data, *patterns):
+    for voice in OWN_VOICES:
         speech = {"input": "Hi.", "voice": voice["id"], "response_format": "pcm"}
         assert any(await fetch(server, "POST", "/v1/audio/speech", json=speech))
     text = {"input": "Ask Siobhán in Rm 4.", "language": "en"}
@@ -37,12 +36,11 @@ async def assert_whole(server, data, *patterns, anna="anna"):
         "chimes": (await fetch(server, "GET", "/v1/announcements/targets"))["chimes"],
         "settings": (settings := await fetch(server, "GET", "/v1/settings"))["stored"],
     }
-    wanted = STORED | {"voices": STORED["voices"] | {"voices": voices}}
+    wanted = STORED | {"voices": STORED["voices"] | {"voices": OWN_VOICES}}
     assert list(differences({part: wanted[part] for part in shown}, shown)) == []
     assert list(differences(without("listener")(STORED["settings"]), settings["values"])) == []
     for file in (file for pattern in patterns for file in (RECORDED / "data").glob(pattern)):
-        name = str(file.relative_to(RECORDED / "data")).replace("anna", anna)
-        assert (data / name).read_bytes() == file.read_bytes()
+        assert (data / file.relative_to(RECORDED / "data")).read_bytes() == file.read_bytes()
 
 
 async def test_a_server_takes_over_the_folder_its_journal_and_a_volume(data, pocket_folder):
@@ -72,14 +70,13 @@ async def test_a_server_takes_over_the_folder_its_journal_and_a_volume(data, poc
 
 
 async def test_its_backup_restores_on_a_new_server(pocket_folder, tmp_path):
-    form = observe.form(backup=(RECORDED / "backup.zip").read_bytes())
+    form = observe.form(backup=(RECORDED / "backup.zip").read_bytes(), replace="true")
     async with (
         Broker(tmp_path) as broker,
         Program().serving(*server_flags(pocket_folder, tmp_path / "new", broker)) as server,
     ):
         await fetch(server, "POST", "/v1/backup/restore", data=form)
-        # On a new server, that name is the preset's.
-        await assert_whole(server, tmp_path / "new", *USERS_OWN, anna="anna (own)")
+        await assert_whole(server, tmp_path / "new", *USERS_OWN)
 
 
 async def test_home_assistant_knows_the_server_by_the_same_name(data):

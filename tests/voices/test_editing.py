@@ -12,7 +12,9 @@ from tests.support.tone import ToneModel
 from tests.support.voice_files import audio_file, recording
 from wyoming_pockettts.engines.base import VoiceSource
 from wyoming_pockettts.errors import ModelError, NotFoundError, VoiceError
+from wyoming_pockettts.settings.upgrade import upgrade_data_folder
 from wyoming_pockettts.speech.request import Request
+from wyoming_pockettts.voices.catalog import VoiceCatalog
 from wyoming_pockettts.voices.store.library import VoiceDetails, VoiceLibrary
 
 NONE = VoiceDetails()
@@ -186,9 +188,14 @@ async def test_a_first_voice_takes_no_presets_name_after_a_restart(settings, ton
         assert (await parts.voices.find()).source == VoiceSource(preset="alba")
 
 
-async def test_a_voice_keeps_the_presets_name_that_an_earlier_release_gave_it(settings, tone):
+# The second is all that Home Assistant's backup of the add-on may hold.
+@pytest.mark.parametrize("trace", ["instance-id", "upgraded.json"])
+async def test_a_voice_keeps_the_presets_name_that_an_earlier_release_gave_it(
+    settings, tone, trace
+):
     clone = put(settings, "marius")
-    (settings.data_dir / "instance-id").write_text("of 1.1.0")
+    (settings.data_dir / trace).write_text('{"version": 1, "places": []}')
+    upgrade_data_folder(settings)
     for _ in range(2):
         async with open_parts(settings, [tone]) as parts:
             assert (await parts.voices.find("marius")).source == clone
@@ -202,6 +209,29 @@ async def test_a_voice_keeps_the_presets_name_that_an_earlier_release_gave_it(se
         await parts.editor.remove("night")
         await parts.editor.remove("marius")
         assert parts.library.free_name("marius") == "marius (own)"
+
+
+@pytest.mark.parametrize(("file", "asked"), [("marius", "marius"), ("Oma", None)])
+async def test_no_preset_stands_in_while_the_voices_are_checked_after_an_upgrade(
+    make_settings, tone, monkeypatch, file, asked
+):
+    settings = make_settings(voice=None if asked else file)
+    clone = put(settings, file)
+    (settings.data_dir / "instance-id").write_text("of 1.1.0")
+    monkeypatch.setattr(VoiceCatalog, "_check_new_files", lambda _: asyncio.Event().wait())
+    async with open_parts(settings, [tone], warm=False) as parts:
+        await parts.voices.refresh()
+        assert (await parts.voices.find(asked)).source == clone
+
+
+async def test_a_first_start_that_was_cut_short_does_not_pass_for_an_earlier_release(
+    settings, tone
+):
+    clone = put(settings, "alba")
+    upgrade_data_folder(settings)
+    (settings.data_dir / "instance-id").write_text("abcdef")
+    async with open_parts(settings, [tone]) as parts:
+        assert (await parts.voices.find("alba (own)")).source == clone
 
 
 async def test_a_model_that_is_added_takes_no_stored_voices_name(settings, tone):

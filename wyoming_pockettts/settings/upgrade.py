@@ -19,7 +19,10 @@ ORIGINAL_SUFFIX = ".original"
 # Every release since 1.0.0 leaves this file.
 _RECORD = "upgraded.json"
 # What a server writes, and no user brings to a new install.
-_SIGNS_OF_USE = ("cache", "instance-id", "default-voice.json", "announcements", "jobs")
+_SIGNS_OF_USE = (
+    *("cache", "announcements", "jobs"),
+    *("instance-id", "default-voice.json", "settings.json"),
+)
 _UTF8_ACCENT = re.compile(rb"[\xc2-\xd9][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}")
 # The accents of each language that Windows-1252 is for.
 _ALPHABETS = (
@@ -31,16 +34,27 @@ _MISREAD = re.compile(r"[£¥¯¼¾][^\W\d]{2}|[^\W\d][³¹º¿][a-z]|[a-z]{3}[�
 
 def upgrade_data_folder(settings: Settings) -> None:
     """Call it before anything is written there, or a new folder would pass for old. Blocks."""
-    folder, record = settings.data_dir, StoredFile(settings.data_dir / _RECORD, disposable=True)
+    record = _record(settings)
     with suppress(OSError):  # Whoever needs the folder reports what is wrong with it.
         if not record.path.exists():
-            if any((folder / name).exists() for name in _SIGNS_OF_USE):
+            if old := is_from_earlier_release(settings):
                 for path in _text_files(settings):
                     _convert_to_utf8(path)
-            record.write({})
+            record.write({"new": not old})
         # Release 1.1.0 stored the short sentences that the house had said, as text and as audio.
         (settings.cache_folder / "listening" / "replies.json").unlink(missing_ok=True)
         shutil.rmtree(settings.cache_folder / "kept", ignore_errors=True)
+
+
+def is_from_earlier_release(settings: Settings) -> bool:
+    """Whether release 1.0.0 or 1.1.0 has used the data folder. Blocks."""
+    if (new := _record(settings).read(lambda fields: bool(fields.get("new")))) is not None:
+        return not new
+    return any((settings.data_dir / name).exists() for name in _SIGNS_OF_USE)
+
+
+def _record(settings: Settings) -> StoredFile:
+    return StoredFile(settings.data_dir / _RECORD, disposable=True)
 
 
 def _text_files(settings: Settings) -> Iterator[Path]:

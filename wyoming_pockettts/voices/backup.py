@@ -12,7 +12,7 @@ import tomllib
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -76,7 +76,11 @@ _Item = tuple[str, str]  # A kind, such as voice, and a name.
 
 
 def write_backup(
-    file: IO[bytes], settings: Settings, stored: Values, default_voice: str | None
+    file: IO[bytes],
+    settings: Settings,
+    stored: Values,
+    default_voice: str | None,
+    displaced: list[str],
 ) -> None:
     """Raises LimitError rather than make a backup that could not be restored."""
     voices = VoiceFolder(settings.voices_folder)
@@ -88,8 +92,8 @@ def write_backup(
         archive = stack.enter_context(zipfile.ZipFile(file, "w", strict_timestamps=False))
         # Windows zips a name in a code page that it does not state. Its checksum brings it back.
         names = {name: _checksum_of(path) for name, path in files.items() if not name.isascii()}
-        manifest = {"version": FORMAT_VERSION, "default_voice": default_voice, "names": names}
-        archive.writestr(_MANIFEST, json.dumps(manifest))
+        manifest = {"default_voice": default_voice, "names": names, "displaced": displaced}
+        archive.writestr(_MANIFEST, json.dumps({"version": FORMAT_VERSION, **manifest}))
         archive.writestr(_SETTINGS, format_stored(stored))
         for name, path in files.items():
             archive.write(path, name)
@@ -140,6 +144,7 @@ class Backup:
         self._files = _entries(archive)
         self._rewritten: dict[str, bytes] = {}  # What is restored in place of an entry's content.
         self.renamed: dict[str, str] = {}
+        self.hidden: list[str] = []  # The presets whose names its voices keep.
         for name, entry in self._files.items():
             # Other methods unpack a whole block into memory, whatever size it claims.
             packed = entry.compress_type in {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
@@ -149,6 +154,8 @@ class Backup:
         if manifest["version"] != FORMAT_VERSION:
             raise RequestError("A later release made this backup.", "Upgrade this program.")
         self.default_voice = str(manifest["default_voice"] or "")
+        # These files had a preset's name, and their voices did not.
+        self._displaced = set(map(str, manifest.get("displaced", ())))
         stored = self._read(self._files.pop(_SETTINGS)).decode("utf-8-sig")
         self.stored = parse_stored(stored, "The backup's settings.json")
         _check_limits([entry.file_size for entry in self._files.values()])
@@ -171,6 +178,7 @@ class Backup:
         here = _by_item(present)
         self._keep_off_presets(free_name, here)
         found = self._merge_lexicon(settings.lexicon_file) if _LEXICON in present else []
+        found += [f"the built-in voice {name} by your own" for name in self.hidden]
         for item, names in _by_item(self._files).items():
             if item in here and not (names == [_LEXICON] and _LEXICON in self._rewritten):
                 ours = {_checksum_of(present[name]) for name in here[item]}
@@ -232,8 +240,12 @@ class Backup:
         unstated -= {unicodedata.normalize("NFC", name) for name in known}
         return sorted(name for name in unstated if not name.isascii())
 
-    def _keep_off_presets(self, free_name: Callable[[str], str], here: Container[_Item]) -> None:
-        """A voice that has a preset's name gets another. Its variants and the default follow."""
+    def _keep_off_presets(self, free_name: Callable[[str], str], here: Collection[_Item]) -> None:
+        """A voice that has a preset's name gets another. Its variants and the default follow.
+
+        A server with no voices takes the old one's place, and automations name the voice as before.
+        """
+        is_new = not any(kind == "voice" for kind, _ in here)
         voices = {
             item: names for item, names in _by_item(self._files).items() if item[0] == "voice"
         }
@@ -243,7 +255,10 @@ class Backup:
             restyles_preset = all(
                 str(details[name].get("base")).partition("@")[0] == old for name in names
             )
-            if item in here or restyles_preset or free_name(old) == old:
+            if item in here or restyles_preset or old in self._displaced or free_name(old) == old:
+                continue
+            if is_new:
+                self.hidden.append(old)
                 continue
             new = self.renamed[old] = other_name(old, [key for _, key in voices])
             for name in names:

@@ -131,7 +131,7 @@ class VoiceCatalog:
             return VoiceError(cause, "Write one such as de or pt-BR.", setting="language")
         if not settings.voice:
             return language_fault(voice, language)
-        if name_key(settings.voice.partition("@")[0]) in self._unchecked:
+        if self._awaits_check(settings.voice):
             return None
         try:
             self._named_default(settings.voice, language)
@@ -161,7 +161,8 @@ class VoiceCatalog:
         if query.source is not None:
             return await asyncio.to_thread(self._unnamed, query.source, query)
         patience = None
-        if self._stored is not None and not self._is_behind_the_models():
+        awaited = self._awaits_check(query.name or self._live.current.voice)
+        if self._stored is not None and not awaited and not self._is_behind_the_models():
             if not (query.rereads or self._unchecked):
                 return self._pick(query)
             with suppress(RequestError):
@@ -205,6 +206,10 @@ class VoiceCatalog:
         await asyncio.gather(*tasks, return_exceptions=True)
         if self._next_menu:
             self._next_menu.cancel()
+
+    def _awaits_check(self, name: str | None) -> bool:
+        """As all do after an upgrade. Until then the menu lacks it, and a preset would stand in."""
+        return name_key((name or "").partition("@")[0]) in self._unchecked
 
     def _is_behind_the_models(self) -> bool:
         return list(self.menu.models) != list(self._models)

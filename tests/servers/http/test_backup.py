@@ -191,6 +191,8 @@ def test_a_renamed_clone_is_followed_however_it_was_named(tmp_path):
     files["pockettts-backup.json"] = '{"version": 1, "default_voice": "anna@english"}'
     (tmp_path / "backup.zip").write_bytes(zipped(files))
     settings = Settings(data_dir=tmp_path)
+    settings.voices_folder.mkdir()
+    (settings.voices_folder / "Oma.wav").write_text("2")
     with backups.open_backup(tmp_path / "backup.zip") as backup:
         backup.fit(settings, lambda name: name.replace("anna", "anna (own)"))
         backup.unpack(settings)
@@ -200,6 +202,7 @@ def test_a_renamed_clone_is_followed_however_it_was_named(tmp_path):
 
 async def test_a_restored_clone_does_not_take_over_a_preset(server):
     preset = await server.speak(voice="marius")
+    await server.ask("POST", "/v1/audio/voices", data=form(name="Soft", base="marius"))
     files = {"voices/marius.wav": recording(), "voices/Slow.toml": 'base = "marius"\nspeed = 0.8'}
     files["pockettts-backup.json"] = '{"version": 1, "default_voice": "marius"}'
     for _ in range(2):
@@ -209,9 +212,28 @@ async def test_a_restored_clone_does_not_take_over_a_preset(server):
     own = {
         voice["id"]: voice["details"].get("base") for voice in listing["voices"] if voice["stored"]
     }
-    assert own == {"marius (own)": None, "Slow": "marius (own)"}
+    assert own == {"marius (own)": None, "Slow": "marius (own)", "Soft": "marius"}
     assert listing["default"] == "marius (own)"
     assert await server.speak(voice="marius") == preset
+
+
+async def test_a_new_server_asks_and_then_gives_each_voice_the_name_that_it_had(serve, tmp_path):
+    async def names(server):
+        await asyncio.to_thread(server.app.speech.library.scan)
+        listing = await server.ask("GET", "/v1/audio/voices")
+        return {voice["id"] for voice in listing["voices"] if voice["stored"]}, listing["default"]
+
+    old, new = await serve(), await serve(data_dir=tmp_path / "new")
+    files = {"pockettts-backup.json": '{"version": 1, "default_voice": "marius"}'}
+    content = zipped(files | {"voices/marius.wav": recording()})
+    cause = (await restore(old, content, 409))["error"]["cause"]
+    assert cause == "Restoring would replace the built-in voice marius by your own."
+    assert own_files(old) == {}
+    await restore(old, content, replace="true")
+    (old.app.live.current.voices_folder / "alba.wav").write_bytes(recording())
+    assert await names(old) == ({"marius", "alba (own)"}, "marius")
+    await restore(new, await old.ask("GET", "/v1/backup"), replace="true")
+    assert await names(new) == await names(old)
 
 
 async def test_a_backup_holds_no_text_that_was_spoken(serve):

@@ -129,10 +129,10 @@ class BackupRoutes:
             yield
 
     def _write(self) -> IO[bytes]:
-        live = self._live
+        live, displaced = self._live, self._library.displaced()
         file = tempfile.TemporaryFile(dir=live.given.data_dir)  # noqa: SIM115
         try:
-            write_backup(file, live.current, live.stored, live.chosen_voice)
+            write_backup(file, live.current, live.stored, live.chosen_voice, displaced)
         except BaseException:
             file.close()
             raise
@@ -180,6 +180,8 @@ class BackupRoutes:
                 cause = f"Restoring would replace {names}{f' and {more} more' * (more > 0)}."
                 raise ConflictError(cause, "To go on, send it with replace=true.")
             path.replace(self._decided)
+            if backup.hidden:
+                self._library.hold_names(backup.hidden)
             backup.unpack(settings)
             return backup
 

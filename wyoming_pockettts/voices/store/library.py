@@ -111,6 +111,17 @@ class VoiceLibrary:
             is_free = name not in self._presets() or name in self._names
         return name if is_free else other_name(name)
 
+    def hold_names(self, names: Collection[str]) -> None:
+        """Let voices that are about to be restored hide the presets of these names."""
+        with self.index.lock:
+            self._names.hold(names)
+
+    def displaced(self) -> list[str]:
+        """The names in the folder whose voices are called otherwise, as a preset has them."""
+        with self.index.lock:
+            self.index.voices()
+            return sorted(self.index.renamed.values())
+
     def require(self, name: str) -> None:
         """Raise NotFoundError unless there are files of such a voice, usable or not."""
         self.index.voices()

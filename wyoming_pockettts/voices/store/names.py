@@ -6,14 +6,13 @@ from collections.abc import Collection, Sequence
 
 from wyoming_pockettts.errors import SettingsError
 from wyoming_pockettts.settings import Settings
+from wyoming_pockettts.settings.upgrade import is_from_earlier_release
 from wyoming_pockettts.system.stored import StoredFile
 from wyoming_pockettts.voices.store.details import StoredVoice, VoiceDetails, name_key
 
 _LOGGER = logging.getLogger(__name__)
 
 _MOST_NAMES = 1000
-# A release before 1.2.0 that has run in a data folder has left one of these.
-_TRACES = ("instance-id", "default-voice.json", "settings.json", "cache/voice-checks.json")
 
 
 def restyles_preset(name: str, details: VoiceDetails) -> bool:
@@ -33,7 +32,7 @@ class OwnNames:
     def __init__(self, settings: Settings) -> None:
         self._file = StoredFile(settings.data_dir / "voice-names.json")
         # Earlier releases let a voice hide a preset, and automations name such voices.
-        self._ran_before = any((settings.data_dir / name).exists() for name in _TRACES)
+        self._ran_before = is_from_earlier_release(settings)
         self._names: set[str] | None = None
 
     def __contains__(self, name: str) -> bool:
@@ -55,6 +54,10 @@ class OwnNames:
             self._write(held)
         displaced = {name: other_name(name, taken) for name in own - held}
         return {voice.name: displaced.get(voice.name, voice.name) for voice in voices}
+
+    def hold(self, names: Collection[str]) -> None:
+        """Voices that are about to be stored have these, even if presets have them too."""
+        self._write((self._read() or set()).union(names))
 
     def release(self, name: str) -> None:
         """Its voice has been deleted."""
