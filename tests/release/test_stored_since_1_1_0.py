@@ -1,4 +1,4 @@
-"""What users stored with release 1.1.0 opens, whole. `record_1_1_0.py` says how it was made."""
+"""What users stored since release 1.1.0 opens, whole. `record_latest.py` says how it was made."""
 
 import json
 import shutil
@@ -13,19 +13,27 @@ from tests.release.test_stored import without
 from tests.support.broker import Broker
 from tests.support.server import until
 
-RECORDED = HERE / "1.1.0"
-STORED = json.loads((RECORDED / "stored.json").read_text(), object_hook=without("preview_text"))
-OWN_VOICES = [voice for voice in STORED["voices"]["voices"] if voice["stored"]]
 USERS_OWN = "voices/*", "chimes/*", "lexicon.txt"
 
 
+@pytest.fixture(params=["1.1.0", "1.2.0"])
+def recorded(request):
+    return HERE / request.param
+
+
 @pytest.fixture
-def data(tmp_path):
-    return shutil.copytree(RECORDED / "data", tmp_path / "data")
+def data(recorded, tmp_path):
+    return shutil.copytree(recorded / "data", tmp_path / "data")
 
 
-async def assert_whole(server, data, *patterns):
-    for voice in OWN_VOICES:
+def stored_in(recorded):
+    return json.loads((recorded / "stored.json").read_text(), object_hook=without("preview_text"))
+
+
+async def assert_whole(recorded, server, data, *patterns):
+    stored = stored_in(recorded)
+    own = [voice for voice in stored["voices"]["voices"] if voice["stored"]]
+    for voice in own:
         speech = {"input": "Hi.", "voice": voice["id"], "response_format": "pcm"}
         assert any(await fetch(server, "POST", "/v1/audio/speech", json=speech))
     text = {"input": "Ask Siobhán in Rm 4.", "language": "en"}
@@ -36,14 +44,16 @@ async def assert_whole(server, data, *patterns):
         "chimes": (await fetch(server, "GET", "/v1/announcements/targets"))["chimes"],
         "settings": (settings := await fetch(server, "GET", "/v1/settings"))["stored"],
     }
-    wanted = STORED | {"voices": STORED["voices"] | {"voices": OWN_VOICES}}
+    wanted = stored | {"voices": stored["voices"] | {"voices": own}}
     assert list(differences({part: wanted[part] for part in shown}, shown)) == []
-    assert list(differences(without("listener")(STORED["settings"]), settings["values"])) == []
-    for file in (file for pattern in patterns for file in (RECORDED / "data").glob(pattern)):
-        assert (data / file.relative_to(RECORDED / "data")).read_bytes() == file.read_bytes()
+    assert list(differences(without("listener")(stored["settings"]), settings["values"])) == []
+    for file in (file for pattern in patterns for file in (recorded / "data").glob(pattern)):
+        assert (data / file.relative_to(recorded / "data")).read_bytes() == file.read_bytes()
 
 
-async def test_a_server_takes_over_the_folder_its_journal_and_a_volume(data, pocket_folder):
+async def test_a_server_takes_over_the_folder_its_journal_and_a_volume(
+    recorded, data, pocket_folder
+):
     async with (
         Broker(data.parent) as broker,
         broker.watcher() as watcher,
@@ -61,23 +71,23 @@ async def test_a_server_takes_over_the_folder_its_journal_and_a_volume(data, poc
             restored, anew = watcher.payloads("house/kitchen")
             assert len(restored) == len(anew)  # The stored quiet hours may begin between them.
             await until(lambda: ha.attributes("media_player.den")["volume_level"] == 0.2)
-            await assert_whole(server, data, *USERS_OWN, "designs/*")
-            for number, job in STORED["jobs"].items():
+            await assert_whole(recorded, server, data, *USERS_OWN, "designs/*")
+            for number, job in stored_in(recorded)["jobs"].items():
                 shown = await fetch(server, "GET", f"{observe.JOBS}/{number}")
                 assert list(differences(job, shown)) == []
                 audio = await fetch(server, "GET", f"{observe.JOBS}/{number}/audio")
-                assert audio == (RECORDED / "data" / "jobs" / number / "audio.wav").read_bytes()
+                assert audio == (recorded / "data" / "jobs" / number / "audio.wav").read_bytes()
 
 
-async def test_its_backup_restores_on_a_new_server(pocket_folder, tmp_path):
-    form = observe.form(backup=(RECORDED / "backup.zip").read_bytes(), replace="true")
+async def test_its_backup_restores_on_a_new_server(recorded, pocket_folder, tmp_path):
+    form = observe.form(backup=(recorded / "backup.zip").read_bytes(), replace="true")
     async with (
         Broker(tmp_path) as broker,
         Program().serving(*server_flags(pocket_folder, tmp_path / "new", broker)) as server,
     ):
         await fetch(server, "POST", "/v1/backup/restore", data=form)
-        await assert_whole(server, tmp_path / "new", *USERS_OWN)
+        await assert_whole(recorded, server, tmp_path / "new", *USERS_OWN)
 
 
-async def test_home_assistant_knows_the_server_by_the_same_name(data):
-    assert await Program().zeroconf_name(data) == STORED["zeroconf"]
+async def test_home_assistant_knows_the_server_by_the_same_name(recorded, data):
+    assert await Program().zeroconf_name(data) == stored_in(recorded)["zeroconf"]
