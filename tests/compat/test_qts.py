@@ -14,6 +14,7 @@ from wyoming_pockettts.engines.qwen import voicing
 from wyoming_pockettts.engines.qwen.model import recognise_path
 from wyoming_pockettts.engines.qwen.prompt import ClonePrompt, read_prompt, serialize_prompt
 from wyoming_pockettts.errors import RequestError, SettingsError, VoiceError
+from wyoming_pockettts.models.selection import served_models
 from wyoming_pockettts.servers.http.speech_body import SpeechBody
 from wyoming_pockettts.speech.request import Request
 
@@ -92,6 +93,18 @@ def test_a_mode_that_cannot_work_stops_the_start(
     models = {name: recognise_path(tmp_path / name, settings) for name in list(models)[1:]}
     with pytest.raises(SettingsError, match=f"Mode {flags['mode']} cannot start.*{reason}"):
         fixed_voice(settings, models)
+
+
+@pytest.mark.parametrize("also_named", [False, True])
+def test_a_model_folder_with_a_published_name_is_not_downloaded(
+    tmp_path, make_settings, monkeypatch, also_named
+):
+    name = "./Qwen3-TTS-12Hz-1.7B-CustomVoice"
+    monkeypatch.chdir(tmp_path)
+    weightless(tmp_path / name)
+    (model,) = served_models(make_settings(model_dir=name, model=[name] * also_named))
+    assert model.disk_bytes() > 0
+    assert {preset.name for preset in model.presets()} == {"serena", "ryan"}
 
 
 def test_a_mode_needs_a_qwen_model(make_settings):

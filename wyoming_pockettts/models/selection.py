@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from wyoming_pockettts.engines import registry
 from wyoming_pockettts.engines.base import Model
@@ -354,8 +355,12 @@ def _auto_language(settings: Settings) -> str | None:
 
 
 def _references(settings: Settings) -> list[str]:
-    folder = [str(settings.model_dir)] if settings.model_dir else []
-    return list(dict.fromkeys([*settings.model, *folder]))
+    if not (folder := settings.model_dir):
+        return list(dict.fromkeys(settings.model))
+    # Absolute, or a folder that is named after a published model would be taken for that name.
+    whole = str(folder.absolute())
+    named = (whole if Path(reference) == folder else reference for reference in settings.model)
+    return list(dict.fromkeys([*named, whole]))
 
 
 def _find(references: Sequence[str], settings: Settings) -> list[Model]:
