@@ -182,7 +182,7 @@ def _is_meant(context: MatchContext, symbol: str, gap: str) -> bool:
     if symbol in {"x", "×"}:
         return not re.match(r" ?\d", context.right)
     if is_wordlike and gap:
-        ends_phrase = not re.match(r" [\w\"“(]", context.right)
+        ends_phrase = not re.match(r" [\w\"“($€£¥]", context.right)
         is_decimal = bool(re.search(r"[.,]\d", number))
         goes_on = context.following in _AFTER_MEASURE
         return (ends_phrase and (is_decimal or symbol != "a")) or (goes_on and symbol != "y")
