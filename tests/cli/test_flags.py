@@ -17,6 +17,7 @@ from wyoming_pockettts.settings import Settings
         (["-api-key", "s3cret"], "--help"),
         (["--api-key", "my", "s3cret"], "quotes"),
         (["--http-without-key=s3cret"], "--http-without-key"),
+        (["--hf-token", "s3cret", "voices", "add", "--base", "x"], "the command before the flags"),
         (["voices", "--hf-tokn", "s3cret", "list"], "choose from"),
         (
             ["say", "Hello.", "-o", "-", "--mqtt", "mqtt://ann:s3cret@broker"],

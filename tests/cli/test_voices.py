@@ -165,6 +165,27 @@ def test_an_exported_state_is_the_same_voice(voices):
     assert np.array_equal(preview(voices, "copy"), preview(voices, "ann"))
 
 
+@pytest.mark.parametrize("file", ["alba.pb", "alba.WAV"])
+def test_a_state_is_not_exported_under_the_ending_of_another_format(voices, tmp_path, file):
+    outcome = voices("export", "alba", "-o", file)
+    assert outcome.status == 1
+    assert "saves a voice as .safetensors" in outcome.err
+    assert not (tmp_path / file).exists()
+
+
+def test_the_list_says_which_voices_are_left_out_and_why(voices, folder):
+    folder.mkdir()
+    (folder / "butler.toml").write_text('base = "ryan"\nmodel = "Qwen3-TTS-12Hz-1.7B-CustomVoice"')
+    (folder / "typo.toml").write_text('base = "albba"')
+    (folder / "empty.wav").touch()
+    outcome = voices("list")
+    assert "butler" not in outcome.out
+    notes = {line.split()[0]: line for line in outcome.err.splitlines() if "is left out" in line}
+    assert "Its model Qwen3-TTS-12Hz-1.7B-CustomVoice is not served" in notes["butler"]
+    assert "has no voice 'albba'. It has alba" in notes["typo"]
+    assert "is empty" in notes["empty.wav"]
+
+
 def test_a_designed_voice_speaks_without_the_model_that_designed_it(voices, folder):
     words = ("design", "a calm, low narrator", "--name", "narrator", "--text", "Once upon a time.")
     assert "needs a Qwen3 VoiceDesign model" in voices(*words).err

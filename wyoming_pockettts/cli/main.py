@@ -77,6 +77,9 @@ def _run(command: str, arguments: list[str]) -> int:
     )
     parser.add_argument("--version", action="version", version=VERSION)
     module.add_arguments(parser, shared)
+    unknown = parser.parse_known_args(arguments)[1]
+    if command == "serve" and unknown and unknown[0] in COMMANDS:
+        parser.error(f"put the command before the flags: {PROGRAM} {unknown[0]} [options]")
     args = parser.parse_args(arguments)
     settings = load_settings(given_settings(args), os.environ, getattr(args, "config", None))
     if command not in {"serve", "doctor"} and stored_file(settings).exists():

@@ -10,11 +10,12 @@ from types import MappingProxyType
 from typing import Any
 
 from wyoming_pockettts.api import SpeechParts, open_alone
+from wyoming_pockettts.audio.decoding import AUDIO_SUFFIXES
 from wyoming_pockettts.audio.formats import FORMATS, encode
 from wyoming_pockettts.cli import output
 from wyoming_pockettts.cli.actions import Actions
 from wyoming_pockettts.engines.base import ANY_RECORDING, Model, VoiceSource
-from wyoming_pockettts.engines.registry import family_of, known_models
+from wyoming_pockettts.engines.registry import family_of, known_models, state_formats
 from wyoming_pockettts.errors import ModelError, RequestError, SettingsError
 from wyoming_pockettts.models.selection import served_models
 from wyoming_pockettts.settings import Settings
@@ -153,6 +154,8 @@ async def _list(args: argparse.Namespace, settings: Settings) -> None:
             for voice in sorted(voices, key=lambda voice: (not voice.stored, voice.model))
         ),
     )
+    for name, why in problems.items():
+        output.note(f"{name} is left out of the voices. {why}")
 
 
 async def _add(args: argparse.Namespace, settings: Settings) -> None:
@@ -185,6 +188,13 @@ async def _export(args: argparse.Namespace, settings: Settings) -> None:
         family = family_of(parts.models[voice.model])
         suffix = family.state.suffix if family and family.state else ""
         path = args.output or Path(f"{voice.name}{suffix}")
+        if suffix and path.suffix.lower() in {*state_formats(), *AUDIO_SUFFIXES} - {suffix}:
+            raise RequestError(
+                f"{voice.name} speaks on the model {voice.model}, which saves a voice as "
+                f"{suffix}, not as {path.suffix}.",
+                "Choose that ending, or another model with --model. "
+                "For audio, use `voices preview`.",
+            )
         await parts.editor.export(args.name, path)
     output.print_result(
         args,

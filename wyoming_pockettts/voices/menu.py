@@ -208,7 +208,11 @@ class VoiceMenu:
             if refusals[model.name] is None
         ]
         if not variants:
-            raise restated(next(filter(None, refusals.values())))
+            why = next(filter(None, refusals.values()))
+            if wanted and wanted not in self.models and not why.setting:
+                cause = f"Its model {wanted} is not served. {why.cause}"
+                why = VoiceError(cause, "Add that model.", setting="extra_model")
+            raise restated(why)
         return _named(variants)
 
 
