@@ -10,6 +10,7 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from tests.supervisor.mock import ADDON, CONFIG
 from tests.support.tools import missing, require_program
@@ -89,6 +90,7 @@ def test_every_option_and_port_is_explained():
 )
 def test_a_lock_file_satisfies_the_project(variant, extras):
     locked = pins(variant)
+    assert not [name for name, version in locked.items() if Version(version).is_prerelease]
     optional = (line for extra in extras for line in PROJECT["optional-dependencies"][extra])
     for needed in map(Requirement, (*PROJECT["dependencies"], *optional)):
         version = locked.get(canonicalize_name(needed.name))
