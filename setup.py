@@ -3,6 +3,7 @@
 import os
 import sysconfig
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from setuptools import Extension, setup
 
@@ -28,17 +29,26 @@ FLAGS = (
 # With no compiler, or one too old for a path, the package still installs. An image needs them all.
 OPTIONAL = not os.environ.get("POCKET_KERNEL_REQUIRED")
 
-setup(
-    ext_modules=[
-        Extension(
-            ".".join((*NATIVE.parts, f"_{name}")),
-            sources=sorted(map(str, NATIVE.glob("*.c"))),
-            depends=sorted(map(str, NATIVE.glob("*.h"))),
-            extra_compile_args=[*flags.split(), *FLAGS],
-            libraries=["m", "pthread"],
-            optional=OPTIONAL,
-        )
-        for name, flags in PATHS.get(sysconfig.get_platform(), {}).items()
-    ],
-    options={"build_ext": {"parallel": 0}},  # The libraries' object files have the same names.
-)
+KERNELS = [
+    Extension(
+        ".".join((*NATIVE.parts, f"_{name}")),
+        sources=sorted(map(str, NATIVE.glob("*.c"))),
+        depends=sorted(map(str, NATIVE.glob("*.h"))),
+        extra_compile_args=[*flags.split(), *FLAGS],
+        libraries=["m", "pthread"],
+        optional=OPTIONAL,
+    )
+    for name, flags in PATHS.get(sysconfig.get_platform(), {}).items()
+]
+
+# Not in the clone. There, the next install would take in files that have since been deleted, and
+# what `sudo pip install` leaves would stop script/run.
+with TemporaryDirectory() as scratch:
+    setup(
+        ext_modules=KERNELS,
+        options={
+            "build": {"build_base": scratch},
+            "egg_info": {"egg_base": scratch},
+            "build_ext": {"parallel": 0},  # The libraries' object files have the same names.
+        },
+    )

@@ -42,6 +42,8 @@ def test_the_wheel_has_every_file_and_speaks_without_heavy_imports(pocket_folder
     files = {str(p.relative_to(package.parent)) for p in package.rglob("*") if p.is_file()}
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path]
     subprocess.run([*build, package.parent], check=True, capture_output=True)
+    left = {str(p.relative_to(package.parent)) for p in package.parent.rglob("*") if p.is_file()}
+    assert left - files == {"setup.py", "pyproject.toml", "README.md", "LICENSE"}
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert files <= set(wheel.namelist())
         wheel.extractall(tmp_path / "site")

@@ -23,6 +23,8 @@ jobs:
       - name: Check that the tag is the package's version
         run: grep --fixed-strings "VERSION = \"${GITHUB_REF_NAME#v}\"" wyoming_pockettts/version.py
       - run: pipx run build
+        env:
+          POCKET_KERNEL_REQUIRED: "1"
       - run: gh release create "$GITHUB_REF_NAME" dist/* --generate-notes
         env:
           GH_TOKEN: ${{ github.token }}
