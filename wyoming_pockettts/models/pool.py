@@ -4,6 +4,7 @@ import asyncio
 import ctypes
 import gc
 import logging
+import os
 import time
 from collections import deque
 from collections.abc import AsyncIterator
@@ -323,6 +324,9 @@ def _load_failure(model: Model, error: Exception) -> ModelError:
     cause = f"The model {model.name} cannot be loaded."
     if isinstance(error, PocketTTSError):
         return ModelError(f"{cause} {error.cause}", error.cure, setting=error.setting)
+    if isinstance(error, PermissionError):
+        cure = f"Give the user that runs the server, number {os.geteuid()}, access to it."
+        return ModelError(f"{cause} {error}.", cure)
     if isinstance(error, OSError):
         return ModelError(f"{cause} {error}", "Check the data folder and its free space.")
     _LOGGER.error("Loading %s failed", model.name, exc_info=error)

@@ -1,5 +1,8 @@
 """Community models, laid out on a mock hub as upstream's README lists them."""
 
+import errno
+from pathlib import Path
+
 import pytest
 import yaml
 
@@ -134,3 +137,20 @@ def test_a_file_that_is_neither_here_nor_on_the_hub_is_named(
     (folder / "mine.yaml").write_bytes(config(weights, tokenizer))
     with pytest.raises(ModelError, match=words):
         find_model(str(folder), settings)
+
+
+async def test_weights_that_may_not_be_read_are_named_and_do_not_stop_the_start(
+    pocket_folder, make_settings, monkeypatch
+):
+    weights, real_open = pocket_folder / "model.safetensors", Path.open
+
+    def open_as_another_user(path, *args, **kwargs):  # A file's mode does not stop root.
+        if path == weights:
+            raise PermissionError(errno.EACCES, "Permission denied", str(path))
+        return real_open(path, *args, **kwargs)
+
+    monkeypatch.setattr(Path, "open", open_as_another_user)
+    async with open_parts(make_settings(model=[str(pocket_folder)], standby=False)) as parts:
+        with pytest.raises(ModelError, match=r"Permission denied.*model\.safetensors") as raised:
+            await parts.service.synthesize(Request(text="Hello."))
+    assert "user that runs the server" in raised.value.cure

@@ -3,6 +3,7 @@
 import logging
 import shutil
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from wyoming_pockettts.engines.base import (
@@ -147,8 +148,11 @@ class PocketModel:
         return engine
 
     def _graphs(self) -> GraphCache | None:
-        present = self._files.present()
-        return self._graphs_of(present[0]) if present else None
+        """None too for weights that cannot be read. Loading says why."""
+        with suppress(OSError):
+            if present := self._files.present():
+                return self._graphs_of(present[0])
+        return None
 
     def _graphs_of(self, weights: Path) -> GraphCache:
         return GraphCache(self._settings, self._owner, weights, self._description)
