@@ -91,7 +91,7 @@ class AnnounceSettings(SettingsGroup):
     )
     ha_url: str | None = Field(
         default=None,
-        description="Home Assistant, such as http://homeassistant.local:8123. "
+        description="Home Assistant, such as http://192.168.1.10:8123. "
         "Default: the Supervisor's, in an add-on.",
     )
     ha_token: SecretStr | None = Field(

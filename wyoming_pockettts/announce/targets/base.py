@@ -3,6 +3,7 @@
 import asyncio
 import math
 import os
+import socket
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -55,6 +56,8 @@ def describe_error(error: Exception) -> str:
     if isinstance(error, TimeoutError):
         return "it did not answer in time"
     number = getattr(error, "errno", None)
+    if number in {socket.EAI_NONAME, socket.EAI_NODATA, socket.EAI_AGAIN}:
+        return "its name is not known here, so try its IP address"  # No container knows .local.
     if number and number > 0 and "SSL" not in str(error):
         return os.strerror(number)
     return str(error) or type(error).__name__
