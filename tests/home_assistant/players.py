@@ -76,19 +76,20 @@ class Loudspeaker:
 
     async def hear(self, url, volume=None):
         """Notes "start" and "end". The latter has `whole` if nothing cut the clip short."""
+        asked = time.time()
         async with async_get_clientsession(self.hass).get(url, raise_for_status=True) as reply:
             audio = await reply.read()
         with wave.open(io.BytesIO(audio)) as file:
             seconds = file.getnframes() / file.getframerate()
         path = Path(self.hass.config.path(f"{len(self._log)}-{url[-12:]}"))
-        self.note("start", volume=self.level(volume), seconds=seconds, file=str(path))
+        self.note("start", volume=self.level(volume), seconds=seconds, file=str(path), asked=asked)
         whole = False
         try:
             await self.hass.async_add_executor_job(path.write_bytes, audio)
             await asyncio.sleep(seconds)
             whole = True
         finally:
-            self.note("end", file=str(path), whole=whole)
+            self.note("end", file=str(path), whole=whole, vanished=not self.available)
 
     def start(self, sound):
         self._sound = asyncio.create_task(sound)
@@ -359,17 +360,25 @@ class Asker(VoicePe):
     _attr_supported_features = assist_satellite.AssistSatelliteEntityFeature(3)
     _cancel_running_pipeline = assist_satellite.AssistSatelliteEntity._cancel_running_pipeline  # noqa: SLF001
 
-    def reset(self, replies=(), listens_for=0.3, **state):
-        """Each question gets the next of `replies`. None is silence."""
+    def reset(self, replies=(), listens_for=0.3, hangs_as=None, **state):
+        """Each question gets the next of `replies`. None is silence.
+
+        With the state `hangs_as`, it never begins to listen.
+        """
         super().reset(**state)
-        self._replies, self._listens_for = list(replies), listens_for
+        self._replies, self._listens_for, self._hangs_as = list(replies), listens_for, hangs_as
 
     def on_pipeline_event(self, event):
         pass
 
     async def async_start_conversation(self, start_announcement):
         await self.async_announce(start_announcement)
-        self._pipeline_task = asyncio.create_task(self._listen())
+        if self._hangs_as != "responding":
+            self.tts_response_finished()  # As ESPHome's does, which leaves it idle.
+        if self._hangs_as:
+            self.note("hanging")
+        else:
+            self._pipeline_task = asyncio.create_task(self._listen())
 
     async def _listen(self):
         tell = self._internal_on_pipeline_event
@@ -432,22 +441,10 @@ async def furnish(hass, log, *, every_make=False, askers=False):
     work = label_registry.async_get(hass).async_create("Work")
     areas.async_create("Bedroom", floor_id=upstairs.floor_id)
     areas.async_create("Büro", labels={work.label_id})
-    entry = ConfigEntry(
-        domain="test",
-        title="Test",
-        data={},
-        options={},
-        source="user",
-        version=1,
-        minor_version=1,
-        unique_id=None,
-        discovery_keys={},
-        subentries_data=(),
-    )
-    hass.config_entries._entries[entry.entry_id] = entry  # noqa: SLF001
     players = {}
     house = EVERY_MAKE if every_make else ASKERS if askers else HOUSE
     for slug, (kind, name, area, identifier) in house.items():
+        entry = _entry(hass)
         device = devices.async_get_or_create(
             config_entry_id=entry.entry_id,
             identifiers={(kind.integration, identifier)},
@@ -471,7 +468,9 @@ async def furnish(hass, log, *, every_make=False, askers=False):
         )
         platform.async_prepare()
         await platform.async_add_entities([player])
-        entities.async_update_entity(registered.entity_id, device_id=device.id)
+        entities.async_update_entity(
+            registered.entity_id, device_id=device.id, config_entry_id=entry.entry_id
+        )
         player.reset()
     for area in "kitchen", "bedroom":
         sensor = entities.async_get_or_create(
@@ -479,4 +478,52 @@ async def furnish(hass, log, *, every_make=False, askers=False):
         )
         entities.async_update_entity(sensor.entity_id, area_id=area)
         hass.states.async_set(sensor.entity_id, "off", {"device_class": "occupancy"})
+    _let_reload(hass, players, log)
     return players
+
+
+def _entry(hass):
+    entry = ConfigEntry(
+        domain="test",
+        title="Test",
+        data={},
+        options={},
+        source="user",
+        version=1,
+        minor_version=1,
+        unique_id=None,
+        discovery_keys={},
+        subentries_data=(),
+    )
+    hass.config_entries._entries[entry.entry_id] = entry  # noqa: SLF001
+    return entry
+
+
+def _let_reload(hass, players, log):
+    """As with ESPHome, a reload returns before the device is connected and has a new entity."""
+    entities, reload_others = entity_registry.async_get(hass), hass.config_entries.async_reload
+
+    async def connect(old, platform, registered):
+        await asyncio.sleep(0.3)
+        new = players[old.entity_id] = type(old)(old.name, log)
+        new._attr_unique_id = old.unique_id  # noqa: SLF001
+        await platform.async_add_entities([new])
+        entities.async_update_entity(
+            new.entity_id,
+            device_id=registered.device_id,
+            config_entry_id=registered.config_entry_id,
+        )
+        new.reset()
+
+    async def reload(entry_id):
+        if hass.config_entries.async_get_entry(entry_id).domain != "test":
+            return await reload_others(entry_id)
+        [registered] = entity_registry.async_entries_for_config_entry(entities, entry_id)
+        old = players[registered.entity_id]
+        old.note("reloaded")
+        platform = old.platform
+        await platform.async_remove_entity(old.entity_id)
+        hass.async_create_task(connect(old, platform, registered))
+        return True
+
+    hass.config_entries.async_reload = reload

@@ -75,15 +75,25 @@ async def pcm_of(app, text):
     return (await app.service.synthesize(Request(text=text))).pcm
 
 
-async def clips(home, player, spare=0):
-    """What it began to play: when, the audio, and whether at most `spare` s were cut off."""
+def is_whole(start, end):
+    return end["whole"] or end["at"] > start["at"] + start["seconds"]
+
+
+def was_given_its_time(start, end):
+    """The server knows when a clip was asked for, but not how late its sound began."""
+    start_up = 0 if end["vanished"] else playing.START_UP_SECONDS
+    return is_whole(start, end) or end["at"] >= start["asked"] + start["seconds"] + start_up
+
+
+async def clips(home, player, judge=is_whole):
+    """What it began to play: when, the audio, and the verdict on how it ended."""
     notes = [note for note in await home.command("log") if note.get("player") == player]
     ends = {note["file"]: note for note in notes if note["what"] == "end"}
     found = []
     for note in notes:
         if note["what"] == "start":
             end = ends.get(note["file"])
-            whole = end and (end["whole"] or end["at"] + spare > note["at"] + note["seconds"])
+            whole = end and judge(note, end)
             with wave.open(note["file"]) as file:
                 found.append((note["at"], file.readframes(file.getnframes()), bool(whole)))
     return found
@@ -185,10 +195,10 @@ async def test_300_messages_to_speakers_that_refuse_stall_and_vanish(home, app, 
     texts = list(by_audio.values())[:300]
     sent, vanished = await send_amid_faults(home, texts, speakers)
     ends = await ended(app, 300)
-    heard, nearly = Counter(), Counter()  # Nobody can tell that a last syllable was cut off.
+    heard, given = Counter(), Counter()
     for speaker in speakers:
-        for count, spare in (heard, 0), (nearly, 0.35):
-            for _, pcm, whole in await clips(home, speaker, spare):
+        for count, judge in (heard, is_whole), (given, was_given_its_time):
+            for _, pcm, whole in await clips(home, speaker, judge):
                 assert sent[by_audio[pcm]] == speaker
                 count[by_audio[pcm]] += whole
     log = await home.command("log") + vanished
@@ -198,7 +208,7 @@ async def test_300_messages_to_speakers_that_refuse_stall_and_vanish(home, app, 
         "never fetched": "stalled",
     }
     for text, end in ends.items():
-        assert heard[text] <= (end.status == "done") <= nearly[text], end
+        assert heard[text] <= (end.status == "done") <= given[text], end
         if end.status != "done":
             [fault] = [what for words, what in true_reasons.items() if words in end.reason]
             assert any((note["what"], note.get("player")) == (fault, sent[text]) for note in log), (

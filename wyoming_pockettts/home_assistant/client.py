@@ -40,6 +40,10 @@ class UnreachableError(HomeAssistantError):
     """It does not answer, as while it restarts."""
 
 
+class OverdueError(HomeAssistantError):
+    """It has not answered a command in time, which may still be running there."""
+
+
 class TokenError(HomeAssistantError):
     """It does not accept our token."""
 
@@ -57,7 +61,7 @@ class RefusedError(HomeAssistantError):
     def __init__(self, task: str, reason: str, message: str = "") -> None:
         words = printable(message).rstrip(". ") or reason
         super().__init__(f"Home Assistant could not {task}: {words}.", "Its log may say more.")
-        self.reason = reason
+        self.reason, self.wordless = reason, not message
 
 
 _NOT_ADMIN = HomeAssistantError(
@@ -354,7 +358,7 @@ class HomeAssistant:
             async with asyncio.timeout(seconds):
                 reply = await answer
         except TimeoutError:
-            raise HomeAssistantError(
+            raise OverdueError(
                 f"Home Assistant did not {task} within {seconds:.0f} seconds."
             ) from None
         finally:

@@ -22,13 +22,14 @@ from wyoming_pockettts.announce.targets.base import (
 from wyoming_pockettts.home_assistant.client import (
     HomeAssistant,
     HomeAssistantError,
+    OverdueError,
     RefusedError,
     TokenError,
     UnreachableError,
 )
 from wyoming_pockettts.home_assistant.clips import Clip, Clips
 from wyoming_pockettts.home_assistant.entity import Entity, Feature, habits_of, read_entity
-from wyoming_pockettts.home_assistant.questions import ask
+from wyoming_pockettts.home_assistant.questions import ask, free, hangs
 from wyoming_pockettts.home_assistant.restoring import Restorer
 from wyoming_pockettts.settings.live import LiveSettings
 
@@ -95,9 +96,14 @@ class EntityTarget:
             await self._players.refresh()
         with as_target_errors():
             entity = await self._entity()
-            async with AsyncExitStack() as stack:
-                await _EntityTurn(self._context, playback, entity, self._players.plan).run(stack)
-                playback.heard = True
+            turn = _EntityTurn(self._context, playback, entity, self._players.plan)
+            try:
+                async with AsyncExitStack() as stack:
+                    await turn.run(stack)
+                    playback.heard = True
+            finally:
+                if turn.hung:  # Only now, as its volume cannot be put back while it is reloaded.
+                    await free(self._context.ha, self.address)
 
     async def _entity(self) -> Entity:
         """An action on a missing or unavailable entity would "succeed"."""
@@ -134,6 +140,7 @@ class _EntityTurn:
         self._stop_button = listed.stop_button if listed else None
         self._announces = entity.announces and self._id not in context.replacing
         self._silent = False  # It plays, but nobody can hear it.
+        self.hung = False  # The satellite is in a question that will not end.
         # Players that are joined for music play one stream, which some take only from the first.
         joined = [] if self._announces else entity.attributes.get("group_members") or []
         self._leader = str(joined[0]) if len(joined) > 1 else self._id
@@ -181,6 +188,7 @@ class _EntityTurn:
         if self._satellite and (state := await self._ha.state(self._satellite)):
             satellite = Entity.from_state(state)
             refused = self._context.announcing_since.get(self._satellite) == satellite.updated
+            refused &= not (self._entity.satellite and hangs(satellite, urgent=urgent))
             talking = not urgent and satellite.unchanged_for < STUCK_SECONDS
             if satellite.state in _CONVERSATION and (refused or talking):
                 raise self._busy()
@@ -279,8 +287,7 @@ class _EntityTurn:
         stopped = max(began + FALSE_END_SECONDS, clip.fetched_at) < returned < end - 1
         if self._entity.satellite and self._habits.tells_stop and stopped:
             raise self._stopped()
-        if not self._entity.satellite or returned < end:
-            await self._watch(url, end)
+        await self._watch(url, end, ended=self._entity.satellite and returned >= end)
 
     async def _ask(self, clip: Clip, base_url: str, seconds: float) -> None:
         """Once it was fetched, a question is not asked again, however the listening ends."""
@@ -290,6 +297,10 @@ class _EntityTurn:
                 self._ha, self._id, self._playback, f"{base_url}/{clip.name}", seconds
             )
         except HomeAssistantError as error:
+            if isinstance(error, OverdueError):
+                with suppress(HomeAssistantError):
+                    state = (await read_entity(self._ha, self._id)).state
+                    self.hung = state in {"idle", "responding"}
             if not clip.fetched.is_set():
                 await self._explain_refusal(error)
                 raise
@@ -325,6 +336,11 @@ class _EntityTurn:
     async def _explain_refusal(self, error: HomeAssistantError) -> None:
         if isinstance(error, RefusedError) and self._entity.satellite:
             satellite = await read_entity(self._ha, self._id)
+            # Its refusal for being busy is the one that has no message.
+            if error.wordless and hangs(satellite, urgent=self._playback.urgent):
+                self.hung = True
+                cure = "If that lasts, reload its integration in Home Assistant."
+                raise NotNowError(f"{self._id} does not end what it began.", cure) from error
             if satellite.state == "responding":
                 self._context.announcing_since[self._id] = satellite.updated
                 raise self._busy() from error
@@ -341,10 +357,12 @@ class _EntityTurn:
                 setting="clip_url",
             ) from None
 
-    async def _watch(self, url: str, end: float) -> None:
+    async def _watch(self, url: str, end: float, *, ended: bool = False) -> None:
         """Wait for the clip's end, and a moment more. It cannot end by itself before `end`."""
-        clock, seen = asyncio.get_running_loop().time, False
-        while (left := end + START_UP_SECONDS - clock()) > 0:
+        clock, seen, last = asyncio.get_running_loop().time, False, False
+        while not last:
+            left = 0 if ended else end + START_UP_SECONDS - clock()
+            last = left <= POLL_SECONDS
             await asyncio.sleep(min(left, POLL_SECONDS))
             try:
                 state = await self._ha.state(self._id)
@@ -357,8 +375,9 @@ class _EntityTurn:
                 seen = True
                 if self._announces and self._habits.may_replace:
                     await self._note_replacing(player)
-            elif early and not player.available:
-                raise _unavailable(player)
+            elif not player.available:
+                if clock() - player.unchanged_for < end:  # We may be looking long after it went.
+                    raise _unavailable(player)
             elif early and seen and not self._announces:
                 if player.sounding and self._playback.urgent:
                     raise NotNowError(f"Something else was played on {self._id} during the alarm.")

@@ -1,11 +1,17 @@
 """Asking on a satellite. Home Assistant does the listening, and matches the answer."""
 
+import logging
+
 from wyoming_pockettts.announce.events import Answer
 from wyoming_pockettts.announce.targets.base import Playback
-from wyoming_pockettts.home_assistant.client import HomeAssistant
+from wyoming_pockettts.home_assistant.client import HomeAssistant, HomeAssistantError
+from wyoming_pockettts.home_assistant.entity import Entity
 
+_LOGGER = logging.getLogger(__name__)
 # Home Assistant waits 15 s for speech, and then has to understand it.
 LISTEN_SECONDS = 45.0
+HANG_SECONDS = 10.0  # A satellite begins to listen within a second or two of its question.
+_LONGEST_ANNOUNCEMENT_SECONDS = 300.0  # Home Assistant's ESPHome integration gives one up then.
 # All languages at once, as a satellite's own need not be that of the question or of the house.
 _YES_OR_NO = {
     "yes": [
@@ -42,3 +48,28 @@ async def ask(
         "assist_satellite.ask_question", fields, lasts=seconds + LISTEN_SECONDS, response=True
     )
     return Answer(reply["id"], reply["sentence"], reply.get("slots") or {})
+
+
+def hangs(satellite: Entity, *, urgent: bool) -> bool:
+    """Whether one that refuses as busy is taken to be in a question for which it never listened.
+
+    ESPHome's is idle then. Another is still responding, just as in a long announcement, which
+    only an alarm may cut.
+    """
+    surely = urgent or satellite.state == "idle"
+    patience = HANG_SECONDS if surely else _LONGEST_ANNOUNCEMENT_SECONDS
+    return satellite.listens and satellite.unchanged_for >= patience
+
+
+async def free(ha: HomeAssistant, entity_id: str) -> None:
+    """Have Home Assistant make a satellite's entity anew, as it does when the device reconnects.
+
+    `ask_question` waits without limit, and no caller of the API can cancel it. Until it ends, the
+    entity refuses every announcement, and takes the next voice command for the answer.
+    """
+    _LOGGER.warning("%s does not end a question or announcement, so it is reloaded", entity_id)
+    try:
+        entry = await ha.command("config/entity_registry/get", entity_id=entity_id)
+        await ha.call("homeassistant.reload_config_entry", {"entry_id": entry["config_entry_id"]})
+    except HomeAssistantError as error:
+        _LOGGER.warning("%s", error)
