@@ -18,7 +18,7 @@ from tests.support.server import until
 from wyoming_pockettts.audio.chimes import built_in_chime
 from wyoming_pockettts.audio.decoding import decode
 from wyoming_pockettts.audio.formats import encode
-from wyoming_pockettts.home_assistant import links
+from wyoming_pockettts.home_assistant import links, questions
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -70,18 +70,52 @@ async def story(house):
 
 async def test_the_manuals_automation_branches_on_yes_no_and_silence(house):
     [garage] = [each for each in examples("docs/announcements.md") if "pockettts_ask" in str(each)]
-    [question, choice] = garage["actions"]
-    assert question in examples("addon/DOCS.md")
-    for branch, name in zip(choice["choose"], ("close", "nobody"), strict=True):
-        branch["sequence"] = [{"event": "next_step", "event_data": {"did": name}}]
-    choice["default"] = [{"event": "next_step", "event_data": {"did": "leave"}}]
-    trigger = {"trigger": "event", "event_type": "garage"}
-    await house.automate({"triggers": [trigger], "actions": [question, choice]})
-    for reply, expected in ("Yes, please.", "close"), ("Nein.", "leave"), (None, "nobody"):
-        await house.home.command("reset", entity_id=KITCHEN, replies=[reply])
-        await house.home.post("events/garage")
-        [step] = await eventually(lambda: house.noted("next_step"))
-        assert (step["did"], await house.heard()) == (expected, [KITCHEN])
+    home = house.home
+    assert garage["actions"][0] in examples("addon/DOCS.md")
+    assert garage["triggers"][0].pop("for") == "00:30:00"
+    garage["actions"].append({"event": "next_step"})
+    await house.automate(garage)
+    for reply, closed, told in (
+        ("Yes, please.", [["cover.garage"]], []),
+        ("Nein.", [], []),
+        ("What was that?", [], ["The garage is open."]),
+        (None, [], ["The garage is open. Nobody answered."]),
+    ):
+        await home.command("reset", entity_id=KITCHEN, replies=[reply])
+        await home.act("persistent_notification.dismiss_all")
+        for state in "closed", "open":
+            await home.post("states/cover.garage", state=state)
+        await eventually(lambda: house.noted("next_step"))
+        assert [note["entity_id"] for note in await house.noted("closed")] == closed
+        assert [text for text in (await home.notifications()).values() if "garage" in text] == told
+        assert await house.heard() == [KITCHEN]
+
+
+@pytest.mark.parametrize("state", ["idle", "responding"])
+async def test_an_alarm_reaches_a_satellite_that_never_listened(house, monkeypatch, state):
+    """Whoever has asked: Home Assistant itself holds the satellite, and nobody can cancel that."""
+    monkeypatch.setattr(questions, "HANG_SECONDS", 1)
+    await house.home.command("reset", entity_id=KITCHEN, hangs_as=state)
+    asking = asyncio.create_task(ask(house))
+    await eventually(lambda: house.noted("hanging"))
+    assert (await house.say(message="Fire.", speakers=[KITCHEN], priority="urgent"))["said"]
+    assert (await asking)["reason"] == "Nobody answered."
+    assert [note["player"] for note in await house.noted("reloaded")] == [KITCHEN]
+
+
+async def test_a_question_that_hangs_leaves_its_satellite_free(house, monkeypatch):
+    monkeypatch.setattr(questions, "LISTEN_SECONDS", 2 - house.app.live.current.target_timeout)
+    await house.home.command("reset", entity_id=KITCHEN, hangs_as="idle")
+    assert not (await ask(house))["answered"]
+    assert len(await house.noted("reloaded")) == 1
+    assert (await house.say(message="Tea.", speakers=[KITCHEN]))["said"]
+
+
+async def test_only_an_alarm_cuts_another_programs_announcement(house, monkeypatch):
+    monkeypatch.setattr(questions, "HANG_SECONDS", 0)
+    await house.home.command("tell", entity_id=KITCHEN, method="announce_for", seconds=2)
+    assert (await house.say(message="Tea.", speakers=[KITCHEN]))["said"]
+    assert await house.noted("reloaded") == []
 
 
 async def test_a_question_has_its_room_to_itself(house):
@@ -139,6 +173,7 @@ async def test_a_question_without_an_answer_says_why(house):
     await house.home.command("reset")
     assert "no voice satellite there" in await why(areas=["buro"])
     assert "satellite" in await why(satellite=BEDROOM)
+    assert "zimmer" in await why(zimmer="bedroom")
     assert "exclude" in await why(exclude=KITCHEN)
     assert "punctuation" in await why(answers=[{"id": "a", "sentences": ["Yes!"]}])
     assert "answers must be" in await why(answers="yes")

@@ -77,6 +77,9 @@ class Commands(HomeAssistantView):
         def note(event):
             self.notes.append({"what": event.event_type, "at": time.time(), **event.data})
 
+        self.hass.services.async_register(
+            "cover", "close_cover", lambda call: self.notes.append({"what": "closed", **call.data})
+        )
         for event_type in "pockettts_event", "pockettts_taken", "next_step":
             self.hass.bus.async_listen(event_type, note)
         self.players = await PLAYERS["furnish"](self.hass, self.notes, **which)

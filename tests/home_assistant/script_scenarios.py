@@ -14,7 +14,7 @@ import yaml
 
 from tests.home_assistant.home import eventually, examples, home_assistant
 from tests.support.broker import Broker
-from tests.support.server import PATIENCE, running
+from tests.support.server import PATIENCE, running, until
 from tests.support.tone import ToneModel
 from tests.support.tools import require_program
 from tests.support.voice_files import recording
@@ -269,6 +269,32 @@ async def test_a_stop_keeps_its_turn_and_ends_nothing_for_a_room_that_was_not_fo
     await house.automate()
 
 
+async def test_a_stop_or_an_again_with_a_mistyped_field_does_nothing(house):
+    home = house.home
+    alarm = {"priority": "urgent", "repeat": 9, "repeat_every": 600, "wait_until_said": False}
+    await house.say(message="Fire.", areas="buro", id="fire", **alarm)
+    await eventually(lambda: house.noted("end"))
+    await home.command("reset")
+    mistyped = [{"name": "wash"}, {"zimmer": None}, {"ID": "wash", "areas": "buro"}]
+    for fields in (*mistyped, {"id": ""}, {"id": None}):
+        for action, title in ("stop", "stopped nothing"), ("again", "refused a message"):
+            await home.act("persistent_notification.dismiss_all")
+            await home.act(f"script.pockettts_{action}", **fields)
+            [event] = await eventually(house.finished)
+            assert (event["status"], event["field"]) == ("failed", next(iter(fields)))
+            assert event["field"] in await home.notification(title)
+            await house.idle()
+            await home.command("reset")
+    await home.act("script.pockettts_stop", areas=None)
+    gone = {"script": "script.pockettts_stop", "began": 1.0}
+    await home.post("events/pockettts_stop", fields={}, **gone)
+    assert "targets: all" in (await eventually(house.finished))[0]["reason"]
+    assert house.app.announcer.is_open("fire")
+    await home.post("events/pockettts_stop", fields={"id": "fire"}, **gone)
+    await until(lambda: not house.app.announcer.is_open("fire"))
+    await home.act("persistent_notification.dismiss_all")
+
+
 async def test_a_message_whose_trace_is_gone_is_not_said_everywhere(house):
     call = {"token": "gone", "script": "script.pockettts_say", "began": 1.0}
     await house.home.post("events/pockettts_say", fields={"message": "Lost."}, **call)
@@ -294,10 +320,25 @@ async def test_every_field_of_a_message_arrives_as_it_was_given(house):
 async def test_the_manuals_recipes(house):
     home = house.home
     recipes = {recipe["alias"]: recipe for recipe in examples("docs/announcements.md")[1:]}
-    await home.post("states/sensor.washer_power", state="500")
-    await home.post("states/binary_sensor.washer_door", state="off")
+    assert recipes["The washing is done"]["triggers"][0].pop("for") == "00:03:00"
     await house.automate(*recipes.values())
 
+    # Nothing has happened when a device or Home Assistant comes back.
+    for entity_id, state in {
+        "sensor.washer_power": "0",
+        "binary_sensor.doorbell": "on",
+        "binary_sensor.mailbox": "on",
+    }.items():
+        for each in state, "unavailable", state, "unknown", state:
+            await home.post(f"states/{entity_id}", state=each)
+    await home.post("states/sensor.washer_power", state="500")
+    for sensor in "washer_door", "doorbell", "mailbox":
+        await home.post(f"states/binary_sensor.{sensor}", state="off")
+    await house.say(message="It comes after all that was sent.", targets=[])
+    assert {event["code"] for event in await house.noted("pockettts_event")} == {"no_targets"}
+
+    await home.command("reset")
+    await home.post("states/binary_sensor.garage_smoke", state="unavailable")
     await home.post("states/binary_sensor.garage_smoke", state="on")
 
     async def alarmed():
@@ -306,7 +347,7 @@ async def test_the_manuals_recipes(house):
     await eventually(alarmed)
     assert {start["volume"] for start in await house.noted("start")} == {0.8}
     await home.post("states/binary_sensor.garage_smoke", state="off")
-    assert (await eventually(house.finished))[0]["id"] == "smoke"
+    assert (await eventually(house.finished))[0]["id"] == "garage_smoke"
 
     await home.command("reset")
     await home.post("states/binary_sensor.doorbell", state="on")
@@ -323,6 +364,12 @@ async def test_the_manuals_recipes(house):
     await eventually(lambda: house.noted("end"))
     await home.post("states/binary_sensor.washer_door", state="on")
     assert "until" in {o["code"] for o in (await eventually(house.finished))[0]["outcomes"]}
+
+    await home.command("reset")
+    for watts in "500", "1":  # Someone has emptied it already.
+        await home.post("states/sensor.washer_power", state=watts)
+    assert "until" in {o["code"] for o in (await eventually(house.finished))[0]["outcomes"]}
+    assert await house.heard() == []
 
     await home.command("reset")
     await home.post("states/binary_sensor.kitchen", state="off", attributes=occupancy)
@@ -419,6 +466,7 @@ async def test_calls_while_the_server_is_down_are_heard_once_when_it_is_back(hou
     assert "did not answer" in await house.home.notification("An alarm was not played")
     assert alarm == {"id": "sent"}
     await house.home.act("script.pockettts_stop", id="dropped")
+    await house.home.act("script.pockettts_stop", name="dropped")
     assert (await dropped)["outcomes"][0]["code"] == "stopped"
     await asyncio.sleep(DOWN_SECONDS)
 
@@ -427,6 +475,7 @@ async def test_calls_while_the_server_is_down_are_heard_once_when_it_is_back(hou
     assert ended(await waiting) == {KITCHEN: "done"}
     assert "zimmer" in (await mistyped)["outcomes"][0]["reason"]
     await house.home.no_notification("An alarm was not played")
+    assert "name" in await house.home.notification("stopped nothing")
     await house.idle()
 
     async def all_ended():

@@ -21,6 +21,7 @@ async def both(folder, data_dir):
     recipes = {recipe["alias"]: recipe for recipe in examples("docs/announcements.md")[1:]}
     [reminder] = recipes[WASH]["actions"]
     reminder["data"]["repeat_every"] = 3
+    recipes[WASH]["triggers"][0]["for"] = "00:00:01"
     house = House(folder)
     house.data = data_dir
     house.folder.mkdir(parents=True)

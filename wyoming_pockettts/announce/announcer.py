@@ -135,13 +135,25 @@ class Announcer:
         sent = time.time() - age - (message.age or 0)
         return self._put_message(lambda: self._take(reading, target, sent), message, target)
 
-    def stop(self, payload: Payload = "", *, target: str | None = None) -> asyncio.Future[int]:
+    def stop(
+        self,
+        payload: Payload = "",
+        *,
+        target: str | None = None,
+        refusal: RequestError | None = None,
+    ) -> asyncio.Future[int]:
         """End one message, those of some targets, or all, and count where they were open.
 
-        The result raises RequestError or BusyError.
+        The result raises RequestError, such as the door's own `refusal`, or BusyError.
         """
         came = time.time()
-        return self.command(lambda: self._stop(payload, target, came), target=target, urgent=True)
+
+        async def stop() -> int:
+            if refusal:
+                raise refusal
+            return await self._stop(payload, target, came)
+
+        return self.command(stop, target=target, urgent=True)
 
     def again(
         self, payload: Payload = "", *, target: str | None = None, age: float = 0
@@ -150,9 +162,10 @@ class Announcer:
         came = time.time() - age
 
         async def take() -> Announcement:
-            asked = Message()
+            limit = self._live.current.max_text_chars
+            asked = Message(token=read_message(payload, limit).message.token)  # For a refusal.
             try:
-                chosen = read_selection(payload, self._live.current.max_text_chars)
+                chosen = read_selection(payload, limit)
                 chosen = Selection(targets=chosen) if isinstance(chosen, str) else chosen
                 room = {"targets": printable(target)} if target else {}
                 asked = Message.from_fields(dict(chosen) | room)

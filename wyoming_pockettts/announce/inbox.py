@@ -103,7 +103,8 @@ def read_selection(payload: Payload, max_text_chars: int) -> Selection | str:
     """Plain text is returned as it is, as it may be an id or a target. Raises RequestError."""
     content = _content(payload, max_text_chars)
     if not isinstance(content, str):
-        given = {name: value for name, value in content.items() if value is not None}
+        known = {*Selection.model_fields, *ROOM_FIELDS}
+        given = {n: value for n, value in content.items() if value is not None or n not in known}
         return Selection.from_fields(_with_rooms(given))
     # PRESS is what an MQTT button sends by default.
     return Selection() if content in {"", "PRESS"} else printable(content)

@@ -18,7 +18,7 @@ _RELEASED = {
     "7e58873227a4",  # announce.yaml of 1.0.0
     "ad2ab8c01265",  # announce.yaml from 1.1.0 on
     "34ea4394442c",  # say.yaml of 1.1.0
-    "cbe9663b7539",  # say.yaml after that
+    "12fff0fcf737",  # say.yaml of 1.2.0
 }
 _AUTHOR = "Pocket TTS, copy {}"
 

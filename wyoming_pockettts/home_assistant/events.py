@@ -18,7 +18,12 @@ from wyoming_pockettts.home_assistant.client import (
     HomeAssistantError,
     UnreachableError,
 )
-from wyoming_pockettts.home_assistant.script_fields import is_for_everywhere, translated, unseen
+from wyoming_pockettts.home_assistant.script_fields import (
+    is_for_everywhere,
+    names_rooms,
+    translated,
+    unseen,
+)
 
 _LOGGER = logging.getLogger(__name__)
 SAY, AGAIN, STOP = "pockettts_say", "pockettts_again", "pockettts_stop"
@@ -34,6 +39,8 @@ _GOODBYE_SECONDS = 0.3
 _TRACE_SECONDS = 3.0
 
 Fields = Mapping[str, Any]
+# The error is there if fields that the script could not pass on can no longer be known.
+Act = Callable[[Fields, RequestError | None], None]
 
 
 class HomeAssistantEvents:
@@ -72,11 +79,7 @@ class HomeAssistantEvents:
         fields = _unwrapped(data)
         if data.keys() == _OLD_SCRIPT and data["targets"] == []:
             del fields["targets"]
-        script, began = fields.pop("script", None), fields.pop("began", None)
-        if script and isinstance(began, float | int) and is_for_everywhere(fields):
-            self._last = self._answer(self._submit_with_unseen(self._last, script, began, fields))
-        else:
-            self._in_turn(self._submit, fields)
+        self._in_turn(self._submit, fields, checked=is_for_everywhere(fields))
 
     def _on_again(self, data: Fields) -> None:
         self._in_turn(self._again, _unwrapped(data))
@@ -84,20 +87,23 @@ class HomeAssistantEvents:
     def _on_stop(self, data: Fields) -> None:
         self._in_turn(self._stop, _unwrapped(data))
 
-    def _in_turn(self, act: Callable[[Fields], None], fields: Fields) -> None:
-        """A command must not overtake a message whose trace is being read."""
+    def _in_turn(self, act: Act, fields: dict[str, Any], *, checked: bool = True) -> None:
+        """A command must not overtake one whose script's trace is being checked."""
 
         async def after(last: asyncio.Task[None]) -> None:
             await asyncio.wait([last])
-            act(fields)
+            act(fields, None)
 
-        if self._last and not self._last.done():
+        script, began = fields.pop("script", None), fields.pop("began", None)
+        if checked and script and isinstance(began, float | int):
+            self._last = self._answer(self._with_unseen(self._last, act, script, began, fields))
+        elif self._last and not self._last.done():
             self._last = self._answer(after(self._last))
         else:
-            act(fields)
+            act(fields, None)
 
-    async def _submit_with_unseen(
-        self, last: asyncio.Task[None] | None, script: str, began: float, fields: Fields
+    async def _with_unseen(
+        self, last: asyncio.Task[None] | None, act: Act, script: str, began: float, fields: Fields
     ) -> None:
         refusal, more = None, None
         try:
@@ -106,13 +112,13 @@ class HomeAssistantEvents:
         except RequestError as error:
             refusal, more = error, {}
         except (HomeAssistantError, TimeoutError) as error:
-            _LOGGER.debug("A message must wait until the script sends it again. %s", error)
+            _LOGGER.debug("A command is passed over, unless its script sends it again. %s", error)
         if last:
             await asyncio.wait([last])
         if more is not None:
-            self._submit({**fields, **more}, refusal)
+            act({**fields, **more}, refusal)
 
-    def _submit(self, given: Fields, refusal: RequestError | None = None) -> None:
+    def _submit(self, given: Fields, refusal: RequestError | None) -> None:
         try:
             given = translated(given)
         except RequestError as error:
@@ -125,13 +131,16 @@ class HomeAssistantEvents:
         if token := fields.get("token"):
             self._answer(self._confirm_message(token, taking))
 
-    def _again(self, fields: Fields) -> None:
+    def _again(self, fields: Fields, _: RequestError | None) -> None:
         taking = self._announcer.again({**fields, "age": _value("age", fields.get("age"))})
         if token := fields.get("token"):
             self._answer(self._confirm_message(token, taking))
 
-    def _stop(self, fields: Fields) -> None:
-        stopping = self._announcer.stop({**fields, "age": _value("age", fields.get("age"))})
+    def _stop(self, fields: Fields, refusal: RequestError | None) -> None:
+        stopping = self._announcer.stop(
+            {**fields, "age": _value("age", fields.get("age"))},
+            refusal=None if "id" in fields or names_rooms(fields) else refusal,
+        )
         if token := fields.get("token"):
             self._answer(self._confirm_stop(token, stopping))
 

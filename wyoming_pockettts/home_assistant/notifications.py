@@ -140,8 +140,11 @@ class Notifications:
             self._dismissed.pop("alarm", None)
             self._show_missed()
         elif event.token and not said and failed and failed[0].code in _REFUSALS:
+            if not (event.text or event.field or event.target):
+                return  # There was nothing to say again, which is nobody's mistake.
             self._refused_text, self._refused_at = event.text, time.monotonic()
-            message = f"{words} was not said. {as_markdown(failed[0].reason or '')}"
+            what = f"{words} was not said." if event.text else "Nothing was played."
+            message = f"{what} {as_markdown(failed[0].reason or '')}"
             self._dismissed.pop("refused", None)
             self.show("refused", Notification("Pocket TTS refused a message", message))
 

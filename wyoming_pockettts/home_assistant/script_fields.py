@@ -1,6 +1,6 @@
 """Reads what automations pass besides a message's own fields.
 
-That is the names and segments of Chime TTS, and fields that the Say script could not pass on.
+That is the names and segments of Chime TTS, and fields that a script could not pass on.
 """
 
 import logging
@@ -30,7 +30,7 @@ _WORDS = {"message", "text"}
 _SEGMENT_KINDS = ("chime", "tts", "delay")
 # The script's own variables, and fields that it leaves out on purpose.
 _KNOWN = {"this", "context", "usual_expiry", "request", "waits", "seconds", "wait_until_said"}
-_KNOWN |= {"lingers", "wait_for_someone", "areas", "floors", "labels", "speakers"}
+_KNOWN |= {"lingers", "wait_for_someone", "areas", "floors", "labels", "speakers", "question"}
 # Fields of `notify` and Chime TTS that ask for nothing, or for what is done anyway.
 _NEEDLESS = {"title", "cache", "announce", "fade_audio", "tts_platform", "unjoin_players"}
 _NOT_DONE = {
@@ -94,8 +94,12 @@ def _with_tags(fields: Fields) -> Fields:
 
 def is_for_everywhere(given: Mapping[str, Any]) -> bool:
     """Whether a message that is no alarm names no room in any field that was passed on."""
-    names_room = given.get("targets") is not None or given.keys() & ROOM_FIELDS
-    return not names_room and given.get("priority") != "urgent"
+    return not names_rooms(given) and given.get("priority") != "urgent"
+
+
+def names_rooms(given: Mapping[str, Any]) -> bool:
+    """An empty list counts, as it means nobody."""
+    return given.get("targets") is not None or bool(given.keys() & ROOM_FIELDS)
 
 
 async def unseen(
@@ -104,7 +108,7 @@ async def unseen(
     """The caller's fields that the run of this script which `began` then has not passed on.
 
     A script says nothing of a field that it does not ask for, so a room under a mistyped name
-    would be said everywhere. Only the trace of the run has all that it was given.
+    would mean everywhere. Only the trace of the run has all that it was given.
     Raises RequestError if later runs have pushed that out, and HomeAssistantError.
     """
     try:
@@ -117,14 +121,14 @@ async def unseen(
     earlier = sorted(each for each in starts if each[0].timestamp() <= began)
     if runs and not earlier:
         raise RequestError(
-            "So many messages were waiting that the rooms of this one are no longer known.",
-            "To have it said everywhere in any case, add targets: all.",
+            "So many calls were waiting that the rooms of this one are no longer known.",
+            "If it is meant for everywhere, add targets: all.",
         )
     for _, run_id in reversed(earlier[-_MAX_TRACES:]):
         trace = await ha.command("trace/get", run_id=run_id, **script)
         with suppress(LookupError, TypeError):  # That run failed, or the script was edited.
             seen = trace["trace"]["sequence/0"][0]["changed_variables"]
-            if seen["request"]["token"] == given["token"]:
+            if seen["request"]["began"] == began:
                 known = {*_KNOWN, *given, *trace["config"].get("variables", ())}
                 return {name: value for name, value in seen.items() if name not in known}
     return {}

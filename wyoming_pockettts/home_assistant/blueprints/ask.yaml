@@ -10,6 +10,9 @@ description: >-
 icon: mdi:chat-question
 mode: parallel
 max: 50
+# Only a run's trace tells the server of a field that was given under an unknown name.
+trace:
+  stored_traces: 100
 fields:
   message:
     name: Question
@@ -126,6 +129,7 @@ sequence:
           {% set named.rooms = named.rooms + [(name, value)] %}
         {% endfor %}
         {{ dict(found.fields + named.rooms, ask=true, wait_until_said=true,
+                called_by=this.entity_id, began=now().timestamp(),
                 occupied=occupied | default(not named.rooms),
                 expires=expires | default(86400 if occupied | default == "wait" else 120, true)) }}
   - action: script.pockettts_say

@@ -231,8 +231,9 @@ sequence:
           event_data:
             token: "{{ request.token }}"
             age: "{{ 0 if repeat.first and handed_over is undefined else [(now().timestamp() - request.began) | round(1), 0] | max }}"
-            script: "{{ this.entity_id }}"
-            began: "{{ request.began }}"
+            # The run whose trace has the caller's fields, which is Ask's for a question.
+            script: "{{ called_by | default(this.entity_id) }}"
+            began: "{{ began if called_by is defined else request.began }}"
             fields: "{{ request.fields }}"
         - wait_for_trigger:
             - trigger: event
@@ -282,11 +283,13 @@ sequence:
                     result: "{{ dict(id=request.fields.id, **(dict(said=false, outcomes=[]) if waits else {})) }}"
                 - stop: It has been taken.
                   response_variable: result
+            # Only the server can tell a Stop for everything from one with a mistyped field.
             - alias: It was stopped before the server had it
               conditions: >-
                 {% set sent = wait.trigger.event.data if wait.completed else dict(age=1) %}
                 {% set stop = sent.get("fields", sent) %}
-                {{ not sent.get("age") and stop | reject("eq", "id") | list == []
+                {% set doubtful = "script" in sent and "id" not in stop %}
+                {{ not doubtful and not sent.get("age") and stop | reject("eq", "id") | list == []
                    and stop.get("id", request.fields.id) | string == request.fields.id | string }}
               sequence:
                 - variables:

@@ -9,6 +9,9 @@ description: Ends one message, the messages of some rooms, or all of them.
 icon: mdi:account-voice-off
 mode: parallel
 max: 100
+# Only a run's trace tells the server of a field that was given under an unknown name.
+trace:
+  stored_traces: 100
 fields:
   id:
     name: Name
@@ -29,6 +32,7 @@ fields:
           domain: [assist_satellite, media_player]
 
 sequence:
+  # A template that has found no id or room must not end all messages.
   - alias: Gather the fields
     variables:
       usual_expiry: 600
@@ -45,9 +49,8 @@ sequence:
                speakers=speakers, speaker=speaker, entity_id=entity_id, device_id=device_id,
                media_player=media_player, media_player_entity_id=media_player_entity_id).items()
              if value is defined and value is not callable
-             and not (name in ("areas", "speakers") and value in ([], none))
-             and not (name == "id" and value in ("", none)) %}
-            {% set found.fields = found.fields + [(name, value)] %}
+             and not (name in ("areas", "speakers") and value == []) %}
+            {% set found.fields = found.fields + [(name, "" if name == "id" and value is none else value)] %}
           {% endfor %}
           {{ dict(token="stop-" ~ now().strftime("%j%H%M%S%f-") ~ range(99999) | random,
                   began=now().timestamp(), fields=dict(found.fields)) }}
@@ -61,6 +64,8 @@ sequence:
           event_data:
             token: "{{ request.token }}"
             age: "{{ 0 if handed_over is undefined else [(now().timestamp() - request.began) | round(1), 0.1] | max }}"
+            script: "{{ this.entity_id }}"
+            began: "{{ request.began }}"
             fields: "{{ request.fields }}"
         - wait_for_trigger:
             - trigger: event
@@ -70,6 +75,13 @@ sequence:
           timeout: 2
         - if: "{{ wait.completed }}"
           then:
+            - if: "{{ not not wait.trigger.event.data.reason }}"
+              then:
+                - action: persistent_notification.create
+                  data:
+                    notification_id: pockettts_refused_stop
+                    title: Pocket TTS stopped nothing
+                    message: "`{{ wait.trigger.event.data.reason | replace('`', ' ') }}`"
             - stop: It has been taken.
         - alias: The caller does not wait for a server that is away
           if: "{{ handed_over is undefined }}"
