@@ -93,7 +93,7 @@ async def test_the_manuals_automation_branches_on_yes_no_and_silence(house):
 
 @pytest.mark.parametrize("state", ["idle", "responding"])
 async def test_an_alarm_reaches_a_satellite_that_never_listened(house, monkeypatch, state):
-    """Whoever has asked: Home Assistant itself holds the satellite, and nobody can cancel that."""
+    """Home Assistant itself holds the satellite, and no caller can cancel that."""
     monkeypatch.setattr(questions, "HANG_SECONDS", 1)
     await house.home.command("reset", entity_id=KITCHEN, hangs_as=state)
     asking = asyncio.create_task(ask(house))
@@ -108,6 +108,16 @@ async def test_a_question_that_hangs_leaves_its_satellite_free(house, monkeypatc
     await house.home.command("reset", entity_id=KITCHEN, hangs_as="idle")
     assert not (await ask(house))["answered"]
     assert len(await house.noted("reloaded")) == 1
+    assert (await house.say(message="Tea.", speakers=[KITCHEN]))["said"]
+
+
+async def test_any_message_frees_an_idle_satellite_that_hangs(house, monkeypatch):
+    monkeypatch.setattr(questions, "HANG_SECONDS", 0)
+    await house.home.command("reset", entity_id=KITCHEN, hangs_as="idle")
+    asking = asyncio.create_task(ask(house))
+    await eventually(lambda: house.noted("hanging"))
+    await house.home.act("script.pockettts_stop")
+    assert (await asking)["reason"] == "It was stopped."
     assert (await house.say(message="Tea.", speakers=[KITCHEN]))["said"]
 
 

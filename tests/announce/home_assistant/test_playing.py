@@ -111,6 +111,18 @@ async def test_a_player_that_goes_away_half_way_has_not_said_it(start, ha):
     assert raised.value.away_for >= 100
 
 
+async def test_a_player_that_is_found_gone_only_after_the_clips_end_has_not_said_it(
+    start, ha, monkeypatch
+):
+    monkeypatch.setattr("wyoming_pockettts.home_assistant.playing.POLL_SECONDS", 600)
+    home = await start(**ha.settings)
+    trying = asyncio.create_task(home.try_once(PLAYER))
+    await until(lambda: ha.played)
+    ha.states[PLAYER] |= {"state": "unavailable", "last_updated": ago(100)}
+    with pytest.raises(NotNowError, match="unavailable"):
+        await trying
+
+
 async def test_a_satellite_cannot_be_stopped_and_the_event_says_so(start, ha):
     ha.may_finish.clear()
     home = await start(**ha.settings)
