@@ -10,7 +10,7 @@ from wyoming_pockettts.home_assistant.entity import Entity
 _LOGGER = logging.getLogger(__name__)
 # Home Assistant waits 15 s for speech, and then has to understand it.
 LISTEN_SECONDS = 45.0
-HANG_SECONDS = 10.0  # A satellite begins to listen within a second or two of its question.
+HANG_SECONDS = 10.0  # A satellite should begin to listen as soon as its question has ended.
 _LONGEST_ANNOUNCEMENT_SECONDS = 300.0  # Home Assistant's ESPHome integration gives one up then.
 # All languages at once, as a satellite's own need not be that of the question or of the house.
 _YES_OR_NO = {
