@@ -17,6 +17,21 @@ from tests.support.tools import free_port, missing
 
 # It pins an old `wyoming`, so it has an environment of its own.
 SATELLITE_PYTHON = Path(__file__).parents[2] / ".venv-satellite" / "bin" / "python"
+# Its one packaged release does not answer pings, as later ones do. Home Assistant would drop it
+# every few seconds, also in the middle of a message.
+_ANSWERING_PINGS = """
+import asyncio
+from wyoming.event import Event
+from wyoming_satellite.__main__ import SatelliteBase, main
+
+async def answer(satellite, event, handle=SatelliteBase.event_from_server):
+    if event.type == "ping":
+        await satellite.event_to_server(Event("pong"))
+    await handle(satellite, event)
+
+SatelliteBase.event_from_server = answer
+asyncio.run(main())
+"""
 
 
 @dataclass
@@ -42,7 +57,7 @@ async def real_satellite(folder, rate=24000, microphone="sleep 3600"):
     satellite.speaker.touch()
     player = shlex.join(["sh", "-c", 'cat >> "$0"', str(satellite.speaker)])
     process = await asyncio.create_subprocess_exec(
-        *(SATELLITE_PYTHON, "-m", "wyoming_satellite", "--name", "Test", "--no-zeroconf"),
+        *(SATELLITE_PYTHON, "-c", _ANSWERING_PINGS, "--name", "Test", "--no-zeroconf"),
         *("--uri", satellite.address, "--mic-command", microphone),
         *("--snd-command", player, "--snd-command-rate", str(rate)),
         stderr=subprocess.DEVNULL,

@@ -299,9 +299,8 @@ async def test_download_saves_what_playback_shows(server, page):
             return file.readframes(file.getnframes())
 
     assert await download()
-    async with page.expect_request_finished(
-        lambda request: request.url.endswith("speech")
-    ) as asked:
+    # Download is disabled from the request until its audio is whole.
+    async with page.expect_request(lambda request: request.url.endswith("speech")) as asked:
         await button(page, "Preview marius").click()
     text = (await asked.value).post_data_json["input"]
     assert await download() == await server.speak(text, voice="marius")
