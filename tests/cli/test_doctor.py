@@ -46,6 +46,23 @@ def test_a_fresh_installation_has_no_failure_and_downloads_nothing(doctor, tmp_p
     assert "models download english" in offline
 
 
+def test_an_installation_that_had_no_compiler_is_told_so(doctor, monkeypatch):
+    assert not findings(doctor("--json"), "kernel", "warn")
+    monkeypatch.setenv("POCKET_KERNEL", "none")
+    (slow,) = findings(doctor("--json"), "kernel", "warn")
+    assert "C compiler" in slow
+
+
+def test_a_broker_whose_name_is_unknown_is_told_from_one_that_is_down(doctor, monkeypatch):
+    def unknown(*_, **__):
+        raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+
+    (down,) = findings(doctor("--json", f"--mqtt=mqtt://127.0.0.1:{free_port()}"), "broker", "fail")
+    monkeypatch.setattr(socket, "create_connection", unknown)
+    (nameless,) = findings(doctor("--json", "--mqtt=mqtt://localhost"), "broker", "fail")
+    assert ("IP address" in down, "IP address" in nameless) == (False, True)
+
+
 def test_a_model_is_tried_and_each_broken_file_is_named(doctor, pocket_folder, tmp_path):
     (voices := tmp_path / "data" / "voices").mkdir(parents=True)
     (voices / "ann.wav").write_bytes(recording())

@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 from wyoming_pockettts.api import SpeechParts
 from wyoming_pockettts.engines.base import ANY_RECORDING, Model
-from wyoming_pockettts.engines.registry import verdict_of
+from wyoming_pockettts.engines.registry import has_kernel, verdict_of
 from wyoming_pockettts.errors import PocketTTSError, where_is
 from wyoming_pockettts.problems import Problem
 from wyoming_pockettts.settings import Settings
@@ -112,5 +112,9 @@ def _build(model: Model) -> Iterator[Finding]:
         for part, judged in verdict.parts.items():
             detail = f"{model.name}, {part}: {judged.precision}. {judged.reason}"
             yield Finding("precision", "ok", detail)
+    if model.kind == "pocket" and not has_kernel():
+        detail = "This installation lacks the fast kernel, so Pocket TTS speaks more slowly."
+        cure = "Install a C compiler, such as gcc, and then install this program again."
+        yield Finding("kernel", "warn", detail, cure)
     if model.kind == "pocket" and (refusal := model.refusal(ANY_RECORDING)):
         yield Finding.of("cloning", "warn", refusal)

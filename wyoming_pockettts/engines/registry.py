@@ -17,6 +17,7 @@ from wyoming_pockettts.engines.pocket.choice import (
     spare_sizes,
 )
 from wyoming_pockettts.engines.pocket.manifest import Verdict
+from wyoming_pockettts.engines.pocket.native.library import kernel
 from wyoming_pockettts.engines.pocket.sizes import STANDARD, sizes_of, smaller_size
 from wyoming_pockettts.engines.qwen import model as qwen
 from wyoming_pockettts.engines.qwen.prompt import read_prompt
@@ -164,6 +165,11 @@ def piper_models_here(settings: Settings) -> list[Model]:
 def verdict_of(model: Model) -> Verdict | None:
     """What building a Pocket model for this machine has found, if that is done."""
     return model.verdict() if isinstance(model, pocket.PocketModel) else None
+
+
+def has_kernel() -> bool:
+    """Whether Pocket's native kernel was compiled for this processor."""
+    return kernel() is not None
 
 
 def is_built(model: Model) -> bool:

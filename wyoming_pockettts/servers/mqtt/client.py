@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import math
+import socket
 import ssl
 import zlib
 from contextlib import ExitStack, suppress
@@ -241,6 +242,9 @@ def broker_fault(broker: Broker, error: BaseException) -> PocketTTSError:
     if isinstance(error.__cause__ or error.__context__, ssl.SSLCertVerificationError):
         cure = "Give its CA certificate, and use the host name that its certificate has."
         return PocketTTSError(cause, cure, setting="mqtt_ca")
+    if isinstance(error.__cause__ or error.__context__, socket.gaierror):
+        cure = "Its name is not known here, so try its IP address."  # No container knows .local.
+        return PocketTTSError(cause, cure, setting="mqtt")
     if isinstance(error, MqttCodeError):
         return PocketTTSError(cause, "Check the user name and password.", setting="mqtt")
     return PocketTTSError(cause, "Check that it runs, and its address.", setting="mqtt")
