@@ -27,7 +27,8 @@ def data(recorded, tmp_path):
 
 
 def stored_in(recorded):
-    return json.loads((recorded / "stored.json").read_text(), object_hook=without("preview_text"))
+    wording = without("preview_text", "cause", "cure")  # It is ours, and may change.
+    return json.loads((recorded / "stored.json").read_text(), object_hook=wording)
 
 
 async def assert_whole(recorded, server, data, *patterns):
