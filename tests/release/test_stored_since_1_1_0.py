@@ -27,7 +27,7 @@ def data(recorded, tmp_path):
 
 
 def stored_in(recorded):
-    wording = without("preview_text", "cause", "cure")  # It is ours, and may change.
+    wording = without("preview_text", "cause", "cure", "where")  # It is ours, and may change.
     return json.loads((recorded / "stored.json").read_text(), object_hook=wording)
 
 
