@@ -14,6 +14,7 @@ from wyoming_pockettts.engines.pocket.published import (
     VOICE_LANGUAGES,
     Release,
 )
+from wyoming_pockettts.engines.pocket.tensors import read_floats
 from wyoming_pockettts.errors import AccessError, ModelError, VoiceError
 from wyoming_pockettts.settings import Settings
 
@@ -69,11 +70,10 @@ def cannot_clone(cause: str, first_step: str = "") -> VoiceError:
 
 def has_encoder(weights: Path) -> bool:
     """Kyutai's open files have the encoder's tensors, but full of zeros."""
-    import ml_dtypes  # noqa: F401 (teaches numpy BF16)
     from safetensors import SafetensorError, safe_open
 
     with suppress(SafetensorError, OSError), safe_open(weights, framework="numpy") as file:
-        return bool(file.get_tensor(_FIRST_ENCODER_TENSOR).any())
+        return bool(read_floats(file, weights, _FIRST_ENCODER_TENSOR).any())
     return False
 
 

@@ -12,6 +12,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from wyoming_pockettts.engines.pocket.arrays import Floats
+from wyoming_pockettts.engines.pocket.tensors import read_floats
 from wyoming_pockettts.errors import VoiceError
 from wyoming_pockettts.system.files import write_atomically
 
@@ -94,8 +95,6 @@ def _layers(path: Path) -> Generator[Floats, None, None]:
                 raise _unusable(path, "is of a newer format", "Upgrade this program.")
             names, index = set(file.keys()), 0
             while (name := _LAYER.format(index, "cache")) in names:
-                if file.get_slice(name).get_dtype() == "BF16":
-                    import ml_dtypes  # noqa: F401 (teaches numpy BF16)
                 if (offset := _LAYER.format(index, "offset")) in names:
                     length = int(file.get_tensor(offset).ravel()[0])
                 else:  # Older files keep the length as a tensor's shape.
@@ -104,10 +103,10 @@ def _layers(path: Path) -> Generator[Floats, None, None]:
                     raise _unusable(
                         path, "is empty or over 80 s long", "Clone a shorter recording."
                     )
-                cache = file.get_tensor(name)
+                cache = read_floats(file, path, name)
                 if cache.ndim != 5 or cache.shape[:2] != (2, 1) or cache.shape[2] < length:
                     raise _unusable(path, "is damaged")
-                yield cache[:, 0, :length].transpose(0, 2, 1, 3).astype(np.float32, copy=False)
+                yield cache[:, 0, :length].transpose(0, 2, 1, 3)
                 index += 1
     except (SafetensorError, OSError, LookupError, TypeError, ValueError) as error:
         raise _unusable(path, f"cannot be read ({error})") from error

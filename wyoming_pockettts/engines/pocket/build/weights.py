@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401 (teaches numpy BF16)
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from wyoming_pockettts.engines.pocket.arrays import Floats
+from wyoming_pockettts.engines.pocket.tensors import read_floats
 from wyoming_pockettts.errors import ModelError
 
 
@@ -29,7 +29,7 @@ class Weights:
 
     def __getitem__(self, name: str) -> Floats:
         self.shape(name)
-        tensor: Floats = self._file.get_tensor(name).astype(np.float32)
+        tensor = read_floats(self._file, self._path, name)
         if not np.isfinite(tensor).all():
             raise ModelError(f"{name} in {self._path} is not all numbers.", "Fetch the file again.")
         return tensor
