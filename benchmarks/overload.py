@@ -176,10 +176,13 @@ async def attempt(trial: Trial, port: int, pid: int) -> bool:
     began, before = time.monotonic(), resident_mb(pid)
     task, slowest, growth = asyncio.ensure_future(action()), 0.0, 0.0
     while not task.done() and time.monotonic() - began < MOST_SECONDS:
+        asked = time.monotonic()
         try:
             slowest = max(slowest, (await timed_request(port, "Hello.")).first)
-        except RuntimeError:
-            slowest = float("inf")
+        except RuntimeError as error:
+            # All clients share that limit, so while it is reached, a prompt refusal is right.
+            is_full = expected == "max_requests" and flag_of(expected) in str(error)
+            slowest = max(slowest, time.monotonic() - asked if is_full else float("inf"))
         growth = max(growth, resident_mb(pid) - before)
         await asyncio.wait([task], timeout=0.05)
     result = "no answer" if task.cancel() else str(task.exception() or task.result())
