@@ -286,7 +286,9 @@ async def test_a_killed_restore_is_undone_or_finished_at_the_next_start(
     assert process.returncode == 9
     assert list(folder.glob("uploads/*"))
     again = await serve(data_dir=folder)
-    assert [*folder.glob("uploads/*"), *folder.rglob("*.partial")] == []
+    # Elsewhere, the running server may be in the middle of a write of its own.
+    leftovers = "uploads/*", "voices/**/*.partial", "chimes/**/*.partial"
+    assert [path for pattern in leftovers for path in folder.glob(pattern)] == []
     assert own_files(again).keys() == ({*files, "settings.json"} if decided else set())
 
 
